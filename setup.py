@@ -1,0 +1,36 @@
+"""Builds the kernels. TIMEWEFT_CHECKED=1 adds bounds checks and the sanitizers."""
+
+import os
+import sys
+from glob import glob
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+if sys.maxsize < 2**32:
+    raise SystemExit("timeweft needs a 64-bit Python")
+
+checked = os.environ.get("TIMEWEFT_CHECKED") == "1"
+# Fused multiply-adds would make results differ between machines.
+compile_args = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+compile_args += ["-Wno-unused-function"] if compile_args else []  # unused fused variants
+link_args = []
+if checked:
+    link_args = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    compile_args += ["-O1", "-g1", "-fno-wrapv", *link_args]
+
+kernels = Extension(
+    "timeweft._kernels",
+    ["src/_kernels.pyx"],
+    depends=sorted(glob("src/kernels/*")),
+    define_macros=[("Py_LIMITED_API", "0x030B0000"), ("TIMEWEFT_CHECKED", str(int(checked)))],
+    extra_compile_args=compile_args,
+    extra_link_args=link_args,
+    py_limited_api=True,
+)
+
+setup(
+    ext_modules=cythonize([kernels], build_dir="build/cython"),
+    # Always compile, so that a checked build and a plain one are never mistaken for each other.
+    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"force": True}},
+)

@@ -1,0 +1,87 @@
+# Pointers into NumPy arrays. Whoever keeps a pointer also keeps the array.
+
+cdef extern from *:
+    const bint TIMEWEFT_CHECKED
+
+ctypedef Py_ssize_t index_t
+
+# Bit patterns, for moving values whose meaning does not matter.
+ctypedef fused bits_t:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+cdef enum:
+    INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT32, FLOAT64
+
+cdef struct Array:
+    char* data
+    index_t size
+    index_t step  # in items
+    index_t width
+
+
+cdef inline void expect(bint invariant) noexcept nogil:
+    if TIMEWEFT_CHECKED and not invariant:
+        abort()
+
+
+cdef int require(bint condition, str what) except -1:
+    if not condition:
+        raise ValueError(f"timeweft's kernels need {what}")
+    return 0
+
+
+cdef Array strided(object array) except *:
+    cdef Py_buffer view
+    cdef Array found = Array(NULL, 0, 0, 0)
+    # Not asking for the format lets datetime64 and object arrays through.
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef bint usable = view.ndim == 1 and view.itemsize > 0
+    if usable:
+        found = Array(<char*>view.buf, view.shape[0], view.strides[0] // view.itemsize,
+                      view.itemsize)
+        usable = found.size < 2 or view.strides[0] % view.itemsize == 0
+    PyBuffer_Release(&view)
+    require(usable, "an aligned array of one dimension")
+    return found
+
+
+cdef Array packed(object array) except *:
+    cdef Array found = strided(array)
+    require(found.step == 1 or found.size < 2, "a contiguous array")
+    return found
+
+
+cdef void* items(object array, index_t width, index_t size) except? NULL:
+    """The start of an optional contiguous array of at least `size` items."""
+    if array is None:
+        return NULL
+    cdef Array found = packed(array)
+    require(found.width == width and found.size >= size, "another array type or length")
+    return found.data
+
+
+cdef inline index_t* indices(object array, index_t size) except? NULL:
+    return <index_t*>items(array, sizeof(index_t), size)
+
+
+cdef int type_of(object array) except -1:
+    dtype = array.dtype
+    cdef Py_UCS4 kind = dtype.kind
+    cdef int width = dtype.itemsize
+    require(width in (1, 2, 4, 8) and kind in "biufMm", "fixed-width values")
+    cdef int doublings = (width > 1) + (width > 2) + (width > 4)
+    if kind == "f" and width >= 4:
+        return FLOAT32 if width == 4 else FLOAT64
+    return (INT8 if kind in "iMm" else UINT8) + doublings
+
+
+cdef void* grown(void* memory, index_t used, index_t width) except NULL:
+    """`memory` with room for one more item. It doubles when `used` is a power of two."""
+    if used & (used - 1) == 0:
+        memory = realloc(memory, max(2 * used, 1) * width)
+        if memory == NULL:
+            raise MemoryError()
+    return memory

@@ -1,0 +1,217 @@
+# Writing a tile's cells into the result.
+
+ctypedef fused number_t:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+    float
+    double
+
+# Result columns of one type.
+cdef struct Block:
+    char* data
+    index_t columns, rows, column_bytes, step, width
+    int type
+    uint64_t miss
+
+# Where consecutive cells go.
+cdef struct Cells:
+    char* data
+    index_t step, width
+    int type
+
+
+cdef void copy_bits(const bits_t* source, index_t source_step, const index_t* found, index_t count,
+                    bint missed, uint64_t miss, bits_t* out, index_t step) noexcept nogil:
+    cdef index_t i, paired = 0
+    cdef bits_t a, b, c, d, keep
+    if missed:
+        for i in range(count):
+            keep = <bits_t>~(found[i] >> 63)
+            a = source[position_or_first(found[i]) * source_step]
+            out[i * step] = (a & keep) | (<bits_t>miss & ~keep)
+        return
+    if source_step == 1 and step == 1:
+        # Loads before stores, so that the compiler may pair both.
+        paired = count & ~3
+        for i in range(0, paired, 4):
+            a, b = source[found[i]], source[found[i + 1]]
+            c, d = source[found[i + 2]], source[found[i + 3]]
+            out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+    for i in range(paired, count):
+        out[i * step] = source[found[i] * source_step]
+
+
+cdef void convert(const number_t* source, index_t source_step, const index_t* found,
+                  index_t count, bint missed, real_t* out, index_t step) noexcept nogil:
+    cdef index_t i
+    cdef real_t choices[2]
+    choices[1] = NAN
+    if missed:
+        for i in range(count):
+            choices[0] = <real_t>source[position_or_first(found[i]) * source_step]
+            out[i * step] = choices[found[i] < 0]
+    else:
+        for i in range(count):
+            out[i * step] = <real_t>source[found[i] * source_step]
+
+
+cdef inline void convert_from(const number_t* source, index_t step, const index_t* found,
+                              index_t count, bint missed, Cells out) noexcept nogil:
+    if out.type == FLOAT32:
+        convert(source, step, found, count, missed, <float*>out.data, out.step)
+    else:
+        convert(source, step, found, count, missed, <double*>out.data, out.step)
+
+
+cdef void gather(Array source, int type, const index_t* found, index_t count, bint missed,
+                 uint64_t miss, Cells out) noexcept nogil:
+    """out[i] = source[found[i]]. `missed` must be set if any position is -1."""
+    cdef const char* data = source.data
+    cdef index_t i, step = source.step
+    cdef uint64_t placeholder = 0
+    if TIMEWEFT_CHECKED:
+        for i in range(count):
+            expect(-missed <= found[i] < source.size)
+    if source.size == 0:
+        data = <const char*>&placeholder
+    if type == out.type:
+        if out.width == 4:
+            copy_bits(<uint32_t*>data, step, found, count, missed, miss, <uint32_t*>out.data,
+                      out.step)
+        elif out.width == 8:
+            copy_bits(<uint64_t*>data, step, found, count, missed, miss, <uint64_t*>out.data,
+                      out.step)
+        elif out.width == 2:
+            copy_bits(<uint16_t*>data, step, found, count, missed, miss, <uint16_t*>out.data,
+                      out.step)
+        else:
+            copy_bits(<uint8_t*>data, step, found, count, missed, miss, <uint8_t*>out.data,
+                      out.step)
+    elif type == FLOAT64:
+        convert_from(<double*>data, step, found, count, missed, out)
+    elif type == FLOAT32:
+        convert_from(<float*>data, step, found, count, missed, out)
+    elif type == INT64:
+        convert_from(<int64_t*>data, step, found, count, missed, out)
+    elif type == INT32:
+        convert_from(<int32_t*>data, step, found, count, missed, out)
+    elif type == INT16:
+        convert_from(<int16_t*>data, step, found, count, missed, out)
+    elif type == INT8:
+        convert_from(<int8_t*>data, step, found, count, missed, out)
+    elif type == UINT64:
+        convert_from(<uint64_t*>data, step, found, count, missed, out)
+    elif type == UINT32:
+        convert_from(<uint32_t*>data, step, found, count, missed, out)
+    elif type == UINT16:
+        convert_from(<uint16_t*>data, step, found, count, missed, out)
+    else:
+        convert_from(<uint8_t*>data, step, found, count, missed, out)
+
+
+cdef inline void spread_bits(const bits_t* cells, index_t count, const index_t* stops,
+                             const index_t* order, bits_t* out, index_t step) noexcept nogil:
+    cdef index_t i, row, stop, start = 0
+    cdef bits_t cell
+    if order:
+        for i in range(count):
+            out[order[i] * step] = cells[i]
+        return
+    for i in range(count):
+        cell, stop = cells[i], stops[i]
+        for row in range(start, stop):
+            out[row * step] = cell
+        start = stop
+
+
+cdef void spread(const void* cells, index_t count, const index_t* stops, const index_t* order,
+                 Cells out) noexcept nogil:
+    """Write cell i to row order[i] or, without an order, to the run of rows ending at stops[i]."""
+    if out.width == 4:
+        spread_bits(<uint32_t*>cells, count, stops, order, <uint32_t*>out.data, out.step)
+    elif out.width == 8:
+        spread_bits(<uint64_t*>cells, count, stops, order, <uint64_t*>out.data, out.step)
+    elif out.width == 2:
+        spread_bits(<uint16_t*>cells, count, stops, order, <uint16_t*>out.data, out.step)
+    else:
+        spread_bits(<uint8_t*>cells, count, stops, order, <uint8_t*>out.data, out.step)
+
+
+cdef void mark_misses(const index_t* found, index_t count, uint8_t* out,
+                      index_t step) noexcept nogil:
+    cdef index_t i
+    for i in range(count):
+        out[i * step] = found[i] < 0
+
+
+cdef void mark_null_neighbours(Array nulls, const Track* track, const Tile* tile, uint8_t* out,
+                               index_t step) noexcept nogil:
+    cdef index_t row, before, after
+    for row in range(tile.rows):
+        before, after = tile.before[row], tile.after[row]
+        if before >= 0 and track.rows:
+            before, after = track.rows[before], track.rows[after]
+        out[row * step] = (before < 0 or nulls.data[before * nulls.step]
+                           or nulls.data[after * nulls.step])
+
+
+cdef void store_reals(const double* values, index_t count, Cells out) noexcept nogil:
+    cdef index_t i
+    if out.type == FLOAT32:
+        for i in range(count):
+            (<float*>out.data)[i * out.step] = <float>values[i]
+    elif out.type == FLOAT64:
+        for i in range(count):
+            (<double*>out.data)[i * out.step] = values[i]
+    else:
+        for i in range(count):
+            (<int64_t*>out.data)[i * out.step] = <int64_t>values[i]
+
+
+cdef void interpolate(const real_t* values, index_t step, const Tile* tile,
+                      double* out) noexcept nogil:
+    cdef index_t row, before, after
+    cdef double early, late, share, value
+    for row in range(tile.rows):
+        before, after = tile.before[row], tile.after[row]
+        if before < 0:
+            out[row] = NAN
+            continue
+        early, late, share = values[before * step], values[after * step], tile.computed[row]
+        value = early + (late - early) * share
+        if not isfinite(value):
+            value = early if before == after else early * (1 - share) + late * share
+        out[row] = value
+
+
+cdef bint write_ages(const key_t* keys, const Track* track, const index_t* found, Tile* tile,
+                     double ticks_per_age, uint64_t miss, Cells out) noexcept nogil:
+    """Write each row's time less its sample's, and tell whether all of them fit."""
+    cdef const key_t* times = <const key_t*>track.times
+    cdef double* reals = <double*>tile.partials
+    cdef index_t row
+    cdef int64_t age
+    cdef bint fits = True
+    cdef key_t time
+    if out.type == INT64:
+        for row in range(tile.rows):
+            age = <int64_t>miss
+            if found[row] >= 0:
+                age = exact_age(times[found[row]], keys[row])
+                fits &= age != INT64_MIN
+            (<int64_t*>out.data)[row * out.step] = age
+        return fits
+    for row in range(tile.rows):
+        reals[row] = NAN
+        if found[row] >= 0:
+            time = times[found[row]]
+            reals[row] = (gap(time, keys[row]) if at_most(time, keys[row])
+                          else -gap(keys[row], time)) / ticks_per_age
+    store_reals(reals, tile.rows, out)
+    return True

@@ -1,0 +1,128 @@
+# Exact order and distance for the three kinds of time key.
+
+# For integer times that leave 64 bits once they share a unit.
+cdef struct Wide:
+    int64_t high
+    uint64_t low
+
+ctypedef fused key_t:
+    int64_t
+    double
+    Wide
+
+cdef enum:
+    WHOLE_KEYS, REAL_KEYS, WIDE_KEYS
+
+# A tolerance or look-back, in the form that each kind of key needs.
+cdef struct Reach:
+    uint64_t whole
+    double real
+    Wide wide
+
+# Whether a sample at exactly a row's time counts as lying before the row.
+cdef struct Inclusive:
+    char unused
+
+cdef struct Exclusive:
+    char unused
+
+ctypedef fused side_t:
+    Inclusive
+    Exclusive
+
+cdef Inclusive* INCLUSIVE = NULL
+cdef Exclusive* EXCLUSIVE = NULL
+
+
+cdef int key_kind(object keys) except -1:
+    dtype = keys.dtype
+    cdef Py_UCS4 kind = dtype.kind
+    cdef int width = dtype.itemsize
+    if width == sizeof(Wide):
+        return WIDE_KEYS
+    require(width == 8 and kind in "if", "int64, float64 or 128-bit keys")
+    return REAL_KEYS if kind == "f" else WHOLE_KEYS
+
+
+cdef Reach make_reach(object distance, int kind) except *:
+    cdef Reach reach = Reach(0, 0, Wide(0, 0))
+    if kind == REAL_KEYS:
+        reach.real = distance
+    else:
+        reach.whole = min(distance, <object>UINT64_MAX)
+        high, low = divmod(distance, <object>UINT64_MAX + 1)
+        reach.wide = Wide(min(high, <object>(INT64_MAX // 2)), low)
+    return reach
+
+
+cdef inline bint at_most(key_t a, key_t b) noexcept nogil:
+    if key_t is Wide:
+        return (a.high < b.high) | ((a.high == b.high) & (a.low <= b.low))
+    else:
+        return a <= b
+
+
+cdef inline index_t passed(side_t* side, key_t sample, key_t key) noexcept nogil:
+    if side_t is Inclusive:
+        return at_most(sample, key)
+    else:
+        return not at_most(key, sample)
+
+
+cdef inline Wide wide_minus(Wide a, Wide b) noexcept nogil:
+    return Wide(a.high - b.high - (a.low < b.low), a.low - b.low)
+
+
+cdef inline double gap(key_t early, key_t late) noexcept nogil:
+    """late - early, for early <= late, rounded to a double."""
+    cdef Wide distance
+    if key_t is Wide:
+        distance = wide_minus(late, early)
+        return distance.high * 18446744073709551616.0 + distance.low
+    elif key_t is double:
+        return 0 if late == early else late - early  # equal infinities are no distance apart
+    else:
+        return <uint64_t>late - <uint64_t>early
+
+
+cdef inline bint within(key_t early, key_t late, const Reach* reach) noexcept nogil:
+    if key_t is Wide:
+        return at_most(wide_minus(late, early), reach.wide)
+    elif key_t is double:
+        return gap(early, late) <= reach.real
+    else:
+        return <uint64_t>late - <uint64_t>early <= reach.whole
+
+
+cdef inline bint earlier_is_nearest(key_t early, key_t key, key_t late) noexcept nogil:
+    if key_t is Wide:
+        return at_most(wide_minus(key, early), wide_minus(late, key))
+    elif key_t is double:
+        return gap(early, key) <= gap(key, late)
+    else:
+        return <uint64_t>key - <uint64_t>early <= <uint64_t>late - <uint64_t>key
+
+
+cdef inline key_t reach_back(key_t key, const Reach* reach) noexcept nogil:
+    """key - reach, stopping at the smallest key."""
+    if key_t is Wide:
+        return wide_minus(key, reach.wide)
+    elif key_t is double:
+        return key - reach.real
+    else:
+        return <int64_t>(<uint64_t>key - min(reach.whole, <uint64_t>key - <uint64_t>INT64_MIN))
+
+
+cdef inline int64_t exact_age(key_t sample, key_t key) noexcept nogil:
+    """key - sample, or INT64_MIN if that does not fit."""
+    cdef Wide wide
+    cdef int64_t age
+    if key_t is Wide:
+        wide = wide_minus(key, sample)
+        age = <int64_t>wide.low
+        return age if wide.high == -(age < 0) else INT64_MIN
+    elif key_t is double:
+        return INT64_MIN
+    else:
+        age = <int64_t>(<uint64_t>key - <uint64_t>sample)
+        return age if (age < 0) == (key < sample) else INT64_MIN

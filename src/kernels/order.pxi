@@ -1,0 +1,80 @@
+# Finding where times step back.
+
+cdef enum:
+    ORDER_BLOCK = 1 << 12
+    ORDER_TASK = 1 << 17
+
+
+cdef bint ascends(const key_t* keys, index_t start, index_t stop) noexcept nogil:
+    """Whether keys[start:stop] never steps back. A NaN beside any key counts as a step back."""
+    cdef int64_t first = -1, second = -1
+    cdef index_t i, half = (stop - start) // 2
+    if stop - start < 2:
+        return True
+    cdef const key_t* front = keys + start
+    cdef const key_t* back = keys + stop - 1 - half
+    # No early exit, so that it vectorises, and two halves, so that it pipelines.
+    for i in range(half):
+        first &= -<int64_t>at_most(front[i], front[i + 1])
+        second &= -<int64_t>at_most(back[i], back[i + 1])
+    return first & second != 0
+
+
+cdef class OrderCheck(Work):
+    cdef Array keys
+    cdef bint real, failed
+
+    cdef void run(self, index_t task, void* scratch) noexcept nogil:
+        cdef index_t stop, start = task * ORDER_TASK
+        cdef index_t end = min(start + ORDER_TASK, self.keys.size)
+        while start < end and not self.failed:
+            stop = min(start + ORDER_BLOCK + 1, self.keys.size)
+            if not (ascends(<const double*>self.keys.data, start, stop) if self.real
+                    else ascends(<const int64_t*>self.keys.data, start, stop)):
+                self.failed = True
+            start += ORDER_BLOCK
+
+
+cdef bint has_real_keys(object keys) except -1:
+    cdef int kind = key_kind(keys)
+    require(kind != WIDE_KEYS, "64-bit keys")
+    return kind == REAL_KEYS
+
+
+def is_ascending(keys, int threads):
+    cdef OrderCheck check = OrderCheck()
+    check.keys = packed(keys)
+    check.real = has_real_keys(keys)
+    check.tasks = (check.keys.size + ORDER_TASK - 1) // ORDER_TASK
+    check.cost = check.keys.size
+    check.execute(threads)
+    return not check.failed
+
+
+cdef index_t cut_runs(const key_t* keys, const int32_t* codes, index_t size,
+                      index_t* bounds, index_t most) noexcept nogil:
+    cdef index_t row, runs = 1
+    bounds[0] = 0
+    for row in range(1, size):
+        if not at_most(keys[row - 1], keys[row]) or (codes and codes[row - 1] != codes[row]):
+            if runs == most:
+                return -1
+            bounds[runs] = row
+            runs += 1
+    bounds[runs] = size
+    return runs
+
+
+def find_runs(keys, codes, index_t most):
+    """The bounds of the stretches that ascend within one code; None if there are over `most`."""
+    cdef Array found = packed(keys)
+    cdef const int32_t* groups = <const int32_t*>items(codes, 4, found.size)
+    cdef bint real = has_real_keys(keys)
+    most = max(min(most, found.size), 1)
+    bounds = np.empty(most + 1, np.intp)
+    cdef index_t* cuts = indices(bounds, most + 1)
+    cdef index_t runs
+    with nogil:
+        runs = (cut_runs(<const double*>found.data, groups, found.size, cuts, most) if real
+                else cut_runs(<const int64_t*>found.data, groups, found.size, cuts, most))
+    return None if runs < 0 else bounds[:runs + 1 if found.size else 1]

@@ -1,0 +1,257 @@
+# What Python builds and runs. Lengths and types are checked here, once, so the
+# stages can trust them.
+
+cdef enum:
+    TASK_ROWS = 16 * TILE  # their keys stay in cache from one track to the next
+    SMALLEST_TASK = 1 << 14
+    LARGEST_TASK = 1 << 20
+
+
+cdef class Program:
+    """Tracks that share one kind of key, with the columns that each fills. Reusable."""
+    cdef Track* tracks
+    cdef Fill* fills
+    cdef index_t track_count, fill_count, table_rows, unchecked_samples
+    cdef int kind
+    cdef list arrays
+
+    def __cinit__(self):
+        self.arrays = []
+
+    def __dealloc__(self):
+        free(self.tracks)
+        free(self.fills)
+
+    cdef int append(self, Track* track, index_t table_rows) except -1:
+        self.tracks = <Track*>grown(self.tracks, self.track_count, sizeof(Track))
+        track.first_fill = self.fill_count
+        self.tracks[self.track_count] = track[0]
+        self.track_count += 1
+        self.table_rows = table_rows
+        return 0
+
+    def add_copy(self, index_t rows):
+        """Start a track in which every row matches itself."""
+        cdef Track track
+        memset(&track, 0, sizeof(Track))
+        track.method = COPY
+        track.size = rows
+        self.append(&track, rows)
+
+    def add_track(self, keys, samples, int method, bint exact, reach, Summary summary):
+        """Start a track. `keys` are the times of `samples` on the axis' clock."""
+        cdef Track track
+        cdef Array times = packed(keys)
+        cdef int kind = key_kind(keys)
+        cdef index_t table_rows = samples.table_rows
+        rows, starts, stops, codes = samples.rows, samples.starts, samples.stops, samples.codes
+        require(kind == self.kind or self.track_count == 0, "one kind of key")
+        require(rows is not None or times.size == table_rows, "a row for each sample")
+        memset(&track, 0, sizeof(Track))
+        if SUM <= method != COUNT:
+            require(summary is not None and summary.track.values.size == times.size,
+                    "a value for each sample")
+            track = summary.track
+        track.method, track.exact, track.unchecked = method, exact, samples.unchecked
+        track.times, track.size = times.data, times.size
+        track.limited = reach is not None
+        if track.limited:
+            track.reach = make_reach(reach, kind)
+        track.only_values = method <= FORWARD and not track.limited
+        track.rows = indices(rows, times.size)
+        track.groups = samples.groups
+        track.starts, track.stops = indices(starts, track.groups), indices(stops, track.groups)
+        track.codes = <const int32_t*>items(codes, 4, times.size)
+        self.arrays.append((keys, rows, starts, stops, codes, summary))
+        self.kind = kind
+        self.unchecked_samples += times.size if track.unchecked else 0
+        self.append(&track, table_rows)
+
+    def add_fill(self, int what, source, tuple slot, double ticks_per_age=1):
+        """Have the latest track fill `slot`: a block's number and a column in it."""
+        require(self.track_count > 0, "a track to fill from")
+        cdef Track* track = &self.tracks[self.track_count - 1]
+        cdef Fill fill = Fill(what, INT64, Array(NULL, 0, 0, 0), slot[0], slot[1], ticks_per_age)
+        if what == VALUE or what == NULLS or (what == COMPUTED and track.method == LINEAR):
+            fill.source, fill.type = strided(source), type_of(source)
+            require(fill.source.size == (track.size if what == COMPUTED else self.table_rows),
+                    "a value for each sample")
+            require(what != COMPUTED or fill.type >= FLOAT32, "float values")
+            self.arrays.append(source)
+        track.only_values &= what <= MISSED
+        self.fills = <Fill*>grown(self.fills, self.fill_count, sizeof(Fill))
+        self.fills[self.fill_count] = fill
+        self.fill_count += 1
+        track.fills += 1
+
+
+cdef Block block_of(object array) except *:
+    cdef Py_buffer view
+    cdef Block block
+    cdef Py_UCS4 kind = array.dtype.kind
+    block.type = type_of(array)
+    require(array.ndim == 2, "result blocks of two dimensions")
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_WRITABLE)
+    block.data, block.width = <char*>view.buf, view.itemsize
+    block.columns, block.rows = view.shape[0], view.shape[1]
+    block.column_bytes, block.step = view.strides[0], view.strides[1] // view.itemsize
+    PyBuffer_Release(&view)
+    block.miss = <uint64_t>INT64_MIN if kind in "Mm" else 0
+    if kind == "f":
+        block.miss = (0x7E00 if block.width == 2 else
+                      0x7FC00000 if block.width == 4 else 0x7FF8000000000000ULL)
+    return block
+
+
+cdef bint can_write(const Fill* fill, const Block* block) noexcept:
+    if fill.what == VALUE:
+        return fill.type == block.type or block.type >= FLOAT32
+    if fill.what == NULLS:
+        return fill.type == block.type == UINT8
+    if fill.what == MISSED:
+        return block.type == UINT8
+    return block.type == INT64 or (fill.what != ROW and block.type >= FLOAT32)
+
+
+# A program against an axis.
+cdef struct Job:
+    Axis axis
+    const Track* tracks
+    const Fill* fills
+    index_t track_count
+    int kind
+    double cost
+
+cdef struct Task:
+    index_t job, first_track, last_track, start, stop
+    int faults
+
+
+cdef class Run(Work):
+    """Jobs that fill the same result blocks, each shaped (columns, rows)."""
+    cdef Block* blocks
+    cdef Job* jobs
+    cdef Task* queue
+    cdef index_t block_count, job_count
+    cdef bint row_major
+    cdef list arrays
+
+    def __cinit__(self, list blocks):
+        self.arrays = [tuple(blocks)]
+        self.scratch_bytes = sizeof(Tile)
+        for array in blocks:
+            self.blocks = <Block*>grown(self.blocks, self.block_count, sizeof(Block))
+            self.blocks[self.block_count] = block_of(array)
+            self.row_major |= self.blocks[self.block_count].step > 1
+            self.block_count += 1
+
+    def __dealloc__(self):
+        free(self.blocks)
+        free(self.jobs)
+        free(self.queue)
+
+    @property
+    def size(self):
+        """Roughly the nanoseconds that the jobs take on one thread."""
+        return self.cost
+
+    def add(self, Program program not None, keys, pieces, index_t offset):
+        """Run `program` for the rows from `offset` on. Copies need no keys or pieces."""
+        cdef Job job
+        cdef Array times
+        cdef const Fill* fill
+        cdef const Block* block
+        cdef index_t i
+        memset(&job, 0, sizeof(Job))
+        cdef Axis* axis = &job.axis
+        axis.offset, axis.rows = offset, program.table_rows
+        if keys is not None:
+            times = packed(keys)
+            require(key_kind(keys) == program.kind, "one kind of key")
+            bounds, groups, order, codes = pieces
+            axis.keys, axis.rows, axis.pieces = times.data, times.size, len(bounds) - 1
+            axis.bounds = indices(bounds, 1)
+            require(axis.bounds[0] == 0 and axis.bounds[axis.pieces] == axis.rows, "whole pieces")
+            for i in range(axis.pieces):
+                require(axis.bounds[i] < axis.bounds[i + 1], "a row in each piece")
+            axis.groups = <const int32_t*>items(groups, 4, axis.pieces)
+            axis.order = indices(order, axis.rows)
+            axis.codes = <const int32_t*>items(codes, 4, axis.rows)
+        for i in range(program.track_count):
+            require((program.tracks[i].method == COPY) == (keys is None), "keys to match")
+            require(program.tracks[i].codes == NULL or axis.codes != NULL, "the axis' groups")
+            job.cost += axis.rows * (8 if SUM <= program.tracks[i].method < COPY else 1)
+            job.cost += program.tracks[i].size if program.tracks[i].codes else 0
+        for i in range(program.fill_count):
+            fill = &program.fills[i]
+            require(0 <= fill.block < self.block_count, "a block for each fill")
+            block = &self.blocks[fill.block]
+            require(0 <= fill.column < block.columns and 0 <= offset <= block.rows - axis.rows
+                    and can_write(fill, block), "a block that fits each fill")
+        job.tracks, job.track_count = program.tracks, program.track_count
+        job.fills, job.kind = program.fills, program.kind
+        job.cost += (0.5 * axis.rows * program.fill_count + 0.3 * program.unchecked_samples
+                     + 50.0 * axis.pieces * program.track_count)
+        self.arrays.append((program, keys, pieces))
+        self.jobs = <Job*>grown(self.jobs, self.job_count, sizeof(Job))
+        self.jobs[self.job_count] = job
+        self.job_count += 1
+        self.cost += job.cost
+
+    cdef int divide(self, index_t number, double task_cost, int threads) except -1:
+        """Queue one job's tasks. They start on tile boundaries, whatever the thread count."""
+        cdef const Job* job = &self.jobs[number]
+        cdef index_t first, start = 0, total = job.axis.rows
+        cdef index_t rows = TASK_ROWS, tracks = job.track_count
+        if self.row_major:
+            rows = TILE  # all columns of a tile are written while its rows are in cache
+        elif job.axis.codes or job.axis.order:
+            # Each such task replays earlier samples, or scatters over whole columns.
+            rows = (total // ((threads + tracks - 1) // tracks) // TILE + 1) * TILE
+            tracks = 1
+        else:
+            tracks = max(1, <index_t>(tracks * task_cost / (job.cost + 1) * max(1, total // rows)))
+        while start < max(total, 1):
+            first = 0
+            while first < job.track_count:
+                self.queue = <Task*>grown(self.queue, self.tasks, sizeof(Task))
+                self.queue[self.tasks] = Task(number, first, min(first + tracks, job.track_count),
+                                              start, min(start + rows, total), 0)
+                self.tasks += 1
+                first += tracks
+            start += rows
+        return 0
+
+    cdef void run(self, index_t number, void* scratch) noexcept nogil:
+        cdef Task* task = &self.queue[number]
+        cdef const Job* job = &self.jobs[task.job]
+        cdef Walk walk = Walk(NULL, NULL, &job.axis, self.blocks, <Tile*>scratch,
+                              task.start, task.stop, 0)
+        cdef index_t i
+        for i in range(task.first_track, task.last_track):
+            walk.track = &job.tracks[i]
+            walk.fills = job.fills + walk.track.first_fill
+            if walk.track.method == COPY:
+                copy_columns(&walk)
+            elif job.kind == WHOLE_KEYS:
+                walk_track(<const int64_t*>job.axis.keys, &walk)
+            elif job.kind == REAL_KEYS:
+                walk_track(<const double*>job.axis.keys, &walk)
+            else:
+                walk_track(<const Wide*>job.axis.keys, &walk)
+        task.faults = walk.faults
+
+    def fill(self, int threads):
+        """Do the work, and return the faults that were found as bit flags."""
+        cdef double task_cost = min(max(self.cost / (16 * threads), SMALLEST_TASK), LARGEST_TASK)
+        cdef index_t i
+        cdef int faults = 0
+        for i in range(self.job_count):
+            if self.jobs[i].track_count:
+                self.divide(i, task_cost, threads)
+        self.execute(threads)
+        for i in range(self.tasks):
+            faults |= self.queue[i].faults
+        if faults & OUT_OF_MEMORY:
+            raise MemoryError()
+        return faults
