@@ -1,0 +1,24 @@
+"""Align many time series onto one time axis in a single call."""
+
+from ._align import align, align_segments
+from ._aligner import Aligner
+from ._errors import AlignError, UnsortedError
+from ._grid import Grid, grid
+from ._long import from_long
+from ._options import Source
+from ._windows import Windows
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AlignError",
+    "Aligner",
+    "Grid",
+    "Source",
+    "UnsortedError",
+    "Windows",
+    "align",
+    "align_segments",
+    "from_long",
+    "grid",
+]

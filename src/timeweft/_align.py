@@ -1,0 +1,128 @@
+"""`align` and `align_segments`."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Unpack
+
+import pandas as pd
+from numpy.typing import DTypeLike
+
+from ._axis import is_generated
+from ._durations import DurationLike
+from ._errors import AlignError
+from ._options import CallOptions, Direction, Method, Names, Options
+from ._segment import Segment, build_table, prepare
+from ._series import Series, SeriesArgument, named_items, read_series
+from ._tables import read_array
+
+
+def align(
+    series: SeriesArgument,
+    at: Any = None,
+    *,
+    on: Hashable = "time",
+    by: Names | None = None,
+    direction: Direction = "backward",
+    tolerance: DurationLike | None = None,
+    allow_exact_matches: bool = True,
+    method: Method = "asof",
+    lookback: DurationLike | None = None,
+    delay: DurationLike | None = None,
+    skipna: bool = False,
+    sort: bool = False,
+    dtype: DTypeLike | None = None,
+    age: bool = False,
+    threads: int | None = None,
+) -> Any:
+    """Align many series onto one time axis, and return one table.
+
+    Args:
+        series: A list, or a dict by name, of pandas, Polars or Arrow tables, pandas Series,
+            `(times, values)` pairs or `Source`s. Each must be sorted by time.
+        at: The axis: None for the first series' rows, a table, an array of times, a `grid`, or
+            "union" for every distinct time. The result is a table of the same library.
+        on: The name of the time column.
+        by: The columns that split the samples into groups, which never see each other.
+        direction: Match the last sample at or before each time ("backward"), the first at or
+            after it ("forward"), or the closer of the two ("nearest").
+        tolerance: The farthest that a match may be, inclusive: "5s", a timedelta or a number.
+        allow_exact_matches: Whether a sample at exactly a row's time counts.
+        method: "asof" takes one sample and "linear" interpolates. "mean", "sum", "min", "max"
+            and "count" cover the samples in `(time - lookback, time]`.
+        lookback: The length of an aggregate's window.
+        delay: How long after its time a sample becomes known.
+        skipna: Whether each column passes over its own NaN and null values.
+        sort: Whether to sort unsorted series, instead of refusing them.
+        dtype: "float32" or "float64", to write every value as that type.
+        age: Whether to add `<column>_age`: the row's time less that of its sample.
+        threads: The most threads to use. None picks by the size of the job.
+
+    Raises:
+        AlignError: For bad input. `UnsortedError` is one.
+    """
+    given = locals()
+    del given["series"], given["at"]
+    options = Options("align", given)
+    found = read_series(series, options, first_is_axis=at is None)
+    return build_table([prepare(found, at, options)], options)
+
+
+def align_segments(
+    segments: Iterable[SeriesArgument] | Mapping[Any, SeriesArgument],
+    at: Any = None,
+    *,
+    label: Hashable | None = None,
+    **options: Unpack[CallOptions],
+) -> Any:
+    """Align each segment on its own and stack the results, writing every value once.
+
+    Args:
+        segments: A list or dict of `series` arguments with the same columns.
+        at: None, a `grid` or "union".
+        label: The name of a last column that holds each row's list position or dict key.
+        **options: As in `align`.
+    """
+    checked = Options("align_segments", options)
+    if at is not None and not is_generated(at):
+        raise AlignError("with segments, `at` must be None, a grid or 'union'.")
+    items, _ = named_items(segments, "segments")
+    prepared: list[Segment] = []
+    model: list[Series] = []
+    for key, series in items:
+        found = read_series(
+            series, checked, first_is_axis=at is None, segment=f" of segment {key!r}"
+        )
+        model = model or found
+        prepared.append(prepare(_in_order_of(model, found, at is None), at, checked))
+        _check_same_columns(prepared[0], prepared[-1], items[0][0], key)
+    keys = [key for key, _ in items]
+    labels = None if label is None else (label, read_array(pd.Index(keys, tupleize_cols=False)))
+    return build_table(prepared, checked, labels)
+
+
+def _in_order_of(model: list[Series], found: list[Series], first_is_axis: bool) -> list[Series]:
+    """The series of a later segment may come in another order, as a dict's do."""
+    if all(a.names == b.names for a, b in zip(model, found)):
+        return found
+    places = {tuple(series.names): place for place, series in enumerate(model)}
+    movable = found[first_is_axis:]
+    return found[:first_is_axis] + sorted(movable, key=lambda s: places.get(tuple(s.names), -1))
+
+
+def _shape(segment: Segment) -> list[Any]:
+    axis = segment.axis
+    index = [] if axis.index is None else [f"an index of {axis.index.nlevels}"]
+    return [*index, axis.names, *[series.names for series in segment.matcher.series]]
+
+
+def _check_same_columns(first: Segment, other: Segment, first_key: Any, key: Any) -> None:
+    if _shape(other) != _shape(first):
+        raise AlignError(
+            f"segment {key!r} has the columns {_shape(other)}, but segment {first_key!r} has "
+            f"{_shape(first)}. Give every segment the same series, empty if need be."
+        )
+    for a, b in zip(first.matcher.series, other.matcher.series):
+        if a.rule is not b.rule and (a.rule.method_name, a.rule.skipna) != (
+            b.rule.method_name,
+            b.rule.skipna,
+        ):
+            raise AlignError(f"{b.label} has another method or skipna than {a.label}.")

@@ -1,0 +1,78 @@
+"""The times to match, cut into pieces that each ascend within one group."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from . import _kernels
+from ._machine import threads_for
+from ._samples import ascends_between, is_ascending
+from ._tables import Array
+from ._times import Times
+
+# Sorting the rows pays when the pieces are many and shorter than this.
+SHORT_PIECE = 16
+FEW_PIECES = 128
+
+
+class Pieces(NamedTuple):
+    """What `_kernels.Run.add` takes. See `Axis` in the kernels."""
+
+    bounds: Array
+    groups: Array | None = None
+    order: Array | None = None
+    codes: Array | None = None
+
+
+class Rows:
+    """The time and group code of each row of a result."""
+
+    def __init__(
+        self, times: Times, codes: Array | None, threads: int | None, known: Pieces | None = None
+    ) -> None:
+        self.times = times
+        self.codes = codes
+        self.threads = threads
+        self._cuts: dict[bool, tuple[Array, Pieces]] = {}
+        if known is None:
+            self.ascends = not times.starts_with_null() and is_ascending(times.sortable(), threads)
+        else:
+            self.ascends = len(known.bounds) <= 2 and known.groups is None
+            self._cuts = dict.fromkeys((False, True), (times.keys, known))
+
+    def cut(self, by_group: bool) -> tuple[Array, Pieces]:
+        """The keys in the order of their pieces, and those pieces."""
+        if by_group not in self._cuts:
+            self._cuts[by_group] = self._cut(self.codes if by_group else None)
+        return self._cuts[by_group]
+
+    def _cut(self, codes: Array | None) -> tuple[Array, Pieces]:
+        times, size = self.times, len(self.times.keys)
+        if self.ascends and codes is None:
+            bounds = np.array([0, size] if size else [0], np.intp)
+            return times.keys, Pieces(bounds, codes=self.codes)
+        nulls = None if self.ascends else times.nulls()
+        if nulls is not None:
+            times = Times(np.where(nulls, times.keys.dtype.type(0), times.keys), times.type)
+            codes = np.where(nulls, np.int32(-1), np.int32(0) if codes is None else codes)
+        keys, order = times.sortable(), None
+        found = _kernels.find_runs(keys, codes, max(FEW_PIECES, size // SHORT_PIECE))
+        if found is None:
+            order = self._order(keys, codes)
+            codes = None if codes is None else codes[order]
+            times = Times(times.keys[order], times.type)
+            found = _kernels.find_runs(times.sortable(), codes, size)
+            assert found is not None
+        return times.keys, Pieces(found, None if codes is None else codes[found[:-1]], order)
+
+    def _order(self, keys: Array, codes: Array | None) -> Array:
+        """The rows by group, then time."""
+        if codes is None:
+            return np.argsort(keys)
+        codes = codes + np.int32(1)
+        groups, threads = int(codes.max()) + 1, threads_for(4 * len(keys), self.threads)
+        bounds, (grouped, order) = _kernels.partition(codes, groups, [keys, None], threads)
+        if self.ascends or ascends_between(grouped, bounds):
+            return order
+        order = np.argsort(keys)
+        return _kernels.partition(codes[order], groups, [order], threads)[1][0]

@@ -1,0 +1,88 @@
+"""A result's buffers: reserved by type, filled by the kernels, wrapped without a copy."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._engine import Slot
+from ._errors import AlignError
+from ._machine import check_result_fits
+from ._tables import Array, Library, Native
+
+BOOL = np.dtype(bool)
+
+
+def check_distinct(names: Sequence[Hashable]) -> None:
+    if len(set(names)) < len(names):
+        clash = Counter(names).most_common(1)[0][0]
+        raise AlignError(
+            f"the result would have two columns named {clash!r}. Pass the series as a dict with "
+            "distinct names, such as {'speed': ..., 'load': ...}, or rename the column."
+        )
+
+
+class Result:
+    def __init__(self, library: Library, rows: int) -> None:
+        self.library = library
+        self.rows = rows
+        self.names: list[Hashable] = []
+        self.blocks: list[Array] = []
+        # Per role and type: the block's number, and the position of each column in the table.
+        self._reserved: dict[tuple[str, np.dtype[Any]], tuple[int, list[int]]] = {}
+        self._makers: dict[int, Callable[[], Native]] = {}
+
+    def _reserve(self, role: str, dtype: np.dtype[Any]) -> Slot:
+        found = self._reserved.get((role, dtype))
+        if found is None:
+            found = self._reserved[role, dtype] = (len(self._reserved), [])
+        number, positions = found
+        positions.append(len(self.names))
+        return number, len(positions) - 1
+
+    def add_direct(self, name: Hashable, dtype: np.dtype[Any]) -> Slot:
+        """Add a column that pandas takes as a plain part of a block."""
+        slot = self._reserve("direct", dtype)
+        self.names.append(name)
+        return slot
+
+    def add(self, name: Hashable, make: Callable[[], Native]) -> None:
+        """Add a column that `make` gives once the buffers are filled."""
+        self._makers[len(self.names)] = make
+        self.names.append(name)
+
+    def buffer(self, dtype: np.dtype[Any]) -> Slot:
+        return self._reserve("buffer", dtype)
+
+    def mask(self) -> Slot:
+        return self._reserve("mask", BOOL)
+
+    def filled(self, slot: Slot) -> Array:
+        column: Array = self.blocks[slot[0]][slot[1]]
+        return column
+
+    def allocate(self) -> list[Array]:
+        check_distinct(list(map(str, self.names)) if self.library.arrow_based else self.names)
+        row_bytes = 0
+        for (_, dtype), (_, positions) in self._reserved.items():
+            row_bytes += dtype.itemsize * len(positions)
+        check_result_fits(self.rows, row_bytes)
+        self.blocks = [
+            (np.zeros if role == "mask" else np.empty)((len(positions), self.rows), dtype)
+            for (role, dtype), (_, positions) in self._reserved.items()
+        ]
+        return self.blocks
+
+    def wrap(self, index: Any) -> Any:
+        direct = [
+            (self.blocks[number], positions)
+            for (role, _), (number, positions) in self._reserved.items()
+            if role == "direct"
+        ]
+        natives = {position: make() for position, make in self._makers.items()}
+        self._makers.clear()  # they refer to this object, which would keep the blocks alive
+        if index is None and not self.library.arrow_based:
+            index = pd.RangeIndex(self.rows)
+        return self.library.table(self.names, natives, direct, index)

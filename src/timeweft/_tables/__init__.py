@@ -1,0 +1,155 @@
+"""Recognising the caller's tables and arrays. Optional libraries load only when met."""
+
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import AlignError
+from ._base import Array, Block, Column, Library, Native, Table
+from ._pandas import LIBRARY as PANDAS
+from ._pandas import native_of
+
+__all__ = [
+    "PANDAS",
+    "UNNAMED",
+    "Array",
+    "Block",
+    "Column",
+    "IndexedTable",
+    "Library",
+    "Native",
+    "Table",
+    "as_numpy",
+    "native_of",
+    "read_array",
+    "read_series_table",
+    "table_library",
+]
+
+# The name of a value column that has none.
+UNNAMED: Hashable = ...
+
+
+def _is_instance(thing: object, module: str, *names: str) -> bool:
+    library = sys.modules.get(module)
+    return library is not None and isinstance(thing, tuple(getattr(library, n) for n in names))
+
+
+def _polars_library() -> Library:
+    from ._polars import LIBRARY
+
+    return LIBRARY
+
+
+def _arrow_library() -> Library:
+    from ._arrow import LIBRARY
+
+    return LIBRARY
+
+
+def table_library(thing: object) -> Library | None:
+    """The library that reads `thing`, or None if it is no table."""
+    if isinstance(thing, pd.DataFrame):
+        return PANDAS
+    if _is_instance(thing, "polars", "DataFrame"):
+        return _polars_library()
+    if not hasattr(thing, "__arrow_c_stream__"):
+        return None
+    is_column = (
+        isinstance(thing, pd.Series)
+        or _is_instance(thing, "polars", "Series")
+        or _is_instance(thing, "pyarrow", "ChunkedArray")
+    )
+    return None if is_column else _arrow_library()
+
+
+def read_array(thing: Any, *, exact: bool = False) -> Column:
+    """A column from anything array-like. `exact` stops NumPy from rounding a list's items."""
+    if type(thing) is np.ndarray and thing.ndim == 1 and thing.dtype.kind not in "USVT":
+        return PANDAS.column(thing)
+    if isinstance(thing, pd.Series | pd.Index):
+        return PANDAS.column(native_of(thing))
+    if isinstance(thing, pd.api.extensions.ExtensionArray):
+        return PANDAS.column(native_of(pd.Series(thing, dtype=thing.dtype, copy=False)))
+    if _is_instance(thing, "polars", "Series"):
+        return _polars_library().column(thing)
+    if _is_instance(thing, "pyarrow", "Array", "ChunkedArray"):
+        chunked = (
+            thing if hasattr(thing, "chunks") else sys.modules["pyarrow"].chunked_array([thing])
+        )
+        return _arrow_library().column(chunked)
+    array = as_numpy(thing, exact=exact)
+    if array.ndim != 1:
+        raise AlignError(f"expected an array of one dimension, but got shape {array.shape}.")
+    if array.dtype.kind in "USVT":
+        array = array.astype(object)
+    column = PANDAS.column(array)
+    if isinstance(thing, np.ma.MaskedArray):
+        rows = np.where(np.ma.getmaskarray(thing), -1, np.arange(len(array)))
+        if column.data is not None:
+            array = PANDAS.build(column.data, np.zeros(len(array), bool))
+        return PANDAS.column(PANDAS.take(array, rows))
+    return column
+
+
+def as_numpy(thing: Any, *, exact: bool = False) -> Array:
+    try:
+        array = np.asarray(thing)
+        if isinstance(thing, list | tuple) and (
+            array.dtype.kind in "US" or (exact and (array.dtype.kind == "f"))
+        ):
+            return np.asarray(thing, object)
+    except (ValueError, TypeError) as error:
+        raise AlignError(f"expected an array, but NumPy says: {error}") from None
+    return array
+
+
+def read_series_table(data: Any, on: Hashable) -> Table:
+    """Any kind of series as a table. A pair's times get the name `on`."""
+    library = table_library(data)
+    if library is not None:
+        return library.read(data)
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, pd.Series):
+        index = data.index
+        if isinstance(index, pd.RangeIndex) and index.name is None:
+            raise AlignError(
+                "a Series needs its times in its index, but this one has the default index. "
+                "Use set_index, as in frame.set_index('time')['value']."
+            )
+        name = UNNAMED if data.name is None else data.name
+        return IndexedTable(PANDAS, [name], [native_of(data)], index)
+    if isinstance(data, tuple | list) and len(data) == 2:
+        return _read_pair(data[0], data[1], on)
+    hint = " Call collect() first." if hasattr(data, "collect") else ""
+    raise AlignError(
+        f"got {type(data).__name__}, but a series is a DataFrame, a pandas Series, an Arrow table "
+        f"or stream, or a (times, values) pair.{hint}"
+    )
+
+
+class IndexedTable(Table):
+    """A pandas Series: its index holds the times, whatever it is called."""
+
+    __slots__ = ()
+
+
+def _read_pair(times: Any, values: Any, on: Hashable) -> Table:
+    if isinstance(values, list | tuple | pd.DataFrame):
+        values = as_numpy(values)
+    if getattr(values, "ndim", 1) == 2:
+        values = values if isinstance(values, np.ma.MaskedArray) else as_numpy(values)
+        columns = [values[:, position] for position in range(values.shape[1])]
+        names: list[Hashable] = [(UNNAMED, position) for position in range(len(columns))]
+    else:
+        name = getattr(values, "name", None)
+        columns, names = [values], [UNNAMED if name in (None, "") or name == on else name]
+    natives = [read_array(times, exact=True).native_in(PANDAS)]
+    natives += [read_array(column).native_in(PANDAS) for column in columns]
+    if len(natives[-1]) != len(natives[0]):
+        raise AlignError(f"it has {len(natives[0])} times but {len(natives[-1])} values.")
+    return Table(PANDAS, [on, *names], natives)
