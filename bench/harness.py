@@ -1,0 +1,96 @@
+"""Workloads, and timing their contenders side by side."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+OURS = "timeweft"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    title: str
+    target: float  # the least ratio of the fastest peer's time to ours
+    # Makes the input, and returns each contender's call on it by name.
+    build: Callable[[], dict[str, Callable[[], object]]]
+    # For results that are computed, not copied.
+    tolerance: float = 0
+
+
+def columns_of(result):
+    """Any contender's result as a list of comparable NumPy columns."""
+    if isinstance(result, np.ndarray):
+        return [result]
+    if isinstance(result, pl.DataFrame):
+        result = result.to_arrow()
+    if isinstance(result, pa.Table):
+        result = result.to_pandas()
+    columns = [column for _, column in result.items()] if hasattr(result, "items") else result
+    return [comparable(pd.Series(column)) for column in columns]
+
+
+def comparable(column):
+    if column.dtype.kind == "M":
+        return column.to_numpy("M8[ns]").view(np.int64)
+    if column.dtype.kind == "m":
+        return (column / pd.Timedelta(1, "ns")).to_numpy()
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    return column.to_numpy(object, na_value=None)
+
+
+def check_agreement(contenders, tolerance=0):
+    ours = columns_of(contenders[OURS]())
+    for name, call in contenders.items():
+        theirs = columns_of(call())
+        assert len(theirs) == len(ours), f"{name} has other columns"
+        for a, b in zip(theirs, ours):
+            if tolerance and b.dtype.kind == "f":
+                np.testing.assert_allclose(a, b, tolerance, tolerance, err_msg=name)
+            else:
+                np.testing.assert_array_equal(a, b, err_msg=name)
+
+
+def seconds(call):
+    start = time.perf_counter()
+    result = call()
+    elapsed = time.perf_counter() - start
+    del result
+    return elapsed
+
+
+def race(contenders, budget=2.0, least_rounds=5):
+    """Each contender's median seconds, taking turns so that noise falls on all alike.
+
+    A turn is an untimed call and then up to five timed ones, so each runs on warm caches and
+    after the previous contender's threads have gone to sleep.
+    """
+    timings = {name: [] for name in contenders}
+    gc.collect()
+    deadline, rounds = time.perf_counter() + budget, 0
+    while rounds < least_rounds or time.perf_counter() < deadline:
+        for name, call in contenders.items():
+            fastest = min(min(own, default=np.inf) for n, own in timings.items() if n != OURS)
+            if name != OURS and rounds >= 2 and min(timings[name]) > 3 * fastest:
+                continue  # it cannot be the fastest peer
+            first = seconds(call)
+            repeats = min(5, int(0.1 / first))
+            timings[name] += [seconds(call) for _ in range(repeats)] or [first]
+        rounds += 1
+    return {name: statistics.median(own) for name, own in timings.items()}
+
+
+def fastest_peer(medians):
+    return min((name for name in medians if name != OURS), key=medians.get)
+
+
+def ratio(medians):
+    return medians[fastest_peer(medians)] / medians[OURS]
