@@ -31,7 +31,7 @@ def bursty(rng, size, span):
 
 
 def awkward(array, folder):
-    """The same values as read-only, strided, reversed, byte-swapped, unaligned and mapped arrays."""
+    """The same values in read-only, strided, byte-swapped, unaligned and mapped arrays."""
     frozen = array.copy()
     frozen.flags.writeable = False
     unaligned = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype)

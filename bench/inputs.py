@@ -1,0 +1,51 @@
+"""Seeded input for the benchmarks."""
+
+import numpy as np
+import pandas as pd
+
+START = np.datetime64("2024-01-01", "ns")
+SECOND = 10**9
+
+
+def irregular(rng, rows, seconds):
+    """Times with exponential gaps over about `seconds`, as independent sensors give."""
+    return START + rng.exponential(seconds * SECOND / rows, rows).cumsum().astype("m8[ns]")
+
+
+def bursty(rng, rows, seconds):
+    """Bursts of about 200 samples, with silences that take nine tenths of the time."""
+    gaps = rng.exponential(1, rows) * np.where(rng.random(rows) < 1 / 200, 1800, 1)
+    return START + (gaps.cumsum() * (seconds * SECOND / gaps.sum())).astype("m8[ns]")
+
+
+def frames(count, rows, seconds=None, *, times=irregular, dtype=np.float32, columns=1, seed=0):
+    """`count` DataFrames of `rows` samples each, by default about one a second."""
+    rng = np.random.default_rng(seed)
+    return [
+        pd.DataFrame(
+            {
+                "time": times(rng, rows, seconds or rows),
+                **{f"s{i:03}_{j}": rng.random(rows).astype(dtype) for j in range(columns)},
+            }
+        )
+        for i in range(count)
+    ]
+
+
+def trades_and_quotes(keys, trades=1_000_000, quotes=4_000_000, weights=None):
+    """Two time-sorted tables whose column `key` is drawn from `keys`."""
+    rng = np.random.default_rng(0)
+    return [
+        pd.DataFrame(
+            {
+                "time": irregular(rng, rows, trades),
+                "key": keys[rng.choice(len(keys), rows, p=weights)],
+                name: rng.random(rows, np.float32),
+            }
+        )
+        for name, rows in (("size", trades), ("bid", quotes))
+    ]
+
+
+def symbols(count):
+    return np.array([f"S{i:03}" for i in range(count)], object)
