@@ -65,7 +65,9 @@ def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
     return pd.Index(names)
 
 
-def _columns(names: list[Hashable]) -> pd.Index:
+def _columns(names: list[Hashable] | pd.Index) -> pd.Index:
+    if isinstance(names, pd.Index):
+        return names
     if set(map(type, names)) == {str}:
         return _text_index(tuple(names)).copy(deep=True)
     return pd.Index(names, tupleize_cols=False)
