@@ -5,6 +5,7 @@ from ._aligner import Aligner
 from ._errors import AlignError, UnsortedError
 from ._grid import Grid, grid
 from ._long import from_long
+from ._merge_asof import merge_asof
 from ._options import Source
 from ._windows import Windows
 
@@ -21,4 +22,5 @@ __all__ = [
     "align_segments",
     "from_long",
     "grid",
+    "merge_asof",
 ]
