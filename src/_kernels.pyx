@@ -21,6 +21,7 @@ never whether it is a valid one.
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
 from libc.math cimport INFINITY, NAN, isfinite
 from libc.stdint cimport (
     INT64_MAX, INT64_MIN, UINT64_MAX, int8_t, int16_t, int32_t, int64_t,
@@ -42,6 +43,7 @@ include "kernels/aggregate.pxi"
 include "kernels/fill.pxi"
 include "kernels/walk.pxi"
 include "kernels/run.pxi"
+include "kernels/objects.pxi"
 include "kernels/arrow.pxi"
 include "kernels/encode.pxi"
 include "kernels/partition.pxi"

@@ -38,6 +38,16 @@ cdef class Program:
         track.size = rows
         self.append(&track, rows)
 
+    def add_take(self, found, index_t table_rows):
+        """Start a track whose matches are known: what a ROW fill wrote, for the same table."""
+        cdef Track track
+        memset(&track, 0, sizeof(Track))
+        track.method = COPY
+        track.size = len(found)
+        track.rows = indices(found, track.size)
+        self.arrays.append(found)
+        self.append(&track, table_rows)
+
     def add_track(self, keys, samples, int method, bint exact, reach, Summary summary):
         """Start a track. `keys` are the times of `samples` on the axis' clock."""
         cdef Track track
@@ -164,7 +174,7 @@ cdef class Run(Work):
         cdef index_t i
         memset(&job, 0, sizeof(Job))
         cdef Axis* axis = &job.axis
-        axis.offset, axis.rows = offset, program.table_rows
+        axis.offset, axis.rows = offset, program.tracks[0].size if program.track_count else 0
         if keys is not None:
             times = packed(keys)
             require(key_kind(keys) == program.kind, "one kind of key")
@@ -179,6 +189,7 @@ cdef class Run(Work):
             axis.codes = <const int32_t*>items(codes, 4, axis.rows)
         for i in range(program.track_count):
             require((program.tracks[i].method == COPY) == (keys is None), "keys to match")
+            require(keys is not None or program.tracks[i].size == axis.rows, "equally long copies")
             require(program.tracks[i].codes == NULL or axis.codes != NULL, "the axis' groups")
             job.cost += axis.rows * (8 if SUM <= program.tracks[i].method < COPY else 1)
             job.cost += program.tracks[i].size if program.tracks[i].codes else 0
@@ -231,7 +242,9 @@ cdef class Run(Work):
         for i in range(task.first_track, task.last_track):
             walk.track = &job.tracks[i]
             walk.fills = job.fills + walk.track.first_fill
-            if walk.track.method == COPY:
+            if walk.track.method == COPY and walk.track.rows:
+                take_columns(&walk)
+            elif walk.track.method == COPY:
                 copy_columns(&walk)
             elif job.kind == WHOLE_KEYS:
                 walk_track(<const int64_t*>job.axis.keys, &walk)

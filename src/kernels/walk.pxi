@@ -207,6 +207,23 @@ cdef void walk_track(const key_t* keys, Walk* walk) noexcept nogil:
     free(slots)
 
 
+cdef void take_columns(Walk* walk) noexcept nogil:
+    """Fill from known matches a column at a time, so that scattered samples stay in cache."""
+    cdef const index_t* found
+    cdef const Fill* fill
+    cdef index_t i, row, first, count, signs
+    for i in range(walk.track.fills):
+        fill = &walk.fills[i]
+        first = walk.start
+        while first < walk.stop:
+            found, count, signs = walk.track.rows + first, min(TILE, walk.stop - first), 0
+            for row in range(count):
+                signs |= found[row]
+            gather(fill.source, fill.type, found, count, signs < 0, miss_of(walk, fill),
+                   cells_at(walk, fill, first))
+            first += TILE
+
+
 cdef void copy_columns(Walk* walk) noexcept nogil:
     """Pass the axis' own columns through."""
     cdef index_t* rows = walk.tile.before

@@ -1,0 +1,21 @@
+# Python objects, which need the GIL and so stay out of the threaded stages.
+
+def take_objects(source, found, miss, out):
+    """out[i] = source[found[i]], or `miss` where found[i] is negative."""
+    require(source.dtype.kind == out.dtype.kind == "O" and out.flags.writeable, "object arrays")
+    cdef Array objects = strided(source), cells = packed(out)
+    cdef const index_t* rows = indices(found, cells.size)
+    cdef PyObject** sources = <PyObject**>objects.data
+    cdef PyObject** targets = <PyObject**>cells.data
+    cdef PyObject* new
+    cdef PyObject* old
+    cdef index_t i, row
+    for i in range(cells.size):
+        row = rows[i]
+        if row >= objects.size:
+            raise IndexError(row)
+        new = <PyObject*>miss if row < 0 else sources[row * objects.step]
+        Py_XINCREF(new)
+        old = targets[i]
+        targets[i] = new
+        Py_XDECREF(old)
