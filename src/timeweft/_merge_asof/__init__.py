@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._options import Direction
 from .._tables import PANDAS, Native
-from ._columns import Sorted, join
+from ._columns import Columns, join
 from ._matching import Matching
 from ._names import Keys, MergeError, add_suffixes, is_name, resolve_keys
 from ._side import Side
@@ -81,19 +81,25 @@ def merge_asof(
         axis.names, samples.names, suffixes, levels=axis.levels > 1
     )
 
-    passed, matched = Sorted(axis.natives, 0), Sorted(samples.natives, len(axis.natives))
+    passed, matched = Columns(axis.natives, 0), Columns(samples.natives, len(axis.natives))
     matching = Matching(
         left_keys,
         right_keys,
-        matched.plain_columns(),
+        matched.written_while_matching(),
         tolerance,
         direction=direction,
         allow_exact_matches=allow_exact_matches,
     )
-    header = axis.header(left_names).append(samples.header(right_names))
+    header = _header(axis.header(left_names), samples.header(right_names), matching.size)
     result = PANDAS.table(header, *join(passed, matched, matching), _index(axis, samples, keys))
     _add_keys(result, [*left_names, *right_names], axis, samples, keys, left_keys, matching)
     return _with_metadata(result, axis.frame, samples.frame)
+
+
+def _header(left: pd.Index, right: pd.Index, rows: int) -> pd.Index:
+    if not rows and left.empty != right.empty:  # pandas ignores a side with neither rows nor columns
+        return (right if left.empty else left).copy()
+    return left.append(right)
 
 
 def _index(left: Side, right: Side, keys: Keys) -> pd.Index:
@@ -129,7 +135,7 @@ def _add_keys(
             name = right_key if is_name(right_key) else None
         if left.label_of(name) in names:
             from_right = is_name(right_key) and name == right_key
-            if from_right and left.label_of(name) not in left.names and matching.misses is not None:
+            if from_right and left.label_of(name) not in left.names and matching.missed:
                 result[name] = pd.Index(values, dtype=values.dtype, copy=True)
         elif name is None or name not in result.index.names:
             column = pd.Index(values, dtype=values.dtype, copy=True)

@@ -1,6 +1,6 @@
 """The result's columns, in the types that pandas gives them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
@@ -12,20 +12,23 @@ from .._engine import Target
 from .._machine import check_result_fits, threads_for
 from .._outputs import BARE
 from .._tables import PANDAS, Array, Block, Native
-from .._tables._numpy import PLAIN, plain
+from .._tables._numpy import PLAIN
 from .._times import FLOAT64
 from ._matching import Matching
 
 # Columns by their position in the result.
 Placed: TypeAlias = dict[int, Native]
-# Roughly the nanoseconds that a library spends on a taken cell, less those of a thread's start.
-TAKE_COST = 0.5
+# More columns than this are faster to write one after another than while matching.
+FEW_COLUMNS = 4
+# Taking fewer rows than this is mostly Python, which threads only slow down.
+THREADED_ROWS = 50_000
 
 
-class Sorted:
-    """One side's columns by who writes them: the kernels, NumPy, or their own library."""
+class Columns:
+    """One side's columns by who writes them: the kernels, or their own library."""
 
     def __init__(self, natives: list[Native], first_position: int) -> None:
+        self.count = len(natives)
         self.plain: dict[np.dtype[Any], Placed] = defaultdict(dict)
         self.objects: Placed = {}
         self.others: Placed = {}
@@ -33,70 +36,86 @@ class Sorted:
             dtype = native.dtype
             if type(native) not in BARE:
                 self.others[position] = native
-            elif dtype in PLAIN:
-                self.plain[dtype][position] = np.asarray(native)
+            elif dtype in PLAIN and (data := np.asarray(native)).flags.aligned:
+                self.plain[dtype][position] = data
             else:
                 (self.objects if dtype.kind == "O" else self.others)[position] = native
 
-    def plain_columns(self) -> list[Array]:
+    def written_while_matching(self) -> list[Array]:
+        """All the columns, if they are few and none needs the matches to be known first."""
+        if self.count > FEW_COLUMNS or self.objects or self.others:
+            return []
+        if any(dtype.kind in "biu" for dtype in self.plain):
+            return []
         return [column for columns in self.plain.values() for column in columns.values()]
 
 
-def join(left: Sorted, right: Sorted, matching: Matching) -> tuple[Placed, list[Block]]:
+def join(left: Columns, right: Columns, matching: Matching) -> tuple[Placed, list[Block]]:
     """Copies of the left's columns and matches of the right's, as `PANDAS.table` takes them."""
-    size = matching.size
-    groups = [*left.plain.items()]
-    for dtype, columns in right.plain.items():
-        widens = dtype.kind in "iu" and matching.misses is not None
-        groups.append((FLOAT64 if widens else dtype, columns))
-    check_result_fits(size, sum(dtype.itemsize * len(columns) for dtype, columns in groups))
-    arrays = [np.empty((len(columns), size), dtype) for dtype, columns in groups]
-
-    copies = _kernels.Program()
-    copies.add_copy(size)
-    targets: list[Target] = []
-    for number, (dtype, columns) in enumerate(groups):
-        if number < len(left.plain):
-            for place, column in enumerate(columns.values()):
-                copies.add_fill(_kernels.VALUE, plain(column), (number, place))
-        else:
-            targets += [Target((number, place), dtype, False) for place in range(len(columns))]
-    matching.fill(arrays, targets, copies)
-
+    arrays = _write_plain(left, right, matching)
     natives = {position: native.copy() for position, native in left.others.items()}
     natives |= _taken(right.others, matching)
     blocks = [(array, list(columns)) for array, columns in zip(arrays, left.plain.values())]
-    for array, (dtype, columns) in zip(arrays[len(left.plain) :], right.plain.items()):
-        if dtype.kind == "b" and matching.misses is not None:
-            blocks.append((_with_misses(array.astype(object), matching), list(columns)))
-        elif (
-            dtype != array.dtype
-            and dtype.itemsize == 8
-            and (exact := _rounded(array, columns, matching))
-        ):
-            natives |= exact
-            kept = {
-                place: position for place, position in enumerate(columns) if position not in exact
-            }
-            if kept:
-                blocks.append((array[list(kept)], list(kept.values())))
-        else:
-            blocks.append((array, list(columns)))
+    for array, (dtype, columns) in zip(arrays[len(blocks) :], right.plain.items()):
+        positions = list(columns)
+        if dtype.kind == "b" and matching.missed:
+            array = array.astype(object)
+            array[:, matching.rows < 0] = np.nan
+        elif dtype != array.dtype and dtype.itemsize == 8:
+            exact = _too_precise(columns, array, matching.rows)
+            if exact:
+                natives |= exact
+                array = array[[position not in exact for position in positions]]
+                positions = [position for position in positions if position not in exact]
+        if positions:
+            blocks.append((array, positions))
     if left.objects:
-        blocks.append((np.stack(list(left.objects.values())), list(left.objects)))
+        blocks.append((np.array(list(left.objects.values()), object), list(left.objects)))
     if right.objects:
-        blocks.append((_taken_objects(right.objects, matching), list(right.objects)))
+        array = np.empty((len(right.objects), matching.size), object)
+        for out, column in zip(array, right.objects.values()):
+            _kernels.take_objects(column, matching.rows, np.nan, out)
+        blocks.append((array, list(right.objects)))
     return natives, blocks
 
 
-def _rounded(floats: Array, columns: Placed, matching: Matching) -> Placed:
+def _write_plain(left: Columns, right: Columns, matching: Matching) -> list[Array]:
+    """A filled array for each type of plain column, the left's and then the right's."""
+    groups = [*left.plain.items()]
+    for dtype, columns in right.plain.items():
+        groups.append((FLOAT64 if dtype.kind in "iu" and matching.missed else dtype, columns))
+    # Groups of one type share an allocation, because larger ones get huge pages.
+    heights = Counter[np.dtype[Any]]()
+    for dtype, columns in groups:
+        heights[dtype] += len(columns)
+    size = matching.size
+    check_result_fits(size, sum(dtype.itemsize * height for dtype, height in heights.items()))
+    unused = {dtype: np.empty((height, size), dtype) for dtype, height in heights.items()}
+
+    program, arrays, targets = _kernels.Program(), [], []
+    for number, (dtype, columns) in enumerate(groups):
+        arrays.append(unused[dtype][: len(columns)])
+        unused[dtype] = unused[dtype][len(columns) :]
+        for place, column in enumerate(columns.values()):
+            if number < len(left.plain):
+                program.add_copy(size)
+            elif matching.has_values:
+                targets.append(Target((number, place), dtype, False))
+                continue
+            else:
+                program.add_take(matching.rows, len(column))
+            program.add_fill(_kernels.VALUE, column, (number, place))
+    matching.fill(arrays, targets, program)
+    return arrays
+
+
+def _too_precise(columns: Placed, floats: Array, rows: Array) -> Placed:
     """Those of the integer columns that lost digits in `floats`, as nullable integers."""
     large = np.maximum(np.fmax.reduce(floats, 1), -np.fmin.reduce(floats, 1)) >= 2.0**53
     exact: Placed = {}
     for (position, column), values, suspect in zip(columns.items(), floats, large.tolist()):
         if suspect:
-            misses = matching.rows < 0
-            integers = column[matching.rows]
+            integers, misses = column[rows], rows < 0
             # The largest integers round up to a float that cannot be cast back.
             too_large = values >= float(np.iinfo(column.dtype).max)
             restored = np.where(misses | too_large, 0, values).astype(column.dtype)
@@ -105,27 +124,15 @@ def _rounded(floats: Array, columns: Placed, matching: Matching) -> Placed:
     return exact
 
 
-def _with_misses(objects: Array, matching: Matching) -> Array:
-    if matching.misses is not None:
-        objects[:, matching.misses] = np.nan
-    return objects
-
-
-def _taken_objects(columns: Placed, matching: Matching) -> Array:
-    block = np.empty((len(columns), matching.size), object)
-    for out, column in zip(block, columns.values()):
-        if len(column):
-            column.take(matching.rows, out=out, mode="clip")
-    return _with_misses(block, matching)
-
-
 def _taken(columns: Placed, matching: Matching) -> Placed:
-    if not columns:
-        return {}
-    rows = matching.rows
-    threads = min(len(columns), threads_for(TAKE_COST * len(rows) * len(columns), None))
+    def take(native: Native) -> Native:
+        return PANDAS.take(native, matching.rows)
+
+    threads = 1
+    if len(columns) > 1 and len(matching.rows) >= THREADED_ROWS:
+        threads = threads_for(matching.size * len(columns), None)
     if threads == 1:
-        return {position: PANDAS.take(native, rows) for position, native in columns.items()}
+        return dict(zip(columns, map(take, columns.values())))
     # A pool that outlived the call would hang in a forked child.
     with ThreadPoolExecutor(threads) as pool:
-        return dict(zip(columns, pool.map(lambda n: PANDAS.take(n, rows), columns.values())))
+        return dict(zip(columns, pool.map(take, columns.values())))

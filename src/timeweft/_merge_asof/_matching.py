@@ -59,6 +59,7 @@ class Matching:
         if isinstance(left[-1], pd.arrays.PeriodArray) and left[-1].dtype == right[-1].dtype:
             left, right = ([*k[:-1], _period_times(k[-1], tolerance)] for k in (left, right))
         given["by"] = range(len(left) - 1)
+        self.has_values = bool(values)
         # The engine matches a series only if it has a column, though it need not read that.
         values = values or [np.empty(0)]
         try:
@@ -105,12 +106,10 @@ class Matching:
         return block.ravel()
 
     @cached_property
-    def misses(self) -> Array | None:
-        """Which rows have no sample, or None if all have one."""
-        block, target = np.zeros((1, self.size), bool), Target(None, INT64, False)
-        target.misses = (0, 0)
-        self.fill([block], [target, *self._unused])
-        return block.ravel() if block.any() else None
+    def missed(self) -> bool:
+        """Whether any row has no sample."""
+        rows = self.rows
+        return bool(len(rows) and (rows[0] < 0 or rows[-1] < 0 or rows.min() < 0))
 
     def _as_in_pandas(self, error: AlignError) -> AlignError:
         """Only unsorted and null times are no MergeError there."""
