@@ -61,11 +61,11 @@ def prepare(series: list[Series], at: Any, options: Options) -> Segment:
         axis = generated_axis(at, matcher, options)
         return Segment(axis, rows_of(axis, None, options), matcher)
 
-    first = series[0]
     if at is None:
+        first = series[0]
         axis, series = first_series_axis(first, options), series[1:]
     else:
-        axis = given_axis(at, options, first.table.library)
+        axis = at if isinstance(at, Axis) else given_axis(at, options, series[0].table.library)
     check_axis_has_groups(axis, series)
     (axis_codes, *codes), groups = _codes([axis, *series], options)
     rows = rows_of(axis, axis_codes, options)
