@@ -2,6 +2,8 @@
 
 from ._align import align, align_segments
 from ._aligner import Aligner
+from ._batches import align_batches
+from ._coverage import coverage
 from ._errors import AlignError, UnsortedError
 from ._grid import Grid, grid
 from ._long import from_long
@@ -19,7 +21,9 @@ __all__ = [
     "UnsortedError",
     "Windows",
     "align",
+    "align_batches",
     "align_segments",
+    "coverage",
     "from_long",
     "grid",
     "merge_asof",

@@ -1,0 +1,193 @@
+"""The rows of the axis that are not in the result yet."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._axis import Axis, generated_axis
+from .._groups import first_rows
+from .._options import Options
+from .._samples import is_ascending
+from .._segment import standalone_matcher
+from .._tables import PANDAS, Array, Column, Library
+from ._batch import STEP_ROWS, Batch, Moment, Timeline, join
+from ._feed import Feed
+from ._stream import Stream
+
+
+class Pending:
+    """The next rows of the axis, in any order. No row after them is earlier than `later`.
+
+    Of the rows with a time, none up to row i is after `highs[i]`, and none from row i on is
+    before `lows[i]`. Both ascend.
+    """
+
+    def __init__(self, batch: Batch, lows: Array, highs: Array, later: Moment) -> None:
+        self.batch, self.later = batch, later
+        tick = batch.times.type.tick
+        self.lows, self.highs = Timeline(lows, tick), Timeline(highs, tick)
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    @property
+    def floor(self) -> Moment:
+        """No row that is still to come is earlier than this."""
+        return min(self.lows[0], self.later) if len(self) else self.later
+
+    @property
+    def first(self) -> Moment:
+        """Every series must be read past this before any row can be matched."""
+        return self.highs[0] if len(self) else self.later
+
+    def after(self, count: int) -> "Pending":
+        lows, highs = self.lows.keys[count:], self.highs.keys[count:]
+        return Pending(self.batch[count:], lows, highs, self.later)
+
+
+def pending_rows(batch: Batch, later: Moment, ascends: bool = False) -> Pending:
+    times = batch.times
+    keys = times.keys
+    if ascends or (not times.starts_with_null() and is_ascending(times.sortable(), 1)):
+        return Pending(batch, keys, keys, later)
+    lows = highs = keys
+    if (nulls := times.nulls()) is not None:
+        limits = None if times.type.real else np.iinfo(keys.dtype)
+        least, most = (-math.inf, math.inf) if limits is None else (limits.min, limits.max)
+        lows, highs = (np.where(nulls, keys.dtype.type(end), keys) for end in (most, least))
+    lows, highs = np.minimum.accumulate(lows[::-1])[::-1], np.maximum.accumulate(highs)
+    return Pending(batch, lows, highs, later)
+
+
+class RowSource(ABC):
+    """An axis as it unfolds. `model` has its label, library and column names."""
+
+    groups = 0  # how many it keeps track of
+
+    def __init__(self, model: Axis, no_rows: Batch) -> None:
+        self.model, self.no_rows = model, no_rows
+        self._rows = pending_rows(no_rows, -math.inf)
+
+    @abstractmethod
+    def pending(self, least: int) -> Pending | None:
+        """The next rows, `least` of them if that many are known. None after the last.
+
+        No rows means that the series must be read past `later` first.
+        """
+
+    def consume(self, count: int, table: Any) -> Any:
+        """Let go of the first pending rows, and return their finished table."""
+        self._rows = self._rows.after(count)
+        return table
+
+
+class TableRows(RowSource):
+    def __init__(self, model: Axis, stream: Stream) -> None:
+        super().__init__(model, stream.head[:0])
+        self._stream = stream
+
+    def pending(self, least: int) -> Pending | None:
+        rows, stream = self._rows, self._stream
+        if len(rows) < least and not stream.ended:
+            more = stream.read(least)
+            if more is None:
+                rows.later = math.inf
+            else:
+                later = rows.later
+                rows = self._rows = pending_rows(join([rows.batch, more]), later)
+                rows.later = math.inf if stream.whole else max(later, rows.highs[-1])
+        return rows if len(rows) else None
+
+
+class GeneratedRows(RowSource):
+    """An axis that is worked out from the series, in time order."""
+
+    def __init__(self, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
+        self.model, self._options = model, options
+        # Series that are shared with every group add no groups and no times.
+        self._shaping = [feed for feed in feeds if feed.model.by] or list(feeds)
+        heads = [feed.stream.head.by for feed in self._shaping]
+        self._key_types = [_common_type(keys, model.library) for keys in zip(*heads)]
+        super().__init__(model, self._with_columns(Batch(model.times, self._key_types, [])[:0]))
+
+    def _with_columns(self, keys: Batch) -> Batch:
+        library = self.model.library
+        times = Column(library, keys.times.native_in(library))
+        return Batch(keys.times, keys.by, [*keys.by, times])
+
+    def _typed(self, by: Sequence[Column]) -> list[Column]:
+        """Group keys in the result's types, whichever series they come from."""
+        library, typed = self.model.library, []
+        for column, model in zip(by, self._key_types):
+            native = column.native_in(library)
+            if library.type_of(native) != library.type_of(model.native):
+                if library.family(native) != library.family(model.native):
+                    native = library.decoded(native)
+                native = library.concat([model.native, native])[len(model.native) :]
+            typed.append(library.column(native))
+        return typed
+
+
+def _common_type(heads: Sequence[Column], library: Library) -> Column:
+    """A column of a type that holds the keys of every series."""
+    natives = []
+    for head in heads:
+        if library is PANDAS and head.library is not PANDAS and head.data is not None:
+            # A null may come later, and pandas holds that only in a nullable type.
+            natives.append(PANDAS.build(head.data, np.zeros(len(head.data), bool), head.zone))
+        else:
+            natives.append(head.native_in(library))
+    if any(library.family(native) != library.family(natives[0]) for native in natives):
+        natives = [library.decoded(native) for native in natives if len(native)] or natives[:1]
+    return library.column(library.concat(natives))
+
+
+class UnionRows(GeneratedRows):
+    def __init__(self, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
+        super().__init__(feeds, model, options)
+        # The keys of the samples that are read but have no row yet.
+        self._unlisted = {feed: feed.stream.head.keys_only()[:0] for feed in feeds}
+        for feed in self._shaping:
+            feed.stream.listeners.append(functools.partial(self._note, feed))
+
+    def _note(self, feed: Feed, batch: Batch) -> None:
+        waiting = self._unlisted[feed]
+        if len(waiting) > 1 and waiting.times.keys[0] == waiting.times.keys[-1]:  # a frozen clock
+            threads = self._options.threads
+            waiting = waiting[first_rows(waiting.group_codes(threads)[0], threads)]
+        self._unlisted[feed] = join([waiting, batch.keys_only()])
+
+    def pending(self, least: int) -> Pending | None:
+        if len(self._rows) < least:
+            self._list_more(max(least, STEP_ROWS // len(self._shaping)))
+        if len(self._rows) or not all(feed.stream.ended for feed in self._shaping):
+            return self._rows
+        return None
+
+    def _list_more(self, most: int) -> None:
+        """List the times before the latest that is read of any series, which may yet repeat."""
+        timelines = {feed: feed.timeline(self._unlisted[feed]) for feed in self._shaping}
+        edges = [timeline[-1] for feed, timeline in timelines.items() if not feed.stream.ended]
+        caps = [timeline[most] for timeline in timelines.values() if len(timeline.keys) > most]
+        edge, cap = min(edges, default=math.inf), min(caps, default=math.inf)
+        series = []
+        for feed, waiting in self._unlisted.items():
+            count = 0
+            if (timeline := timelines.get(feed)) is not None:
+                complete = cap < edge or not edges
+                count = timeline.count_through(cap) if complete else timeline.count_before(edge)
+            series.append(feed.keys_series(waiting[:count]))
+            self._unlisted[feed] = waiting[count:]
+        batch = self._rows.batch
+        if any(len(one.times.keys) for one in series):
+            matcher = standalone_matcher(series, self._options, check_later=False)
+            axis = generated_axis("union", matcher, self._options)
+            keys = Batch(axis.times, list(map(axis.library.column, axis.natives[:-1])), [])
+            if keys.by:
+                keys = keys[np.argsort(keys.times.keys, kind="stable")]
+            batch = join([batch, self._with_columns(Batch(keys.times, self._typed(keys.by), []))])
+        self._rows = pending_rows(batch, min(edge, cap), ascends=True)
