@@ -43,12 +43,16 @@ def is_generated(at: object) -> bool:
     return isinstance(at, Grid | str)
 
 
+def kept_positions(series: Series) -> list[int]:
+    """The columns that the result has of a series that is the axis, in their order there."""
+    keys, values = series.key_positions, iter(series.positions)  # `columns` orders the values
+    return [slot if slot in keys else next(values) for slot in sorted(keys + series.positions)]
+
+
 def first_series_axis(series: Series, options: Options) -> Axis:
     table = series.table
     renamed = dict(zip(series.positions, series.names))
-    slots = sorted(series.key_positions + series.positions)
-    values = iter(series.positions)  # `columns` gives their order
-    kept = [position if position not in renamed else next(values) for position in slots]
+    kept = kept_positions(series)
     axis = Axis(
         series.label,
         series.times,
