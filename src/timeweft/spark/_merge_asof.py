@@ -1,0 +1,77 @@
+"""`merge_asof` on Spark."""
+
+from collections.abc import Hashable, Sequence
+from enum import Enum
+
+from pyspark.sql import DataFrame
+
+from .._durations import DurationLike
+from .._merge_asof._names import add_suffixes, resolve_keys
+from .._options import Direction, Names, Source
+from ._align import align
+from ._job import check_frame
+
+
+class _Side(Enum):
+    """Messages name a side by its repr. Columns are named by its str, which no user's are."""
+
+    LEFT = "left"
+    RIGHT = "right"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def merge_asof(
+    left: DataFrame,
+    right: DataFrame,
+    *,
+    on: str | None = None,
+    left_on: str | None = None,
+    right_on: str | None = None,
+    by: Names | None = None,
+    left_by: Names | None = None,
+    right_by: Names | None = None,
+    suffixes: Sequence[str | None] = ("_x", "_y"),
+    tolerance: DurationLike | None = None,
+    allow_exact_matches: bool = True,
+    direction: Direction = "backward",
+    tiebreak: Names | None = None,
+) -> DataFrame:
+    """Join each row of `left` to its closest row of `right`, with `pandas.merge_asof`'s columns.
+
+    Input needs no order and the result has none. A miss is null. `tiebreak` names the columns of
+    `right` that order rows with equal times; rows that still tie are ordered by their values.
+    """
+    left_names: list[Hashable] = [*check_frame("left", left).columns]
+    right_names: list[Hashable] = [*check_frame("right", right).columns]
+    keys = resolve_keys(
+        left_names,
+        right_names,
+        on=on,
+        left_on=left_on,
+        right_on=right_on,
+        by=by,
+        left_by=left_by,
+        right_by=right_by,
+    )
+    kept = [name for name in right_names if name not in keys.shared()]
+    left_names, suffixed = add_suffixes(left_names, kept, suffixes)
+
+    # A key that the result also has as a value is matched as a copy of itself.
+    copies = {name: f"_tw_copy_{name}" for name in kept if name in (keys.right_on, *keys.right_by)}
+    positional = [f"column{position}" for position in range(len(right_names))]
+    copied = [positional[right_names.index(name)] for name in copies]
+    right = right.toDF(*positional).selectExpr("*", *copied).toDF(*right.columns, *copies.values())
+    values = [copies.get(name, name) for name in kept]
+    aligned = align(
+        {
+            _Side.LEFT: Source(left, on=keys.left_on, by=keys.left_by),
+            _Side.RIGHT: Source(right, on=keys.right_on, by=keys.right_by, columns=values),
+        },
+        tolerance=tolerance,
+        allow_exact_matches=allow_exact_matches,
+        direction=direction,
+        tiebreak=tiebreak,
+    )
+    return aligned.toDF(*map(str, [*left_names, *suffixed]))

@@ -1,0 +1,57 @@
+"""Rows packed for the shuffle. Spark moves one Arrow message far faster than its rows."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
+
+T = TypeVar("T")
+
+SCHEMA = "band int, cell int, part int, rows binary"
+_ARROW_SCHEMA = pa.schema(
+    [("band", pa.int32()), ("cell", pa.int32()), ("part", pa.int32()), ("rows", pa.binary())]
+)
+BYTES = 4 << 20
+
+
+class Parcel(NamedTuple):
+    band: int
+    cell: int
+    part: int
+    rows: pa.Buffer
+
+    def opened(self, schema: pa.Schema) -> pa.RecordBatch:
+        # Arrow's buffers must be aligned, and a slice of a binary column may not be.
+        return pa.ipc.read_record_batch(pa.py_buffer(self.rows.to_pybytes()), schema)
+
+
+def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: int) -> Iterator[list[T]]:
+    """The items in lists that end as soon as their sizes add up to `enough`."""
+    held, size = [], 0
+    for item in items:
+        held.append(item)
+        size += size_of(item)
+        if size >= enough:
+            yield held
+            held, size = [], 0
+    if held:
+        yield held
+
+
+def slices(table: pa.Table) -> list[pa.RecordBatch]:
+    """Batches of about `BYTES`, which the JVM holds with ease."""
+    rows = len(table) * BYTES // max(table.get_total_buffer_size(), 1)
+    return list(table.to_batches(max(rows, 1))) if len(table) else []
+
+
+def to_batches(parcels: Iterable[Parcel]) -> Iterator[pa.RecordBatch]:
+    for held in gathered(parcels, lambda parcel: parcel.rows.size, BYTES):
+        *address, rows = zip(*held)
+        yield pa.record_batch([*address, [memoryview(own) for own in rows]], schema=_ARROW_SCHEMA)
+
+
+def from_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[Parcel]:
+    for batch in batches:
+        *address, rows = batch.columns
+        messages = (message.as_buffer() for message in rows)
+        yield from map(Parcel, *(column.to_pylist() for column in address), messages)

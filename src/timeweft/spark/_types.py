@@ -1,0 +1,73 @@
+"""Spark's column types in Arrow, and back."""
+
+import inspect
+from typing import Any
+
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
+from pyspark.sql.types import DataType, StructField, StructType
+
+from .._errors import AlignError
+
+_TAKES_ZONE = "timezone" in inspect.signature(to_arrow_type).parameters  # early 4.x is always UTC
+
+
+def session_zone(session: SparkSession) -> str:
+    return str(session.conf.get("spark.sql.session.timeZone"))
+
+
+def arrow_schema(schema: StructType, zone: str) -> pa.Schema:
+    return pa.schema([(field.name, _arrow_type(field, zone)) for field in schema])
+
+
+def _arrow_type(field: StructField, zone: str) -> pa.DataType:
+    options: dict[str, Any] = {"timezone": zone} if _TAKES_ZONE else {}
+    try:
+        type = to_arrow_type(field.dataType, **options)
+    except PySparkException:
+        raise AlignError(
+            f"column {field.name!r} is {field.dataType.simpleString()}, which Spark cannot hand "
+            "to Python through Arrow. Cast it or drop it."
+        ) from None
+    return pa.timestamp("us", zone) if pa.types.is_timestamp(type) and type.tz else type
+
+
+def spark_type(name: str, type: pa.DataType) -> DataType:
+    """The type of a column that `align` works out."""
+    if getattr(type, "unit", None) == "ns":
+        raise AlignError(
+            f"column {name!r} would need nanoseconds, but Spark's times are in microseconds. "
+            "Use durations and grid bounds that are whole microseconds."
+        )
+    return from_arrow_type(type, prefer_timestamp_ntz=True)
+
+
+def conformed(columns: list[pa.Array], schema: pa.Schema) -> pa.Table:
+    """The columns under the names and exact types of `schema`."""
+    typed = [c if c.type == type else c.cast(type) for c, type in zip(columns, schema.types)]
+    return pa.table(typed, schema=schema)
+
+
+def example_table(schema: StructType, zone: str) -> pa.Table:
+    """Two rows of zeros. Unlike an empty table, they show whether values compare and sort."""
+    columns = []
+    for field in schema:
+        try:
+            columns.append(_zeros(_arrow_type(field, zone)))
+        except AlignError:  # which is raised again if the column is used
+            columns.append(pa.array([0, 0]))
+    return pa.table(columns, names=schema.names)
+
+
+def _zeros(type: pa.DataType) -> pa.Array:
+    nulls = pa.nulls(2, type)
+    if pa.types.is_null(type):
+        return nulls
+    if pa.types.is_struct(type):
+        children = [_zeros(field.type) for field in type]
+    else:
+        children = [nulls.values] if pa.types.is_nested(type) else []
+    buffers = [None, *nulls.buffers()[1 : type.num_buffers]]
+    return pa.Array.from_buffers(type, 2, buffers, children=children)

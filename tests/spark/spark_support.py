@@ -1,0 +1,80 @@
+"""Sessions on loopback, and comparing Spark's results with local ones."""
+
+import math
+import os
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyspark.sql import SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+import timeweft as tw
+import timeweft.spark
+
+
+def start_session(master, folder):
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "3",
+        "spark.sql.warehouse.dir": str(folder),
+        # Short runs gain nothing from the optimising compiler.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    }
+    return SparkSession.builder.master(master).config(map=settings).getOrCreate()
+
+
+def frame_of(spark, table, seed=0):
+    """A local table's rows, shuffled."""
+    table = table if isinstance(table, pa.Table) else pa.table(table)
+    order = np.random.default_rng(seed).permutation(len(table))
+    return spark.createDataFrame(table.take(order), from_arrow_schema(table.schema, True))
+
+
+def rows_of(table):
+    """Rows in one order, with times as microseconds."""
+    columns = []
+    for column in table.columns:
+        if pa.types.is_timestamp(column.type):
+            column = column.cast(pa.timestamp("us", column.type.tz)).cast(pa.int64())
+        elif pa.types.is_duration(column.type):
+            column = column.cast(pa.duration("us")).cast(pa.int64())
+        columns.append(column.to_pylist())
+    return sorted(zip(*columns), key=lambda row: [rounded(value) for value in row])
+
+
+def rounded(value):
+    return f"{value:.5g}" if isinstance(value, float) else repr(value)
+
+
+def assert_same_rows(found, expected, rel=0):
+    found = found if isinstance(found, pa.Table) else found.toArrow()
+    assert found.column_names == expected.column_names
+    assert len(found) == len(expected)
+    for ours, theirs in zip(rows_of(found), rows_of(expected)):
+        for a, b in zip(ours, theirs):
+            if rel and isinstance(a, float) and isinstance(b, float) and math.isfinite(b):
+                assert a == pytest.approx(b, rel=rel, abs=0), (ours, theirs)
+            else:
+                assert repr(a) == repr(b), (ours, theirs)
+
+
+def with_data(series, convert):
+    """The `series` argument with each table converted."""
+    if isinstance(series, dict):
+        return dict(zip(series, with_data(list(series.values()), convert)))
+    return [tw.Source(convert(s.data), **s.options) for s in map(tw.Source, series)]
+
+
+def check_align(spark, series, at=None, tiebreak=None, rel=0, **options):
+    """Compare with local `align`, which takes samples with equal times in their given order."""
+    frames = with_data(series, lambda table: frame_of(spark, table))
+    axis = frame_of(spark, at) if isinstance(at, pa.Table) else at
+    result = timeweft.spark.align(frames, axis, tiebreak=tiebreak, **options)
+    assert_same_rows(result, tw.align(series, at, **{**options, "sort": True}), rel)
+    return result
