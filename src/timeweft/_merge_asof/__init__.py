@@ -97,7 +97,9 @@ def merge_asof(
 
 
 def _header(left: pd.Index, right: pd.Index, rows: int) -> pd.Index:
-    if not rows and left.empty != right.empty:  # pandas ignores a side with neither rows nor columns
+    if (
+        not rows and left.empty != right.empty
+    ):  # pandas ignores a side with neither rows nor columns
         return (right if left.empty else left).copy()
     return left.append(right)
 
@@ -147,6 +149,5 @@ def _with_metadata(result: pd.DataFrame, left: pd.DataFrame, right: pd.DataFrame
         result = left._constructor(result)  # pandas' documented hook for subclasses
     if left.attrs and left.attrs == right.attrs:
         result.attrs = copy.deepcopy(left.attrs)
-    if not (left.flags.allows_duplicate_labels and right.flags.allows_duplicate_labels):
-        result.flags.allows_duplicate_labels = False
+    result.flags.allows_duplicate_labels = left.flags.allows_duplicate_labels
     return result

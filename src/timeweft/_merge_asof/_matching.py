@@ -73,7 +73,7 @@ class Matching:
         except AlignError as error:
             raise MergeError(str(error)) from None
         self.size = len(axis.times.keys)
-        self._sides = [axis, samples]
+        self._sides: list[Series] = [axis, samples]
         self._unused = [UNUSED] * (len(values) - 1)
         try:
             self._segment = prepare(self._sides, None, options)

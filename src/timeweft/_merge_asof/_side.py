@@ -15,7 +15,7 @@ ARRAYS = (np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
 
 class Side:
-    def __init__(self, label: str, data: object, use_index: object) -> None:
+    def __init__(self, label: str, data: Any, use_index: object) -> None:
         if isinstance(data, pd.Series):
             if data.name is None:
                 raise AlignError(f"{label} is a Series without a name. Give it one with rename.")
@@ -55,7 +55,7 @@ class Side:
         if not is_name(key):
             if isinstance(key, ARRAYS) and len(key) == len(self.index):
                 return read_array(key).native
-            raise KeyError(
+            raise AlignError(
                 f"a key of {self.label} is a {type(key).__name__}, but must be a name or an array "
                 f"of its {len(self.index)} rows."
             )
