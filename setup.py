@@ -17,12 +17,13 @@ compile_args += ["-Wno-unused-function"] if compile_args else []  # unused fused
 link_args = []
 if checked:
     link_args = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    compile_args += ["-O1", "-g1", "-fno-wrapv", *link_args]
+    compile_args += ["-O1", "-g1", "-fno-wrapv", "-DTIMEWEFT_PORTABLE", *link_args]
 
 kernels = Extension(
     "timeweft._kernels",
     ["src/_kernels.pyx"],
     depends=sorted(glob("src/kernels/*")),
+    include_dirs=["src/kernels"],
     define_macros=[("Py_LIMITED_API", "0x030B0000"), ("TIMEWEFT_CHECKED", str(int(checked)))],
     extra_compile_args=compile_args,
     extra_link_args=link_args,

@@ -21,8 +21,8 @@ never whether it is a valid one.
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
-from libc.math cimport INFINITY, NAN, isfinite
+from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
+from libc.math cimport INFINITY, NAN, isfinite, isnan
 from libc.stdint cimport (
     INT64_MAX, INT64_MIN, UINT64_MAX, int8_t, int16_t, int32_t, int64_t,
     uint8_t, uint16_t, uint32_t, uint64_t,
@@ -42,6 +42,7 @@ include "kernels/match.pxi"
 include "kernels/aggregate.pxi"
 include "kernels/fill.pxi"
 include "kernels/walk.pxi"
+include "kernels/program.pxi"
 include "kernels/run.pxi"
 include "kernels/objects.pxi"
 include "kernels/arrow.pxi"

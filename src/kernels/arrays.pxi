@@ -3,6 +3,9 @@
 cdef extern from *:
     const bint TIMEWEFT_CHECKED
 
+cdef extern from "intrinsics.h" nogil:
+    void prefetch "timeweft_prefetch"(size_t address)
+
 ctypedef Py_ssize_t index_t
 
 # Bit patterns, for moving values whose meaning does not matter.
@@ -33,24 +36,37 @@ cdef int require(bint condition, str what) except -1:
     return 0
 
 
-cdef Array strided(object array) except *:
+cdef bint describe(object array, Array* found) except -1:
+    """Fill in `found`, and tell whether the array has one dimension and aligned items."""
     cdef Py_buffer view
-    cdef Array found = Array(NULL, 0, 0, 0)
     # Not asking for the format lets datetime64 and object arrays through.
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
     cdef bint usable = view.ndim == 1 and view.itemsize > 0
     if usable:
-        found = Array(<char*>view.buf, view.shape[0], view.strides[0] // view.itemsize,
-                      view.itemsize)
-        usable = found.size < 2 or view.strides[0] % view.itemsize == 0
+        found[0] = Array(<char*>view.buf, view.shape[0], view.strides[0] // view.itemsize,
+                         view.itemsize)
+        if found.size < 2:
+            found.step = 1
+        usable = found.size == 0 or (<size_t>view.buf % min(view.itemsize, 8) == 0 and (
+            found.size == 1 or view.strides[0] % view.itemsize == 0))
     PyBuffer_Release(&view)
-    require(usable, "an aligned array of one dimension")
+    return usable
+
+
+cdef bint readable(object array, bint contiguous) except -1:
+    cdef Array found = Array(NULL, 0, 0, 0)
+    return describe(array, &found) and (found.step == 1 or not contiguous)
+
+
+cdef Array strided(object array) except *:
+    cdef Array found = Array(NULL, 0, 0, 0)
+    require(describe(array, &found), "an aligned array of one dimension")
     return found
 
 
 cdef Array packed(object array) except *:
     cdef Array found = strided(array)
-    require(found.step == 1 or found.size < 2, "a contiguous array")
+    require(found.step == 1, "a contiguous array")
     return found
 
 

@@ -1,12 +1,14 @@
 # Numbering the distinct values of a column in order of appearance.
 #
 # Threads look rows up in a table that nobody is changing. One thread then adds the
-# values that they did not find, and the next round is twice as long.
+# values that they did not find, and the next round is twice as long. Integers near
+# the first one index an array instead of being hashed.
 
 cdef enum:
     BATCH = 256
     ENCODE_TASK = 1 << 14
     UNKNOWN = -1
+    MOST_NEAR = 1 << 20
 
 # A text of up to 7 bytes is its own key, with its length in the top byte.
 cdef uint64_t LONG_TEXT = 0xFFULL << 56
@@ -63,9 +65,10 @@ cdef inline void load_bits(const bits_t* data, index_t step, index_t count,
 cdef class Encoder(Work):
     cdef Entry* table
     cdef Value* values
-    cdef index_t count, mask, room
+    cdef index_t count, room, hashed, hash_room, mask
     cdef int shift
-    cdef bint failed
+    cdef int32_t* near  # code + 1 for the `near_count` keys from `near_start`
+    cdef uint64_t near_start, near_count
     # The chunk being read, its place in the column, and the rows of this round.
     cdef Array bits
     cdef const ArrowArray* chunk
@@ -76,18 +79,20 @@ cdef class Encoder(Work):
     def __dealloc__(self):
         free(self.table)
         free(self.values)
+        free(self.near)
 
-    cdef bint grow(self) noexcept nogil:
+    cdef bint grow_values(self) noexcept nogil:
+        cdef index_t room = max(2 * self.room, 64)
+        cdef void* values = realloc(self.values, room * sizeof(Value)) if room < 1 << 30 else NULL
+        if values:
+            self.values, self.room = <Value*>values, room
+        return values != NULL
+
+    cdef bint grow_table(self) noexcept nogil:
         # A nearly empty table rarely collides, and is worth it while it is small.
-        cdef index_t i, at, room = max(2 * self.room, 64)
+        cdef index_t i, at, room = max(2 * self.hash_room, 16)
         cdef index_t size = room * (16 if room <= 2048 else 4 if room <= 32768 else 2)
         cdef int shift = 64
-        if room > 1 << 30:
-            return False
-        cdef Value* values = <Value*>realloc(self.values, room * sizeof(Value))
-        if values == NULL:
-            return False
-        self.values = values
         cdef Entry* table = <Entry*>malloc(size * sizeof(Entry))
         if table == NULL:
             return False
@@ -101,7 +106,7 @@ cdef class Encoder(Work):
                     at = (at + 1) & (size - 1)
                 table[at] = self.table[i]
         free(self.table)
-        self.table, self.mask, self.shift, self.room = table, size - 1, shift, room
+        self.table, self.mask, self.shift, self.hash_room = table, size - 1, shift, room
         return True
 
     cdef void load(self, index_t row, index_t count, uint64_t* keys) noexcept nogil:
@@ -147,49 +152,73 @@ cdef class Encoder(Work):
         cdef index_t stop = min(row + ENCODE_TASK, self.stop)
         cdef const Entry* table = self.table
         cdef const Entry* entry
+        cdef const int32_t* near = self.near
         cdef int32_t* codes = self.codes
         cdef int shift = self.shift
-        cdef uint64_t mixer = MIXER
+        cdef uint64_t mixer = MIXER, near_start = self.near_start, near_count = self.near_count
         cdef uint64_t exact_up_to = LONG_TEXT - 1 if self.chunk else UINT64_MAX
         while row < stop:
             count = min(BATCH, stop - row)
             self.load(row, count, keys)
+            for i in range(count if self.hashed > 4096 else 0):
+                prefetch(<size_t>&table[(keys[i] * mixer) >> shift])
             for i in range(count):
+                if keys[i] - near_start < near_count:
+                    codes[row + i] = near[keys[i] - near_start] - 1
+                    continue
                 entry = &table[(keys[i] * mixer) >> shift]
                 if entry.key != keys[i] or keys[i] > exact_up_to:
                     entry = Encoder.find(self, keys[i], row + i)
                 codes[row + i] = <int32_t>entry.code
             row += count
 
-    cdef void add_unknown(self) noexcept nogil:
+    cdef int32_t code_of(self, uint64_t key, index_t row) noexcept nogil:
+        """The code of the value in `row`, which is added if it is new."""
+        cdef Entry* entry
+        cdef int32_t* near
+        if self.count == self.room and not self.grow_values():
+            return UNKNOWN
+        self.values[self.count].first_row = self.base + row
+        if key - self.near_start < self.near_count:
+            near = self.near + (key - self.near_start)
+            if near[0] == 0:
+                self.count += 1
+                near[0] = self.count
+            return near[0] - 1
+        if self.hashed == self.hash_room and not self.grow_table():
+            return UNKNOWN
+        entry = Encoder.find(self, key, row)
+        if entry.code == UNKNOWN:
+            entry[0] = Entry(key, self.count)
+            if self.chunk and key >= LONG_TEXT:
+                self.values[self.count].text = text_at(self.chunk, self.layout, row)
+            self.count += 1
+            self.hashed += 1
+        return <int32_t>entry.code
+
+    cdef bint add_unknown(self) noexcept nogil:
+        """Finish a round, and tell whether the memory sufficed."""
         cdef uint64_t keys[BATCH]
         cdef index_t i, count, row = self.start
+        cdef int32_t* codes = self.codes
         cdef int32_t unknown
-        cdef Entry* entry
         while row < self.stop:
             count = min(BATCH, self.stop - row)
             unknown = 0
             for i in range(count):
-                unknown |= self.codes[row + i]
+                unknown |= codes[row + i]
             if unknown < 0:
                 self.load(row, count, keys)
                 for i in range(count):
-                    if self.codes[row + i] != UNKNOWN:
-                        continue
-                    if self.count == self.room and not self.grow():
-                        self.failed = True
-                        return
-                    entry = Encoder.find(self, keys[i], row + i)
-                    if entry.code == UNKNOWN:
-                        entry[0] = Entry(keys[i], self.count)
-                        self.values[self.count].first_row = self.base + row + i
-                        if self.chunk and keys[i] >= LONG_TEXT:
-                            self.values[self.count].text = text_at(self.chunk, self.layout, row + i)
-                        self.count += 1
-                    self.codes[row + i] = <int32_t>entry.code
+                    if codes[row + i] == UNKNOWN:
+                        codes[row + i] = self.code_of(keys[i], row + i)
+                        if codes[row + i] == UNKNOWN:
+                            return False
             row += count
+        return True
 
     cdef int encode_chunk(self, index_t rows, int threads) except -1:
+        cdef bint enough
         self.stop = 0
         while self.stop < rows:
             self.start = self.stop
@@ -198,8 +227,8 @@ cdef class Encoder(Work):
             self.cost = 3.0 * (self.stop - self.start)
             self.execute(threads)
             with nogil:
-                self.add_unknown()
-            if self.failed:
+                enough = self.add_unknown()
+            if not enough:
                 raise MemoryError()
         self.base += rows
         self.codes += rows
@@ -218,9 +247,15 @@ def encode(column, int threads):
         text = TextColumn(column)
     codes = np.empty(encoder.bits.size if text is None else text.rows, np.int32)
     encoder.codes = <int32_t*>items(codes, 4, 0)
-    if not encoder.grow():
+    if not encoder.grow_table():
         raise MemoryError()
     if text is None:
+        encoder.near_count = min(2 * encoder.bits.size, MOST_NEAR)
+        encoder.near = <int32_t*>calloc(encoder.near_count + 1, 4)
+        if encoder.near == NULL:
+            raise MemoryError()
+        encoder.load(0, min(encoder.bits.size, 1), &encoder.near_start)
+        encoder.near_start -= encoder.near_count // 2
         encoder.encode_chunk(encoder.bits.size, threads)
     else:
         encoder.layout = text.layout

@@ -26,25 +26,44 @@ cdef struct Cells:
     int type
 
 
+cdef inline bits_t cell_at(const bits_t* source, index_t step, index_t found, bint missed,
+                           const bits_t* miss) noexcept nogil:
+    if not missed:
+        return source[found * step]
+    # Position -1 is steered to `miss` by arithmetic, since compilers turn a choice into a branch.
+    cdef size_t detour = <size_t>miss - <size_t>source + step * sizeof(bits_t)
+    return (<const bits_t*>(<size_t>source + found * step * sizeof(bits_t)
+                            + (detour & (found >> 63))))[0]
+
+
+cdef inline void copy_cells(const bits_t* source, index_t source_step, const index_t* found,
+                            index_t count, bint missed, const bits_t* miss, bits_t* out,
+                            index_t step) noexcept nogil:
+    cdef index_t i, paired = count & ~3
+    cdef bits_t a, b, c, d
+    for i in range(0, paired, 4):
+        # Loads before stores, so that the compiler may pair both.
+        a = cell_at(source, source_step, found[i], missed, miss)
+        b = cell_at(source, source_step, found[i + 1], missed, miss)
+        c = cell_at(source, source_step, found[i + 2], missed, miss)
+        d = cell_at(source, source_step, found[i + 3], missed, miss)
+        out[i * step], out[(i + 1) * step], out[(i + 2) * step], out[(i + 3) * step] = a, b, c, d
+    for i in range(paired, count):
+        out[i * step] = cell_at(source, source_step, found[i], missed, miss)
+
+
 cdef void copy_bits(const bits_t* source, index_t source_step, const index_t* found, index_t count,
                     bint missed, uint64_t miss, bits_t* out, index_t step) noexcept nogil:
-    cdef index_t i, paired = 0
-    cdef bits_t a, b, c, d, keep
-    if missed:
-        for i in range(count):
-            keep = <bits_t>~(found[i] >> 63)
-            a = source[position_or_first(found[i]) * source_step]
-            out[i * step] = (a & keep) | (<bits_t>miss & ~keep)
-        return
+    cdef bits_t stored = <bits_t>miss
     if source_step == 1 and step == 1:
-        # Loads before stores, so that the compiler may pair both.
-        paired = count & ~3
-        for i in range(0, paired, 4):
-            a, b = source[found[i]], source[found[i + 1]]
-            c, d = source[found[i + 2]], source[found[i + 3]]
-            out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
-    for i in range(paired, count):
-        out[i * step] = source[found[i] * source_step]
+        if missed:
+            copy_cells(source, 1, found, count, True, <const bits_t*>&stored, out, 1)
+        else:
+            copy_cells(source, 1, found, count, False, source, out, 1)
+    elif missed:
+        copy_cells(source, source_step, found, count, True, <const bits_t*>&stored, out, step)
+    else:
+        copy_cells(source, source_step, found, count, False, source, out, step)
 
 
 cdef void convert(const number_t* source, index_t source_step, const index_t* found,

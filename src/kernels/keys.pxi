@@ -45,13 +45,15 @@ cdef int key_kind(object keys) except -1:
 
 
 cdef Reach make_reach(object distance, int kind) except *:
-    cdef Reach reach = Reach(0, 0, Wide(0, 0))
-    if kind == REAL_KEYS:
+    cdef Reach reach = Reach(UINT64_MAX, INFINITY, Wide(INT64_MAX // 2, 0))
+    if distance is None:
+        pass
+    elif kind == REAL_KEYS:
         reach.real = distance
     else:
         reach.whole = min(distance, <object>UINT64_MAX)
         high, low = divmod(distance, <object>UINT64_MAX + 1)
-        reach.wide = Wide(min(high, <object>(INT64_MAX // 2)), low)
+        reach.wide = Wide(min(high, <object>reach.wide.high), low)
     return reach
 
 
@@ -73,34 +75,42 @@ cdef inline Wide wide_minus(Wide a, Wide b) noexcept nogil:
     return Wide(a.high - b.high - (a.low < b.low), a.low - b.low)
 
 
-cdef inline double gap(key_t early, key_t late) noexcept nogil:
-    """late - early, for early <= late, rounded to a double."""
-    cdef Wide distance
+cdef inline key_t span(key_t early, key_t late) noexcept nogil:
+    """late - early, for early <= late. An int64 holds it unsigned, so it cannot overflow."""
     if key_t is Wide:
-        distance = wide_minus(late, early)
-        return distance.high * 18446744073709551616.0 + distance.low
+        return wide_minus(late, early)
     elif key_t is double:
         return 0 if late == early else late - early  # equal infinities are no distance apart
     else:
-        return <uint64_t>late - <uint64_t>early
+        return <int64_t>(<uint64_t>late - <uint64_t>early)
 
 
-cdef inline bint within(key_t early, key_t late, const Reach* reach) noexcept nogil:
-    if key_t is Wide:
-        return at_most(wide_minus(late, early), reach.wide)
-    elif key_t is double:
-        return gap(early, late) <= reach.real
+cdef inline index_t no_longer(key_t a, key_t b) noexcept nogil:
+    """Compare two spans."""
+    if key_t is int64_t:
+        return <uint64_t>a <= <uint64_t>b
     else:
-        return <uint64_t>late - <uint64_t>early <= reach.whole
+        return at_most(a, b)
 
 
-cdef inline bint earlier_is_nearest(key_t early, key_t key, key_t late) noexcept nogil:
+cdef inline key_t span_of(const Reach* reach, const key_t* kind) noexcept nogil:
     if key_t is Wide:
-        return at_most(wide_minus(key, early), wide_minus(late, key))
+        return reach.wide
     elif key_t is double:
-        return gap(early, key) <= gap(key, late)
+        return reach.real
     else:
-        return <uint64_t>key - <uint64_t>early <= <uint64_t>late - <uint64_t>key
+        return <int64_t>reach.whole
+
+
+cdef inline double gap(key_t early, key_t late) noexcept nogil:
+    """`span`, rounded to a double."""
+    cdef key_t distance = span(early, late)
+    if key_t is Wide:
+        return distance.high * 18446744073709551616.0 + distance.low
+    elif key_t is double:
+        return distance
+    else:
+        return <uint64_t>distance
 
 
 cdef inline key_t reach_back(key_t key, const Reach* reach) noexcept nogil:

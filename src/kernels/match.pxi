@@ -40,7 +40,7 @@ cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* 
         else:
             rank_rows(side, keys + row, tile.cuts[piece + 1] - row, room - row,
                       <const key_t*>track.times, low, high, track.size, bias, ranks + row,
-                      tile.scratch)
+                      tile.scratch, &tile.ahead)
 
 
 cdef void search(bint inclusive, const key_t* keys, index_t room, const Track* track,
@@ -113,36 +113,44 @@ cdef inline index_t position_or_first(index_t found) noexcept nogil:
     return found & ~(found >> 63)
 
 
-cdef bint drop_distant(const key_t* keys, const Track* track, index_t rows, bint later,
-                       index_t* found) noexcept nogil:
+# These take `later` and `missed` as constants, so that each call compiles to its own loop.
+
+cdef inline bint keep_within(const key_t* keys, const Track* track, index_t rows, bint later,
+                             bint missed, index_t* found) noexcept nogil:
     cdef const key_t* times = <const key_t*>track.times
-    cdef Reach reach = track.reach
-    cdef index_t row, misses = 0
-    cdef key_t time
+    cdef key_t time, limit = span_of(&track.reach, keys)
+    cdef index_t row, match, misses = 0
     for row in range(rows):
-        time = times[position_or_first(found[row])]
-        found[row] |= <index_t>(within(keys[row], time, &reach) if later
-                                else within(time, keys[row], &reach)) - 1
-        misses |= found[row]
+        match = found[row]
+        time = times[position_or_first(match) if missed else match]
+        match |= no_longer(span(keys[row], time) if later else span(time, keys[row]), limit) - 1
+        found[row] = match
+        misses |= match
     return misses < 0
 
 
-cdef bint keep_nearest(const key_t* keys, const Track* track, Tile* tile) noexcept nogil:
+cdef inline bint drop_distant(const key_t* keys, const Track* track, const Tile* tile, bint later,
+                              index_t* found) noexcept nogil:
+    if tile.missed:
+        return keep_within(keys, track, tile.rows, later, True, found)
+    return keep_within(keys, track, tile.rows, later, False, found)
+
+
+cdef inline bint keep_nearest(const key_t* keys, const Track* track, Tile* tile,
+                              bint missed) noexcept nogil:
     cdef const key_t* times = <const key_t*>track.times
-    cdef Reach reach = track.reach
-    cdef index_t row, before, after, earlier, chosen, misses = 0
-    cdef bint limited = track.limited
-    cdef key_t early, late
+    cdef key_t back, forth, limit = span_of(&track.reach, keys)
+    cdef index_t row, before, after, earlier, match, misses = 0
     for row in range(tile.rows):
         before, after = tile.before[row], tile.after[row]
-        early, late = times[position_or_first(before)], times[position_or_first(after)]
-        earlier = (before >= 0) & ((after < 0) | earlier_is_nearest(early, keys[row], late))
-        chosen = after ^ ((before ^ after) & -earlier)
-        if limited:
-            chosen |= ((earlier & within(early, keys[row], &reach))
-                       | (~earlier & within(keys[row], late, &reach))) - 1
-        tile.before[row] = chosen
-        misses |= chosen
+        back = span(times[position_or_first(before) if missed else before], keys[row])
+        forth = span(keys[row], times[position_or_first(after) if missed else after])
+        earlier = no_longer(back, forth)
+        if missed:
+            earlier = (before >= 0) & ((after < 0) | earlier)
+        match = (before if earlier else after) | (no_longer(back if earlier else forth, limit) - 1)
+        tile.before[row] = match
+        misses |= match
     return misses < 0
 
 
@@ -168,12 +176,13 @@ cdef index_t* choose(const key_t* keys, const Track* track, Tile* tile) noexcept
     if track.size == 0:
         pass
     elif track.method == NEAREST:
-        tile.missed = keep_nearest(keys, track, tile)
+        tile.missed = (keep_nearest(keys, track, tile, True) if tile.missed
+                       else keep_nearest(keys, track, tile, False))
     else:
         if track.limited and track.method != FORWARD:
-            tile.missed = drop_distant(keys, track, tile.rows, False, tile.before)
+            tile.missed |= drop_distant(keys, track, tile, False, tile.before)
         if track.limited and track.method != BACKWARD:
-            tile.missed = drop_distant(keys, track, tile.rows, True, tile.after)
+            tile.missed |= drop_distant(keys, track, tile, True, tile.after)
         if track.method == LINEAR:
             tile.missed = weigh_neighbours(keys, track, tile)
     return &tile.after[0] if track.method == FORWARD else &tile.before[0]

@@ -1,23 +1,28 @@
 # Finding where times step back.
 
 cdef enum:
-    ORDER_BLOCK = 1 << 12
+    PREFETCH_BYTES = 8192
     ORDER_TASK = 1 << 17
 
 
 cdef bint ascends(const key_t* keys, index_t start, index_t stop) noexcept nogil:
     """Whether keys[start:stop] never steps back. A NaN beside any key counts as a step back."""
-    cdef int64_t first = -1, second = -1
-    cdef index_t i, half = (stop - start) // 2
-    if stop - start < 2:
-        return True
-    cdef const key_t* front = keys + start
-    cdef const key_t* back = keys + stop - 1 - half
-    # No early exit, so that it vectorises, and two halves, so that it pipelines.
-    for i in range(half):
-        first &= -<int64_t>at_most(front[i], front[i + 1])
-        second &= -<int64_t>at_most(back[i], back[i + 1])
-    return first & second != 0
+    cdef const key_t* k = keys + start
+    # Branches that are never taken cost less than vector compares, and need no special CPU.
+    while stop - start > 8:
+        prefetch(<size_t>k + PREFETCH_BYTES)
+        if not (at_most(k[0], k[1]) and at_most(k[1], k[2]) and at_most(k[2], k[3])
+                and at_most(k[3], k[4]) and at_most(k[4], k[5]) and at_most(k[5], k[6])
+                and at_most(k[6], k[7]) and at_most(k[7], k[8])):
+            return False
+        k += 8
+        start += 8
+    while stop - start > 1:
+        if not at_most(k[0], k[1]):
+            return False
+        k += 1
+        start += 1
+    return True
 
 
 cdef class OrderCheck(Work):
@@ -25,14 +30,10 @@ cdef class OrderCheck(Work):
     cdef bint real, failed
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
-        cdef index_t stop, start = task * ORDER_TASK
-        cdef index_t end = min(start + ORDER_TASK, self.keys.size)
-        while start < end and not self.failed:
-            stop = min(start + ORDER_BLOCK + 1, self.keys.size)
-            if not (ascends(<const double*>self.keys.data, start, stop) if self.real
-                    else ascends(<const int64_t*>self.keys.data, start, stop)):
-                self.failed = True
-            start += ORDER_BLOCK
+        cdef index_t start = task * ORDER_TASK, stop = min(start + ORDER_TASK + 1, self.keys.size)
+        if not (self.failed or (ascends(<const double*>self.keys.data, start, stop) if self.real
+                                else ascends(<const int64_t*>self.keys.data, start, stop))):
+            self.failed = True
 
 
 cdef bint has_real_keys(object keys) except -1:

@@ -4,9 +4,30 @@
 
 cdef enum:
     LANES = 6
+    STEPS_PER_PREFETCH = 16
+    CACHE_LINE = 64
+    STREAMS = 3
     FEWEST_LANE_STEPS = 8
     ROWS_PER_RUN = 16  # with this many rows per sample, search from the samples' side
     SAMPLES_PER_BISECTION = 8  # with this many samples per row, bisect instead of merging
+
+# Memory that later stages will need. Merging is bound by arithmetic and they are
+# bound by memory, so fetching it during the merge hides most of their cost.
+cdef struct Ahead:
+    size_t at[STREAMS]
+    size_t stop[STREAMS]
+
+
+cdef inline void fetch_ahead(Ahead* ahead, const size_t* paces) noexcept nogil:
+    cdef size_t at, stop
+    cdef int stream
+    for stream in range(STREAMS):
+        at = ahead.at[stream]
+        stop = min(at + paces[stream], ahead.stop[stream])
+        while at < stop:
+            prefetch(at)
+            at += CACHE_LINE
+        ahead.at[stream] = at
 
 
 cdef inline index_t bisect(side_t* side, key_t key, const key_t* times,
@@ -109,7 +130,7 @@ cdef void advance_lanes(side_t* side, const key_t* keys, const key_t* times, ind
 
 cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key_room,
                       const key_t* times, index_t low, index_t high, index_t time_room,
-                      index_t bias, index_t* ranks) noexcept nogil:
+                      index_t bias, index_t* ranks, Ahead* ahead) noexcept nogil:
     """Merge rows with samples low..high as LANES equal stretches of the merge path.
 
     Every step takes one row or one sample, so row + sample is a known diagonal
@@ -119,7 +140,8 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
     cdef index_t starts[LANES + 1]
     cdef index_t sizes[LANES + 1]
     cdef index_t at[LANES]
-    cdef index_t lane, half, row, steps, diagonal, done = 0
+    cdef size_t paces[STREAMS]
+    cdef index_t lane, half, row, steps, safe, diagonal, done = 0
     # The last sample, and the first row that passes it, stop the last lane.
     cdef index_t samples = high - 1 - low, merged
     if side_t is Inclusive:
@@ -141,16 +163,21 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
             sizes[lane] -= half
         steps -= steps >> 1
 
+    for lane in range(STREAMS):
+        paces[lane] = (ahead.stop[lane] - ahead.at[lane]) // (length // STEPS_PER_PREFETCH + 1)
     memcpy(at, starts, sizeof(at))
     while done < length:
-        steps = length - done
+        safe = length
         for lane in range(LANES):
-            diagonal = low + lane * length + done
-            steps = min(steps, key_room - at[lane], time_room - (diagonal - at[lane]))
-        if steps <= 0:
+            row = at[lane]
+            safe = min(safe, done + key_room - row, time_room - (low + lane * length - row))
+        if safe <= done:
             return False
-        advance_lanes(side, keys, times - bias, at, low + done + bias, steps, length, ranks)
-        done += steps
+        while done < safe:
+            fetch_ahead(ahead, paces)
+            steps = min(safe - done, STEPS_PER_PREFETCH)
+            advance_lanes(side, keys, times - bias, at, low + done + bias, steps, length, ranks)
+            done += steps
     if memcmp(at, &starts[1], sizeof(at)):
         return False
     # Where two lanes share a row, the earlier one wrote last and had not finished it.
@@ -164,7 +191,7 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
 
 cdef void rank_rows(side_t* side, const key_t* keys, index_t rows, index_t key_room,
                     const key_t* times, index_t low, index_t high, index_t time_room,
-                    index_t bias, index_t* ranks, index_t* scratch) noexcept nogil:
+                    index_t bias, index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
     """Write rank + bias for ascending rows whose ranks lie in low..high, by the cheapest walk."""
     cdef index_t sample, row, stop, start = 0, samples = high - low
     if samples * ROWS_PER_RUN <= rows:
@@ -177,5 +204,5 @@ cdef void rank_rows(side_t* side, const key_t* keys, index_t rows, index_t key_r
     elif samples > rows * SAMPLES_PER_BISECTION:
         bisect_rows(side, keys, rows, times, low, high, bias, ranks)
     elif rows + samples < LANES * FEWEST_LANE_STEPS or not merge_lanes(
-            side, keys, rows, key_room, times, low, high, time_room, bias, ranks):
+            side, keys, rows, key_room, times, low, high, time_room, bias, ranks, ahead):
         merge_tail(side, keys, 0, rows, times, low, high, bias, ranks)

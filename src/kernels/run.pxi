@@ -1,98 +1,9 @@
-# What Python builds and runs. Lengths and types are checked here, once, so the
-# stages can trust them.
+# Programs bound to axes and result blocks, and cut into tasks for the threads.
 
 cdef enum:
     TASK_ROWS = 16 * TILE  # their keys stay in cache from one track to the next
     SMALLEST_TASK = 1 << 14
     LARGEST_TASK = 1 << 20
-
-
-cdef class Program:
-    """Tracks that share one kind of key, with the columns that each fills. Reusable."""
-    cdef Track* tracks
-    cdef Fill* fills
-    cdef index_t track_count, fill_count, table_rows, unchecked_samples
-    cdef int kind
-    cdef list arrays
-
-    def __cinit__(self):
-        self.arrays = []
-
-    def __dealloc__(self):
-        free(self.tracks)
-        free(self.fills)
-
-    cdef int append(self, Track* track, index_t table_rows) except -1:
-        self.tracks = <Track*>grown(self.tracks, self.track_count, sizeof(Track))
-        track.first_fill = self.fill_count
-        self.tracks[self.track_count] = track[0]
-        self.track_count += 1
-        self.table_rows = table_rows
-        return 0
-
-    def add_copy(self, index_t rows):
-        """Start a track in which every row matches itself."""
-        cdef Track track
-        memset(&track, 0, sizeof(Track))
-        track.method = COPY
-        track.size = rows
-        self.append(&track, rows)
-
-    def add_take(self, found, index_t table_rows):
-        """Start a track whose matches are known: what a ROW fill wrote, for the same table."""
-        cdef Track track
-        memset(&track, 0, sizeof(Track))
-        track.method = COPY
-        track.size = len(found)
-        track.rows = indices(found, track.size)
-        self.arrays.append(found)
-        self.append(&track, table_rows)
-
-    def add_track(self, keys, samples, int method, bint exact, reach, Summary summary):
-        """Start a track. `keys` are the times of `samples` on the axis' clock."""
-        cdef Track track
-        cdef Array times = packed(keys)
-        cdef int kind = key_kind(keys)
-        cdef index_t table_rows = samples.table_rows
-        rows, starts, stops, codes = samples.rows, samples.starts, samples.stops, samples.codes
-        require(kind == self.kind or self.track_count == 0, "one kind of key")
-        require(rows is not None or times.size == table_rows, "a row for each sample")
-        memset(&track, 0, sizeof(Track))
-        if SUM <= method != COUNT:
-            require(summary is not None and summary.track.values.size == times.size,
-                    "a value for each sample")
-            track = summary.track
-        track.method, track.exact, track.unchecked = method, exact, samples.unchecked
-        track.times, track.size = times.data, times.size
-        track.limited = reach is not None
-        if track.limited:
-            track.reach = make_reach(reach, kind)
-        track.only_values = method <= FORWARD and not track.limited
-        track.rows = indices(rows, times.size)
-        track.groups = samples.groups
-        track.starts, track.stops = indices(starts, track.groups), indices(stops, track.groups)
-        track.codes = <const int32_t*>items(codes, 4, times.size)
-        self.arrays.append((keys, rows, starts, stops, codes, summary))
-        self.kind = kind
-        self.unchecked_samples += times.size if track.unchecked else 0
-        self.append(&track, table_rows)
-
-    def add_fill(self, int what, source, tuple slot, double ticks_per_age=1):
-        """Have the latest track fill `slot`: a block's number and a column in it."""
-        require(self.track_count > 0, "a track to fill from")
-        cdef Track* track = &self.tracks[self.track_count - 1]
-        cdef Fill fill = Fill(what, INT64, Array(NULL, 0, 0, 0), slot[0], slot[1], ticks_per_age)
-        if what == VALUE or what == NULLS or (what == COMPUTED and track.method == LINEAR):
-            fill.source, fill.type = strided(source), type_of(source)
-            require(fill.source.size == (track.size if what == COMPUTED else self.table_rows),
-                    "a value for each sample")
-            require(what != COMPUTED or fill.type >= FLOAT32, "float values")
-            self.arrays.append(source)
-        track.only_values &= what <= MISSED
-        self.fills = <Fill*>grown(self.fills, self.fill_count, sizeof(Fill))
-        self.fills[self.fill_count] = fill
-        self.fill_count += 1
-        track.fills += 1
 
 
 cdef Block block_of(object array) except *:
@@ -254,15 +165,20 @@ cdef class Run(Work):
                 walk_track(<const Wide*>job.axis.keys, &walk)
         task.faults = walk.faults
 
-    def fill(self, int threads):
-        """Do the work, and return the faults that were found as bit flags."""
+    def start(self, int threads):
+        """Begin on the other threads. `finish` or `abandon` must follow, and no `add`."""
         cdef double task_cost = min(max(self.cost / (16 * threads), SMALLEST_TASK), LARGEST_TASK)
         cdef index_t i
-        cdef int faults = 0
         for i in range(self.job_count):
             if self.jobs[i].track_count:
                 self.divide(i, task_cost, threads)
-        self.execute(threads)
+        self.offer(threads)
+
+    def finish(self):
+        """Do what is left, and return the faults that were found as bit flags."""
+        cdef index_t i
+        cdef int faults = 0
+        self.complete()
         for i in range(self.tasks):
             faults |= self.queue[i].faults
         if faults & OUT_OF_MEMORY:

@@ -22,7 +22,7 @@ cdef struct Helper:
 cdef struct Pool:
     PyThread_type_lock mutex  # guards everything here, and the task counter of `work`
     PyThread_type_lock drained
-    void* work  # borrowed: its leader outwaits every helper that joined
+    void* work
     bint taken, awaited
     int seats, joined, size
     Helper helpers[MAX_HELPERS]
@@ -50,6 +50,7 @@ cdef PyThread_type_lock new_lock(bint held) except NULL:
 cdef class Work:
     """Independent tasks, which threads claim one at a time."""
     cdef index_t tasks, claimed, scratch_bytes
+    cdef Pool* pool
     cdef double cost  # roughly in nanoseconds
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
@@ -74,26 +75,42 @@ cdef class Work:
             self.run(task, scratch)
         return False
 
-    cdef int execute(self, int threads) except -1:
+    cdef int offer(self, int threads) except -1:
+        """Set helpers to work, and return at once. `complete` or `abandon` must follow."""
+        self.claimed = 0
+        self.pool = recruit(self, min(threads, self.tasks) - 1)
+        if self.pool:
+            Py_INCREF(self)
+        return 0
+
+    cdef int complete(self) except -1:
         cdef void* scratch = malloc(self.scratch_bytes + 1)
-        if scratch == NULL:
-            raise MemoryError()
-        cdef Pool* pool = NULL
         cdef index_t burst = 2 + <index_t>(self.tasks * (COST_BETWEEN_SIGNALS / (self.cost + 1e3)))
         cdef bint done = False
-        self.claimed = 0
         try:
-            pool = recruit(self, min(threads, self.tasks) - 1)
+            if scratch == NULL:
+                raise MemoryError()
             while not done:
                 with nogil:
-                    done = self.drain(pool, scratch, burst)
+                    done = self.drain(self.pool, scratch, burst)
                 PyErr_CheckSignals()
         finally:
             free(scratch)
-            if pool and pool == shared_pool:
-                with nogil:
-                    dismiss(pool)
+            self.abandon()
         return 0
+
+    cpdef void abandon(self) noexcept:
+        """Start no further task, and wait for those under way."""
+        cdef Pool* pool = self.pool
+        self.pool = NULL
+        if pool and pool == shared_pool:
+            with nogil:
+                dismiss(pool)
+            Py_DECREF(self)
+
+    cdef int execute(self, int threads) except -1:
+        self.offer(threads)
+        return self.complete()
 
 
 cdef void serve(void* argument) noexcept nogil:

@@ -2,6 +2,7 @@
 
 cdef enum:
     TILE = 2048
+    TILE_SAMPLES = 4 * TILE  # more would leave the cache between the order check and the search
     TILE_ROOM = TILE + 1024  # how far merge lanes may stray
 
 cpdef enum:
@@ -60,6 +61,7 @@ cdef struct Hint:
 cdef struct Tile:
     index_t first, rows, room, pieces
     bint missed
+    Ahead ahead
     Hint before_hint, after_hint
     index_t before[TILE_ROOM]  # per row: the sample on either side, or -1
     index_t after[TILE_ROOM]
@@ -83,6 +85,7 @@ cdef void open_tile(Tile* tile, const Axis* axis, const Track* track,
     tile.rows = stop - first
     tile.room = min(axis.rows - first, TILE_ROOM)
     tile.missed = False
+    memset(&tile.ahead, 0, sizeof(Ahead))
     tile.cuts[0] = 0
     while tile.cuts[count] < tile.rows:
         group = axis.groups[piece] if axis.groups else 0

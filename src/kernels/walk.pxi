@@ -127,6 +127,28 @@ cdef inline index_t share_boundary(const key_t* keys, const Walk* walk, index_t 
     return bisect(INCLUSIVE, keys[row], <const key_t*>walk.track.times, 0, walk.track.size)
 
 
+cdef inline void want(Ahead* ahead, int stream, const void* start, index_t first, index_t count,
+                      index_t width) noexcept nogil:
+    ahead.at[stream] = <size_t>start + first * width
+    ahead.stop[stream] = ahead.at[stream] + count * width
+
+
+cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
+    """Guess that this tile and the next cover as many samples as the last one did."""
+    cdef const Track* track = walk.track
+    cdef Tile* tile = walk.tile
+    cdef const Fill* fill = walk.fills
+    cdef index_t samples = hint.samples + 64
+    if tile.pieces > 1 or track.fills == 0:
+        return
+    want(&tile.ahead, 0, track.times, hint.rank + hint.samples, samples + 64, key_width)
+    if fill.source.step == 1 and track.rows == NULL:
+        want(&tile.ahead, 1, fill.source.data, hint.rank, samples, fill.source.width)
+    cdef Cells out = cells_at(walk, fill, tile.first)
+    if out.step == 1 and walk.axis.order == NULL:
+        want(&tile.ahead, 2, out.data, 0, tile.rows, out.width)
+
+
 cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     """Walk a track whose groups, if it has any, are stretches of samples."""
     cdef const Track* track = walk.track
@@ -134,29 +156,33 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     cdef Tile* tile = walk.tile
     cdef Hint* hint = &tile.after_hint if track.method == FORWARD else &tile.before_hint
     cdef index_t ahead, checked = 0, check_stop = 0, first = walk.start
+    cdef index_t rows = TILE
     cdef index_t* matches
     if track.unchecked:
+        while hint.samples > TILE_SAMPLES and rows > 32:
+            rows //= 2
+            hint.samples //= 2
         checked = share_boundary(keys, walk, walk.start)
         check_stop = min(share_boundary(keys, walk, walk.stop) + 1, track.size)
         if walk.axis.rows == 0:
             check_stop = track.size
     while first < walk.stop:
         # Checking just ahead of the search brings its samples into cache in one sweep.
-        ahead = min(max(hint.rank, checked - hint.samples) + (hint.samples or TILE) + 64,
-                    check_stop)
+        ahead = min(hint.rank + hint.samples + 64, check_stop)
         if ahead > checked + 1:
             if not ascends(times, checked, ahead):
                 break
             checked = ahead - 1
-        open_tile(tile, walk.axis, track, first, min(first + TILE, walk.stop))
+        open_tile(tile, walk.axis, track, first, min(first + rows, walk.stop))
         if track.method >= SUM:
             matches = aggregate(keys + first, track, tile)
             fill_tile(keys + first, walk, matches)
         elif not try_runs(keys + first, walk):
+            plan_ahead(walk, hint[0], sizeof(key_t))
             find_neighbours(keys + first, track, tile)
             matches = choose(keys + first, track, tile)
             fill_tile(keys + first, walk, matches)
-        first += TILE
+        first += rows
     if first < walk.stop or not ascends(times, checked, check_stop):
         walk.faults |= UNSORTED
 
@@ -193,7 +219,13 @@ cdef void walk_interleaved(const key_t* keys, Walk* walk, index_t* slots,
 
 
 cdef void walk_track(const key_t* keys, Walk* walk) noexcept nogil:
-    walk.tile.before_hint = walk.tile.after_hint = Hint(0, 0)
+    cdef const Track* track = walk.track
+    cdef index_t rank = 0
+    if track.starts == NULL and walk.start < walk.stop:
+        rank = bisect(EXCLUSIVE, keys[walk.start], <const key_t*>track.times, 0, track.size)
+    # The order check reads every sample anyway; other walks should not look far without need.
+    walk.tile.before_hint = walk.tile.after_hint = Hint(
+        rank, TILE * track.size // max(walk.axis.rows, 1) if track.unchecked else TILE)
     if walk.track.codes == NULL:
         walk_stretches(keys, walk)
         return

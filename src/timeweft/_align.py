@@ -10,6 +10,7 @@ from ._axis import is_generated
 from ._durations import DurationLike
 from ._errors import AlignError
 from ._options import CallOptions, Direction, Method, Names, Options
+from ._plain import align_plain
 from ._segment import Segment, build_table, prepare
 from ._series import Series, SeriesArgument, named_items, read_series
 from ._tables import read_array
@@ -62,6 +63,8 @@ def align(
     given = locals()
     del given["series"], given["at"]
     options = Options("align", given)
+    if at is None and (table := align_plain([series], options)) is not None:
+        return table
     found = read_series(series, options, first_is_axis=at is None)
     return build_table([prepare(found, at, options)], options)
 
@@ -85,6 +88,10 @@ def align_segments(
     if at is not None and not is_generated(at):
         raise AlignError("with segments, `at` must be None, a grid or 'union'.")
     items, _ = named_items(segments, "segments")
+    keys, arguments = zip(*items)
+    labels = None if label is None else (label, read_array(pd.Index(keys, tupleize_cols=False)))
+    if at is None and (table := align_plain(arguments, checked, labels)) is not None:
+        return table
     prepared: list[Segment] = []
     model: list[Series] = []
     for key, series in items:
@@ -93,9 +100,7 @@ def align_segments(
         )
         model = model or found
         prepared.append(prepare(_in_order_of(model, found, at is None), at, checked))
-        _check_same_columns(prepared[0], prepared[-1], items[0][0], key)
-    keys = [key for key, _ in items]
-    labels = None if label is None else (label, read_array(pd.Index(keys, tupleize_cols=False)))
+        _check_same_columns(prepared[0], prepared[-1], keys[0], key)
     return build_table(prepared, checked, labels)
 
 

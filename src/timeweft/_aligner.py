@@ -23,14 +23,14 @@ from ._groups import check_alike, encode_groups, first_rows, group_labels
 from ._kernels import COUNT
 from ._machine import check_result_fits
 from ._options import CallOptions, Options, Source
-from ._outputs import FLOAT32, age_name
+from ._outputs import age_name
 from ._pickling import dumps
 from ._pieces import Rows
 from ._result import check_distinct
 from ._segment import Segment, build_table, check_axis_has_groups, prepare, standalone_matcher
 from ._series import SeriesArgument, named_items, read_series
 from ._tables import Array, Column, as_numpy, read_array
-from ._times import read_times
+from ._times import FLOAT32, read_times
 from ._windows import Windows
 
 

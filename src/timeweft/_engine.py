@@ -289,7 +289,8 @@ class Filling:
         self._matchers.append(matcher)
 
     def finish(self, threads: int | None) -> None:
-        faults = self._run.fill(threads_for(self._run.size, threads))
+        self._run.start(threads_for(self._run.size, threads))
+        faults = self._run.finish()
         if faults & _kernels.UNSORTED:
             for matcher in self._matchers:
                 matcher.check_order()

@@ -138,6 +138,18 @@ class Options:
             _refuse_unknown(caller, self.inherited, SERIES_DEFAULTS)
         self.rule = Rule(self.inherited, {})
 
+    @property
+    def only_picks_samples(self) -> bool:
+        """Whether each cell is just some sample's value, found by direction and tolerance."""
+        rule = self.rule
+        return rule.method_name == "asof" and not (
+            rule.by
+            or rule.skipna
+            or rule.delay
+            or self.age
+            or self.inherited["lookback"] is not None
+        )
+
     def rule_for(self, item: object) -> Rule:
         return Rule(self.inherited, dict(item.options)) if isinstance(item, Source) else self.rule
 

@@ -16,9 +16,8 @@ from ._result import Result
 from ._series import Series
 from ._tables import PANDAS, Column, Library, Native, native_of
 from ._tables._numpy import NANOSECONDS, UNITS, tick_of
-from ._times import FLOAT64, INT64
+from ._times import FLOAT32, FLOAT64, INT64
 
-FLOAT32 = np.dtype(np.float32)
 # pandas arrays that are a bare NumPy array, if they have no zone.
 BARE = (np.ndarray, pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray)
 

@@ -24,6 +24,11 @@ class Pieces(NamedTuple):
     codes: Array | None = None
 
 
+def whole_axis(rows: int, codes: Array | None = None) -> Pieces:
+    """All rows as one piece."""
+    return Pieces(np.array([0, rows] if rows else [0], np.intp), None, None, codes)
+
+
 class Rows:
     """The time and group code of each row of a result."""
 
@@ -49,8 +54,7 @@ class Rows:
     def _cut(self, codes: Array | None) -> tuple[Array, Pieces]:
         times, size = self.times, len(self.times.keys)
         if self.ascends and codes is None:
-            bounds = np.array([0, size] if size else [0], np.intp)
-            return times.keys, Pieces(bounds, codes=self.codes)
+            return times.keys, whole_axis(size, self.codes)
         nulls = None if self.ascends else times.nulls()
         if nulls is not None:
             times = Times(np.where(nulls, times.keys.dtype.type(0), times.keys), times.type)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,11 @@ import pandas as pd
 from ._engine import Slot
 from ._errors import AlignError
 from ._machine import check_result_fits
-from ._tables import Array, Library, Native
+from ._tables import Array, Column, Library, Native
 
 BOOL = np.dtype(bool)
+# The name of a column, and its value in each segment.
+Label: TypeAlias = tuple[Hashable, Column]
 
 
 def check_distinct(names: Sequence[Hashable]) -> None:
@@ -48,10 +50,25 @@ class Result:
         self.names.append(name)
         return slot
 
+    def add_many(self, names: list[Hashable], dtypes: list[np.dtype[Any]]) -> list[Slot]:
+        """`add_direct` for each name, in one step if they share a type."""
+        if not names or dtypes.count(dtypes[0]) < len(names):
+            return list(map(self.add_direct, names, dtypes))
+        number, column = self._reserve("direct", dtypes[0])
+        start = len(self.names)
+        self._reserved["direct", dtypes[0]][1].extend(range(start + 1, start + len(names)))
+        self.names += names
+        return list(zip([number] * len(names), range(column, column + len(names))))
+
     def add(self, name: Hashable, make: Callable[[], Native]) -> None:
         """Add a column that `make` gives once the buffers are filled."""
         self._makers[len(self.names)] = make
         self.names.append(name)
+
+    def add_label(self, label: Label, rows_per_segment: list[int]) -> None:
+        library, segments = self.library, np.arange(len(rows_per_segment))
+        keys = label[1].native_in(library)
+        self.add(label[0], lambda: library.take(keys, segments.repeat(rows_per_segment)))
 
     def buffer(self, dtype: np.dtype[Any]) -> Slot:
         return self._reserve("buffer", dtype)
@@ -84,5 +101,5 @@ class Result:
         natives = {position: make() for position, make in self._makers.items()}
         self._makers.clear()  # they refer to this object, which would keep the blocks alive
         if index is None and not self.library.arrow_based:
-            index = pd.RangeIndex(self.rows)
+            index = pd.RangeIndex.from_range(range(self.rows))
         return self.library.table(self.names, natives, direct, index)

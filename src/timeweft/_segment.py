@@ -1,9 +1,7 @@
 """One axis with the series to match to it, and the table that such segments make."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ._axis import (
     Axis,
@@ -20,9 +18,10 @@ from ._grid import Grid
 from ._options import Options
 from ._outputs import Outputs
 from ._pieces import Rows
+from ._result import Label
 from ._samples import checked_samples, refuse_null_times
 from ._series import Series
-from ._tables import Array, Column
+from ._tables import Array
 
 
 class Segment(NamedTuple):
@@ -83,10 +82,8 @@ def prepare(series: list[Series], at: Any, options: Options) -> Segment:
     return Segment(axis, rows, matcher)
 
 
-def build_table(
-    segments: Sequence[Segment], options: Options, label: tuple[Hashable, Column] | None = None
-) -> Any:
-    """Stack the segments' rows. `label` names a last column, and has a value for each segment."""
+def build_table(segments: Sequence[Segment], options: Options, label: Label | None = None) -> Any:
+    """Stack the segments' rows."""
     axes, _, matchers = zip(*segments)
     outputs = Outputs(axes, options)
     result = outputs.result
@@ -95,9 +92,7 @@ def build_table(
     if options.age:
         outputs.add_ages(matchers, targets)
     if label is not None:
-        positions = np.repeat(np.arange(len(segments)), np.diff(outputs.offsets))
-        keys = label[1].native_in(result.library)
-        result.add(label[0], lambda: result.library.take(keys, positions))
+        result.add_label(label, [len(axis.times.keys) for axis in axes])
 
     filling = Filling(result.allocate())
     for (axis, rows, matcher), program, offset in zip(segments, copies, outputs.offsets):

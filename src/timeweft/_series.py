@@ -76,7 +76,7 @@ class Series(Keyed):
         self.columns = list(map(table.column, positions))
         names = list(map(own.__getitem__, positions))
         if named:
-            names = [key] if len(names) == 1 else [f"{key}_{_suffix(name)}" for name in names]
+            names = keyed_names(key, names)
         elif names and (names[0] is UNNAMED or _suffix(names[0]) is not names[0]):
             raise AlignError("its values have no name. Pass the series as a dict, by name.")
         self.names = names
@@ -89,6 +89,11 @@ class Series(Keyed):
         name = _suffix(self.table.names[self.positions[position]])
         column = "its column" if name is UNNAMED else f"column {name!r}"
         return AlignError(f"{self.label}: {column} {problem}. {advice}")
+
+
+def keyed_names(key: Hashable, names: list[Hashable]) -> list[Hashable]:
+    """The result's names for the value columns of a series that came in a dict."""
+    return [key] if len(names) == 1 else [f"{key}_{_suffix(name)}" for name in names]
 
 
 def _suffix(name: Hashable) -> Hashable:

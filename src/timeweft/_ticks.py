@@ -141,21 +141,27 @@ def _extent(
     series: Sequence[Series], samples: Sequence[Samples], groups: Array, type: TimeType
 ) -> tuple[Array, Array, Array]:
     """Each group's earliest and latest delayed time as exact numbers, and whether it has any."""
-    low, high = np.zeros((2, len(groups)), object)
-    seen = np.zeros(len(groups), bool)
-    for one, own in zip(series, samples):
-        starts, stops = (edges[groups] for edges in own.stretches())
-        has = stops > starts
-        ends = own.keys[np.stack([starts[has], stops[has] - 1])]
-        delay = one.rule.delay.amount if one.rule.delay else 0
-        if type.real:
-            exact = np.frompyfunc(_decimal, 1, 1)(ends.astype(object) + delay)
+    ends = np.empty((2, len(series), len(groups)), object)
+    ends[0], ends[1] = math.inf, -math.inf
+    for number, (one, own) in enumerate(zip(series, samples)):
+        if own.starts is None or own.stops is None:
+            if not len(own.keys):
+                continue
+            has: Any = 0
+            first, last = own.keys.item(0), own.keys.item(-1)
         else:
-            exact = ends.astype(object) * one.times.type.tick + delay
-        known = seen[has]
-        low[has] = np.where(known & (low[has] < exact[0]), low[has], exact[0])
-        high[has] = np.where(known & (high[has] > exact[1]), high[has], exact[1])
-        seen |= has
+            has = own.stops[groups] > own.starts[groups]
+            first = own.keys[own.starts[groups[has]]].astype(object)
+            last = own.keys[own.stops[groups[has]] - 1].astype(object)
+        tick, delay = one.times.type.tick, one.rule.delay.amount if one.rule.delay else 0
+        ends[0, number, has], ends[1, number, has] = first * tick + delay, last * tick + delay
+    if type.real and (ends != ends).any():
+        raise AlignError("a series has a null time.")
+    low, high = ends[0].min(axis=0), ends[1].max(axis=0)
+    seen = low <= high
+    low[~seen] = high[~seen] = 0
+    if type.real:
+        low, high = (object_array(list(map(_decimal, own))) for own in (low, high))
     return low, high, seen
 
 

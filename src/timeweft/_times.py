@@ -13,7 +13,8 @@ from ._tables import PANDAS, Array, Column, Library, Native
 from ._tables._numpy import NAT, object_array, tick_of
 from ._values import decoded, labels
 
-INT64, UINT64, FLOAT64 = np.dtype(np.int64), np.dtype(np.uint64), np.dtype(np.float64)
+INT64, UINT64 = np.dtype(np.int64), np.dtype(np.uint64)
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class TimeType:

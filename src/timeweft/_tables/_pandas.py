@@ -36,7 +36,7 @@ def _arrow() -> Library:
     return LIBRARY
 
 
-def _natives(frame: pd.DataFrame, count: int) -> list[Native]:
+def column_natives(frame: pd.DataFrame, count: int) -> list[Native]:
     # The private accessor is ten times faster, which decides the speed of small calls.
     get = getattr(frame, "_get_column_array", None)
     if get is None:
@@ -51,8 +51,8 @@ def native_of(values: pd.Series | pd.Index) -> Native:
     return array.to_numpy() if type(array) is NumpyExtensionArray else array
 
 
-def _names(columns: pd.Index) -> list[Hashable]:
-    values = columns.values
+def column_names(columns: pd.Index) -> list[Hashable]:
+    values = columns.array if type(columns) is pd.Index else None
     if isinstance(values, ArrowExtensionArray):  # pandas' own tolist is five times slower
         names: list[Hashable] = values.__arrow_array__().to_pylist()
         if None not in names:
@@ -81,8 +81,8 @@ class Pandas(Library):
     arrow_based = False
 
     def read(self, table: pd.DataFrame) -> Table:
-        names = _names(table.columns)
-        return Table(self, names, _natives(table, len(names)), table.index)
+        names = column_names(table.columns)
+        return Table(self, names, column_natives(table, len(names)), table.index)
 
     def column(self, native: Native) -> Column:
         kind = type(native)
@@ -214,7 +214,7 @@ class Pandas(Library):
         if create_dataframe_from_blocks is not None:
             placed = [(block, np.array(positions)) for block, positions in blocks]
             for position, native in natives.items():
-                flat = isinstance(native, np.ndarray | TimedeltaArray | DatetimeArray)
+                flat = type(native) is np.ndarray
                 placed.append((native.reshape(1, -1) if flat else native, np.array([position])))
             return create_dataframe_from_blocks(placed, index, _columns(names))
         return _frame_of_columns(names, natives, blocks, index)
