@@ -1,0 +1,99 @@
+"""`by`: keys compare by value, and groups never see each other."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from cases import as_lists
+
+import timeweft as tw
+
+
+def labels(at, at_groups, times, groups, **options):
+    series = pd.DataFrame({"time": times, "g": groups, "v": list("abc")[: len(times)]})
+    axis = pd.DataFrame({"time": at, "g": at_groups})
+    return as_lists(tw.align([series], axis, by="g", **options))["v"]
+
+
+def test_nearest_stays_in_its_group():
+    assert labels([11, 12], list("xy"), [10, 15, 30], list("xyx"), direction="nearest") == list(
+        "ab"
+    )
+
+
+def test_input_sorted_only_within_groups():
+    assert labels([50, 60, 5], list("xxy"), [55, 1], list("xy")) == [None, "a", "b"]
+
+
+def test_categories_in_another_order():
+    left, right = pd.Categorical(list("pq"), list("pq")), pd.Categorical(["q"], list("qp"))
+    assert labels([9, 9], left, [1], right) == [None, "a"]
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (np.array([-1, 7], np.int8), np.array([7, -1], np.int64)),
+        (np.array([2**63, 7], np.uint64), [7, 2**63]),
+        ([0.0, np.nan], [-np.nan, -0.0]),
+        (pd.array([0, None]), [np.nan, 0.0]),
+        ([Decimal(1), None], pd.array([None, 1])),
+        (["a\0b", "a\0c"], pd.array(["a\0c", "a\0b"], "string[python]")),
+        ([(1, 2), "x"], ["x", (1, 2)]),
+        ([dt.date(2024, 1, 1), None], np.array(["NaT", "2024-01-01"], "M8[ns]")),
+        ([True, False], pd.array([False, True], "bool[pyarrow]")),
+    ],
+)
+def test_keys_compare_by_value_and_null_equals_null(left, right):
+    assert labels([9, 9], left, [1, 2], right) == ["b", "a"]
+
+
+def test_large_integers_are_not_rounded():
+    assert labels([9, 9], pd.array([2**53 + 1, None]), [1], [float(2**53)]) == [None, None]
+
+
+@pytest.mark.parametrize("make", [pa.table, pl.DataFrame, pd.DataFrame])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_many_keys_of_every_length(rng, make, threads):
+    texts = [f"{i}".center(i % 41, "é") for i in range(30_000)]
+    for keys in (np.array(texts, object), rng.permutation(30_000) * 7919, np.arange(30_000) - 9):
+        picks = rng.integers(0, len(keys), 70_000)
+        series = make({"time": np.zeros(len(keys), int), "g": keys, "v": np.arange(len(keys))})
+        axis = make({"time": np.zeros(len(picks), int), "g": keys[picks]})
+        found = tw.align([series], axis, by="g", threads=threads)
+        np.testing.assert_array_equal(np.asarray(found["v"]), picks)
+
+
+def test_several_keys_and_a_shared_series():
+    quotes = pd.DataFrame(
+        {"time": [1, 2, 3], "x": [2, 1, 1], "y": ["p", None, "q"], "v": [1, 2, 3]}
+    )
+    index = tw.Source(pd.DataFrame({"time": [0, 3, 99], "w": [7, 8, 9]}), by=None)
+    assert as_lists(tw.align([quotes, index], "union", by=["x", "y"])) == {
+        "x": [1, 1, 2],
+        "y": ["q", None, "p"],
+        "time": [3, 2, 1],
+        "v": [3, 2, 1],
+        "w": [8, 7, 7],
+    }
+
+
+def test_a_source_names_its_own_keys():
+    weather = tw.Source(pd.DataFrame({"time": [1], "airport": ["JFK"], "v": [1.0]}), by="airport")
+    at = pd.DataFrame({"time": [2, 2], "origin": ["EWR", "JFK"]})
+    assert as_lists(tw.align([weather], at, by="origin"))["v"] == [None, 1]
+
+
+def test_groups_without_an_order_come_as_they_appear():
+    series = pd.DataFrame({"time": 1, "g": ["x", None, 2, "a"], "v": 1.0})
+    assert tw.align([series], "union", by="g")["g"].tolist() == ["x", 2, "a", None]
+
+
+def test_unused_categories_are_no_groups():
+    series = pd.DataFrame({"time": 1, "g": pd.Categorical(list("ba"), list("cba")), "v": 1.0})
+    found = tw.align([series], tw.grid(1, 1, 2), by="g")["g"]
+    assert found.tolist() == list("aabb") and found.dtype == series["g"].dtype

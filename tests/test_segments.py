@@ -1,0 +1,112 @@
+"""`align_segments` and `from_long`."""
+
+import datetime as dt
+from decimal import Decimal
+
+import cases
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from cases import as_lists
+
+import timeweft as tw
+
+LIBRARIES = [pd.DataFrame, pl.DataFrame, pa.table]
+
+
+@pytest.mark.parametrize("first", range(0, 300, 100))
+def test_equals_aligning_each_segment(first):
+    for seed in range(first, first + 100):
+        case = cases.random_case(seed, axes=["first", "grid", "union"])
+        cuts = [slice(None), slice(0), slice(3), slice(2, None)]
+        segments = [[tw.Source(s.data[cut], **s.options) for s in case.arguments] for cut in cuts]
+        found = as_lists(tw.align_segments(segments, case.at, **case.options))
+        parts = [as_lists(tw.align(segment, case.at, **case.options)) for segment in segments]
+        assert list(found) == list(parts[0])
+        for name, column in found.items():
+            cases.assert_same(f"{seed} {name}", column, [v for part in parts for v in part[name]])
+
+
+@pytest.mark.parametrize("make", LIBRARIES)
+def test_segments_do_not_see_each_other(make):
+    def period(start):
+        return [
+            make({"time": [start, start + 2]}),
+            make({"time": [start + 1], "v": [float(start)]}),
+        ]
+
+    found = tw.align_segments({"mon": period(0), "tue": period(10)}, label="day")
+    assert as_lists(found) == {
+        "time": [0, 2, 10, 12],
+        "v": [None, 0, None, 10],
+        "day": ["mon", "mon", "tue", "tue"],
+    }
+
+
+def test_units_and_categories_are_united():
+    def period(unit, category):
+        times = pd.DatetimeIndex(np.array([1], "M8[s]"), name="t").as_unit(unit)
+        frame = pd.DataFrame({"c": pd.Categorical([category]), "d": times}, times)
+        return {"x": frame, "y": frame}
+
+    found = tw.align_segments([period("s", "p"), period("us", "q")], age=True)
+    assert found.index.dtype == found["x_d"].dtype == found["y_d"].dtype == "M8[us]"
+    assert found.index.name == "t" and found["y_d_age"].dtype == "m8[us]"
+    assert found["x_c"].cat.categories.tolist() == found["y_c"].tolist() == ["p", "q"]
+
+
+def test_dicts_in_another_order_and_an_untyped_empty_period():
+    a, b = (pd.DataFrame({"time": [1], "v": [value]}) for value in (1, 2.0))
+    empty = pd.DataFrame(columns=["time", "v"])
+    segments = [{"a": empty, "b": empty}, {"a": a, "b": b}, {"b": b, "a": empty}]
+    found = tw.align_segments(segments, "union")
+    assert as_lists(found) == {"time": [1, 1], "a": [1, None], "b": [2, 2]}
+    assert found.dtypes.tolist() == ["int64", "Int64", "float64"]
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        ({"time": [1], "w": [1.0]}, "segment 1 has the columns"),
+        ({"time": [1], "v": [1]}, "'v' is float64 in one segment but int64"),
+        ({"time": [1.0], "v": [1.0]}, "'time' is int64 in one segment but float64"),
+        ({"time": [2, 1], "v": 1.0}, "series 0 of segment 1 is not sorted"),
+    ],
+)
+@pytest.mark.parametrize("at", [None, "union"])
+def test_segments_that_differ(other, message, at):
+    with pytest.raises(tw.AlignError, match=message):
+        tw.align_segments([[pd.DataFrame({"time": [1], "v": [1.0]})], [pd.DataFrame(other)]], at)
+
+
+@pytest.mark.parametrize("make", LIBRARIES)
+@pytest.mark.parametrize("values", [[1, 2, 3, 4], [1.0, None, 3.0, 4.0], list("pqrs")])
+def test_from_long(make, values):
+    rows = make({"time": [1, 2, 3, 4], "tag": list("baba"), "value": values, "unit": list("wxyz")})
+    found = tw.align(tw.from_long(rows, name="tag", value="value"), "union")
+    p, q, r, s = values
+    assert type(found) is type(rows) and list(as_lists(found)) == ["time", "a", "b"]
+    assert as_lists(found) == {"time": [1, 2, 3, 4], "a": [None, q, q, s], "b": [p, p, r, r]}
+
+
+def test_from_long_with_database_objects_names_and_groups():
+    times = pd.Series([dt.datetime(2024, 1, day) for day in (2, 1, 1, 1)], dtype=object)
+    values = [Decimal("1.5"), Decimal(2), None, Decimal(9)]
+    rows = pd.DataFrame({"at": times, "site": [1, 2, 1, 1], "k": [7, 7, 5, None], "v": values})
+    series = tw.from_long(rows, name="k", value="v", on="at", by="site", names=[7, 6, 5])
+    found = tw.align(series, "union", on="at", by="site", dtype="float32")
+    assert list(found) == ["site", "at", 7, 6, 5]
+    assert as_lists(found[[7, 6]]) == {7: [None, 1.5, 2], 6: [None] * 3}
+    with pytest.raises(tw.AlignError, match="null 'k' in row 3"):
+        tw.from_long(rows, name="k", value="v", on="at")
+
+
+def test_from_long_on_many_rows(rng):
+    rows = pd.DataFrame({"time": np.arange(200_000), "k": rng.integers(0, 9, 200_000)})
+    rows["v"] = pd.array(rng.integers(0, 99, len(rows)), "Int8")
+    for key, table in tw.from_long(rows, name="k", value="v").items():
+        pd.testing.assert_frame_equal(
+            table, rows.loc[rows.k == key, ["time", "v"]].reset_index(drop=True)
+        )

@@ -1,0 +1,131 @@
+"""Every value type, in every library."""
+
+import datetime as dt
+import subprocess
+import sys
+from decimal import Decimal
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from cases import as_lists
+
+import timeweft as tw
+
+BIG = 1700000000000000001
+ARROW_COLUMNS = [
+    pa.array([BIG, None]),
+    pa.array([255, 0], pa.uint8()),
+    pa.array([True, None]),
+    pa.array([1.5, None], pa.float32()),
+    pa.array(["x", None]),
+    pa.array(["x", "y"], pa.string_view()),
+    pa.array([b"x", b""], pa.large_binary()),
+    pa.array(["x", None]).dictionary_encode(),
+    pa.array([Decimal("1.10"), None]),
+    pa.array([[BIG, None], []]),
+    pa.array([{"k": BIG}, None]),
+    pa.array([dt.date(2024, 1, 1), None]),
+    pa.array([dt.date(2024, 1, 1), None], pa.date64()),
+    pa.array([dt.time(1), None]),
+    pa.array([1, None], pa.timestamp("us", "Asia/Tokyo")),
+    pa.array([1, None], pa.duration("ms")),
+    pa.nulls(2),
+]
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        (np.array([1, 2], np.float16), "float16"),
+        (np.array([1, 2], np.int32), "Int32"),
+        (np.array([BIG, 2], np.uint64), "UInt64"),
+        (np.array([True, False]), "boolean"),
+        (np.array([1j, 2]), "complex128"),
+        (pd.array([BIG, None]), None),
+        (pd.array([1.5, None]), None),
+        (pd.array([True, None]), None),
+        (pd.array(["x", None], "string[python]"), None),
+        (pd.array(["x", None], "string[pyarrow]"), None),
+        (pd.array([BIG, None], "int64[pyarrow]"), None),
+        (pd.Series(["x", "y"]).array, None),
+        (pd.Categorical(["x", None], ["z", "x"], ordered=True), None),
+        (pd.date_range("2024", periods=2, tz="Asia/Tokyo", unit="s").array, None),
+        (pd.period_range("2024", periods=2, freq="M").array, None),
+        (pd.to_timedelta([1, None], "s").array, None),
+        (np.array([Decimal("1.10"), [1]], object), None),
+        (np.array([dt.datetime(2024, 1, 1), None], object), None),
+    ],
+    ids=lambda value: str(getattr(value, "dtype", "")),
+)
+def test_pandas_types(values, dtype):
+    column = pd.Series(values, dtype=values.dtype)
+    frame = pd.DataFrame({"time": [1, 2], "v": column})
+    for at in ([1, 2], [0, 1, 2]):
+        found = tw.align([frame], at)["v"]
+        assert found[:-2].isna().all()
+        expected = column.astype(dtype or column.dtype).rename("v")
+        pd.testing.assert_series_equal(
+            found[-2:].reset_index(drop=True), expected, check_exact=True
+        )
+    pd.testing.assert_frame_equal(tw.align([frame]), frame)
+
+
+@pytest.mark.parametrize("column", ARROW_COLUMNS, ids=lambda column: str(column.type))
+@pytest.mark.parametrize("library", ["arrow", "polars"])
+def test_arrow_types_chunked_and_sliced(column, library):
+    part = pa.table({"time": [1, 2], "v": column})
+    table = pa.concat_tables([part.slice(0, 1), part.slice(0, 0), part.slice(1)])
+    if library == "polars":
+        table = pl.from_arrow(table, rechunk=False)
+    for series, expected in ((table, as_lists(table)["v"]), (table[:0], [None, None])):
+        found = tw.align([series], [0, 1, 2])
+        assert type(found) is type(table) and found.schema == table.schema
+        assert as_lists(found)["v"] == [None, *expected]
+
+
+@pytest.mark.parametrize("column", ARROW_COLUMNS, ids=lambda column: str(column.type))
+def test_arrow_values_in_a_pandas_result(column):
+    table = pa.table({"time": [1, 2], "v": column})
+    found = tw.align([table], pd.DataFrame({"time": [0, 1]}))["v"]
+    assert found.isna()[0]
+    expected = column[0].as_py()
+    if expected is not None:
+        assert found[1] == (pd.Timestamp(expected) if type(expected) is dt.date else expected)
+
+
+@pytest.mark.parametrize("library", [pa.table, pl.DataFrame])
+def test_nan_and_null_stay_apart(library):
+    table = library({"time": [1, 2, 3], "v": [float("nan"), None, 1.0]})
+    for options in ({}, {"dtype": "float32"}, {"method": "linear"}):
+        miss, nan, null, one = as_lists(tw.align([table], [0, 1, 2, 3], **options))["v"]
+        assert (miss, null, one) == (None, None, 1) and nan != nan
+
+
+def test_a_duckdb_stream():
+    stream = duckdb.sql("select range * 2 as time, range::int as v from range(3000)")
+    found = tw.align([stream], [-1, 5999])
+    assert isinstance(found, pa.Table) and as_lists(found)["v"] == [None, 2999]
+
+
+def test_arrow_columns_pass_through_without_a_copy():
+    at = pa.table({"time": [1, 2], "id": ["p", "q"]})
+    found = tw.align([pa.table({"time": [1], "v": [1.0]})], at)
+    assert found["id"].chunk(0).buffers()[2].address == at["id"].chunk(0).buffers()[2].address
+
+
+def test_optional_libraries_stay_optional():
+    program = """
+import sys
+sys.modules["pyarrow"] = None
+import timeweft as tw
+assert tw.align({"v": ([1], ["x"])}, [2])["v"][0] == "x"
+assert not {"polars", "torch", "pyspark", "duckdb"} & set(sys.modules)
+import polars as pl
+table = pl.DataFrame({"time": [1, 2], "g": ["x", None], "i": [1, 2], "s": ["p", "q"]})
+assert tw.align([table], tw.grid(1, 1, 2), by="g")["i"].to_list() == [1, 1, None, 2]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
