@@ -241,19 +241,23 @@ cdef void walk_track(const key_t* keys, Walk* walk) noexcept nogil:
 
 cdef void take_columns(Walk* walk) noexcept nogil:
     """Fill from known matches a column at a time, so that scattered samples stay in cache."""
-    cdef const index_t* found
+    cdef const index_t* found = walk.track.rows + walk.start
+    cdef index_t* missed = walk.tile.scratch  # per tile
     cdef const Fill* fill
-    cdef index_t i, row, first, count, signs
+    cdef index_t i, tile, row, signs, rows = walk.stop - walk.start
+    cdef index_t tiles = (rows + TILE - 1) // TILE
+    expect(tiles <= TILE)
+    for tile in range(tiles):
+        signs = 0
+        for row in range(tile * TILE, min((tile + 1) * TILE, rows)):
+            signs |= found[row]
+        missed[tile] = signs < 0
     for i in range(walk.track.fills):
         fill = &walk.fills[i]
-        first = walk.start
-        while first < walk.stop:
-            found, count, signs = walk.track.rows + first, min(TILE, walk.stop - first), 0
-            for row in range(count):
-                signs |= found[row]
-            gather(fill.source, fill.type, found, count, signs < 0, miss_of(walk, fill),
-                   cells_at(walk, fill, first))
-            first += TILE
+        for tile in range(tiles):
+            row = tile * TILE
+            gather(fill.source, fill.type, found + row, min(TILE, rows - row), missed[tile],
+                   miss_of(walk, fill), cells_at(walk, fill, walk.start + row))
 
 
 cdef void copy_columns(Walk* walk) noexcept nogil:
