@@ -77,6 +77,12 @@ def test_integers_become_nullable_only_if_a_float_would_round_them(value, dtype,
     assert tw.merge_asof(LEFT[1:], right, on="t")["w"].dtype == dtype
 
 
+def test_sparse_integers_keep_their_digits():
+    right = RIGHT.assign(w=pd.arrays.SparseArray([0, 2**60 + 1, 0]))
+    expected = pd.Series([None, 2**60 + 1, 0], dtype="Int64", name="w")
+    assert_series_equal(tw.merge_asof(LEFT, right, on="t")["w"], expected, check_exact=True)
+
+
 @pytest.mark.parametrize(
     ("left", "right"),
     [
@@ -111,7 +117,7 @@ def test_tolerance_between_periods_is_a_length_of_time():
 def test_float32_tolerance_rounds_as_in_pandas(rng):
     left, right = (pd.DataFrame({"t": np.sort(rng.integers(0, 40, 30)) / 10}) for _ in "lr")
     left, right = dated(left, "float32"), dated(right, "float32").assign(w=range(30))
-    for tolerance in (0.1, 0.2, 0.3, 0.7, np.nan, np.inf):
+    for tolerance in (0.1, 0.2, 0.3, 0.7, True, np.nan, np.inf):
         same_as_pandas(left, right[::4], on="t", tolerance=tolerance)
     assert matches(np.float32([0.1]), np.float32([0]), tolerance=0.1) == [0]
 

@@ -43,13 +43,14 @@ TIMES = [
     (lambda n: stamps(n, "us").dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"), SECOND),
     (lambda n: stamps(n, "ms").astype("timestamp[ms][pyarrow]"), SECOND),
     (lambda n: pd.Series(n.astype("m8[s]")), SECOND),
+    (lambda n: pd.Series(n > 2), None),
     (lambda n: pd.Series(pd.PeriodIndex.from_ordinals(n, freq="M")), None),
 ]
 GROUPS = [
     *map(cast, ("i8", "u1", "f8", "bool", "str")),
     *[lambda n, dtype=dtype: with_nulls(n, dtype) for dtype in ("f8", "Int32", "int64[pyarrow]")],
     *[lambda n, dtype=dtype: words(n, dtype) for dtype in (object, "string", "string[pyarrow]")],
-    lambda n: pd.Series(pd.Categorical(n, range(1, 100))),
+    lambda n: pd.Series(pd.Categorical.from_codes(n - 1, range(100))),
     lambda n: stamps(n, "ns"),
     lambda n: stamps(n, "us").dt.tz_localize("UTC"),
 ]

@@ -24,7 +24,6 @@ def against_pandas(left, right, **options):
 
 def against_all(left, right, **options):
     contenders = against_pandas(left, right, **options) | peers.joins([left, right], **options)
-    contenders.pop("NumPy", None)  # it has no miss for integers
     if "flowstate" in contenders:
         tables = peers.to_arrow(left), peers.to_arrow(right)
         contenders["flowstate asof_join"] = partial(
@@ -33,10 +32,8 @@ def against_all(left, right, **options):
     return contenders
 
 
-def million(dtype=np.float32, **options):
-    left, right = inputs.frames(2, MILLION)
-    right["s001_0"] = (right["s001_0"] * 1000).astype(dtype)
-    return against_all(left, right, **options)
+def million(**options):
+    return against_all(*inputs.frames(2, MILLION), **options)
 
 
 def million_by(keys):
@@ -68,7 +65,6 @@ TITLE = "`merge_asof`, 1,000,000 rows a side"
 WORKLOADS = [
     Workload("merge_asof", TITLE, 2, million),
     Workload("merge_asof_nearest", f"{TITLE}, nearest", 2, partial(million, direction="nearest")),
-    Workload("merge_asof_int64", f"{TITLE}, int64 values", 2, partial(million, np.int64)),
     Workload(
         "merge_asof_by_text",
         f"{TITLE}, `by` 500 strings",

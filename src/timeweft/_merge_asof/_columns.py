@@ -20,6 +20,8 @@ from ._matching import Matching
 Placed: TypeAlias = dict[int, Native]
 # More columns than this are faster to write one after another than while matching.
 FEW_COLUMNS = 4
+# Threads share the work by track, and each track looks for misses once.
+COLUMNS_PER_TRACK = 8
 # Taking fewer rows than this is mostly Python, which threads only slow down.
 THREADED_ROWS = 50_000
 
@@ -55,6 +57,10 @@ def join(left: Columns, right: Columns, matching: Matching) -> tuple[Placed, lis
     arrays = _write_plain(left, right, matching)
     natives = {position: native.copy() for position, native in left.others.items()}
     natives |= _taken(right.others, matching)
+    for position, native in right.others.items():
+        if native.dtype.kind in "iu" and natives[position].dtype.kind == "f":  # a sparse column
+            floats = np.asarray(natives[position])[np.newaxis]
+            natives |= _too_precise({position: np.asarray(native)}, floats, matching.rows)
     blocks = [(array, list(columns)) for array, columns in zip(arrays, left.plain.values())]
     for array, (dtype, columns) in zip(arrays[len(blocks) :], right.plain.items()):
         positions = list(columns)
@@ -102,7 +108,7 @@ def _write_plain(left: Columns, right: Columns, matching: Matching) -> list[Arra
             elif matching.has_values:
                 targets.append(Target((number, place), dtype, False))
                 continue
-            else:
+            elif place % COLUMNS_PER_TRACK == 0:
                 program.add_take(matching.rows, len(column))
             program.add_fill(_kernels.VALUE, column, (number, place))
     matching.fill(arrays, targets, program)

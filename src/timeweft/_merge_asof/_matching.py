@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_float, is_integer
+from pandas.api.types import is_integer, is_number
 
 from .. import _kernels
 from .._clock import check_comparable
@@ -56,8 +56,8 @@ class Matching:
         tolerance: Any,
         **given: Any,
     ) -> None:
-        if isinstance(left[-1], pd.arrays.PeriodArray) and left[-1].dtype == right[-1].dtype:
-            left, right = ([*k[:-1], _period_times(k[-1], tolerance)] for k in (left, right))
+        if left[-1].dtype == right[-1].dtype:
+            left, right = ([*keys[:-1], _as_times(keys[-1], tolerance)] for keys in (left, right))
         given["by"] = range(len(left) - 1)
         self.has_values = bool(values)
         # The engine matches a series only if it has a column, though it need not read that.
@@ -120,23 +120,31 @@ class Matching:
         return MergeError(str(error))
 
 
-def _period_times(periods: Native, tolerance: Any) -> Native:
-    """Periods are counted, but a tolerance is a length of time, between their starts."""
+def _as_times(key: Native, tolerance: Any) -> Native:
+    """pandas also joins on periods and booleans, by counting them."""
+    if not isinstance(key, pd.arrays.PeriodArray):
+        return pd.array(key, "UInt8") if key.dtype.kind == "b" and tolerance is None else key
     if tolerance is None:
-        return pd.arrays.IntegerArray(periods.asi8, periods.isna())
-    return periods.to_timestamp()
+        return pd.arrays.IntegerArray(key.asi8, key.isna())
+    return key.to_timestamp()  # a tolerance is a length of time
 
 
 def _read_tolerance(tolerance: Any, left: TimeType, right: TimeType) -> Any:
     if left.temporal:
         suits, wanted = isinstance(tolerance, dt.timedelta), "a timedelta, like pd.Timedelta('5s')"
     elif left.real or right.real:
-        suits, wanted = is_integer(tolerance) or is_float(tolerance), "a number"
+        suits, wanted = (
+            is_number(tolerance) and not isinstance(tolerance, np.timedelta64),
+            "a number",
+        )
     else:
         suits, wanted = is_integer(tolerance), "an integer"
     if not suits:
         raise AlignError(f"tolerance={tolerance!r} must be {wanted}, for {left.dtype} times.")
-    if is_float(tolerance) and math.isnan(tolerance):
+    if not left.real and not right.real:
+        return tolerance
+    tolerance = float(tolerance)
+    if math.isnan(tolerance):
         return None
     if left.dtype == right.dtype == np.float32 and 0 < tolerance < np.finfo(np.float32).max:
         # pandas rounds both the distance and the tolerance to float32, so 0.1 is within 0.1 of 0.
