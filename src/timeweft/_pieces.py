@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _kernels
 from ._machine import threads_for
-from ._samples import ascends_between, is_ascending
+from ._samples import ascends_between, times_ascend
 from ._tables import Array
 from ._times import Times
 
@@ -40,7 +40,7 @@ class Rows:
         self.threads = threads
         self._cuts: dict[bool, tuple[Array, Pieces]] = {}
         if known is None:
-            self.ascends = not times.starts_with_null() and is_ascending(times.sortable(), threads)
+            self.ascends = times_ascend(times, threads)
         else:
             self.ascends = len(known.bounds) <= 2 and known.groups is None
             self._cuts = dict.fromkeys((False, True), (times.keys, known))

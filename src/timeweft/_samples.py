@@ -9,7 +9,7 @@ from ._groups import group_labels
 from ._machine import threads_for
 from ._series import Series
 from ._tables import Array
-from ._times import INT64, UINT64
+from ._times import INT64, UINT64, Times
 
 
 class Samples:
@@ -68,11 +68,18 @@ def is_ascending(keys: Array, threads: int | None) -> bool:
     return _kernels.is_ascending(keys, threads_for(len(keys) / 2, threads))
 
 
+def times_ascend(times: Times, threads: int | None) -> bool:
+    """Whether no time is null, or earlier than the one before it."""
+    return times.checked or (
+        not times.starts_with_null() and is_ascending(times.sortable(), threads)
+    )
+
+
 def unchecked_samples(series: Series) -> Samples:
     """An ungrouped series as it is, for the kernels to check while it is in cache."""
     keys = series.times.keys
     samples = Samples(keys, len(keys))
-    samples.unchecked = True
+    samples.unchecked = not series.times.checked
     return samples
 
 
@@ -84,7 +91,7 @@ def checked_samples(
     keys = times.sortable()
     samples = Samples(times.keys, len(keys))
     samples.groups = groups
-    ascends = not times.starts_with_null() and is_ascending(keys, threads)
+    ascends = times_ascend(times, threads)
     if not ascends:
         refuse_null_times(series)
     if codes is None:

@@ -49,7 +49,7 @@ UNTYPED = time_type(np.dtype(object), False)
 class Times:
     """Contiguous int64, uint64 or float64 keys. Nulls are NaT, NaN, or flagged in `mask`."""
 
-    __slots__ = ("keys", "mask", "type", "zone")
+    __slots__ = ("checked", "keys", "mask", "type", "zone")
 
     def __init__(
         self, keys: Array, type: TimeType, zone: Any = None, mask: Array | None = None
@@ -58,6 +58,7 @@ class Times:
         self.type = type
         self.zone = zone
         self.mask = mask
+        self.checked = False  # whether the caller knows that they ascend, without a null
 
     def nulls(self) -> Array | None:
         """Where the time is null, or None if it is nowhere."""
