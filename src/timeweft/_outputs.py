@@ -9,7 +9,7 @@ import pandas as pd
 
 from . import _kernels
 from ._axis import Axis
-from ._engine import Matcher, Slot, Target, clock_of, needs_own_tracks, numbers_of, source_of
+from ._engine import Slot, Target, clock_of, needs_own_tracks, numbers_of, source_of
 from ._errors import AlignError
 from ._options import Options
 from ._result import Result
@@ -128,19 +128,24 @@ class Outputs:
         result.add(name, make)
         return values
 
-    def match(self, segments: Sequence[Series]) -> list[Target]:
-        """Add the value columns of one series, given in each segment."""
-        series = segments[0]
+    def match(self, segments: Sequence[Series], offsets: list[int] | None = None) -> list[Target]:
+        """Add the value columns of one series, given in each segment or between own `offsets`."""
+        series, offsets = segments[0], offsets or self.offsets
         shared: dict[str, Slot] = {}
         targets = []
         for position, name in enumerate(series.names):
             if needs_own_tracks(series.rule):
                 shared = {}
-            targets.append(self._match_column(name, segments, position, shared))
+            targets.append(self._match_column(name, segments, position, shared, offsets))
         return targets
 
     def _match_column(
-        self, name: Hashable, segments: Sequence[Series], position: int, shared: dict[str, Slot]
+        self,
+        name: Hashable,
+        segments: Sequence[Series],
+        position: int,
+        shared: dict[str, Slot],
+        offsets: list[int],
     ) -> Target:
         rule, library, dtype = segments[0].rule, self.library, self.options.dtype
         if rule.method == _kernels.COUNT:
@@ -161,7 +166,7 @@ class Outputs:
         else:
             columns = [series.columns[position] for series in segments]
             if like.data is None:
-                return self._add_taken(name, columns, shared)
+                return self._add_taken(name, columns, shared, offsets)
             dtype = _finest([column.data.dtype for column in columns if column.data is not None])
             extension = like.library is PANDAS and type(like.native) not in BARE
             nullable = dtype.kind in "biu" or (
@@ -179,9 +184,11 @@ class Outputs:
         target.misses = new
         return target
 
-    def _add_taken(self, name: Hashable, columns: list[Column], shared: dict[str, Slot]) -> Target:
+    def _add_taken(
+        self, name: Hashable, columns: list[Column], shared: dict[str, Slot], offsets: list[int]
+    ) -> Target:
         """Add a column that the kernels cannot write, and its library takes by row."""
-        result, library, offsets = self.result, self.library, self.offsets
+        result, library = self.result, self.library
         target = Target(None, INT64, False)
         if "rows" not in shared:
             shared["rows"] = target.rows = result.buffer(INT64)
@@ -197,9 +204,10 @@ class Outputs:
         result.add(name, make)
         return target
 
-    def add_ages(self, matchers: Sequence[Matcher], targets: list[list[Target]]) -> None:
+    def add_ages(self, found: Sequence[Sequence[Series]], targets: list[list[Target]]) -> None:
+        """`found` has the series of each segment."""
         for number, own_targets in enumerate(targets):
-            segments = [matcher.series[number] for matcher in matchers]
+            segments = [series[number] for series in found]
             dtypes = [_age_dtype(series, axis) for series, axis in zip(segments, self.axes)]
             if len({dtype.kind for dtype in dtypes}) > 1:
                 raise AlignError(

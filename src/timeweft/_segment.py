@@ -90,7 +90,7 @@ def build_table(segments: Sequence[Segment], options: Options, label: Label | No
     copies = outputs.pass_through()
     targets = list(map(outputs.match, zip(*[matcher.series for matcher in matchers])))
     if options.age:
-        outputs.add_ages(matchers, targets)
+        outputs.add_ages([matcher.series for matcher in matchers], targets)
     if label is not None:
         result.add_label(label, [len(axis.times.keys) for axis in axes])
 
