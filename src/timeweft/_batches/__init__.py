@@ -9,6 +9,7 @@ rows of the axis, and which samples no later row can need:
     _pending  the rows of the axis that come next, and a bound on those after them
     _grids    such rows for a grid
     _feed     the samples that are held of one series
+    _step     one table of the result
     _job      the loop over all of these
 """
 

@@ -3,6 +3,7 @@
 import bisect
 import copy
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from .._groups import encode_groups
 from .._series import Series
 from .._tables import Array, Column
-from .._times import Times
+from .._times import INT64, Times
 
 # A time that compares exactly with those of other types: nanoseconds, for temporal keys.
 Moment: TypeAlias = int | float
@@ -36,8 +37,10 @@ class Batch:
         """A slice shares this batch's memory, and an array of positions lets go of it."""
         times = self.times
         mask = None if times.mask is None or not times.mask[rows].any() else times.mask[rows]
+        part = Times(times.keys[rows], times.type, times.zone, mask)
+        part.checked = times.checked and isinstance(rows, slice)
         return Batch(
-            Times(times.keys[rows], times.type, times.zone, mask),
+            part,
             [rows_of_column(column, rows) for column in self.by],
             [rows_of_column(column, rows) for column in self.columns],
             None if self.index is None else self.index[rows],
@@ -77,8 +80,12 @@ def join(batches: Sequence[Batch]) -> Batch:
     if any(batch.times.mask is not None for batch in batches):
         masks = [np.zeros(len(b), bool) if b.times.mask is None else b.times.mask for b in batches]
         mask = np.concatenate(masks)
+    times = Times(keys, first.times.type, first.times.zone, mask)
+    times.checked = all(batch.times.checked for batch in batches) and all(
+        a.times.keys[-1] <= b.times.keys[0] for a, b in pairwise(batches)
+    )
     return Batch(
-        Times(keys, first.times.type, first.times.zone, mask),
+        times,
         list(map(join_columns, zip(*(batch.by for batch in batches)))),
         list(map(join_columns, zip(*(batch.columns for batch in batches)))),
         None if first.index is None else first.index.append([b.index for b in batches[1:]]),
@@ -104,10 +111,23 @@ class Timeline:
         return moment
 
     def count_before(self, moment: Moment) -> int:
+        if self._counts_whole(moment):
+            return self._count_through_key(-((self.delay - moment) // self.tick) - 1)
         return bisect.bisect_left(self, moment, 0, len(self.keys))
 
     def count_through(self, moment: Moment) -> int:
+        if self._counts_whole(moment):
+            return self._count_through_key((moment - self.delay) // self.tick)
         return bisect.bisect_right(self, moment, 0, len(self.keys))
+
+    def _counts_whole(self, moment: Moment) -> bool:
+        """Whether the moment can be turned into a key exactly, which is faster to look for."""
+        return type(moment) is type(self.delay) is int and self.keys.dtype == INT64
+
+    def _count_through_key(self, key: Moment) -> int:
+        if key < -(2**63):
+            return 0
+        return int(self.keys.searchsorted(np.int64(min(key, 2**63 - 1)), "right"))
 
     def count_while(self, holds: Callable[[Moment], bool]) -> int:
         return bisect.bisect_left(self, True, 0, len(self.keys), key=lambda at: not holds(at))

@@ -16,6 +16,7 @@ from .._tables import PANDAS, Array
 from .._times import Times
 from .._values import absent
 from ._batch import STEP_ROWS, Batch, Moment, Timeline, join
+from ._step import Windows
 from ._stream import Stream
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 # So many samples of a new batch are copied behind those held. The rest are mostly used in place.
 SEAM_ROWS = 1 << 13
+# With the end of one batch and the seam set aside, a step reaches into the next batch.
+MOST_ASIDE = 2
 
 
 class Feed:
@@ -34,6 +37,9 @@ class Feed:
         self._taken = 0  # how much of the batch has gone into `held`
         self._visible = 0  # how much of it the next step may use
         self._apart = 0  # how many of the first held samples do not lead straight up to `_taken`
+        self.horizon: Moment = -math.inf  # all samples before this are visible
+        self._aside: list[tuple[Batch, int]] = []  # samples, and the pending row they serve up to
+        self._floor: Moment | None = None  # of the last `forget`, if nothing was taken since
         self._settled: Pending | None = None
         rule = self._rule = model.rule
         self._delay = rule.delay.amount if rule.delay else 0
@@ -61,11 +67,6 @@ class Feed:
         keys = np.concatenate([first.keys, self._batch.times.keys[-1:]])
         return Batch(Times(keys, first.type, first.zone), [], [])
 
-    @property
-    def horizon(self) -> Moment:
-        """All samples before this are visible, as long as the stream has not ended."""
-        return self.timeline(self._batch)[self._visible - 1]
-
     def advance(self, least: int) -> None:
         """Hold all that is visible, and bring `least` or more samples into view."""
         self._take(self._visible)
@@ -75,6 +76,8 @@ class Feed:
             self._batch, self._taken, self._apart = batch, 0, len(self.held)
             short = self._apart and len(batch) > 4 * max(least, SEAM_ROWS)
             self._visible = min(len(batch), max(least, SEAM_ROWS if short else STEP_ROWS))
+        if self._visible:
+            self.horizon = self.timeline(self._batch)[self._visible - 1]
 
     def _take(self, stop: int) -> None:
         if stop <= self._taken:
@@ -83,7 +86,7 @@ class Feed:
             self.held = join([self.held, self._batch[self._taken : stop]])
         else:
             self.held = self._batch[self._taken - len(self.held) : stop]
-        self._taken = stop
+        self._taken, self._floor = stop, None
 
     def settles(self, rows: Pending, count: int) -> bool:
         """Hold samples to just past `count` rows, and tell whether no later one can matter."""
@@ -95,14 +98,33 @@ class Feed:
             return True
         edge = self.timeline(self._batch)[self._taken - 1] if self._taken else -math.inf
         expired = rows.highs.count_while(lambda time: edge - time > self._reach)
-        if expired < count:
-            waiting = rows.batch.keys_only()[expired:count]
+        start = max(expired, self._aside[-1][1] if self._aside else 0)
+        if start < count:
+            waiting = rows.batch.keys_only()[start:count]
             nulls = waiting.times.nulls()
             for found in self._neighbours(waiting, "forward"):
                 if (np.isnan(found) if nulls is None else np.isnan(found) & ~nulls).any():
                     return False
         self._settled = rows
         return True
+
+    def set_aside(self, rows: Pending, count: int) -> bool:
+        """Keep the samples for `count` rows apart, if possible, so that the step can go on."""
+        if len(self._aside) == MOST_ASIDE or not self.settles(rows, count):
+            return False
+        self._aside.append((self.held, count))
+        self._settled = None
+        self._take(self._visible)
+        self.forget(rows.floor_from(count))
+        return True
+
+    def windows(self, count: int) -> Windows:
+        """The samples for a step of `count` rows, which ends here."""
+        parts, self._aside = self._aside, []
+        if not parts or parts[-1][1] < count:
+            parts.append((self.held, count))
+        series = [samples.as_series(self.model) for samples, _ in parts]
+        return Windows(series, [0, *(stop for _, stop in parts)])
 
     def look_further(self, count: int) -> None:
         """Hold a share more samples, so that a long wait takes few looks."""
@@ -113,6 +135,9 @@ class Feed:
 
     def forget(self, floor: Moment) -> None:
         """Drop the samples that no row at or after `floor` can match."""
+        if self._floor is not None and floor <= self._floor:
+            return
+        self._floor = floor
         timeline, reach = self.timeline(self.held), self._reach
         start = 0
         if reach != math.inf:
@@ -133,7 +158,7 @@ class Feed:
             return
         timeline = self.timeline(self.held)
         before, through = timeline.count_before(rows.later), timeline.count_through(rows.later)
-        if through - timeline.count_before(rows.floor) <= 2 * len(rows) + 16:
+        if through - timeline.count_before(rows.floor_from(0)) <= 2 * len(rows) + 16:
             return
         keep = np.zeros(len(self.held), bool)
         keep[through:] = True

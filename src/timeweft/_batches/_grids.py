@@ -100,6 +100,8 @@ class GroupedGridRows(GeneratedRows):
     By then the samples of shared series are forgotten, so their columns are kept for each time.
     """
 
+    keeps_rows = False
+
     def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
         heads = [(feed, feed.stream.head) for feed in feeds]
         self._times = GridTimes(grid, heads, options)

@@ -9,7 +9,7 @@ import numpy as np
 from .._axis import Axis, first_series_axis, given_axis
 from .._errors import AlignError
 from .._options import Options
-from .._samples import checked_samples, is_ascending
+from .._samples import checked_samples
 from .._series import Series
 from .._tables import PANDAS, Column, Library, Table, table_library
 from ._batch import Batch
@@ -60,12 +60,12 @@ class SeriesInput:
             return rows_of(series), names
 
         def arrange(batch: Batch) -> Batch:
-            keys, threads = batch.times.sortable(), self._threads
-            if is_ascending(keys, threads):
+            threads = self._threads
+            if batch.times.checked:
                 return batch
             codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
             checked_samples(batch.as_series(self.model), codes, groups, threads, interleave=False)
-            return batch if keep_order else batch[np.argsort(keys, kind="stable")]
+            return batch if keep_order else batch[np.argsort(batch.times.keys, kind="stable")]
 
         stream = Stream(self.model.label, self._given, read_batch, self._threads, whole=self.whole)
         if self.whole:

@@ -1,25 +1,22 @@
 """The loop that reads whichever series is behind, and matches the rows that are ready."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import pandas as pd
-
-from .._axis import Axis, generated_axis, is_generated
+from .._axis import generated_axis, is_generated
 from .._errors import AlignError
 from .._grid import Grid
 from .._kernels import COUNT
 from .._options import Options, Source
-from .._segment import build_table, prepare, standalone_matcher
+from .._segment import standalone_matcher
 from .._series import SeriesArgument, named_items, read_series, series_label
-from .._tables import PANDAS, Library
-from .._values import as_numbers
+from .._tables import Library
 from ._batch import STEP_ROWS, Batch, Moment
 from ._feed import Feed
 from ._grids import GridRows, GroupedGridRows
 from ._inputs import ArrowValues, SeriesInput, emptied, open_axis
 from ._pending import RowSource, TableRows, UnionRows
+from ._step import step_table
 from ._stream import batches_of, is_series_stream
 
 # A grid by group starts after so many samples, to know most groups from its first time on.
@@ -42,6 +39,7 @@ class Job:
             except AlignError as error:
                 raise AlignError(f"{series_label(key)}: {error}") from None
         self.feeds: list[Feed] = []
+        self._least = 1  # how many rows to read at a time
 
     @property
     def has_bounds_by_group(self) -> bool:
@@ -107,55 +105,55 @@ class Job:
 
     def steps(self, source: RowSource) -> Iterator[tuple[Batch, Any]]:
         """Rows of the axis with their table. If there are none, one step without rows."""
-        feeds = self.feeds
-        empty = source.no_rows, self._match(source.model, source.no_rows, 0)
-        for feed in feeds:
+        empty = self._table(source, source.no_rows, 0)
+        for feed in self.feeds:
             scouts = isinstance(source, GroupedGridRows) and feed.model.by
             feed.advance(SCOUTED_ROWS if scouts else 1)
-        most = min(STEP_ROWS, STEP_CELLS // max(empty[1].shape[1], 1))
+        most = min(STEP_ROWS, STEP_CELLS // max(empty.shape[1], 1))
         done = 0
-        until: Moment = math.inf  # the rows that wait end here, or reading on would add to them
-        while True:
-            # A step costs as much as is held, so it must get about as far.
-            least = max([source.groups, *(len(feed.held) for feed in feeds)]) // 2 + 1
-            rows = source.pending(least)
-            if rows is None:
-                break
-            floor = rows.floor
-            for feed in feeds:
+        while (rows := self._ready_rows(source, most)) is not None:
+            yield rows, source.consume(len(rows), self._table(source, rows, done))
+            done += len(rows)
+        for feed in self.feeds:
+            while feed.stream.read(1) is not None:  # to check its order
+                pass
+        if not done:
+            yield source.no_rows, empty
+
+    def _table(self, source: RowSource, rows: Batch, done: int) -> Any:
+        windows = [feed.windows(len(rows)) for feed in self.feeds]
+        return step_table(source.model, rows, done, windows, self.options)
+
+    def _ready_rows(self, source: RowSource, most: int) -> Batch | None:
+        """Read until no later sample can change the next rows. None at the end of the axis."""
+        until: Moment | None = None  # the rows that wait end here, or reading would add to them
+        while (rows := source.pending(self._least)) is not None:
+            floor = rows.floor_from(0)
+            for feed in self.feeds:
                 feed.forget(floor)
-            reading = [feed for feed in feeds if not feed.stream.ended]
+            # A step costs as much as is held, so it must get about as far.
+            held = max([source.groups, *(len(feed.held) for feed in self.feeds)])
+            least = self._least = held // 2 + 1
+            reading = [feed for feed in self.feeds if not feed.stream.ended]
             behind = min(reading, key=lambda feed: feed.horizon, default=None)
             if behind is not None and behind.horizon <= rows.first:
                 behind.thin(rows)
                 behind.advance(least)
                 continue
-            cap = rows.highs[min(max(most, least), len(rows)) - 1]
-            count = rows.highs.count_through(max(min(until, cap), rows.first))
-            if behind is not None:
-                count = min(count, rows.highs.count_before(behind.horizon))
-            waiting = next((feed for feed in reading if not feed.settles(rows, count)), None)
-            if waiting is not None:
-                until = rows.highs[count - 1]
-                waiting.thin(rows)
-                waiting.look_further(count)
-                continue
-            batch = rows.batch[:count]
-            yield batch, source.consume(count, self._match(source.model, batch, done))
-            done, until = done + count, math.inf
-        for feed in feeds:
-            while feed.stream.read(1) is not None:  # to check its order
-                pass
-        if not done:
-            yield empty
 
-    def _match(self, model: Axis, rows: Batch, done: int) -> Any:
-        library, index = model.library, rows.index
-        if index is None and library is PANDAS:
-            index = pd.RangeIndex(done, done + len(rows))
-        natives = [column.native for column in rows.columns]
-        numbers = {place: as_numbers(library.column(natives[place])) for place in model.numbers}
-        axis = Axis(model.label, rows.times, rows.by, library, model.names, natives, index)
-        axis.numbers = numbers
-        series = [feed.held.as_series(feed.model) for feed in self.feeds]
-        return build_table([prepare(series, axis, self.options)], self.options)
+            most = max(most, least)
+            cap = rows.highs[min(most, len(rows)) - 1] if until is None else max(until, rows.first)
+            count = rows.highs.count_through(cap)
+            if behind is not None and behind.horizon <= cap:
+                count = rows.highs.count_before(behind.horizon)
+                # A step for every batch of every series would be quadratic in the series.
+                if until is None and source.keeps_rows and behind.set_aside(rows, count):
+                    behind.advance(least)
+                    continue
+            waiting = next((feed for feed in reading if not feed.settles(rows, count)), None)
+            if waiting is None:
+                return rows.batch[:count]
+            until = rows.highs[count - 1]
+            waiting.thin(rows)
+            waiting.look_further(count)
+        return None

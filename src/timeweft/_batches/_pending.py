@@ -11,7 +11,7 @@ import numpy as np
 from .._axis import Axis, generated_axis
 from .._groups import first_rows
 from .._options import Options
-from .._samples import is_ascending
+from .._samples import times_ascend
 from .._segment import standalone_matcher
 from .._tables import PANDAS, Array, Column, Library
 from ._batch import STEP_ROWS, Batch, Moment, Timeline, join
@@ -35,24 +35,24 @@ class Pending:
         return len(self.batch)
 
     @property
-    def floor(self) -> Moment:
-        """No row that is still to come is earlier than this."""
-        return min(self.lows[0], self.later) if len(self) else self.later
-
-    @property
     def first(self) -> Moment:
         """Every series must be read past this before any row can be matched."""
         return self.highs[0] if len(self) else self.later
+
+    def floor_from(self, row: int) -> Moment:
+        """No row from this one on is earlier."""
+        return min(self.lows[row], self.later) if row < len(self) else self.later
 
     def after(self, count: int) -> "Pending":
         lows, highs = self.lows.keys[count:], self.highs.keys[count:]
         return Pending(self.batch[count:], lows, highs, self.later)
 
 
-def pending_rows(batch: Batch, later: Moment, ascends: bool = False) -> Pending:
+def pending_rows(batch: Batch, later: Moment) -> Pending:
     times = batch.times
     keys = times.keys
-    if ascends or (not times.starts_with_null() and is_ascending(times.sortable(), 1)):
+    times.checked = times_ascend(times, 1)
+    if times.checked:
         return Pending(batch, keys, keys, later)
     lows = highs = keys
     if (nulls := times.nulls()) is not None:
@@ -67,6 +67,7 @@ class RowSource(ABC):
     """An axis as it unfolds. `model` has its label, library and column names."""
 
     groups = 0  # how many it keeps track of
+    keeps_rows = True  # whether reading the series only ever adds to the pending rows
 
     def __init__(self, model: Axis, no_rows: Batch) -> None:
         self.model, self.no_rows = model, no_rows
@@ -190,4 +191,4 @@ class UnionRows(GeneratedRows):
             if keys.by:
                 keys = keys[np.argsort(keys.times.keys, kind="stable")]
             batch = join([batch, self._with_columns(Batch(keys.times, self._typed(keys.by), []))])
-        self._rows = pending_rows(batch, min(edge, cap), ascends=True)
+        self._rows = pending_rows(batch, min(edge, cap))

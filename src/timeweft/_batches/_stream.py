@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import AlignError, UnsortedError
-from .._samples import is_ascending, null_time_error
+from .._samples import null_time_error, times_ascend
 from .._tables import Array, Column, Library, table_library
 from .._times import Times
 from ._batch import Batch, join
@@ -143,7 +143,7 @@ class Stream:
     def _check_order(self, batch: Batch) -> None:
         times = batch.times
         rows: range | Array = range(len(batch))
-        ascends = not times.starts_with_null() and is_ascending(times.sortable(), self._threads)
+        ascends = times.checked = times_ascend(times, self._threads)
         if not ascends and (nulls := times.nulls()) is not None:
             if not self._null_times:
                 raise null_time_error(self.label, self._rows + int(nulls.argmax()))

@@ -1,0 +1,61 @@
+"""The table of one step, in which each series may change its samples part of the way through."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from .._axis import Axis
+from .._engine import Filling
+from .._options import Options
+from .._outputs import Outputs
+from .._segment import prepare
+from .._series import Series
+from .._tables import PANDAS
+from .._values import as_numbers
+from ._batch import Batch
+
+
+class Windows(NamedTuple):
+    """The samples of one series: `series[i]` serve the rows `offsets[i]:offsets[i + 1]`."""
+
+    series: list[Series]
+    offsets: list[int]
+
+
+def step_table(
+    model: Axis, rows: Batch, first_row: int, windows: Sequence[Windows], options: Options
+) -> Any:
+    outputs = Outputs([_axis(model, rows, first_row)], options)
+    (copies,) = outputs.pass_through()
+    targets = [outputs.match(*own) for own in windows]
+    if options.age:
+        outputs.add_ages([[own.series[0] for own in windows]], targets)
+    filling = Filling(outputs.result.allocate())
+    filling.copy(copies, 0)
+
+    by_range = defaultdict(list)
+    for own, own_targets in zip(windows, targets):
+        for series, edges in zip(own.series, pairwise(own.offsets)):
+            by_range[edges].append((series, own_targets))
+    keys = rows.keys_only()
+    for (start, stop), together in by_range.items():
+        part, (found, filled) = keys[start:stop], zip(*together)
+        axis = Axis(model.label, part.times, part.by, model.library, [], [])
+        segment = prepare(list(found), axis, options)
+        filling.match(segment.matcher, segment.rows, model.label, filled, start)
+    filling.finish(options.threads)
+    return outputs.result.wrap(outputs.index())
+
+
+def _axis(model: Axis, rows: Batch, first_row: int) -> Axis:
+    library, index = model.library, rows.index
+    if index is None and library is PANDAS:
+        index = pd.RangeIndex(first_row, first_row + len(rows))
+    natives = [column.native for column in rows.columns]
+    numbers = {place: as_numbers(library.column(natives[place])) for place in model.numbers}
+    return Axis(
+        model.label, rows.times, rows.by, library, model.names, natives, index, numbers=numbers
+    )
