@@ -1,0 +1,126 @@
+"""Many files to one Parquet file: the command beside Polars and DuckDB, in time and peak memory.
+
+    python bench/files.py [--files 18] [--rows 5000000] [--format parquet] [--rounds 3]
+
+Every contender is a fresh process, timed from start to exit, and writes Snappy Parquet. The
+floor reads every input and writes a table of the result's size with pyarrow, and matches nothing.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+OURS, FLOOR = "timeweft", "floor"
+
+
+def make(folder, files, rows, format):
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    write = pyarrow.csv.write_csv if format == "csv" else pyarrow.parquet.write_table
+    for number in range(int(files)):
+        random = np.random.default_rng(number)
+        times = 1_700_000_000_000_000 + random.integers(1, 20_000, int(rows)).cumsum()
+        values = random.standard_normal(int(rows), np.float32)
+        table = pa.table({"time": times.view("M8[us]"), "value": values})
+        write(table, f"{folder}/s{number:02}.{format}")
+
+
+def polars(output, *paths):
+    import polars as pl
+
+    scan = pl.scan_parquet
+    if paths[0].endswith(".csv"):
+
+        def scan(path):
+            return pl.scan_csv(path, schema={"time": pl.Datetime("us"), "value": pl.Float64})
+
+    wide, *others = (scan(p).rename({"value": Path(p).stem}).set_sorted("time") for p in paths)
+    for other in others:
+        wide = wide.join_asof(other, on="time")
+    wide.sink_parquet(output, compression="snappy", engine="streaming")
+
+
+def duckdb(output, *paths):
+    import duckdb
+
+    names = [Path(path).stem for path in paths]
+    values = ", ".join(f"{name}.value AS {name}" for name in names)
+    joins = " ".join(
+        f"ASOF LEFT JOIN '{path}' {name} ON s00.time >= {name}.time"
+        for path, name in zip(paths[1:], names[1:])
+    )
+    duckdb.execute("SET enable_progress_bar = false")
+    query = f"SELECT s00.time, {values} FROM '{paths[0]}' s00 {joins}"
+    duckdb.execute(f"COPY ({query}) TO '{output}'")  # in any order, which spares it a sort
+
+
+def floor(output, *paths):
+    from concurrent.futures import ThreadPoolExecutor
+
+    import pyarrow as pa
+    import pyarrow.csv
+    import pyarrow.parquet as pq
+
+    read = pyarrow.csv.read_csv if paths[0].endswith(".csv") else pq.read_table
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        tables = list(pool.map(read, paths))
+    columns = [tables[0]["time"], *(table["value"] for table in tables)]
+    pq.write_table(pa.table(columns, ["time", *paths]), output, use_dictionary=False)
+
+
+def check(ours, *others):
+    import polars as pl
+
+    for other in others:
+        assert pl.read_parquet(other).sort("time").equals(pl.read_parquet(ours)), other
+
+
+def step(function, *arguments):
+    return [sys.executable, __file__, "step", function, *map(str, arguments)]
+
+
+def measure(command):
+    """Seconds and peak megabytes. This process stays small, as a child inherits its peak."""
+    start = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+    assert status == 0, command
+    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--files", type=int, default=18)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peers", nargs="+", default=["polars", "duckdb"])
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(step("make", folder, given.files, given.rows, given.format), check=True)
+        paths = sorted(map(str, Path(folder).iterdir()))
+        outputs = {name: f"{folder}/{name}.parquet" for name in (OURS, *given.peers, FLOOR)}
+        commands = {name: step(name, output, *paths) for name, output in outputs.items()}
+        commands[OURS] = [sys.executable, "-m", OURS, "align", *paths, "-q", "-o", outputs[OURS]]
+        runs = {name: [] for name in commands}
+        for _ in range(given.rounds):
+            for name, command in commands.items():
+                runs[name].append(measure(command))
+        subprocess.run(step("check", *map(outputs.get, (OURS, *given.peers))), check=True)
+    medians = {name: list(map(statistics.median, zip(*own))) for name, own in runs.items()}
+    for name, (seconds, megabytes) in medians.items():
+        print(f"{name:10}{seconds:7.2f} s{megabytes:8.0f} MB{seconds / medians[OURS][0]:7.2f}x")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["step"]:
+        globals()[sys.argv[2]](*sys.argv[3:])
+    else:
+        main()

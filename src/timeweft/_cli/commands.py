@@ -1,0 +1,118 @@
+"""`timeweft align` and `timeweft coverage`."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from importlib.util import find_spec
+from itertools import chain
+from typing import Any
+
+import click
+import pyarrow as pa
+
+from .. import __version__, align_batches, coverage
+from .._errors import AlignError
+from .flags import COMMON
+from .job import Job
+from .messages import reworded
+from .output import TABLE_SUFFIXES, print_out, replacing, write
+from .progress import Progress
+from .report import laid_out
+from .request import Request
+from .stream import BadData, Scratch
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def _output(*names: str, suffixes: Sequence[str], help: str) -> Callable[[Any], Any]:
+    def check(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
+        if path is not None and not path.lower().endswith(tuple(suffixes)):
+            raise click.BadParameter(f"{path} must end in one of {', '.join(suffixes)}.")
+        return path
+
+    return click.option(*names, type=click.Path(dir_okay=False), callback=check, help=help)
+
+
+@contextmanager
+def _running(request: Request, prints_rows: bool = False) -> Iterator[Job]:
+    progress = Progress(hidden=request.quiet or (prints_rows and sys.stdout.isatty()))
+    with closing(progress), closing(Scratch()) as scratch:
+        job = Job(request.reading, request.options, scratch, progress)
+        try:
+            job.open(request.paths, request.at_file, request.at)
+            job.check_types()
+            yield job
+        except AlignError as error:
+            raise BadData(reworded(error, job.labelled)) from None
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def timeweft() -> None:
+    """Align time series in CSV or Parquet files onto one time axis.
+
+    \b
+    Examples:
+      timeweft align logs/*.csv --on timestamp --every 5min --tolerance 30min -o wide.parquet
+      timeweft coverage logs/*.csv --on timestamp --every 5min --plot coverage.png
+    """
+
+
+@timeweft.command("align", params=[*COMMON])
+@click.option("--dtype", type=click.Choice(["float32", "float64"]), help="One type for all values.")
+@click.option("--age", is_flag=True, help="Add how old each matched sample is.")
+@_output("-o", "--output", suffixes=TABLE_SUFFIXES, help="A .parquet, .csv or .tsv file.")
+def align_command(output: str | None, **flags: Any) -> None:
+    """Put many files' values side by side.
+
+    Each of FILES is a series, named by its stem. The result has a row for each row of the first
+    file, unless --at, --every or --union gives the axis. Without -o, it is printed as CSV.
+
+    \b
+    Examples:
+      timeweft align trades.parquet quotes.parquet --by symbol --tolerance 2s -o matched.parquet
+      timeweft align logs/*.csv --on timestamp --every 5min --tolerance 30min -o wide.parquet
+      timeweft align export.parquet --long tag value --union
+    """
+    request = Request(flags, [output])
+    with ExitStack() as stack:
+        draft = output and stack.enter_context(replacing(output))
+        job = stack.enter_context(_running(request, prints_rows=output is None))
+        tables = align_batches(*job.arguments(), **job.options)
+        first = next(tables)
+        batches = (batch for table in chain([first], tables) for batch in table.to_batches())
+        ordered = stack.enter_context(closing(job.in_axis_order(first.schema, batches)))
+        write(first.schema, ordered, draft)
+
+
+@timeweft.command("coverage", params=[*COMMON])
+@_output("--plot", suffixes=PLOT_SUFFIXES, help="Draw a timeline: .png, .svg or .pdf.")
+@_output("-o", "--output", suffixes=TABLE_SUFFIXES, help="A .parquet, .csv or .tsv file.")
+def coverage_command(plot: str | None, output: str | None, **flags: Any) -> None:
+    """Show how well each column matches, and how stale it is.
+
+    Use it to choose a tolerance or to spot a dead clock. FILES and the flags are as for align.
+
+    \b
+    Examples:
+      timeweft coverage logs/*.csv --on timestamp --every 5min --tolerance 30min
+      timeweft coverage flight/*.csv --on timestamp --time-unit us --every 100ms --plot gaps.png
+    """
+    request = Request(flags, [output, *filter(None, [plot])])
+    if plot and not find_spec("matplotlib"):
+        raise BadData("--plot needs matplotlib: pip install 'timeweft[cli]'")
+    with ExitStack() as stack:
+        draft, picture = (path and stack.enter_context(replacing(path)) for path in (output, plot))
+        with _running(request) as job:
+            if picture:
+                from .._coverage_plot import coverage_with_plot
+
+                format = picture.rpartition(".")[2].lower()
+                report = coverage_with_plot(*job.arguments(), picture, format, **job.options)
+            else:
+                report = coverage(*job.arguments(), **job.options)
+        if draft:
+            table = pa.Table.from_pandas(report.reset_index(), preserve_index=False)
+            write(table.schema, table.to_batches(), draft)
+    if not draft:
+        print_out([laid_out(report, job.widths()).encode()])

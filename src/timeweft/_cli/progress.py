@@ -1,0 +1,44 @@
+"""A progress bar, shown on a terminal once the job has lasted a second."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tqdm import tqdm
+
+from .stream import Batch
+
+QUIET_SECONDS = 1.0
+
+
+class Progress:
+    def __init__(self, hidden: bool) -> None:
+        self._hidden = hidden
+        self._shown_from = time.monotonic() + QUIET_SECONDS
+        self._bar: Any = tqdm(disable=True)
+
+    def begin(self, step: str, total: int, unit: str = " rows") -> None:
+        self.close()
+        self._bar = tqdm(
+            desc=step,
+            total=total,
+            unit=unit,
+            unit_scale=True,
+            leave=False,
+            dynamic_ncols=True,
+            miniters=1,
+            delay=max(self._shown_from - time.monotonic(), 0),
+            disable=self._hidden or None,
+        )
+
+    def advance(self, amount: int) -> None:
+        with tqdm.get_lock():
+            self._bar.update(amount)
+
+    def count(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self.advance(batch.num_rows)
+            yield batch
+
+    def close(self) -> None:
+        self._bar.close()

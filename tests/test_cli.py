@@ -1,0 +1,303 @@
+"""The command gives what `align` and `coverage` give, and treats files and pipes with care."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+
+import timeweft as tw
+from timeweft import _cli
+from timeweft._cli import long, output, stream
+from timeweft._cli.commands import timeweft
+
+START = pd.Timestamp("2024-03-30 22:00", tz="Europe/Berlin")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(stream, "BATCH_CELLS", 0)
+    monkeypatch.setattr(stream, "LEAST_BATCH_ROWS", 17)
+    monkeypatch.setattr(long, "SPLIT_BYTES", 1000)
+
+
+def run(*arguments):
+    return CliRunner().invoke(timeweft, arguments, catch_exceptions=False)
+
+
+def result(*arguments):
+    done = run("align", *arguments, "-o", "result.parquet")
+    assert (done.exit_code, done.output) == (0, "")
+    return pq.read_table("result.parquet")
+
+
+def fails(arguments, *words, status=1):
+    done = run("align", *arguments)
+    assert done.exit_code == status, done.output
+    for word in words:
+        assert word in done.stderr
+
+
+def samples(seed, order, rows=60):
+    """Zoned nanosecond times with ties, in groups that start and end apart."""
+    random = np.random.default_rng(seed)
+    group = random.integers(0, 4, rows)
+    minutes = random.integers(0, 200, rows) + 70 * group
+    frame = pd.DataFrame(
+        {
+            "time": START.as_unit("ns") + pd.to_timedelta(minutes * (60 * 10**9 + 1), "ns"),
+            "g": np.array(["b", None, "a", "007"])[group],
+            "v": np.where(random.random(rows) < 0.2, np.nan, random.integers(0, 99, rows) / 4),
+        }
+    )
+    return pa.Table.from_pandas(frame.sort_values(order), preserve_index=False)
+
+
+def save(suffix=".parquet", **tables):
+    for name, table in tables.items():
+        if suffix == ".csv":
+            table.to_pandas().to_csv(name + suffix, index=False)
+        else:
+            pq.write_table(table, name + suffix)
+    return [name + suffix for name in tables]
+
+
+def assert_same(found, expected):
+    assert found.schema.remove_metadata() == plain(expected).schema
+    assert found.to_pydict() == expected.to_pydict()
+
+
+def plain(table):
+    fields = [
+        (f.name, pa.string() if f.type == pa.large_string() else f.type) for f in table.schema
+    ]
+    return table.cast(pa.schema(fields))
+
+
+AT = samples(9, ["v"]).set_column(0, "time", samples(9, ["v"])["time"].take([None, *range(59)]))
+AXES = {
+    "": None,
+    "--at at.parquet": AT,
+    "--union": "union",
+    "--every 25min": tw.grid("25min"),
+    "--every 1h --start 2024-03-30T23:30": tw.grid("1h", "2024-03-30T23:30"),
+    "--every 1h --start 2024-03-30 --end 2024-04-01": tw.grid("1h", "2024-03-30", "2024-04-01"),
+}
+
+
+@pytest.mark.parametrize("axis", AXES)
+@pytest.mark.parametrize(
+    ("order", "flags", "options"),
+    [
+        (["time"], "", {}),
+        (["v"], "--sort", {"sort": True}),
+        (["time"], "--by g", {"by": "g"}),
+        (["g", "time"], "--by g", {"by": "g"}),
+        (["g", "time"], "--by g --sort", {"by": "g", "sort": True}),
+        (["v"], "--by g --sort --age", {"by": "g", "sort": True, "age": True}),
+    ],
+)
+def test_every_axis_and_order_gives_the_rows_of_align(small_batches, axis, order, flags, options):
+    series = {"a": samples(1, order), "b": samples(2, order)}
+    save(at=AT)
+    found = result(*save(**series), *axis.split(), *flags.split())
+    assert_same(found, tw.align(series, AXES[axis], **options))
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".csv"])
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--direction nearest --tolerance 9min", {"direction": "nearest", "tolerance": "9min"}),
+        ("--no-exact-matches --skipna", {"allow_exact_matches": False, "skipna": True}),
+        ("--method max --lookback 1h", {"method": "max", "lookback": "1h"}),
+        ("--method linear --threads 1", {"method": "linear"}),
+        ("--delay 2h --dtype float32", {"delay": "2h", "dtype": "float32"}),
+    ],
+)
+def test_flags_are_the_options_of_align(suffix, flags, options):
+    series = {"a": samples(1, ["time"]), "b": samples(2, ["time"])}
+    common = [*save(suffix, **series), "--by", "g", "--zone", "Europe/Berlin", *flags.split()]
+    for axis in ("--union", "--every 25min"):
+        found = result(*common, *axis.split())
+        assert_same(found, tw.align(series, AXES[axis], by="g", **options))
+
+
+@pytest.mark.parametrize("order", [["time"], ["g", "time"], ["v"]])
+def test_long_files(small_batches, order):
+    table = samples(3, order)
+    table = table.filter(table["g"].is_valid())
+    sort = order == ["v"]
+    flags = ["--long", "g", "v", "--union", *["--sort"] * sort]
+    expected = tw.align(tw.from_long(table, name="g", value="v"), "union", sort=sort)
+    assert_same(result(*save(a=table), *flags), expected)
+    names = result(*save(a=table, b=table), *flags).column_names
+    assert names == ["time", "a_007", "a_a", "a_b", "b_007", "b_a", "b_b"]
+
+
+def test_long_files_with_groups_and_their_faults():
+    flags = ["a.csv", "--long", "tag", "v", "--by", "g", "--union"]
+    Path("a.csv").write_text("time,g,tag,v,note\n2,x,01,5,\n1,x,1,6,\n1,y,01,7,\n")
+    assert run("align", *flags).stdout == 'g,time,01,1\n"x",1,,6\n"x",2,5,6\n"y",1,7,\n'
+    Path("a.csv").write_text("time,g,tag,v\n2,x,p,5\n1,y,p,6\n\n1,x,p,7\n")
+    fails(
+        flags, "a.csv is not sorted by time within group ('x', 'p'): row 5 has 1, but row 2 has 2"
+    )
+    Path("a.csv").write_text("time,g,tag,v\n1,x,p,5\n2,x,,6\n")
+    fails(flags, "a.csv, column 'tag', row 3")
+
+
+def test_shared_files_and_picked_columns():
+    grouped, index = samples(1, ["time"]), samples(2, ["time"]).rename_columns(["t", "x", "v"])
+    flags = [
+        *save(a=grouped, b=index),
+        *["--on", "time", "--on", "t", "--by", "g", "--every", "1h", "--column", "v"],
+    ]
+    fails(flags, "b.parquet has no column 'g'", "--shared")
+    fails([*flags, "--shared", "b.parquet", "--column", "w"], "no file has the column 'w'")
+    series = {"a": grouped, "b": tw.Source(index, on="t", by=None, columns="v")}
+    assert_same(result(*flags, "--shared", "./b.parquet"), tw.align(series, tw.grid("1h"), by="g"))
+
+
+def test_sorting_changes_no_value():
+    moment = pa.timestamp("ns", "Asia/Tokyo")
+    table = pa.table(
+        {
+            "time": pa.array([2**64 - 1, 1], pa.uint64()),
+            "moment": pa.array([1, None], moment),
+            "length": pa.array([None, 1], pa.duration("ns")),
+            "nested": pa.array([[{"at": 1}], None], pa.list_(pa.struct({"at": moment}))),
+            "pair": pa.array([[1, 2], [3, 4]], pa.list_(pa.float32(), 2)),
+            "nothing": pa.nulls(2),
+            "exact": pa.array([1, 2], pa.decimal128(20, 3)),
+            "bytes": [b"\xff", b""],
+        }
+    )
+    found = result(*save(a=table), "--sort")
+    assert found.rename_columns(table.column_names).equals(pq.read_table("a.parquet").take([1, 0]))
+    fails(["a.parquet", "--sort"], "'a_nested'", "Write Parquet")
+
+
+def test_durations_on_numeric_times():
+    Path("a.csv").write_text("time,v\n1000,1\n2600,2\n")
+    expected = {"time": [1000, 2000, 3000], "a": [1, None, 2]}
+    assert result("a.csv", "--every", "1e3", "--tolerance", "500").to_pydict() == expected
+    in_units = ["a.csv", "--every", "1ms", "--tolerance", "0.5ms"]
+    assert result(*in_units, "--time-unit", "us").to_pydict() == expected
+    fails(in_units, "--every", "the times are numbers", "--time-unit")
+    grid = result("a.csv", "--every", "0.3", "--start", "-0.3", "--end", "0.3")
+    assert grid["time"].to_pylist() == [-0.3, 0, 0.3]
+
+
+def test_equal_stems_are_named_by_their_folders():
+    for folder in ("x", "y"):
+        Path(folder).mkdir()
+        Path(folder, "log.csv").write_text("time,v\n1,2\n")
+    assert result("x/log.csv", "y/log.csv").column_names == ["time", "x_log", "y_log"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--union --every 1s", "only one of"),
+        ("--every 1month", "--every '1month' is in months"),
+        ("--tolerance -1", "--tolerance -1 is negative"),
+        ("--start 1", "--every"),
+        ("--every 1d --start 01/02/2024", "--start '01/02/2024'"),
+        ("--long g v", "needs an axis"),
+        ("--union --method mean", "needs --lookback"),
+        ("--union --lookback 1s", "cannot use --lookback"),
+        ("--delay 1s", "--delay cannot apply to the first file"),
+        ("--by time", "different columns"),
+        ("--zone Mars", "not a zone"),
+        ("--encoding hex", "not an encoding"),
+        ("--time-format mixed", "not a format"),
+        ("-o out.xlsx", "must end in"),
+        ("-o ./a.parquet", "both an input and the output"),
+        ("-o link.parquet", "both an input and the output"),
+        ("a.parquet", "would both be"),
+        ("missing.csv", "does not exist"),
+    ],
+)
+def test_bad_usage(flags, words):
+    files = save(a=samples(1, ["time"]))
+    os.link("a.parquet", "link.parquet")
+    fails([*files, *shlex.split(flags)], words, status=2)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.TSV", "out.csv.gz"])
+def test_text_output_reads_back(name):
+    series = {"a": samples(1, ["time"]), "b": samples(2, ["time"])}
+    assert run("align", *save(**series), "--age", "-o", name).exit_code == 0
+    expected = tw.align(series, age=True)
+    found = result(name, "--zone", "Europe/Berlin")
+    assert found["time"].equals(expected["time"])
+    assert found["out_b_v"].equals(expected["b_v"])
+    seconds = (expected["b_v_age"].to_pandas() / pd.Timedelta("1s")).to_numpy()
+    np.testing.assert_allclose(found["out_b_v_age"].to_numpy(), seconds, rtol=1e-15)
+
+
+@pytest.mark.parametrize("fault", ["bad data", "Ctrl-C"])
+def test_a_failure_leaves_an_earlier_result_whole(small_batches, monkeypatch, fault):
+    table = samples(1, ["time"])
+    files = save(a=pa.concat_tables([table, table[:1]]) if fault == "bad data" else table)
+    if fault == "Ctrl-C":
+        monkeypatch.setattr(output, "_printable", lambda _: signal.raise_signal(signal.SIGINT))
+    Path("out.csv").write_text("earlier")
+    words = {"bad data": "a.parquet is not sorted by time: row 61 has", "Ctrl-C": "Aborted"}
+    fails([*files, "-o", "out.csv"], words[fault])
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(os.listdir()) == ["a.parquet", "out.csv"]
+
+
+def test_an_output_keeps_its_link_and_mode():
+    files = save(a=samples(1, ["time"]))
+    Path("real").touch(0o600)
+    Path("result.parquet").symlink_to("real")
+    assert result(*files).num_rows == 60
+    assert Path("result.parquet").is_symlink()
+    assert Path("real").stat().st_mode & 0o777 == 0o600
+    fails([*files, "-o", "nowhere/out.csv"], "nowhere/out.csv cannot be written")
+
+
+def test_a_closed_pipe_ends_quietly():
+    files = save(a=pa.table({"time": np.arange(10**6), "v": np.arange(10**6)}))
+    command = [sys.executable, "-m", "timeweft", "align", *files]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"time,a\n"
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 0
+
+
+def test_without_the_extra_there_is_a_hint(monkeypatch):
+    monkeypatch.setitem(sys.modules, "click", None)
+    with pytest.raises(SystemExit, match=r"pip install 'timeweft\[cli\]'$"):
+        _cli.main()
+
+
+def test_coverage():
+    series = {"a": samples(1, ["v"]), "b": samples(2, ["v"])}
+    flags = [*save(**series), *["--sort", "--by", "g", "--every", "25min", "--tolerance", "9min"]]
+    expected = tw.coverage(series, tw.grid("25min"), by="g", tolerance="9min", sort=True)
+    assert run("coverage", *flags, "-o", "out.parquet", "--plot", "plot.PNG").exit_code == 0
+    found = pq.read_table("out.parquet").to_pandas().set_index("column")
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, check_index_type=False)
+    assert Path("plot.PNG").read_bytes().startswith(b"\x89PNG")
+    header, first, _ = run("coverage", *flags).stdout.splitlines()
+    assert header.split() == ["column", *expected.columns]
+    assert first.split()[:2] == ["a", "60"]
+    assert f"{expected['matched'].iloc[0]:.1%}" in first

@@ -1,0 +1,245 @@
+"""Files as people save them read like clean ones, or get a message that settles them."""
+
+import datetime as dt
+import gzip
+from decimal import Decimal
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from test_cli import fails, in_empty_folder, result, run  # noqa: F401
+
+CLEAN = "time,v\n2024-01-31 08:00:00,1.5\n2024-02-01 13:05:00,1234\n"
+TIMES = [dt.datetime(2024, 1, 31, 8), dt.datetime(2024, 2, 1, 13, 5)]
+
+
+def save(text, name="a.csv", encoding="utf-8"):
+    Path(name).write_bytes(text.encode(encoding))
+    return name
+
+
+def column_file(cells, separator=";"):
+    rows = [f"{row}{separator}{cell}\n" for row, cell in enumerate(cells)]
+    return save(f"time{separator}v\n" + "".join(rows))
+
+
+def time_file(*cells):
+    return save("time;v\n" + "".join(f"{cell};1\n" for cell in cells))
+
+
+SAVED = {
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN[:-1],
+    "bom": "\ufeff" + CLEAN,
+    "title": 'A "big" report, by me; today\n\n' + CLEAN,
+    "details": "Time,12:30\n# Source: x\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,\n  \n,,,\n"),
+    "case and spaces": CLEAN.replace("time,", " Time ,").replace(",", ", "),
+    "quotes": '"time","v"\n"2024-01-31 08:00:00","1.5"\n"2024-02-01T13:05","1,234"\n',
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+    "separator after every row": CLEAN.replace("\n", ",\n"),
+    "separator after data rows": CLEAN.replace("\n", ",\n").replace("v,", "v"),
+    "exponents": CLEAN.replace("1.5", "+15E-1"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_file_reads_like_a_clean_one(form):
+    assert result(save(SAVED[form])).to_pydict() == {"time": TIMES, "a": [1.5, 1234]}
+
+
+@pytest.mark.parametrize(
+    "format",
+    [
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%d.%m.%Y, %H:%M:%S,000",
+        "%Y/%m/%d %H:%M",
+        "%d %b %Y %H:%M",
+        "%d-%b-%Y %H:%M",
+        "%B %d, %Y %I:%M%p",
+    ],
+)
+def test_spellings_of_a_date(format):
+    assert result(time_file(*(t.strftime(format) for t in TIMES)))["time"].to_pylist() == TIMES
+
+
+def test_noon_midnight_and_short_numbers():
+    times = result(time_file("1/31/2024", "1/31/2024 12:10 AM", "1/31/2024 12:10 pm"))["time"]
+    assert [(t.hour, t.minute) for t in times.to_pylist()] == [(0, 0), (0, 10), (12, 10)]
+
+
+def test_an_ambiguous_date_needs_its_order():
+    file = time_file("01/02/2024")
+    fails([file], "a.csv, column 'time', row 2: '01/02/2024'", "--date-order")
+    assert result(file, "--date-order", "day")["time"][0].as_py() == dt.date(2024, 2, 1)
+    assert result(file, "--date-order", "month")["time"][0].as_py() == dt.date(2024, 1, 2)
+    fails([time_file("13/01/2024", "02/13/2024")], "row 3", "day first")
+
+
+def test_a_two_digit_year_needs_a_format():
+    file = time_file("31.01.24 08:00")
+    fails([file], "row 2", "--time-format")
+    assert result(file, "--time-format", "%d.%m.%y %H:%M")["time"].to_pylist() == TIMES[:1]
+    fails([file, "--time-format", "%Y"], "row 2", "does not fit")
+
+
+@pytest.mark.parametrize("end", ["", "Z", "+02:00"])
+def test_nanoseconds_survive_reading_and_sorting(end):
+    cells = [f"2024-01-01 00:00:00{fraction}{end}" for fraction in (".000000002", ".000000001", "")]
+    times = result(time_file(*cells), "--sort")["time"].cast(pa.int64()).to_pylist()
+    assert times == [pd.Timestamp(cell).value for cell in reversed(cells)]
+
+
+def test_offsets_and_zones():
+    same = result(time_file("2024-01-01T00:30+0200", "2024-01-01 01:00:00+02"), "--every", "1d")
+    assert [str(t) for t in same["time"].to_pylist()] == ["2024-01-02 00:00:00+02:00"]
+    autumn = result(time_file("2024-10-27 02:30+02:00", "2024-10-27 02:10+01:00"))["time"]
+    assert [f"{t:%H:%M %Z}" for t in autumn.to_pylist()] == ["00:30 UTC", "01:10 UTC"]
+    fails([time_file("2024-01-01 00:00Z", "2024-01-01 01:00")], "row 3", "offset")
+    fails([time_file("2024-10-27 02:30"), "--zone", "Europe/Berlin"], "row 2", "repeated")
+
+    files = [time_file("2024-01-01 12:00"), save("time,v\n2024-01-01 11:00 UTC,7\n", "b.csv")]
+    fails(files, "a.csv", "b.csv", "--zone")
+    assert result(*files, "--zone", "Europe/Berlin", "--tolerance", "0s")["b"].to_pylist() == [7]
+
+
+def test_times_since_the_epoch_are_exact():
+    file = time_file("1700000000.123456789")
+    fails([file], "row 2", "--epoch")
+    assert result(file, "--epoch", "s")["time"][0].value == 1700000000123456789
+    file = time_file("1700000000123")
+    assert result(file, "--epoch", "ms")["time"][0].as_py().year == 2023
+    fails([file, "--epoch", "s"], "row 2", "out of range")
+    file = time_file("45322,3333333333", "45323,5451388889")
+    assert result(file, "--epoch", "spreadsheet")["time"].to_pylist() == TIMES
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["9007199254740993", "NA", "+1"], [2**53 + 1, None, 1]),
+        (["18446744073709551615", "0"], [2**64 - 1, 0]),
+        (["18446744073709551615", "-1"], [Decimal(2**64 - 1), Decimal(-1)]),
+        (["007", "12"], ["007", "12"]),
+        (["1.234,5", "1,234", "n/a", "-inf"], [1234.5, 1.234, None, -float("inf")]),
+        (["1\xa0200,5", "\N{MINUS SIGN}3", "12 000"], [1200.5, -3.0, 12000.0]),
+        (["1.234", "0.5"], [1.234, 0.5]),
+        (["True", "", "false"], [True, None, False]),
+        (["NA", "EU", "", "12", "US"], ["NA", "EU", None, "12", "US"]),
+        (["192.168.100.200"], ["192.168.100.200"]),
+        (['"two\nlines"'], ["two\nlines"]),
+    ],
+)
+def test_values(cells, values):
+    found = result(column_file(cells))["a"].to_pylist()
+    assert [(type(v), v) for v in found] == [(type(v), v) for v in values]
+
+
+@pytest.mark.parametrize(
+    ("cell", "point", "comma"), [("1,234", 1234, 1.234), ("1.234", 1.234, 1234)]
+)
+def test_an_ambiguous_number_needs_its_mark(cell, point, comma):
+    file = column_file([cell])
+    fails([file], "row 2", "--decimal")
+    assert result(file, "--decimal", "point")["a"].to_pylist() == [point]
+    assert result(file, "--decimal", "comma")["a"].to_pylist() == [comma]
+    assert result(save(f"time;v;w\n1;{cell};0,5\n"))["a_v"].to_pylist() == [comma]
+
+
+def test_a_stray_cell_among_numbers():
+    file = column_file(["1.5", "#DIV/0!", "2"])
+    fails([file], "column 'v', row 3: '#DIV/0!'", "--null", "--text")
+    assert result(file, "--null", "#DIV/0!")["a"].to_pylist() == [1.5, None, 2]
+    assert result(file, "--text", "v")["a"].to_pylist() == ["1.5", "#DIV/0!", "2"]
+    fails([column_file(["1.5", "2,5"])], "row 3", "decimal point")
+    fails([column_file(["1.5", "9007199254740993"])], "row 3", "rounded")
+
+
+def test_the_last_row_of_a_long_file_counts():
+    cells = ["1"] * 300_000
+    values = result(column_file([*cells, "0,5"]))["a"]
+    assert (values[0].as_py(), values[-1].as_py()) == (1, 0.5)
+    fails([column_file(["1\n", "1\n ", *cells, "x"])], "row 300006: 'x'")
+
+
+def test_group_keys_keep_their_spelling_across_files():
+    first = save("time,id\n1,7\n1,8\n")
+    other = save("time,id,v\n0,7,1\n0,007,2\n0,NA,3\n", "b.csv")
+    assert result(first, other, "--by", "id").to_pydict() == {
+        "time": [1, 1],
+        "id": ["7", "8"],
+        "b": [1, None],
+    }
+    for keys in (["7"], [7]):
+        pq.write_table(pa.table({"time": [0], "id": keys, "v": [1]}), "b.parquet")
+        assert result(first, "b.parquet", "--by", "id")["b"].to_pylist() == [1, None]
+    save("time,id,v\n0,7.0,1\n0,,2\n", other)
+    assert result(first, other, "--by", "id")["b"].to_pylist() == [1, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "is empty"),
+        ("when,v\n1,2\n", "no column 'time'; it begins 'when,v'"),
+        ("time,v,v\n1,2,3\n", "two columns named 'v'"),
+        ("x\ntime,v\n1,2\n\n2,3,5\n", "row 5: '2,3,5' does not have the header's 2 cells"),
+        ("time,v,w\n1,2,3\n2,3", "row 3: '2,3' does not have the header's 3 cells"),
+        ('time,v\n1,"x\n2,y\n3,z\n', "row 2: a quote is opened"),
+        ("time,v\n,-\n1,2\n", "row 2: the row has no time"),
+        (CLEAN + "Total,7\n", "row 4: 'Total' is not a time"),
+        (CLEAN + "2024-02-30 00:00:00,7\n", "row 4: '2024-02-30 00:00:00' is not a time"),
+        ("x\ntime,v\n2,1\n\n1,1\n", "row 5 has 1, but row 3 has 2. Sort it, or pass --sort."),
+    ],
+)
+def test_a_broken_file_is_named_with_its_row(text, words):
+    fails([save(text)], "a.csv", words)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_named_by_flag(encoding):
+    file = save("time,v\n1,é\n", encoding=encoding)
+    fails([file], "a.csv", "--encoding")
+    assert result(file, "--encoding", encoding)["a"].to_pylist() == ["é"]
+
+
+def test_compressed_text_and_other_separators():
+    Path("a.csv.gz").write_bytes(gzip.compress(b"time v\n1 2\n"))
+    assert result("a.csv.gz", "--separator", " ").to_pydict() == {"time": [1], "a": [2]}
+
+
+def test_names_are_only_names():
+    Path("http:/host").mkdir(parents=True)
+    names = ["a[1]*.csv", "http://host/it's.csv"]
+    save("time,v\n1,0\n", "a1.csv")
+    for name in names:
+        save('t (s),"k""; --",q[0]\n2,x,5\n1,x,4\n', name)
+    table = result(*names, "--on", "t (s)", "--by", 'k"; --', "--sort")
+    assert table.to_pydict() == {
+        "t (s)": [1, 2],
+        'k"; --': ["x", "x"],
+        "a[1]*": [4, 5],
+        "it's": [4, 5],
+    }
+
+
+def test_parquet_as_pandas_and_others_write_it():
+    pd.DataFrame({"v": [1, 2]}, index=pd.DatetimeIndex(TIMES)).to_parquet("a.parquet")
+    labelled = pd.DataFrame({"Time": list(map(str, TIMES)), "v": ["x", "y"]}, index=["p", "q"])
+    labelled.astype("category").to_parquet("b.parquet")
+    table = result("a.parquet", "b.parquet")
+    assert table.to_pydict() == {"time": TIMES, "a": [1, 2], "b": ["x", "y"]}
+    fails([save("PAR1", "c.parquet")], "c.parquet cannot be read")
+
+
+def test_a_file_with_only_a_header_is_all_misses():
+    table = result(save(CLEAN), save("time,v", "b.csv"))
+    assert table["b"].to_pylist() == [None, None]
+    assert run("align", "b.csv").stdout == "time,b\n"
