@@ -4,6 +4,7 @@ cpdef enum:
     UNSORTED = 1
     AGE_OVERFLOW = 2
     OUT_OF_MEMORY = 4
+    MAYBE_ROUNDED = 8  # a take wrote an integer of 2**53 or more as a float
 
 cdef struct Walk:
     const Track* track
@@ -239,12 +240,22 @@ cdef void walk_track(const key_t* keys, Walk* walk) noexcept nogil:
     free(slots)
 
 
+cdef bint any_large(Cells cells, index_t count) noexcept nogil:
+    cdef const double* values = <const double*>cells.data
+    cdef double limit = 1ULL << 53
+    cdef index_t i, large = 0
+    for i in range(count):
+        large += fabs(values[i * cells.step]) >= limit
+    return large > 0
+
+
 cdef void take_columns(Walk* walk) noexcept nogil:
     """Fill from known matches a column at a time, so that scattered samples stay in cache."""
     cdef const index_t* found = walk.track.rows + walk.start
     cdef index_t* missed = walk.tile.scratch  # per tile
     cdef const Fill* fill
-    cdef index_t i, tile, row, signs, rows = walk.stop - walk.start
+    cdef Cells out
+    cdef index_t i, tile, row, count, signs, rows = walk.stop - walk.start
     cdef index_t tiles = (rows + TILE - 1) // TILE
     expect(tiles <= TILE)
     for tile in range(tiles):
@@ -256,8 +267,11 @@ cdef void take_columns(Walk* walk) noexcept nogil:
         fill = &walk.fills[i]
         for tile in range(tiles):
             row = tile * TILE
-            gather(fill.source, fill.type, found + row, min(TILE, rows - row), missed[tile],
-                   miss_of(walk, fill), cells_at(walk, fill, walk.start + row))
+            out, count = cells_at(walk, fill, walk.start + row), min(TILE, rows - row)
+            gather(fill.source, fill.type, found + row, count, missed[tile], miss_of(walk, fill),
+                   out)
+            if out.type == FLOAT64 and fill.type in (INT64, UINT64) and any_large(out, count):
+                walk.faults |= MAYBE_ROUNDED
 
 
 cdef void copy_columns(Walk* walk) noexcept nogil:

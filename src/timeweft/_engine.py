@@ -288,7 +288,8 @@ class Filling:
             self._run.add(program, keys[lane], rows.cut(lane.by_group)[1], offset)
         self._matchers.append(matcher)
 
-    def finish(self, threads: int | None) -> None:
+    def finish(self, threads: int | None) -> int:
+        """Do the work, and return the flags of those faults that are no errors."""
         self._run.start(threads_for(self._run.size, threads))
         faults = self._run.finish()
         if faults & _kernels.UNSORTED:
@@ -300,6 +301,7 @@ class Filling:
                 "an age is too large for 64 bits in the unit of the times. "
                 "Set a tolerance, or use a coarser unit."
             )
+        return faults
 
 
 def _axis_keys(rows: Rows, lane: Lane, label: str) -> Array | None:

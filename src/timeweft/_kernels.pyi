@@ -27,6 +27,7 @@ COMPUTED: int
 UNSORTED: int
 AGE_OVERFLOW: int
 OUT_OF_MEMORY: int
+MAYBE_ROUNDED: int
 
 class Work:
     def abandon(self) -> None: ...
