@@ -65,7 +65,7 @@ def test_far_apart_times_do_not_overflow():
 )
 def test_integers_become_nullable_only_if_a_float_would_round_them(value, dtype, expected):
     unmatched = 2**60 + 1
-    right = pd.DataFrame({"t": [2, 3, 7], "small": [1, 2, 3], "w": [unmatched, value, 4]})
+    right = pd.DataFrame({"t": [2, 3, 7], "small": np.int8([1, 127, 3])})
     right = right.assign(w=np.array([unmatched, value, 4], dtype), last=[4, 5, 6])
     result = tw.merge_asof(LEFT, right, on="t")
     assert result["w"].dtype == expected

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
+from pandas.arrays import IntegerArray
 
 from .. import _kernels
 from .._engine import Target
@@ -54,27 +54,19 @@ class Columns:
 
 def join(left: Columns, right: Columns, matching: Matching) -> tuple[Placed, list[Block]]:
     """Copies of the left's columns and matches of the right's, as `PANDAS.table` takes them."""
-    arrays = _write_plain(left, right, matching)
+    arrays, maybe_rounded = _write_plain(left, right, matching)
     natives = {position: native.copy() for position, native in left.others.items()}
     natives |= _taken(right.others, matching)
-    for position, native in right.others.items():
-        if native.dtype.kind in "iu" and natives[position].dtype.kind == "f":  # a sparse column
-            floats = np.asarray(natives[position])[np.newaxis]
-            natives |= _too_precise({position: np.asarray(native)}, floats, matching.rows)
     blocks = [(array, list(columns)) for array, columns in zip(arrays, left.plain.values())]
     for array, (dtype, columns) in zip(arrays[len(blocks) :], right.plain.items()):
-        positions = list(columns)
         if dtype.kind == "b" and matching.missed:
             array = array.astype(object)
             array[:, matching.rows < 0] = np.nan
-        elif dtype != array.dtype and dtype.itemsize == 8:
-            exact = _too_precise(columns, array, matching.rows)
-            if exact:
-                natives |= exact
-                array = array[[position not in exact for position in positions]]
-                positions = [position for position in positions if position not in exact]
-        if positions:
-            blocks.append((array, positions))
+        if dtype.kind in "iu" and maybe_rounded:
+            for floats, (position, column) in zip(array, columns.items()):
+                natives[position] = _unrounded(floats, column, matching.rows)
+        else:
+            blocks.append((array, list(columns)))
     if left.objects:
         blocks.append((np.array(list(left.objects.values()), object), list(left.objects)))
     if right.objects:
@@ -85,8 +77,8 @@ def join(left: Columns, right: Columns, matching: Matching) -> tuple[Placed, lis
     return natives, blocks
 
 
-def _write_plain(left: Columns, right: Columns, matching: Matching) -> list[Array]:
-    """A filled array for each type of plain column, the left's and then the right's."""
+def _write_plain(left: Columns, right: Columns, matching: Matching) -> tuple[list[Array], bool]:
+    """An array per type of plain column, the left's first, and whether to check for rounding."""
     groups = [*left.plain.items()]
     for dtype, columns in right.plain.items():
         groups.append((FLOAT64 if dtype.kind in "iu" and matching.missed else dtype, columns))
@@ -111,28 +103,25 @@ def _write_plain(left: Columns, right: Columns, matching: Matching) -> list[Arra
             elif place % COLUMNS_PER_TRACK == 0:
                 program.add_take(matching.rows, len(column))
             program.add_fill(_kernels.VALUE, column, (number, place))
-    matching.fill(arrays, targets, program)
-    return arrays
+    return arrays, bool(matching.fill(arrays, targets, program) & _kernels.MAYBE_ROUNDED)
 
 
-def _too_precise(columns: Placed, floats: Array, rows: Array) -> Placed:
-    """Those of the integer columns that lost digits in `floats`, as nullable integers."""
-    large = np.maximum(np.fmax.reduce(floats, 1), -np.fmin.reduce(floats, 1)) >= 2.0**53
-    exact: Placed = {}
-    for (position, column), values, suspect in zip(columns.items(), floats, large.tolist()):
-        if suspect:
-            integers, misses = column[rows], rows < 0
-            # The largest integers round up to a float that cannot be cast back.
-            too_large = values >= float(np.iinfo(column.dtype).max)
-            restored = np.where(misses | too_large, 0, values).astype(column.dtype)
-            if ((restored != integers) & ~misses).any():
-                exact[position] = pd.arrays.IntegerArray(integers, misses)
-    return exact
+def _unrounded(matched: Native, integers: Native, rows: Array) -> Native:
+    """`matched` if its floats kept every digit of the `integers`, or else a nullable column."""
+    if not len(integers):
+        return matched
+    floats, exact, misses = np.asarray(matched), np.asarray(integers)[rows], rows < 0
+    # The largest integers round up to a float that cannot be cast back.
+    too_large = floats >= float(np.iinfo(exact.dtype).max + 1)
+    restored = np.where(misses | too_large, 0, floats).astype(exact.dtype)
+    return matched if ((restored == exact) | misses).all() else IntegerArray(exact, misses)
 
 
 def _taken(columns: Placed, matching: Matching) -> Placed:
     def take(native: Native) -> Native:
-        return PANDAS.take(native, matching.rows)
+        taken = PANDAS.take(native, matching.rows)
+        widened = native.dtype.kind in "iu" and taken.dtype.kind == "f"  # as sparse columns are
+        return _unrounded(taken, native, matching.rows) if widened else taken
 
     threads = 1
     if len(columns) > 1 and len(matching.rows) >= THREADED_ROWS:

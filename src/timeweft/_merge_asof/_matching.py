@@ -82,8 +82,8 @@ class Matching:
 
     def fill(
         self, blocks: list[Array], targets: list[Target], copies: _kernels.Program | None = None
-    ) -> None:
-        """Write each of the values to its target, and run the `copies` of the left's columns."""
+    ) -> int:
+        """Write each of the values to its target, run the `copies`, and return the fault flags."""
         axis, rows, matcher = self._segment
         filling = Filling(blocks)
         if copies is not None:
@@ -93,7 +93,7 @@ class Matching:
                 filling.match(matcher, rows, axis.label, [targets])
             else:
                 matcher.check_order()
-            filling.finish(None)
+            return filling.finish(None)
         except AlignError as error:
             raise self._as_in_pandas(error) from None
 
