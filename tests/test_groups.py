@@ -16,7 +16,7 @@ import timeweft as tw
 def labels(at, at_groups, times, groups, **options):
     series = pd.DataFrame({"time": times, "g": groups, "v": list("abc")[: len(times)]})
     axis = pd.DataFrame({"time": at, "g": at_groups})
-    return as_lists(tw.align([series], axis, by="g", **options))["v"]
+    return as_lists(tw.align([series], axis, by="g", **options)[["v"]])["v"]
 
 
 def test_nearest_stays_in_its_group():

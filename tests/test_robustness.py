@@ -137,7 +137,8 @@ for generation in range(2):
 def test_ctrl_c_stops_a_long_call():
     run("""
 times = np.arange(500_000)
-aligner = tw.Aligner({i: (times, np.ones(len(times))) for i in range(50)}, method="sum", lookback=99, threads=2)
+series = {i: (times, np.ones(len(times))) for i in range(50)}
+aligner = tw.Aligner(series, method="sum", lookback=99, threads=2)
 out = np.zeros((len(times), 50), np.float32)
 
 def interrupt_once_started(*_):

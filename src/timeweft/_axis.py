@@ -119,13 +119,14 @@ class GroupList:
     def column(self, key: int, library: Library, counts: Array) -> Native:
         """One `by` column, with each group's label `counts` times."""
         natives = []
-        for series, rows in self.holders:
+        typed = [pair for pair in self.holders if not pair[0].by[key].is_blank()]
+        for series, rows in typed or self.holders:
             own = series.by[key]
             natives.append(
                 own.library.column(own.library.take(own.native, rows)).native_in(library)
             )
         if any(library.family(native) != library.family(natives[0]) for native in natives):
-            natives = [library.decoded(native) for native in natives if len(native)] or natives[:1]
+            natives = list(map(library.decoded, natives))
         return library.take(library.concat(natives), np.repeat(self.order, counts))
 
 

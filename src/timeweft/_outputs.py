@@ -29,8 +29,7 @@ def unify(name: Hashable, columns: Sequence[Column], library: Library) -> list[C
     if all(c.library is first.library and c.library.type_of(c.native) == type for c in columns):
         return list(columns)
     natives = [column.native_in(library) for column in columns]
-    # A query without rows gives columns without a type.
-    blank = [not len(c.native) and c.type_name().lower() in ("object", "null") for c in columns]
+    blank = [column.is_blank() for column in columns]
     model = blank.index(False) if False in blank else 0
     for position, native in enumerate(natives):
         if blank[position]:

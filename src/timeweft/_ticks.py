@@ -88,7 +88,7 @@ def _decimal(number: int | float) -> int | Fraction:
     return Fraction(repr(number))
 
 
-def _timestamp(bound: Any, type: TimeType, zone: Any) -> int:
+def _timestamp(bound: Any, type: TimeType, zone: Any, by_wall_clock: bool) -> int:
     if not isinstance(bound, str | dt.date | np.datetime64):
         raise ValueError(f"the times are {type.family}")
     stamp = pd.Timestamp(bound)
@@ -96,7 +96,9 @@ def _timestamp(bound: Any, type: TimeType, zone: Any) -> int:
         raise ValueError("it is null")
     if stamp.tz is not None and not type.zoned:
         raise ValueError("it has a zone but the times are naive")
-    if stamp.tz is None and type.zoned:
+    if by_wall_clock:
+        stamp = stamp if stamp.tz is None else stamp.tz_convert(zone).tz_localize(None)
+    elif stamp.tz is None and type.zoned:
         midnight = stamp == stamp.normalize()  # a day starts even if its midnight is skipped
         stamp = stamp.tz_localize(zone, midnight or "NaT", "shift_forward" if midnight else "NaT")
         if stamp is pd.NaT:
@@ -104,14 +106,16 @@ def _timestamp(bound: Any, type: TimeType, zone: Any) -> int:
     return int(stamp.asm8.astype(np.int64)) * tick_of(stamp.asm8.dtype)
 
 
-def read_bound(bound: Any, type: TimeType, zone: Any) -> int | Fraction | None:
+def read_bound(
+    bound: Any, type: TimeType, zone: Any, by_wall_clock: bool = False
+) -> int | Fraction | None:
     """A grid bound as an exact number: nanoseconds, for temporal keys."""
     if bound is None:
         return None
     is_flag = isinstance(bound, bool)
     try:
         if type.dtype.kind == "M":
-            return _timestamp(bound, type, zone)
+            return _timestamp(bound, type, zone, by_wall_clock)
         if type.temporal and isinstance(bound, str):
             sign = -1 if bound.startswith("-") else 1
             return sign * int(read_duration("bound", bound.removeprefix("-")).amount)
@@ -194,33 +198,29 @@ def resolve(
     """The grid over `series`, with a piece per span for each of the `groups` codes."""
     kind, zone = _guess_type(grid) if model.type is UNTYPED else (model.type, model.zone)
     grid.every.check_suits(kind)
-    spans = [[read_bound(bound, kind, zone) for bound in span] for span in grid.spans]
+    step: Any = _decimal(grid.every.amount)
+    by_wall_clock = kind.zoned and step % DAY == 0
+    spans = [
+        [read_bound(bound, kind, zone, by_wall_clock) for bound in span] for span in grid.spans
+    ]
     for (start, end), given in zip(spans, grid.spans):
         if start is not None and end is not None and end < start:
             raise AlignError(f"the grid ends at {given[1]!r}, before its start at {given[0]!r}.")
     bounds = [bound for span in spans for bound in span if bound is not None]
     type = _grid_type(grid, series, kind, bounds)
-    step: Any = _decimal(grid.every.amount)
-    by_wall_clock = type.zoned and step % DAY == 0
-
-    def on_grid_clock(times: Array) -> Array:
-        return times + _utc_offsets(times, zone) if by_wall_clock else times
-
-    def everywhere(bound: int | Fraction) -> Array:
-        return on_grid_clock(object_array([bound])).repeat(len(groups))
 
     if len(bounds) < 2 * len(spans):
         earliest, latest, seen = _extent(series, samples, groups, type)
         offsets = _utc_offsets(earliest, zone) if type.zoned else 0
         default_starts = -(-(earliest + offsets) // step) * step - (0 if by_wall_clock else offsets)
-        latest = on_grid_clock(latest)
+        latest = latest + _utc_offsets(latest, zone) if by_wall_clock else latest
     firsts, counts = np.zeros((2, len(groups), len(spans)), object)
     for position, (start, end) in enumerate(spans):
-        starts = default_starts if start is None else everywhere(start)
+        starts = default_starts if start is None else np.full(len(groups), start, object)
         if end is None:
             count = np.maximum(-(-(latest - starts) // step), 0) + 1
         else:
-            count = np.maximum((everywhere(end) - starts) // step + 1, 0)
+            count = np.maximum((end - starts) // step + 1, 0)
         firsts[:, position] = starts
         counts[:, position] = count * seen if start is None or end is None else count
 

@@ -46,6 +46,10 @@ class Column:
             return library.build(self.data.copy(), mask, self.zone)
         return library.from_arrow(self.library.to_arrow(self.native))
 
+    def is_blank(self) -> bool:
+        """Whether it has neither rows nor a type, like a column of a query that found nothing."""
+        return not len(self.native) and self.type_name().lower() in ("object", "null")
+
     def type_name(self) -> str:
         return str(self.library.type_of(self.native))
 
@@ -88,7 +92,7 @@ class Library(ABC):
 
     @abstractmethod
     def family(self, native: Native) -> Any:
-        """The type without its time unit and categories, which `concat` reconciles."""
+        """The type without its time unit, categories and nullability, which `concat` reconciles."""
 
     @abstractmethod
     def decoded(self, native: Native) -> Native:

@@ -101,7 +101,11 @@ class Pandas(Library):
         if kind is ArrowExtensionArray:
             column = _arrow().column(native.__arrow_array__())
             return Column(self, native, column.data, column.mask, column.zone)
-        return Column(self, native)
+        return (
+            self.column(np.asarray(native))
+            if isinstance(native, np.ndarray)
+            else Column(self, native)
+        )
 
     def type_of(self, native: Native) -> Any:
         return native.dtype
@@ -112,6 +116,8 @@ class Pandas(Library):
             return "category", dtype.ordered
         if isinstance(dtype, pd.ArrowDtype):
             return "arrow", _arrow().family(native.__arrow_array__())
+        if isinstance(native, IntegerArray | BooleanArray):
+            return str(dtype.numpy_dtype)
         if _is_temporal(native):
             return dtype.kind, str(getattr(dtype, "tz", None))
         return str(dtype.newbyteorder("=") if isinstance(dtype, np.dtype) else dtype)
@@ -171,9 +177,9 @@ class Pandas(Library):
             joined = np.concatenate([in_unit(array, unit) for array in arrays])
             return self.build(joined, None, columns[0].zone)
         pieces = [pd.Series(native, dtype=native.dtype, copy=False) for native in natives]
-        if len({str(native.dtype) for native in natives}) > 1:
-            pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
-        return native_of(pd.concat(pieces, ignore_index=True))
+        # pandas 2 would let empty pieces have no say in the type, unless all are empty.
+        dtype = pd.concat([piece[:0] for piece in pieces]).dtype
+        return native_of(pd.concat([piece.astype(dtype) for piece in pieces], ignore_index=True))
 
     def build(
         self, data: Array, mask: Array | None, zone: Any = None, like: Native = None
@@ -214,7 +220,7 @@ class Pandas(Library):
         if create_dataframe_from_blocks is not None:
             placed = [(block, np.array(positions)) for block, positions in blocks]
             for position, native in natives.items():
-                flat = type(native) is np.ndarray
+                flat = isinstance(native, np.ndarray)
                 placed.append((native.reshape(1, -1) if flat else native, np.array([position])))
             return create_dataframe_from_blocks(placed, index, _columns(names))
         return _frame_of_columns(names, natives, blocks, index)
