@@ -1,6 +1,6 @@
 """The one path to the matching kernels: checked series in, filled blocks out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -288,9 +288,18 @@ class Filling:
             self._run.add(program, keys[lane], rows.cut(lane.by_group)[1], offset)
         self._matchers.append(matcher)
 
-    def finish(self, threads: int | None) -> int:
-        """Do the work, and return the flags of those faults that are no errors."""
+    def finish(self, threads: int | None, meanwhile: Callable[[], object] | None = None) -> int:
+        """Do the work, and return the flags of those faults that are no errors.
+
+        This thread calls `meanwhile` before it joins the others.
+        """
         self._run.start(threads_for(self._run.size, threads))
+        if meanwhile is not None:
+            try:
+                meanwhile()
+            except BaseException:
+                self._run.abandon()
+                raise
         faults = self._run.finish()
         if faults & _kernels.UNSORTED:
             for matcher in self._matchers:
