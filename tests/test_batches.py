@@ -118,6 +118,7 @@ def shrink_steps(patch, rows):
         patch.setattr(module, "STEP_ROWS", 4 * rows)
     patch.setattr(_feed, "SEAM_ROWS", rows)
     patch.setattr(_job, "SCOUTED_ROWS", 1)
+    patch.setattr(_job, "OVERLAPPED_ROWS", rows)
 
 
 @pytest.mark.parametrize("first", range(0, 600, 100))

@@ -1,7 +1,8 @@
 """The pending rows of a grid."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from .._groups import ascending, encode_groups, first_rows, group_labels
 from .._options import Options
 from .._outputs import age_name
 from .._segment import standalone_matcher
-from .._tables import Array, Column, Library, table_library
+from .._tables import Array, Column, Table, read_series_table
 from .._times import Times
 from ._batch import STEP_ROWS, Batch, Moment, Timeline, join, join_columns, rows_of_column
 from ._feed import Feed
@@ -109,8 +110,8 @@ class GroupedGridRows(GeneratedRows):
         self._cohorts: list[Cohort] = []  # each is behind the one before it
         self._size = 0  # how many rows were listed last
         shared = [name for feed in feeds if not feed.model.by for name in feed.model.names]
-        self._shared = shared + [age_name(name) for name in shared if options.age]
-        self._history: list[list[Column]] = []
+        ages = [age_name(name) for name in shared if options.age]
+        self._shared = SharedColumns(shared + ages)
         for feed in self._shaping:
             feed.stream.listeners.append(self._note)
 
@@ -149,30 +150,42 @@ class GroupedGridRows(GeneratedRows):
             return self._rows
         return None
 
-    def consume(self, count: int, table: Any) -> Any:
-        cohort = self._cohorts[-1]
-        if self._shared:
-            library = table_library(table)
-            assert library is not None
-            table = self._share(library, table, cohort, count)
+    def consume(self, count: int) -> Callable[[Any], Any]:
+        complete, cohort = super().consume(count), self._cohorts[-1]
+        if self._shared.names and len(self._cohorts) > 1:
+            times = cohort.done + np.arange(count) // len(cohort)
+            complete = functools.partial(self._shared.restore, times)
+        elif self._shared.names and not all(feed.stream.ended for feed in self._shaping):
+            complete = functools.partial(self._shared.keep, np.arange(0, count, len(cohort)))
         cohort.done += count // len(cohort)
-        return super().consume(count, table)
+        return complete
 
-    def _share(self, library: Library, table: Any, cohort: Cohort, count: int) -> Any:
-        read = library.read(table)
-        names = list(map(str, self._shared)) if library.arrow_based else self._shared
-        places = list(map(read.names.index, names))
-        if cohort is self._cohorts[0]:
-            if not all(feed.stream.whole or feed.stream.ended for feed in self._shaping):
-                rows = np.arange(0, count, len(cohort))
-                self._history.append([rows_of_column(read.column(p), rows) for p in places])
-            return table
-        if len(self._history) > 1:
-            self._history = [list(map(join_columns, zip(*self._history)))]
-        rows = cohort.done + np.arange(count) // len(cohort)
+
+class SharedColumns:
+    """The result's columns from series without groups, with one row for each time so far."""
+
+    def __init__(self, names: list[Hashable]) -> None:
+        self.names = names
+        self._parts: list[list[Column]] = []
+
+    def keep(self, rows: Array, table: Any) -> Any:
+        read, places = self._find(table)
+        self._parts.append([rows_of_column(read.column(place), rows) for place in places])
+        return table
+
+    def restore(self, times: Array, table: Any) -> Any:
+        if len(self._parts) > 1:
+            self._parts = [list(map(join_columns, zip(*self._parts)))]
+        read, places = self._find(table)
         natives = dict(enumerate(read.natives))
-        natives.update(zip(places, (library.take(kept.native, rows) for kept in self._history[0])))
-        return library.table(read.names, natives, [], read.index)
+        for place, kept in zip(places, self._parts[0]):
+            natives[place] = read.library.take(kept.native, times)
+        return read.library.table(read.names, natives, [], read.index)
+
+    def _find(self, table: Any) -> tuple[Table, list[int]]:
+        read = read_series_table(table, None)
+        names = map(str, self.names) if read.library.arrow_based else self.names
+        return read, list(map(read.names.index, names))
 
 
 def _in_order(keys: list[Column]) -> list[Column]:

@@ -1,6 +1,7 @@
 """The loop that reads whichever series is behind, and matches the rows that are ready."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._axis import generated_axis, is_generated
@@ -23,6 +24,8 @@ from ._stream import batches_of, is_series_stream
 SCOUTED_ROWS = 1 << 18
 # The most cells in one table, unless more samples than that are held anyway.
 STEP_CELLS = 1 << 22
+# While other threads fill a table of so many rows, the input for the next one is read.
+OVERLAPPED_ROWS = 1 << 15
 
 
 class Job:
@@ -110,19 +113,28 @@ class Job:
             scouts = isinstance(source, GroupedGridRows) and feed.model.by
             feed.advance(SCOUTED_ROWS if scouts else 1)
         most = min(STEP_ROWS, STEP_CELLS // max(empty.shape[1], 1))
-        done = 0
-        while (rows := self._ready_rows(source, most)) is not None:
-            yield rows, source.consume(len(rows), self._table(source, rows, done))
-            done += len(rows)
+        done, rows = 0, self._ready_rows(source, most)
+        while rows is not None:
+            complete = source.consume(len(rows))
+            following = functools.cache(functools.partial(self._ready_rows, source, most))
+            meanwhile = following if len(rows) >= OVERLAPPED_ROWS else None
+            yield rows, complete(self._table(source, rows, done, meanwhile))
+            done, rows = done + len(rows), following()
         for feed in self.feeds:
             while feed.stream.read(1) is not None:  # to check its order
                 pass
         if not done:
             yield source.no_rows, empty
 
-    def _table(self, source: RowSource, rows: Batch, done: int) -> Any:
+    def _table(
+        self,
+        source: RowSource,
+        rows: Batch,
+        done: int,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> Any:
         windows = [feed.windows(len(rows)) for feed in self.feeds]
-        return step_table(source.model, rows, done, windows, self.options)
+        return step_table(source.model, rows, done, windows, self.options, meanwhile)
 
     def _ready_rows(self, source: RowSource, most: int) -> Batch | None:
         """Read until no later sample can change the next rows. None at the end of the axis."""

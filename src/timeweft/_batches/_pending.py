@@ -3,7 +3,7 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,10 +80,10 @@ class RowSource(ABC):
         No rows means that the series must be read past `later` first.
         """
 
-    def consume(self, count: int, table: Any) -> Any:
-        """Let go of the first pending rows, and return their finished table."""
+    def consume(self, count: int) -> Callable[[Any], Any]:
+        """Let go of the first pending rows, and return what completes their table."""
         self._rows = self._rows.after(count)
-        return table
+        return lambda table: table
 
 
 class TableRows(RowSource):

@@ -1,7 +1,7 @@
 """The table of one step, in which each series may change its samples part of the way through."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -26,7 +26,12 @@ class Windows(NamedTuple):
 
 
 def step_table(
-    model: Axis, rows: Batch, first_row: int, windows: Sequence[Windows], options: Options
+    model: Axis,
+    rows: Batch,
+    first_row: int,
+    windows: Sequence[Windows],
+    options: Options,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Any:
     outputs = Outputs([_axis(model, rows, first_row)], options)
     (copies,) = outputs.pass_through()
@@ -46,7 +51,7 @@ def step_table(
         axis = Axis(model.label, part.times, part.by, model.library, [], [])
         segment = prepare(list(found), axis, options)
         filling.match(segment.matcher, segment.rows, model.label, filled, start)
-    filling.finish(options.threads)
+    filling.finish(options.threads, meanwhile)
     return outputs.result.wrap(outputs.index())
 
 
