@@ -97,3 +97,16 @@ def test_unused_categories_are_no_groups():
     series = pd.DataFrame({"time": 1, "g": pd.Categorical(list("ba"), list("cba")), "v": 1.0})
     found = tw.align([series], tw.grid(1, 1, 2), by="g")["g"]
     assert found.tolist() == list("aabb") and found.dtype == series["g"].dtype
+
+
+@pytest.mark.parametrize("label", [lambda n: n * 1_000_003, lambda n: f"a long label {n}", str])
+def test_many_groups_are_numbered_alike_across_tables(rng, label):
+    def table(numbers):
+        return pa.table({"time": [0] * len(numbers), "g": list(map(label, numbers)), "v": numbers})
+
+    held, asked = rng.permutation(9000)[:6000].tolist(), rng.integers(0, 9000, 20_000).tolist()
+    series = pa.concat_tables([table(held[:10]), table(held[10:])])
+    empty = series.slice(0, 0).rename_columns(["time", "g", "w"])
+    result = tw.align([empty, series], table(asked).drop_columns("v"), by="g")
+    known = set(held)
+    assert result["v"].to_pylist() == [n if n in known else None for n in asked]

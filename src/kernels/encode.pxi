@@ -235,33 +235,36 @@ cdef class Encoder(Work):
         return 0
 
 
-def encode(column, int threads):
-    """Each row's int32 code and each code's first row, for an array's bits or Arrow text."""
+def encode(list columns, int threads):
+    """Each row's int32 code and each code's first row, through arrays' bits or Arrow texts."""
     cdef Encoder encoder = Encoder()
-    cdef TextColumn text = None
-    cdef index_t i
-    if isinstance(column, np.ndarray):
-        encoder.bits = strided(column)
-        require(encoder.bits.width in (1, 2, 4, 8), "fixed-width values")
-    else:
-        text = TextColumn(column)
-    codes = np.empty(encoder.bits.size if text is None else text.rows, np.int32)
+    cdef TextColumn text
+    cdef index_t i, rows = 0
+    cdef bint arrays = isinstance(columns[0], np.ndarray)
+    # The table points into every text, so all are held until the end.
+    sources = list(columns) if arrays else [TextColumn(column) for column in columns]
+    for source in sources:
+        rows += strided(source).size if arrays else (<TextColumn>source).rows
+    codes = np.empty(rows, np.int32)
     encoder.codes = <int32_t*>items(codes, 4, 0)
-    if not encoder.grow_table():
+    encoder.near_count = min(2 * rows, MOST_NEAR) if arrays else 0
+    encoder.near = <int32_t*>calloc(encoder.near_count + 1, 4)
+    if encoder.near == NULL or not encoder.grow_table():
         raise MemoryError()
-    if text is None:
-        encoder.near_count = min(2 * encoder.bits.size, MOST_NEAR)
-        encoder.near = <int32_t*>calloc(encoder.near_count + 1, 4)
-        if encoder.near == NULL:
-            raise MemoryError()
-        encoder.load(0, min(encoder.bits.size, 1), &encoder.near_start)
-        encoder.near_start -= encoder.near_count // 2
-        encoder.encode_chunk(encoder.bits.size, threads)
-    else:
-        encoder.layout = text.layout
-        for i in range(text.count):
-            encoder.chunk = &text.chunks[i]
-            encoder.encode_chunk(encoder.chunk.length, threads)
+    for source in sources:
+        if arrays:
+            encoder.bits = strided(source)
+            require(encoder.bits.width in (1, 2, 4, 8), "fixed-width values")
+            if encoder.count == 0:
+                encoder.load(0, min(encoder.bits.size, 1), &encoder.near_start)
+                encoder.near_start -= encoder.near_count // 2
+            encoder.encode_chunk(encoder.bits.size, threads)
+        else:
+            text = source
+            encoder.layout = text.layout
+            for i in range(text.count):
+                encoder.chunk = &text.chunks[i]
+                encoder.encode_chunk(encoder.chunk.length, threads)
     first_rows = np.empty(encoder.count, np.intp)
     cdef index_t* firsts = indices(first_rows, encoder.count)
     for i in range(encoder.count):

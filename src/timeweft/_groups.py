@@ -15,7 +15,7 @@ from ._values import comparable, labels
 
 
 def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
-    return _kernels.encode(source, threads_for(len(source), threads))
+    return _kernels.encode([source], threads_for(len(source), threads))
 
 
 def _holds_integers(column: Column) -> bool:
@@ -65,22 +65,34 @@ def _split(codes: Array, parts: Sequence[Any]) -> list[Array]:
     return np.split(codes, np.cumsum([len(part) for part in parts[:-1]], dtype=np.intp))
 
 
+def _equal_by_bytes(columns: Sequence[Column]) -> list[Any] | None:
+    """The columns for one kernel table, if they are all integers or all one type of Arrow text."""
+    arrays = [column.data for column in columns if column.data is not None]
+    if all(map(_holds_integers, columns)):
+        alike = len({array.dtype for array in arrays}) == 1
+        return arrays if alike else [array.astype(np.int64, copy=False) for array in arrays]
+    if arrays or len({column.type_name() for column in columns}) > 1:
+        return None
+    texts = []
+    for column in columns:
+        texts.append(column.library.encodable(column.native))
+        if not hasattr(texts[-1], "__arrow_c_stream__"):
+            return None
+    return texts
+
+
 def _encode_key(
     columns: Sequence[Column], owners: Sequence[str], threads: int | None
 ) -> tuple[list[Array], int]:
-    if all(map(_holds_integers, columns)):
-        arrays = [column.data for column in columns if column.data is not None]
-        encoded = [_encode(array, threads) for array in arrays]
-        distinct = [array[rows].astype(np.int64) for array, (_, rows) in zip(arrays, encoded)]
-        joint, firsts = _encode(np.concatenate(distinct), threads)
-        local, replacements, count = [c for c, _ in encoded], _split(joint, distinct), len(firsts)
-    else:
-        known: dict[Any, int] = {}
-        local, found = map(list, zip(*(factorize(column, threads) for column in columns)))
-        check_alike(found, owners)
-        replacements = [_encode_objects(objects, known) for objects in found]
-        count = len(known)
-    return [recode(*pair, threads) for pair in zip(local, replacements)], count
+    sources = _equal_by_bytes(columns)
+    if sources is not None:
+        joint, firsts = _kernels.encode(sources, threads_for(sum(map(len, sources)), threads))
+        return _split(joint, sources), len(firsts)
+    known: dict[Any, int] = {}
+    local, found = map(list, zip(*(factorize(column, threads) for column in columns)))
+    check_alike(found, owners)
+    replacements = [_encode_objects(objects, known) for objects in found]
+    return [recode(*pair, threads) for pair in zip(local, replacements)], len(known)
 
 
 def _kinds(objects: Sequence[Any]) -> set[str]:
