@@ -49,8 +49,8 @@ def comparable(column):
 
 def check_agreement(contenders, tolerance=0):
     ours = columns_of(contenders[OURS]())
-    for name, call in contenders.items():
-        theirs = columns_of(call())
+    for name in contenders.keys() - {OURS}:
+        theirs = columns_of(contenders[name]())
         assert len(theirs) == len(ours), f"{name} has other columns"
         for a, b in zip(theirs, ours):
             if tolerance and b.dtype.kind == "f":

@@ -102,7 +102,7 @@ def sorted_by_group():
     frames = inputs.trades_and_quotes(inputs.symbols(500))
     frames = [frame.sort_values("key", kind="stable", ignore_index=True) for frame in frames]
     contenders = onto_first(frames, by="key")
-    del contenders["pandas"]  # it refuses
+    del contenders["pandas"], contenders["flowstate"]  # one refuses, and one reorders the rows
     return contenders
 
 

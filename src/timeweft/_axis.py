@@ -125,9 +125,14 @@ class GroupList:
             natives.append(
                 own.library.column(own.library.take(own.native, rows)).native_in(library)
             )
-        if any(library.family(native) != library.family(natives[0]) for native in natives):
-            natives = list(map(library.decoded, natives))
-        return library.take(library.concat(natives), np.repeat(self.order, counts))
+        return library.take(join_labels(natives, library), np.repeat(self.order, counts))
+
+
+def join_labels(natives: Sequence[Native], library: Library) -> Native:
+    """Group labels as one column, of a type that holds them all."""
+    if any(library.family(native) != library.family(natives[0]) for native in natives):
+        natives = list(map(library.decoded, natives))
+    return library.concat(natives)
 
 
 def list_groups(matcher: Matcher) -> GroupList | None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import _kernels
-from ._axis import Axis
+from ._axis import Axis, join_labels
 from ._engine import Slot, Target, clock_of, needs_own_tracks, numbers_of, source_of
 from ._errors import AlignError
 from ._options import Options
@@ -67,6 +67,11 @@ class Outputs:
                 self._convert(name, [axis.numbers[place] for axis in self.axes], copies)
             elif len(self.axes) == 1 and (first.owned or self.library.arrow_based):
                 self._add_ready(name, first.natives[place])
+            elif first.owned and place < len(first.names) - 1:
+                labels = [axis.library.column(axis.natives[place]) for axis in self.axes]
+                labels = [column for column in labels if not column.is_blank()] or labels
+                natives = [column.native_in(self.library) for column in labels]
+                self._add_ready(name, join_labels(natives, self.library))
             else:
                 self._copy(name, [a.library.column(a.natives[place]) for a in self.axes], copies)
         return copies

@@ -212,6 +212,8 @@ class Pandas(Library):
         # pandas' own conversion would round the integers inside lists and structs.
         if pa.types.is_nested(array.type):
             return ArrowExtensionArray(array)
+        if pa.types.is_dictionary(array.type):  # pandas takes no unsigned codes
+            array = array.cast(pa.dictionary(pa.int64(), array.type.value_type, array.type.ordered))
         return native_of(array.to_pandas())
 
     def table(

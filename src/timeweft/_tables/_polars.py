@@ -99,7 +99,10 @@ class Polars(Library):
         return pa.chunked_array([native.to_arrow()])
 
     def from_arrow(self, array: Any) -> Native:
-        return pl.from_arrow(array)
+        import pyarrow as pa
+
+        # Polars cannot read a dictionary column that has no chunks.
+        return pl.from_arrow(array if array.num_chunks else pa.nulls(0, array.type))
 
     def table(
         self, names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: Any
