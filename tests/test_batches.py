@@ -3,11 +3,14 @@
 `python tests/test_batches.py START STOP` checks that range of seeds.
 """
 
+import io
 import random
 import sys
+from decimal import Decimal
 from itertools import pairwise
 
 import cases
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -131,6 +134,166 @@ def test_random_jobs_in_random_batches(first, monkeypatch):
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
+
+
+def frame(times, name="v", **columns):
+    return pd.DataFrame({"time": times, name: np.array(times, float), **columns})
+
+
+def run(*arguments, **options):
+    return pd.concat(tw.align_batches(*arguments, **options))
+
+
+def test_every_kind_of_stream():
+    whole = frame([1, 2, 2, 5])
+    table, halves = pa.table(whole), [whole[:2], whole[2:]]
+    kinds = [
+        halves,
+        tuple(halves),
+        table.to_batches(1),
+        table.to_reader(1),
+        duckdb.from_arrow(table),
+        pl.from_arrow(table).iter_slices(3),
+        [half.set_index("time")["v"] for half in halves],
+        [(half["time"].to_numpy(), half["v"].to_numpy()) for half in halves],
+        (whole["time"], whole["v"]),
+        pd.read_csv(io.StringIO(whole.to_csv(index=False)), chunksize=3),
+    ]
+    at = pd.DataFrame({"time": [2, 4, 9]}, index=list("xyz"))
+    found = run(dict(enumerate(kinds)), [at[:1], at[1:]])
+    pd.testing.assert_frame_equal(found, tw.align(dict.fromkeys(range(len(kinds)), whole), at))
+
+
+def test_a_time_index_is_kept():
+    whole = frame(np.arange(6).astype("M8[s]")).set_index("time").tz_localize("Asia/Tokyo")
+    found = run({"a": [whole[:1], whole[1:4], whole[4:]], "b": [whole[::2]]})
+    pd.testing.assert_frame_equal(found, tw.align({"a": whole, "b": whole[::2]}))
+
+
+def test_days_follow_the_wall_clock():
+    whole = pd.DataFrame({"time": pd.date_range("2024-03-28", periods=200, freq="h", tz="CET")})
+    whole["v"] = np.arange(200.0)
+    found = run([cut(whole, random.Random(0))], tw.grid("1D"))
+    pd.testing.assert_frame_equal(found, tw.align([whole], tw.grid("1D")))
+
+
+@pytest.mark.parametrize("at", [None, "union", tw.grid(1)])
+def test_no_rows_give_one_empty_table(at):
+    schema = pa.schema({"time": pa.int64(), "v": pa.string()})
+    (found,) = tw.align_batches([pa.RecordBatchReader.from_batches(schema, [])], at)
+    assert found.equals(schema.empty_table())
+
+
+def test_empty_batches_need_no_types():
+    blank = pd.DataFrame(columns=["time", "v"])
+    found = run({"a": [blank, frame([1, 2]), blank], "b": [blank, frame([2]), blank, frame([3])]})
+    pd.testing.assert_frame_equal(found, tw.align({"a": frame([1, 2]), "b": frame([2, 3])}))
+
+
+def test_python_objects_keep_one_arrow_type():
+    values = [[Decimal("1.5")], [None], [Decimal("12345.5")]]
+    batches = [pd.DataFrame({"time": [time], "v": v}) for time, v in enumerate(values)]
+    tables = tw.align_batches([batches], [pa.table({"time": [time]}) for time in range(3)])
+    assert pa.concat_tables(tables)["v"].to_pylist() == [v for (v,) in values]
+
+
+def test_a_grid_by_group_is_in_time_order():
+    batches = [frame([t], g=[g]) for t, g in enumerate("bbbbbbba")]
+    found = run([batches], tw.grid(3, 0, 9), by="g")
+    assert list(zip(found["time"], found["g"])) == [(t, g) for t in (0, 3, 6, 9) for g in "ab"]
+
+
+def test_a_late_group_catches_up_with_shared_values(monkeypatch):
+    shrink_steps(monkeypatch, 1)
+    batches = [frame([t], g=[g]) for t, g in enumerate("bbbbbbba")]
+    shared = tw.Source([frame([t], "s") for t in range(9)], by=None)
+    found = run([batches, shared], tw.grid(3, 0, 9), by="g", direction="forward").fillna(-1)
+    assert found["g"][0] == "b"
+    assert found[found["g"] == "a"][["time", "v", "s"]].to_numpy().tolist() == [
+        [0, 7, 0],
+        [3, 7, 3],
+        [6, 7, 6],
+        [9, -1, -1],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("times", "error", "message"),
+    [
+        ([3, 9], tw.UnsortedError, "not sorted by time: row 3 has 3.0, but row 2 has 4.0"),
+        ([5, 7, 6], tw.UnsortedError, "row 5 has 6.0, but row 4 has 7.0"),
+        ([5, np.nan], tw.AlignError, "has a null time in row 4"),
+    ],
+)
+@pytest.mark.parametrize("axis_end", [0, 99])
+@pytest.mark.parametrize("role", ["axis", "series"])
+def test_faults_name_the_series_and_the_row_of_the_stream(times, error, message, axis_end, role):
+    faulty = [frame([1.0, 2]), frame([4.0])[:0], frame([4.0]), frame(np.array(times, float))]
+    series = {"good": frame([axis_end]), "bad": faulty}
+    with pytest.raises(error, match=f"series 'bad' .*{message}"):
+        run(dict(reversed(series.items())) if role == "axis" else series)
+
+
+def test_the_order_of_an_axis_is_checked_across_null_times():
+    at = [frame([5, np.nan], "a"), frame([np.nan], "a"), frame([np.nan, 4], "a")]
+    with pytest.raises(tw.UnsortedError, match=r"`at` .*row 4 has 4.0, but row 0 has 5.0"):
+        run([frame([1])], at)
+
+
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        (frame([3]).astype({"v": int}), "row 2: column 'v' is int64 in pandas, but was float64"),
+        (frame([3.5]), "changes at row 2: column 'time' is float64, but was int64"),
+        (frame([3], "w"), r"row 2: it has the columns \['time', 'w'\], but had \['time', 'v'\]"),
+        (frame([3])[["v"]], "in the batch from row 2: it has no column 'time'"),
+        (pa.table(frame([3])), "column 'v' is double in arrow, but was float64 in pandas"),
+    ],
+)
+def test_batches_must_be_alike(later, message):
+    with pytest.raises(tw.AlignError, match=f"series 'x'.*{message}"):
+        run({"x": [frame([1, 2]), later]}, [1, 5])
+
+
+@pytest.mark.parametrize(
+    ("at", "options", "message"),
+    [
+        (None, {"sort": True}, "cannot sort"),
+        (tw.grid(1, 0), {"by": "g"}, "both start and end"),
+        (tw.grid(1, end=5), {"by": "g"}, "both start and end"),
+        ("1s", {}, "is not 'union'"),
+    ],
+)
+def test_refusals_come_at_the_call(at, options, message):
+    with pytest.raises(tw.AlignError, match=message):
+        tw.align_batches([iter([])], at, **options)
+
+
+@pytest.mark.parametrize(
+    ("series", "at", "options", "message"),
+    [
+        ([iter([])], None, {}, "series 0 has no batches"),
+        ([["a.csv"]], None, {}, "series 0: got str"),
+        ([frame([1])], iter([np.arange(3)]), {}, "`at`: its batches must be tables"),
+        ([[frame([1])]], "union", {"tolerance": "1s"}, "the times are numbers"),
+        ([[frame([2, 1], g=[0, 1])]], "union", {"by": "g"}, "across its groups too"),
+        ([frame([2, 1], g=[0, 0])], "union", {"by": "g"}, "within group 0: row 1"),
+    ],
+)
+def test_bad_input(series, at, options, message):
+    with pytest.raises(tw.AlignError, match=message):
+        run(series, at, **options)
+
+
+def test_a_reader_may_fail_while_a_table_is_filled():
+    def failing():
+        yield frame(np.arange(200_000), "a")
+        raise OSError("the disk is gone")
+
+    other = frame(np.arange(300_000))
+    with pytest.raises(OSError, match="the disk is gone"):
+        run([failing(), other], threads=2)
+    assert run({"a": other, "b": other}, threads=2)["b"].equals(other["v"].rename("b"))
 
 
 if __name__ == "__main__":

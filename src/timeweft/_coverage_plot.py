@@ -90,7 +90,7 @@ class Bins:
         # Subtracted as unsigned integers, which neither round nor overflow.
         gaps = np.maximum(keys, origin).view(np.uint64) - np.minimum(keys, origin).view(np.uint64)
         distances = gaps * _unit_of(first.type.dtype)
-        return np.where(keys < origin, -distances, distances)
+        return np.asarray(np.where(keys < origin, -distances, distances))
 
     def _numbers(self, positions: Array) -> Array:
         """The bin of each position, after widening the bins to reach them all."""
@@ -109,7 +109,8 @@ def _unit_of(dtype: np.dtype[Any]) -> float:
 def draw(figure: Any, bins: Bins, reports: list[Report]) -> None:
     from matplotlib.patches import Patch
 
-    axes = figure.subplots()
+    heights = [max(len(reports), 1), 0.3]  # the lanes, and the scale of ages
+    axes = figure.add_subplot(figure.add_gridspec(2, height_ratios=heights)[0])
     lanes = range(len(reports))
     axes.set_ylim(max(len(reports), 1) - 0.5, -0.5)
     axes.set_yticks(lanes, [_shortened(report.title) for report in reports], parse_math=False)
@@ -142,7 +143,7 @@ def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
     gaps = np.diff(bins.numbers)
     usual = np.median(gaps) if len(gaps) else 1
     lengths = np.append(np.where(gaps <= 8 * usual, gaps, usual), usual)
-    lefts, rights = (_along(axes, n * width, first) for n in (bins.numbers, bins.numbers + lengths))
+    lefts, rights = _along(axes, np.stack([bins.numbers, bins.numbers + lengths]) * width, first)
     ages = bins.oldest[np.isfinite(bins.oldest) & (bins.oldest > 0)]
     least = np.quantile(ages, 0.02) if len(ages) else 1
     most = max(ages.max(initial=0), 10 * least)
@@ -161,7 +162,8 @@ def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
     colours = bins.oldest.clip(least, most).ravel()
     matches = boxes(splits, bottoms, array=colours, norm=LogNorm(least, most), cmap="viridis_r")
     axes.set_xlim(lefts[0], rights[-1])
-    bar = figure.colorbar(matches, location="bottom", aspect=60, shrink=0.7, fraction=1, pad=0.02)
+    scale = figure.add_subplot(axes.get_gridspec()[1])
+    bar = figure.colorbar(matches, cax=scale, orientation="horizontal")
     bar.set_label(
         "greatest age" + (" in seconds" if first.type.temporal else ", in the unit of the times")
     )
@@ -171,8 +173,16 @@ def _along(axes: Any, positions: Array, first: Times) -> Array:
     """Positions as coordinates of `axes`, which gets ticks to suit."""
     dates: Any = importlib.import_module("matplotlib.dates")  # which has no annotations
     start = first.keys.item(0) * _unit_of(first.type.dtype)
-    if first.type.dtype.kind != "M":
-        axes.set_xlabel("time in seconds" if first.type.temporal else "time")
+    name, is_date = (
+        "time in seconds" if first.type.temporal else "time",
+        first.type.dtype.kind == "M",
+    )
+    # Floats cannot tell such times apart, and matplotlib's dates have four-digit years.
+    if np.ptp(positions) < 1e-11 * abs(start) or (is_date and abs(start + positions).max() > 6e10):
+        axes.set_xlabel(f"{name} after {first.show(0)}")
+        return positions
+    if not is_date:
+        axes.set_xlabel(name)
         return np.asarray(start + positions)
     zone = pd.Timestamp(0, tz=first.zone).tzinfo or dt.UTC
     locator = dates.AutoDateLocator(tz=zone)

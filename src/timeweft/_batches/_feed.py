@@ -40,6 +40,7 @@ class Feed:
         self.horizon: Moment = -math.inf  # all samples before this are visible
         self._aside: list[tuple[Batch, int]] = []  # samples, and the pending row they serve up to
         self._floor: Moment | None = None  # of the last `forget`, if nothing was taken since
+        self._look = 0  # how far the last look of this step went
         self._settled: Pending | None = None
         rule = self._rule = model.rule
         self._delay = rule.delay.amount if rule.delay else 0
@@ -120,7 +121,7 @@ class Feed:
 
     def windows(self, count: int) -> Windows:
         """The samples for a step of `count` rows, which ends here."""
-        parts, self._aside = self._aside, []
+        parts, self._aside, self._look = self._aside, [], 0
         if not parts or parts[-1][1] < count:
             parts.append((self.held, count))
         series = [samples.as_series(self.model) for samples, _ in parts]
@@ -131,7 +132,8 @@ class Feed:
         more = max(len(self.held), count) // 2 + 1
         if self._taken == self._visible:
             self.advance(more)
-        self._take(min(self._taken + more, self._visible))
+        self._look = max(more, min(2 * self._look, STEP_ROWS))
+        self._take(min(self._taken + self._look, self._visible))
 
     def forget(self, floor: Moment) -> None:
         """Drop the samples that no row at or after `floor` can match."""

@@ -113,12 +113,13 @@ class GroupedGridRows(GeneratedRows):
         ages = [age_name(name) for name in shared if options.age]
         self._shared = SharedColumns(shared + ages)
         for feed in self._shaping:
-            feed.stream.listeners.append(self._note)
+            feed.stream.listeners.append(functools.partial(self._note, feed.stream.label))
 
-    def _note(self, batch: Batch) -> None:
+    def _note(self, label: str, batch: Batch) -> None:
         threads = self._options.threads
         tables = [batch.by, *(cohort.keys for cohort in self._cohorts)]
-        (codes, *known), count = encode_groups(tables, [""] * len(tables), threads)
+        owners = [label, *["the samples before"] * len(self._cohorts)]
+        (codes, *known), count = encode_groups(tables, owners, threads)
         new = np.ones(count, bool)
         for own in known:
             new[own] = False

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from .._axis import generated_axis, is_generated
 from .._errors import AlignError
 from .._grid import Grid
@@ -11,14 +13,14 @@ from .._kernels import COUNT
 from .._options import Options, Source
 from .._segment import standalone_matcher
 from .._series import SeriesArgument, named_items, read_series, series_label
-from .._tables import Library
+from .._tables import PANDAS, Column, Library
 from ._batch import STEP_ROWS, Batch, Moment
 from ._feed import Feed
 from ._grids import GridRows, GroupedGridRows
-from ._inputs import ArrowValues, SeriesInput, emptied, open_axis
+from ._inputs import ArrowValues, SeriesInput, open_axis
 from ._pending import RowSource, TableRows, UnionRows
 from ._step import step_table
-from ._stream import batches_of, is_series_stream
+from ._stream import Stream, batches_of, is_series_stream
 
 # A grid by group starts after so many samples, to know most groups from its first time on.
 SCOUTED_ROWS = 1 << 18
@@ -98,9 +100,9 @@ class Job:
     def generate(self) -> RowSource:
         feeds, options = self.feeds, self.options
         # The engine checks the first samples, and names and types the axis from them.
-        heads = [feed.keys_series(feed.stream.head) for feed in feeds]
+        heads = [feed.keys_series(_open_to_nulls(feed.stream)) for feed in feeds]
         matcher = standalone_matcher(heads, options, check_later=False)
-        model = emptied(generated_axis("union", matcher, options))
+        model = generated_axis("union", matcher, options)
         if not isinstance(self.at, Grid):
             return UnionRows(feeds, model, options)
         grouped = any(feed.model.by for feed in feeds)
@@ -169,3 +171,15 @@ class Job:
             waiting.thin(rows)
             waiting.look_further(count)
         return None
+
+
+def _open_to_nulls(stream: Stream) -> Batch:
+    """The first sample, with group keys that stay nullable in pandas, as a null may come later."""
+    head = stream.head
+    by = [
+        key
+        if key.library is PANDAS or key.data is None or key.mask is not None
+        else Column(key.library, key.native, key.data, np.zeros(len(head), bool), key.zone)
+        for key in head.by
+    ]
+    return Batch(head.times, by, [])

@@ -13,7 +13,7 @@ from .._groups import first_rows
 from .._options import Options
 from .._samples import times_ascend
 from .._segment import standalone_matcher
-from .._tables import PANDAS, Array, Column, Library
+from .._tables import Array, Column
 from ._batch import STEP_ROWS, Batch, Moment, Timeline, join
 from ._feed import Feed
 from ._stream import Stream
@@ -108,21 +108,20 @@ class GeneratedRows(RowSource):
     """An axis that is worked out from the series, in time order."""
 
     def __init__(self, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
-        self.model, self._options = model, options
+        """`model` is the union of the first samples."""
+        self._library, self._options = model.library, options
         # Series that are shared with every group add no groups and no times.
         self._shaping = [feed for feed in feeds if feed.model.by] or list(feeds)
-        heads = [feed.stream.head.by for feed in self._shaping]
-        self._key_types = [_common_type(keys, model.library) for keys in zip(*heads)]
+        self._key_types = list(map(model.library.column, model.natives[:-1]))
         super().__init__(model, self._with_columns(Batch(model.times, self._key_types, [])[:0]))
 
     def _with_columns(self, keys: Batch) -> Batch:
-        library = self.model.library
-        times = Column(library, keys.times.native_in(library))
+        times = Column(self._library, keys.times.native_in(self._library))
         return Batch(keys.times, keys.by, [*keys.by, times])
 
     def _typed(self, by: Sequence[Column]) -> list[Column]:
         """Group keys in the result's types, whichever series they come from."""
-        library, typed = self.model.library, []
+        library, typed = self._library, []
         for column, model in zip(by, self._key_types):
             native = column.native_in(library)
             if library.type_of(native) != library.type_of(model.native):
@@ -131,20 +130,6 @@ class GeneratedRows(RowSource):
                 native = library.concat([model.native, native])[len(model.native) :]
             typed.append(library.column(native))
         return typed
-
-
-def _common_type(heads: Sequence[Column], library: Library) -> Column:
-    """A column of a type that holds the keys of every series."""
-    natives = []
-    for head in heads:
-        if library is PANDAS and head.library is not PANDAS and head.data is not None:
-            # A null may come later, and pandas holds that only in a nullable type.
-            natives.append(PANDAS.build(head.data, np.zeros(len(head.data), bool), head.zone))
-        else:
-            natives.append(head.native_in(library))
-    if any(library.family(native) != library.family(natives[0]) for native in natives):
-        natives = [library.decoded(native) for native in natives if len(native)] or natives[:1]
-    return library.column(library.concat(natives))
 
 
 class UnionRows(GeneratedRows):

@@ -22,8 +22,10 @@ def is_series_stream(data: Any) -> bool:
             return first.name == data[1].name and first.dtype == data[1].dtype and _is_timed(first)
         is_pair = isinstance(first, tuple) and len(first) == 2 and np.ndim(first[0]) == 1
         return is_pair or table_library(first) is not None
-    return isinstance(data, Iterable) and not isinstance(
-        data, str | bytes | pd.Series | np.ndarray | dict
+    return (
+        isinstance(data, Iterable)
+        and not isinstance(data, str | bytes | dict)
+        and not hasattr(data, "__array__")
     )
 
 
@@ -204,5 +206,5 @@ def _type_of(column: Column) -> Any:
 
 def _show(type: tuple[Any, Any]) -> str:
     if isinstance(type[0], Library):
-        return f"{type[1]} ({type[0].__class__.__name__})"
+        return f"{type[1]} in {type[0].__class__.__name__.lower()}"
     return str(type[0]) if type[1] is None else f"{type[0]} in {type[1]}"

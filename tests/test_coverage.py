@@ -1,0 +1,172 @@
+"""`coverage` against the oracle's ages, and what its picture shows."""
+
+import io
+import math
+import statistics
+import subprocess
+import sys
+import tracemalloc
+from fractions import Fraction
+
+import cases
+import numpy as np
+import pandas as pd
+import pytest
+import test_batches
+from test_batches import frame
+
+import timeweft as tw
+from timeweft import _coverage_plot
+from timeweft._coverage import survey
+from timeweft._coverage_plot import Bins, coverage_with_plot
+
+
+def exact(value):
+    """Nanoseconds for times, and None for what is missing."""
+    if pd.isna(value):
+        return None
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        return int(value.asm8.view(np.int64)) * cases.TICKS[value.unit]
+    return value
+
+
+def jobs(seeds):
+    # Other seeds may draw ages that no 64 bits hold.
+    return [seed for seed in seeds if cases.random_case(seed).options["age"]]
+
+
+@pytest.mark.parametrize("seed", jobs(range(300)))
+def test_equals_the_oracle(seed):
+    case = cases.random_case(seed)
+    found = tw.coverage(case.arguments, case.at, **case.options)
+    _, ages, _ = cases.expected_columns(case)
+    assert list(found.index) == [name for series in case.matched for name in series.columns]
+    for series in case.matched:
+        for name in series.columns:
+            row = {column: exact(found.loc[name, column]) for column in found}
+            own = [Fraction(abs(age)) for age in ages[f"{name}_age"] if age is not None]
+            median = statistics.median(own) if own else None
+            assert row == {
+                "samples": len(series.times),
+                "first": min(series.times, default=None),
+                "last": max(series.times, default=None),
+                "duplicates": len(series.times) - len(set(zip(series.times, series.groups))),
+                "matched": len(own) / len(case.rows) if case.rows else None,
+                "median_age": math.floor(median) if own and case.temporal else median,
+                "max_age": max(own, default=None),
+            }
+
+
+@pytest.mark.parametrize("seed", jobs(range(300, 550)))
+def test_streams_equal_whole_tables(seed, monkeypatch):
+    test_batches.shrink_steps(monkeypatch, 2)
+    case, whole, streamed = test_batches.streamed_case(seed)
+    found = tw.coverage(*streamed, **case.options)
+    pd.testing.assert_frame_equal(found, tw.coverage(*whole, **case.options))
+
+
+@pytest.mark.parametrize(("at", "options"), [("union", {"sort": True}), (tw.grid(2), {"by": "g"})])
+def test_what_align_batches_refuses_is_read_whole(at, options):
+    batches = [frame([5, 6], g=[0, 0]), frame([1, 1, 4], g=[1, 1, 1])]
+    expected = tw.coverage([pd.concat(batches)], at, **options)
+    pd.testing.assert_frame_equal(tw.coverage([iter(batches)], at, **options), expected)
+
+
+def test_large_integer_times_beside_an_empty_series_keep_every_digit():
+    stamp = 1_700_000_000_000_000_001
+    found = tw.coverage({"a": frame([stamp]), "b": frame([1])[:0]}, [2 * stamp])
+    assert found.loc["a", "first"] == found.loc["a", "max_age"] == stamp
+    assert found.loc["b", "matched"] == 0 and found.loc["b", "first"] is pd.NA
+
+
+def test_faults():
+    with pytest.raises(tw.UnsortedError, match=r"series 'a' .*row 2 has 1"):
+        tw.coverage({"a": [frame([1, 2]), frame([1])]}, [0])
+    with pytest.raises(tw.AlignError, match="two columns named 'v'"):
+        tw.coverage([frame([1]), frame([1])], "union")
+    with pytest.raises(tw.AlignError, match="would have"):
+        tw.coverage([frame([0, 10**15])], tw.grid(1))
+    with pytest.raises(tw.AlignError, match="would have"):
+        tw.coverage([[frame([0]), frame([10**15])]], tw.grid(1), sort=True)
+
+
+def test_memory_follows_the_distinct_ages(monkeypatch):
+    def peak(batches):
+        stream = (frame(3 * np.arange(i * 5000, (i + 1) * 5000)) for i in range(batches))
+        tracemalloc.start()
+        found = tw.coverage([stream], tw.grid(1))
+        assert found.loc["v", "median_age"] == 1
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    test_batches.shrink_steps(monkeypatch, 4000)
+    assert peak(60) < 1.3 * peak(10)
+
+
+def test_bins_widen_without_losing_rows(monkeypatch):
+    test_batches.shrink_steps(monkeypatch, 100)
+    bins = Bins()
+    survey([frame([-1000, 3000])], tw.grid(1, -4096, 4095), {"tolerance": 1999}, bins.add)
+    assert bins.width == 8 and bins.rows.tolist() == [8] * 1024
+    starts = -4096 + bins.numbers * 8
+    expected = ((starts >= -1000) & (starts < 1000)) | (starts >= 3000)
+    np.testing.assert_array_equal(bins.matched[0], 8 * expected)
+    assert bins.oldest[0][starts == 992] == 1999
+
+
+def drawn(monkeypatch, *arguments, **options):
+    """The table, and the figure that was saved."""
+    figures, draw, file = [], _coverage_plot.draw, io.BytesIO()
+    monkeypatch.setattr(
+        _coverage_plot, "draw", lambda f, *rest: (figures.append(f), draw(f, *rest))
+    )
+    table = coverage_with_plot(*arguments, file, "png", **options)
+    assert file.getvalue().startswith(b"\x89PNG")
+    return table, figures[0]
+
+
+def test_the_plot_marks_a_frozen_clock(monkeypatch):
+    series = {"live": frame(range(100)), r"$\frozen$": frame([7] * 50)}
+    streams = {name: iter([data]) for name, data in series.items()}
+    table, figure = drawn(monkeypatch, streams, tw.grid(1))
+    pd.testing.assert_frame_equal(table, tw.coverage(series, tw.grid(1)))
+    notes = [label.get_text() for label in figure.axes[0].child_axes[0].get_yticklabels()]
+    assert notes == ["100.0% matched", "frozen clock: all 50 samples\nare at 7"]
+    live, frozen = figure.axes[0].collections[1].get_array().reshape(2, -1)
+    assert live.max() == live.min() and frozen.max() == 92
+
+
+@pytest.mark.parametrize(
+    ("times", "at", "options"),
+    [
+        ([1, 2], [], {}),
+        ([1, 2], None, {}),
+        ([1, 2], [2], {}),
+        ([1, 2], [0], {}),
+        ([2**62, 2**62 + 1], "union", {}),
+        (np.array([0, 10**12], "M8[s]"), "union", {}),
+        ([-(2**62), 2**62], "union", {}),
+        ([0.5, math.inf], [np.nan, 1e-3, 2.0, math.inf], {"direction": "nearest"}),
+        (pd.to_timedelta([1, 90], "s"), tw.grid("1s"), {"skipna": True}),
+        (pd.date_range("2024-03-30", periods=9, freq="7h", tz="CET"), tw.grid("1h"), {}),
+        (pd.date_range("2024-03-30", periods=9, freq="ns"), "union", {}),
+    ],
+)
+def test_the_plot_takes_any_axis(monkeypatch, times, at, options):
+    data = pd.DataFrame({"time": times, "v": 1.0})
+    table, _ = drawn(monkeypatch, [data], at, **options)
+    pd.testing.assert_frame_equal(table, tw.coverage([data], at, **options))
+
+
+def test_matplotlib_is_needed_only_for_the_plot():
+    script = """
+import sys
+sys.modules["matplotlib"] = None
+import timeweft as tw
+from timeweft._coverage_plot import coverage_with_plot
+print(len(tw.coverage({"v": ([1], [1.0])}, [1])))
+coverage_with_plot({"v": ([1], [1.0])}, [1], "never.png")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "1\n" and "timeweft[plot]" in done.stderr
