@@ -112,6 +112,7 @@ def main():
         runs = {name: [] for name in commands}
         for _ in range(given.rounds):
             for name, command in commands.items():
+                Path(outputs[name]).unlink(missing_ok=True)
                 runs[name].append(measure(command))
         subprocess.run(step("check", *map(outputs.get, (OURS, *given.peers))), check=True)
     medians = {name: list(map(statistics.median, zip(*own))) for name, own in runs.items()}

@@ -38,6 +38,14 @@ def without(cells: Cells, markers: Cells) -> Cells:
     return pc.if_else(absent, pa.scalar(None, cells.type), cells) if absent.true_count else cells
 
 
+def cast_or_none(cells: Cells, type: pa.DataType) -> Cells | None:
+    try:
+        cells[:16].cast(type)  # Arrow is slow to fail on every cell
+        return cells.cast(type)
+    except pa.ArrowInvalid:
+        return None
+
+
 def convert(function: Callable[[Cells], Cells], cells: Cells, start: int, problem: str) -> Cells:
     """`function(cells)`. If it fails or loses a cell, the first such cell is blamed."""
 

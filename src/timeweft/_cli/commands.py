@@ -16,10 +16,10 @@ from .flags import COMMON
 from .job import Job
 from .messages import reworded
 from .output import TABLE_SUFFIXES, print_out, replacing, write
-from .progress import Progress
 from .report import laid_out
 from .request import Request
-from .stream import BadData, Scratch
+from .stream import BadData
+from .workspace import Workspace
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -35,9 +35,9 @@ def _output(*names: str, suffixes: Sequence[str], help: str) -> Callable[[Any], 
 
 @contextmanager
 def _running(request: Request, prints_rows: bool = False) -> Iterator[Job]:
-    progress = Progress(hidden=request.quiet or (prints_rows and sys.stdout.isatty()))
-    with closing(progress), closing(Scratch()) as scratch:
-        job = Job(request.reading, request.options, scratch, progress)
+    hide_progress = request.quiet or (prints_rows and sys.stdout.isatty())
+    with closing(Workspace(request.options["threads"], hide_progress)) as space:
+        job = Job(request.reading, request.options, space)
         try:
             job.open(request.paths, request.at_file, request.at)
             job.check_types()
@@ -81,8 +81,7 @@ def align_command(output: str | None, **flags: Any) -> None:
         tables = align_batches(*job.arguments(), **job.options)
         first = next(tables)
         batches = (batch for table in chain([first], tables) for batch in table.to_batches())
-        ordered = stack.enter_context(closing(job.in_axis_order(first.schema, batches)))
-        write(first.schema, ordered, draft)
+        write(first.schema, job.in_axis_order(first.schema, batches), draft)
 
 
 @timeweft.command("coverage", params=[*COMMON])

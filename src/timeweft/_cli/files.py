@@ -13,9 +13,10 @@ from .cells import BadCell, Cells
 from .progress import Progress
 from .reading import Reading, find_column, pick_columns
 from .stamps import Stamps, on_the_clock
-from .stream import BadData, Batch, Scratch, Stream, batch_rows, cell_error
+from .stream import BadData, Batch, Stream, batch_rows, cell_error
 from .text import TextTable
 from .values import MARKS, NULLS, Keys, Marks, Values
+from .workspace import Workspace
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 PANDAS_INDEX = "__index_level_0__"
@@ -26,7 +27,7 @@ VALUE_ADVICE = (
 
 
 def open_files(
-    paths: Sequence[str], at: str | None, reading: Reading, scratch: Scratch, progress: Progress
+    paths: Sequence[str], at: str | None, reading: Reading, space: Workspace
 ) -> list[Stream]:
     """A stream for each path, and a last one for `at` if that is given."""
     files: list[ParquetFile | TextFile] = []
@@ -35,15 +36,13 @@ def open_files(
             files.append((ParquetFile if _is_parquet(path) else TextFile)(path, reading, is_axis))
     texts = [file for file in files if isinstance(file, TextFile)]
     size = sum(os.path.getsize(file.path) for file in texts)
-    progress.begin("checking", size, "B")
-    for file in texts:
-        file.survey(progress)
+    space.progress.begin("checking", size, "B")
+    list(space.readers.map(lambda file: file.survey(space.progress), texts))
     key_types = {name: _key_type(name, files) for name in reading.by}
-    progress.begin("reading", size, "B")
-    return [
-        file.stream(key_types, scratch, progress) if isinstance(file, TextFile) else file.stream()
-        for file in files
-    ]
+    for file in texts:
+        file.settle(key_types)
+    space.progress.begin("reading", size, "B")
+    return list(space.readers.map(lambda file: file.stream(space), files))
 
 
 def _is_parquet(path: str) -> bool:
@@ -143,9 +142,7 @@ class TextFile(InputFile):
         whole = not isinstance(keys, Keys) or (keys.are_whole and name not in self._texts)
         return None if whole else pa.string()
 
-    def stream(
-        self, key_types: dict[str, pa.DataType | None], scratch: Scratch, progress: Progress
-    ) -> Stream:
+    def settle(self, key_types: dict[str, pa.DataType | None]) -> None:
         texts = self._texts | {name for name, type in key_types.items() if type == pa.string()}
         parsed = {
             name: reader
@@ -158,9 +155,11 @@ class TextFile(InputFile):
         for name, reader in parsed.items():
             with self.blaming(name):
                 reader.settle(marks, VALUE_ADVICE)
+
+    def stream(self, space: Workspace) -> Stream:
         schema = self.typed({name: pa.array([], pa.string()) for name in self.readers}, 0).schema
-        batches = (self.typed(columns, start) for start, columns in self._batches(progress))
-        return scratch.keep(Stream(self.path, schema, row_number=self.row_number), batches)
+        batches = (self.typed(columns, start) for start, columns in self._batches(space.progress))
+        return space.scratch.keep(Stream(self.path, schema, row_number=self.row_number), batches)
 
 
 class ParquetFile(InputFile):
@@ -195,13 +194,14 @@ class ParquetFile(InputFile):
                 yield start, {n: batch[f.name].cast(_plain(f.type)) for n, f in fields.items()}
                 start += batch.num_rows
 
-    def stream(self) -> Stream:
+    def stream(self, space: Workspace) -> Stream:
         time = self.reading.time
         empty = {name: pa.array([], _plain(field.type)) for name, field in self._fields.items()}
         if empty[time].type == pa.string():
             stamps = self.readers[time] = Stamps(self.reading)
             for start, columns in self._columns([time]):
                 stamps.survey(columns[time], start)
+                space.progress.advance(0)
             with self.blaming(time):
                 stamps.settle(Marks(self.reading.decimal, set(), False), "")
 

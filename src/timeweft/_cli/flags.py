@@ -107,7 +107,12 @@ MATCHING = [
     ),
     _flag("--skipna", None, "Pass over missing values.", is_flag=True),
     _flag("--sort", None, "Sort unsorted files, instead of refusing them.", is_flag=True),
-    _flag("--threads", "N", "The most threads to match and sort with.", type=click.IntRange(1)),
+    _flag(
+        "--threads",
+        "N",
+        "The most threads for each of reading, sorting and matching.",
+        type=click.IntRange(1),
+    ),
 ]
 READING = [
     _flag(

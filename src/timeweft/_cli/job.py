@@ -1,6 +1,6 @@
 """From files to streams in time order for the library, and its rows back in the axis' order."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,20 +13,18 @@ from .._series import series_label
 from .files import open_files
 from .group_grid import group_grid
 from .long import check_names, split
-from .progress import Progress
 from .reading import Reading, find_column
 from .sorting import Sorter
-from .stream import BadData, Batch, Scratch, Stream, ahead
+from .stream import BadData, Batch, Stream, ahead
+from .workspace import Workspace
 
 
 class Job:
-    def __init__(
-        self, reading: Reading, options: dict[str, Any], scratch: Scratch, progress: Progress
-    ) -> None:
-        self._reading, self._scratch, self._progress = reading, scratch, progress
+    def __init__(self, reading: Reading, options: dict[str, Any], space: Workspace) -> None:
+        self._reading, self._space, self._progress = reading, space, space.progress
         self.options = {**options, "on": reading.time, "by": list(reading.by) or None}
         self._sort = self.options.pop("sort")
-        self._sorter = Sorter(scratch, progress, options["threads"])
+        self._sorter = Sorter(space)
         self._series: dict[str, Stream] = {}
         self._at: Stream | Grid | str | None = None
         # Where each row of the axis stood, if it had to be sorted and has to be put back.
@@ -37,7 +35,7 @@ class Job:
     def open(self, paths: Mapping[str, str], at_file: str | None, at: Grid | str | None) -> None:
         """`paths` are by series name. The axis is `at_file`, `at`, or else the first file."""
         reading = self._reading
-        streams = open_files([*paths.values()], at_file, reading, self._scratch, self._progress)
+        streams = open_files([*paths.values()], at_file, reading, self._space)
         self._at = streams.pop() if at_file else at
         for name in reading.column:
             if all(find_column(stream.schema.names, [name]) is None for stream in streams):
@@ -49,7 +47,7 @@ class Job:
                 continue
             check_names(stream, reading.long[0])
             stream, _ = self._in_time_order(stream)
-            parts = split(stream, reading.time, reading.long, self._scratch, self._progress)
+            parts = split(stream, reading.time, reading.long, self._space)
             prefix = f"{name}_" * (len(paths) > 1)
             for key, part in parts.items():
                 if self._series.setdefault(prefix + key, part) is not part:
@@ -83,18 +81,17 @@ class Job:
         self._progress.begin("aligning", sum(stream.rows for stream in streams))
         return self._sources(self._batches), self._batches(at) if isinstance(at, Stream) else at
 
-    def in_axis_order(self, schema: pa.Schema, batches: Iterator[Batch]) -> Generator[Batch]:
+    def in_axis_order(self, schema: pa.Schema, batches: Iterator[Batch]) -> Iterator[Batch]:
         """The library's rows, which are in time order, in the order that `align` gives."""
         if self._origins is None and not self._by_group:
-            yield from ahead(batches)
-            return
-        result = self._scratch.keep(Stream("the result", schema), batches)
+            return ahead(batches, self._space.matcher)
+        result = self._space.scratch.keep(Stream("the result", schema), batches)
         if self._origins is not None:
             result = self._sorter.unsorted(result, self._origins)
         else:
             result, _ = self._sorter.sorted(result, self._reading.by)
         self._progress.begin("writing", result.rows)
-        yield from self._progress.count(result)
+        return self._progress.count(result)
 
     def widths(self) -> dict[str, int]:
         """The number of value columns of each series that is matched."""
@@ -119,7 +116,7 @@ class Job:
     def _batches(self, stream: Stream) -> Iterator[Batch]:
         if not stream.rows:
             return iter([pa.RecordBatch.from_pylist([], stream.schema)])
-        return self._progress.count(stream)
+        return self._progress.count(ahead(stream, self._space.readers))
 
     def _sources(self, read: Callable[[Stream], Any]) -> dict[str, Any]:
         return {

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._long import from_long
-from .progress import Progress
-from .stream import BadData, Extent, Scratch, Stream, cell_error, joined
+from .stream import BadData, Extent, Stream, cell_error, joined
+from .workspace import Workspace
 
 # Each name gets a piece of every batch, so small batches would be all overhead.
 SPLIT_BYTES = 32 << 20
@@ -26,10 +26,8 @@ def check_names(stream: Stream, name: str) -> None:
         start += batch.num_rows
 
 
-def split(
-    stream: Stream, time: str, long: tuple[str, str], scratch: Scratch, progress: Progress
-) -> dict[str, Stream]:
-    name, value = long
+def split(stream: Stream, time: str, long: tuple[str, str], space: Workspace) -> dict[str, Stream]:
+    (name, value), scratch, progress = long, space.scratch, space.progress
     by = [column for column in stream.schema.names if column not in (time, name, value)]
     extents: dict[Any, list[Extent]] = defaultdict(list)
     progress.begin(f"splitting {stream.label}", stream.rows)

@@ -1,7 +1,9 @@
 """A progress bar, shown on a terminal once the job has lasted a second."""
 
+import threading
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from typing import Any
 
 from tqdm import tqdm
@@ -13,12 +15,13 @@ QUIET_SECONDS = 1.0
 
 class Progress:
     def __init__(self, hidden: bool) -> None:
-        self._hidden = hidden
+        self._hidden, self._closed = hidden, False
+        self._lock = threading.Lock()
         self._shown_from = time.monotonic() + QUIET_SECONDS
         self._bar: Any = tqdm(disable=True)
 
     def begin(self, step: str, total: int, unit: str = " rows") -> None:
-        self.close()
+        self._bar.close()
         self._bar = tqdm(
             desc=step,
             total=total,
@@ -32,7 +35,10 @@ class Progress:
         )
 
     def advance(self, amount: int) -> None:
-        with tqdm.get_lock():
+        """Count work done. After `close` this raises, to end work that is no longer wanted."""
+        with self._lock:
+            if self._closed:
+                raise CancelledError
             self._bar.update(amount)
 
     def count(self, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -41,4 +47,6 @@ class Progress:
             yield batch
 
     def close(self) -> None:
-        self._bar.close()
+        with self._lock:
+            self._closed = True
+            self._bar.close()

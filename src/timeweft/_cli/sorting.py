@@ -11,17 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._samples import unsorted_error
-from .progress import Progress
-from .stream import BadData, Batch, Scratch, Stream, batch_rows
+from .stream import BadData, Batch, Stream, batch_rows
+from .workspace import Workspace
 
 MEMORY_PER_THREAD = 128 << 20
-MOST_THREADS = 4
 
 
 class Sorter:
-    def __init__(self, scratch: Scratch, progress: Progress, threads: int | None) -> None:
-        self._scratch, self._progress = scratch, progress
-        self._threads = min(threads or pa.cpu_count(), MOST_THREADS)
+    def __init__(self, space: Workspace) -> None:
+        self._scratch, self._progress, self._threads = space.scratch, space.progress, space.threads
 
     def ascends(self, stream: Stream, time: str) -> bool:
         self._progress.begin(f"checking {stream.label}", stream.rows)

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._tables._numpy import NANOSECONDS
-from .cells import BadCell, Cell, Cells, convert, first_of, matching, without
+from .cells import BadCell, Cell, Cells, cast_or_none, convert, first_of, matching, without
 from .reading import Reading
-from .values import NULLS, Marks, Values, is_number
+from .values import INTEGERS, NULLS, Marks, Values, is_number
 
 NOT_A_TIME = "is not a time. Correct or delete the row, or give the spelling with --time-format."
 
@@ -70,7 +70,7 @@ class Stamps:
             self.numbers = Values([]) if numeric and not self._reading.time_format else None
         if self.numbers is not None:
             self.numbers.survey(cells, start)
-            if not set(self.numbers.counts) <= {"whole", "long"}:
+            if not set(self.numbers.counts) <= INTEGERS:
                 self._see("too fine", cells, matching(cells, _TOO_FINE), start)
         elif not self._reading.time_format:
             self._survey_datetimes(cells, start)
@@ -82,6 +82,8 @@ class Stamps:
         return cell is not None
 
     def _survey_datetimes(self, cells: Cells, start: int) -> None:
+        if "naive" in self._examples and cast_or_none(cells, self._naive_type()) is not None:
+            return  # nothing new, and patterns are slow
         unseen = {sign: signal for sign, signal in _SIGNS.items() if sign not in self._examples}
         if unseen and matching(cells, "|".join(unseen.values())).true_count:
             for sign, pattern in unseen.items():
@@ -127,11 +129,8 @@ class Stamps:
         if format := self._reading.time_format:
             zoned = "%z" in format or "%Z" in format
             return pa.timestamp("ns" if "%f" in format else "s", "UTC" if zoned else None)
-        if "clock" not in examples:
-            return pa.date32()
-        unit = ["s", *filter(examples.__contains__, _UNITS)][-1]
         if "zoned" not in examples:
-            return pa.timestamp(unit)
+            return self._naive_type()
         if "naive" in examples:
             raise BadCell(
                 examples["naive"],
@@ -140,7 +139,12 @@ class Stamps:
             )
         # An offset that all rows share is kept, so that a grid's days are the file's days.
         offset, *others = {f"{o[:3]}:{o[3:].lstrip(':') or '00'}" for o in self._offsets}
-        return pa.timestamp(unit, "UTC" if others or offset[1:] in ("00", "00:00") else offset)
+        zone = "UTC" if others or offset[1:] in ("00", "00:00") else offset
+        return pa.timestamp(self._naive_type().unit, zone)
+
+    def _naive_type(self) -> pa.DataType:
+        units = ["s", *(unit for unit in _UNITS if unit in self._examples)]
+        return pa.timestamp(units[-1]) if "clock" in self._examples else pa.date32()
 
     def read(self, cells: Cells, start: int) -> Cells:
         cells = without(cells, self._nulls)
@@ -158,10 +162,8 @@ class Stamps:
         return pa.array(pd.to_datetime(cells.to_pandas(), format=format, utc=zoned), self._type)
 
     def _datetimes(self, cells: Cells) -> Cells:
-        try:
-            return cells.cast(self._type)
-        except pa.ArrowInvalid:
-            return self._iso(cells).cast(self._type)
+        times = cast_or_none(cells, self._type)
+        return self._iso(cells).cast(self._type) if times is None else times
 
     def _iso(self, cells: Cells) -> Cells:
         """The cells in ISO 8601, or null where they are in no known spelling."""

@@ -4,7 +4,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -57,14 +57,13 @@ def joined(batches: Iterable[Batch], least_bytes: int) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(waiting)
 
 
-def ahead(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The same batches, each made in another thread while the one before it is in use."""
+def ahead(batches: Iterable[Batch], workers: Executor) -> Iterator[Batch]:
+    """The same batches, each made by a worker while the one before it is in use."""
     source = iter(batches)
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, source, None)
-        while (batch := coming.result()) is not None:
-            coming = worker.submit(next, source, None)
-            yield batch
+    coming = workers.submit(next, source, None)
+    while (batch := coming.result()) is not None:
+        coming = workers.submit(next, source, None)
+        yield batch
 
 
 class Scratch:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import BadCell, Cell, Cells, first_of, matching, without
+from .cells import BadCell, Cell, Cells, cast_or_none, first_of, matching, without
 
 _NULLS = ("", "-", "#N/A", "NA", "N/A", "NaN", "-NaN", "NaT", "None", "Null", "<NA>", r"\N")
 NULLS = sorted({case(word) for word in _NULLS for case in (str, str.lower, str.upper)})
@@ -45,6 +45,16 @@ def is_number(cells: Cells) -> Cells:
     return matching(cells, f"^({'|'.join(KINDS[kind] for kind in NUMBERS)})$")
 
 
+def _bytes_of(cells: Cells) -> bytes:
+    return bytes(cells.buffers()[2] or b"")
+
+
+def _swap_marks(cells: Cells) -> Cells:
+    swapped = pa.py_buffer(_bytes_of(cells).translate(bytes.maketrans(b".,", b",.")))
+    buffers = [*cells.buffers()[:2], swapped]
+    return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
+
+
 class Marks(NamedTuple):
     """What is known of a file's decimal mark."""
 
@@ -67,11 +77,13 @@ class Values:
     def survey(self, cells: Cells, start: int) -> None:
         cells = self._respelled(cells)
         left = cells.drop_null()
-        kinds = list(KINDS.items())
-        for mark, (sign, _) in MARKS.items():
-            if mark in self.examples:  # one pattern then takes nearly every cell
-                kinds.insert(0, (mark, rf"{KINDS['whole']}|-?\d+[{sign}]\d+"))
-        for kind, pattern in [*kinds, ("text", "(?s).*")]:
+        for mark in MARKS.keys() & self.examples.keys():  # a cast is quicker than the patterns
+            pointed = left if mark == "point" else _swap_marks(left)
+            floats = cast_or_none(pointed, pa.float64())
+            if floats is not None and not pc.greater_equal(pc.abs(floats), 2.0**53).true_count:
+                self.counts[mark] += len(left)
+                return
+        for kind, pattern in [*KINDS.items(), ("text", "(?s).*")]:
             if not len(left):
                 break
             flags = matching(left, f"^({pattern})$")
@@ -82,7 +94,7 @@ class Values:
     def _respelled(self, cells: Cells) -> Cells:
         """With nulls, and without the minus signs and spaces of typeset numbers."""
         cells = without(cells, self._nulls)
-        raw = bytes(cells.buffers()[2] or b"")
+        raw = _bytes_of(cells)
         if raw.isascii() and b" " not in raw:
             return cells
         typeset = matching(cells, _TYPESET)
@@ -162,9 +174,8 @@ class Values:
         cells = pc.ascii_ltrim(self._respelled(cells), "+")
         if self.type != pa.float64():
             return cells
-        sign, between = MARKS[self._mark]
-        cells = pc.replace_substring(cells, between, "")
-        return cells if sign == "." else pc.replace_substring(cells, sign, ".")
+        cells = cells if self._mark == "point" else _swap_marks(cells)
+        return pc.replace_substring(cells, ",", "") if b"," in _bytes_of(cells) else cells
 
     def read(self, cells: Cells, start: int) -> Cells:
         if self.type == pa.string():
