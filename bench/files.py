@@ -3,7 +3,7 @@
     python bench/files.py [--files 18] [--rows 5000000] [--format parquet] [--rounds 3]
 
 Every contender is a fresh process, timed from start to exit, and writes Snappy Parquet. The
-floor reads every input and writes a table of the result's size with pyarrow, and matches nothing.
+floor is Polars reading every input and writing the columns side by side, with no matching.
 """
 
 import argparse
@@ -33,19 +33,31 @@ def make(folder, files, rows, format):
         write(table, f"{folder}/s{number:02}.{format}")
 
 
-def polars(output, *paths):
+def scans(paths):
     import polars as pl
 
-    scan = pl.scan_parquet
-    if paths[0].endswith(".csv"):
+    schema = {"time": pl.Datetime("us"), "value": pl.Float64}
+    for path in paths:
+        scan = pl.scan_csv(path, schema=schema) if path.endswith(".csv") else pl.scan_parquet(path)
+        yield scan.rename({"value": Path(path).stem}).set_sorted("time")
 
-        def scan(path):
-            return pl.scan_csv(path, schema={"time": pl.Datetime("us"), "value": pl.Float64})
 
-    wide, *others = (scan(p).rename({"value": Path(p).stem}).set_sorted("time") for p in paths)
+def polars(output, *paths):
+    wide, *others = scans(paths)
     for other in others:
         wide = wide.join_asof(other, on="time")
     wide.sink_parquet(output, compression="snappy", engine="streaming")
+
+
+def floor(output, *paths):
+    import polars as pl
+
+    first, *others = scans(paths)
+    # The maximum makes it decode every time column, as any contender must.
+    parts = [scan.rename({"time": f"time{place}"}) for place, scan in enumerate(others)]
+    wide = pl.concat([first, *parts], how="horizontal")
+    latest = pl.max_horizontal(pl.col("^time.*$")).alias("time")
+    wide.select(latest, pl.exclude("^time.*$")).sink_parquet(output, compression="snappy")
 
 
 def duckdb(output, *paths):
@@ -60,20 +72,6 @@ def duckdb(output, *paths):
     duckdb.execute("SET enable_progress_bar = false")
     query = f"SELECT s00.time, {values} FROM '{paths[0]}' s00 {joins}"
     duckdb.execute(f"COPY ({query}) TO '{output}'")  # in any order, which spares it a sort
-
-
-def floor(output, *paths):
-    from concurrent.futures import ThreadPoolExecutor
-
-    import pyarrow as pa
-    import pyarrow.csv
-    import pyarrow.parquet as pq
-
-    read = pyarrow.csv.read_csv if paths[0].endswith(".csv") else pq.read_table
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        tables = list(pool.map(read, paths))
-    columns = [tables[0]["time"], *(table["value"] for table in tables)]
-    pq.write_table(pa.table(columns, ["time", *paths]), output, use_dictionary=False)
 
 
 def check(ours, *others):

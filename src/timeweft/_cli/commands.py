@@ -98,6 +98,8 @@ def coverage_command(plot: str | None, output: str | None, **flags: Any) -> None
       timeweft coverage flight/*.csv --on timestamp --time-unit us --every 100ms --plot gaps.png
     """
     request = Request(flags, [output, *filter(None, [plot])])
+    if len(request.paths) == 1 and not (request.at or request.at_file):
+        raise click.UsageError("The only file is the axis. Add another, --at, --every or --union.")
     if plot and not find_spec("matplotlib"):
         raise BadData("--plot needs matplotlib: pip install 'timeweft[cli]'")
     with ExitStack() as stack:

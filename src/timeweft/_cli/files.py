@@ -1,6 +1,5 @@
 """Opening the input files as streams with typed columns and common names for their keys."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -33,9 +32,12 @@ def open_files(
     files: list[ParquetFile | TextFile] = []
     for path, is_axis in [*((path, False) for path in paths), *([(at, True)] if at else [])]:
         with _naming(path):
-            files.append((ParquetFile if _is_parquet(path) else TextFile)(path, reading, is_axis))
+            if _is_parquet(path):
+                files.append(ParquetFile(path, reading, is_axis, len(paths)))
+            else:
+                files.append(TextFile(path, reading, is_axis, space.folder.name))
     texts = [file for file in files if isinstance(file, TextFile)]
-    size = sum(os.path.getsize(file.path) for file in texts)
+    size = sum(file.size for file in texts)
     space.progress.begin("checking", size, "B")
     list(space.readers.map(lambda file: file.survey(space.progress), texts))
     key_types = {name: _key_type(name, files) for name in reading.by}
@@ -101,9 +103,10 @@ class InputFile:
 class TextFile(InputFile):
     """Read twice: to see every cell before a type is chosen, and to convert into scratch."""
 
-    def __init__(self, path: str, reading: Reading, is_axis: bool) -> None:
+    def __init__(self, path: str, reading: Reading, is_axis: bool, folder: str) -> None:
         super().__init__(path, reading, is_axis)
-        self._table = TextTable(path, reading)
+        self._table = TextTable(path, reading, folder)
+        self.size = self._table.size
         self._positions = pick_columns(path, self._table.names, reading, is_axis)
         names = list(self._positions)
         as_text = {
@@ -163,7 +166,7 @@ class TextFile(InputFile):
 
 
 class ParquetFile(InputFile):
-    def __init__(self, path: str, reading: Reading, is_axis: bool) -> None:
+    def __init__(self, path: str, reading: Reading, is_axis: bool, file_count: int) -> None:
         super().__init__(path, reading, is_axis)
         with pa.OSFile(path) as source:
             file = pq.ParquetFile(source)
@@ -176,6 +179,8 @@ class ParquetFile(InputFile):
             for name, position in pick_columns(path, names, reading, is_axis).items()
             if name != PANDAS_INDEX  # what is left of a pandas table's row labels
         }
+        # A batch of every file is held at once, so many files get smaller ones.
+        self._batch_rows = batch_rows(len(self._fields) * (1 + file_count // 20))
 
     def key_type(self, name: str) -> pa.DataType | None:
         return _plain(self._fields[name].type) if name in self._fields else None
@@ -188,9 +193,7 @@ class ParquetFile(InputFile):
             file = pq.ParquetFile(
                 source, metadata=self._metadata, buffer_size=1 << 16, pre_buffer=False
             )
-            for batch in file.iter_batches(
-                batch_rows(len(self._fields)), columns=own_names, use_threads=False
-            ):
+            for batch in file.iter_batches(self._batch_rows, columns=own_names, use_threads=False):
                 yield start, {n: batch[f.name].cast(_plain(f.type)) for n, f in fields.items()}
                 start += batch.num_rows
 

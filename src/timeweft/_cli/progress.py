@@ -1,5 +1,6 @@
 """A progress bar, shown on a terminal once the job has lasted a second."""
 
+import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -28,7 +29,7 @@ class Progress:
             unit=unit,
             unit_scale=True,
             leave=False,
-            dynamic_ncols=True,
+            ncols=min(shutil.get_terminal_size().columns - 3, 100),  # leaves room for ^C
             miniters=1,
             delay=max(self._shown_from - time.monotonic(), 0),
             disable=self._hidden or None,

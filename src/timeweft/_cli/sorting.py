@@ -1,6 +1,5 @@
 """Checking and changing the order of streams that may be larger than memory. DuckDB sorts."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +19,7 @@ MEMORY_PER_THREAD = 128 << 20
 class Sorter:
     def __init__(self, space: Workspace) -> None:
         self._scratch, self._progress, self._threads = space.scratch, space.progress, space.threads
+        self._folder = space.folder.name
 
     def ascends(self, stream: Stream, time: str) -> bool:
         self._progress.begin(f"checking {stream.label}", stream.rows)
@@ -85,7 +85,7 @@ class Sorter:
 
         types = [_sortable(field.type) for field in stream.schema]
         schema = pa.schema([*((f"c{i}", type) for i, type in enumerate(types)), ("n", pa.int64())])
-        failures: list[BadData] = []
+        failures: list[BaseException] = []
 
         def numbered() -> Iterator[Batch]:
             start = 0
@@ -93,31 +93,33 @@ class Sorter:
                 for batch in self._progress.count(stream):
                     numbers = np.arange(start, start := start + batch.num_rows)
                     yield pa.record_batch([*map(_stored, batch.columns), numbers], schema)
-            except BadData as error:  # DuckDB would wrap it in a traceback
-                failures.append(error)
+            except (BadData, KeyboardInterrupt, SystemExit) as error:
+                failures.append(error)  # DuckDB turns it into text
+                raise
 
         self._progress.begin(f"{step} {stream.label}", stream.rows * (1 + (step == "sorting")))
-        with tempfile.TemporaryDirectory(prefix="timeweft-") as folder:
-            # DuckDB holds some blocks of every column for each thread.
-            memory = self._threads * (MEMORY_PER_THREAD + (len(schema) << 20))
-            settings: dict[str, Any] = {
-                "temp_directory": folder,
-                "memory_limit": f"{memory}B",
-                "threads": self._threads,
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-            }
-            try:
-                with duckdb.connect(config=settings) as database:
-                    database.execute("SET enable_progress_bar = false")
-                    rows = pa.RecordBatchReader.from_batches(schema, numbered())
-                    database.register("rows", rows.__arrow_c_stream__())
-                    yield database
-            except (duckdb.Error, OSError) as error:
-                cause = str(error).partition("\n")[0]
-                raise BadData(f"{stream.label} cannot be sorted: {cause}") from None
-        if failures:
-            raise failures[0]
+        # DuckDB holds some blocks of every column for each thread.
+        memory = self._threads * (MEMORY_PER_THREAD + (len(schema) << 20))
+        settings: dict[str, Any] = {
+            "temp_directory": self._folder,
+            "memory_limit": f"{memory}B",
+            "threads": self._threads,
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+        }
+        try:
+            with duckdb.connect(config=settings) as database:
+                database.execute("SET enable_progress_bar = false")
+                rows = pa.RecordBatchReader.from_batches(schema, numbered())
+                database.register("rows", rows.__arrow_c_stream__())
+                yield database
+        except (duckdb.Error, OSError, RuntimeError) as error:
+            if failures:
+                raise failures[0] from None
+            if "interrupted" in str(error).lower():
+                raise KeyboardInterrupt from None
+            cause = str(error).partition("\n")[0]
+            raise BadData(f"{stream.label} cannot be sorted: {cause}") from None
 
 
 def _sortable(type: pa.DataType) -> pa.DataType:

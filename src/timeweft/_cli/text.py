@@ -1,12 +1,15 @@
 """The cells of a CSV-like file, as text. Arrow splits them, and guesses nothing."""
 
 import io
+import os
 import re
+import shutil
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import islice
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -26,10 +29,21 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 class TextTable:
     """The table whose header is the first line that names the time column."""
 
-    def __init__(self, path: str, reading: Reading) -> None:
-        self._path, self._encoding = path, reading.encoding
+    def __init__(self, path: str, reading: Reading, folder: str) -> None:
+        self._path = self._source = path
         self._compression = COMPRESSIONS.get(path[path.rfind(".") :].lower())
-        with io.TextIOWrapper(self._open()[1], self._encoding) as text:
+        if reading.encoding != "utf-8":
+            # Arrow would decode in a thread of its own, which can hang Python's exit.
+            with (
+                io.TextIOWrapper(self._open()[1], reading.encoding, newline="") as text,
+                NamedTemporaryFile(
+                    "w", encoding="utf-8", newline="", dir=folder, delete=False
+                ) as copy,
+            ):
+                shutil.copyfileobj(text, copy)
+            self._source, self._compression = copy.name, None
+        self.size = os.path.getsize(self._source)
+        with io.TextIOWrapper(self._open()[1], "utf-8") as text:
             top = [line.lstrip("\ufeff").rstrip("\n") for line in islice(text, HEADER_WITHIN)]
         self._header, self.separator = self._find_header(top, reading)
         header = top[self._header]
@@ -45,7 +59,7 @@ class TextTable:
         self._dropped = array("q")
 
     def _open(self) -> tuple[pa.NativeFile, pa.NativeFile]:
-        file = pa.OSFile(self._path)
+        file = pa.OSFile(self._source)
         return file, pa.input_stream(file, self._compression)
 
     def _find_header(self, top: list[str], reading: Reading) -> tuple[int, str]:
@@ -125,7 +139,6 @@ class TextTable:
                 use_threads=False,
                 skip_rows=self._header + 1,
                 column_names=names,
-                encoding=self._encoding,
                 block_size=max(1 << 20, len(names) << 12),
             ),
             csv.ParseOptions(
