@@ -19,4 +19,6 @@ def spark(session):
     """The session, with cells so small that every job crosses many boundaries."""
     session.conf.set("spark.timeweft.rowsPerCell", "24")
     session.conf.set("spark.sql.session.timeZone", "UTC")
+    session.conf.unset("spark.sql.execution.arrow.useLargeVarTypes")
+    session.conf.unset("spark.sql.adaptive.coalescePartitions.enabled")
     return session

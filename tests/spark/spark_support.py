@@ -14,11 +14,12 @@ import timeweft as tw
 import timeweft.spark
 
 
-def start_session(master, folder):
+def start_session(master, folder, connect=False):
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "3",
@@ -26,7 +27,8 @@ def start_session(master, folder):
         # Short runs gain nothing from the optimising compiler.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     }
-    return SparkSession.builder.master(master).config(map=settings).getOrCreate()
+    builder = SparkSession.builder.config(map=settings)
+    return (builder.remote if connect else builder.master)(master).getOrCreate()
 
 
 def frame_of(spark, table, seed=0):

@@ -1,7 +1,6 @@
 """`align` on Spark."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,14 +9,12 @@ from pyspark.sql import DataFrame
 from .._grid import Grid
 from .._options import CallOptions, Names, Options
 from .._series import SeriesArgument
-from . import _parcels
 from ._grid import grid_rows
 from ._job import Job, read_job, struct_of
-from ._keys import group_hash
-from ._layout import Draws, Layout, draw, draws_per_cell, lay_out, rows_per_cell
+from ._layout import Draws, Layout, draw, draws_per_cell, lay_out, rows_per_cell, share_of_cell
 from ._match import Matching
-from ._parts import Input, Part, result_names, stacked
-from ._route import route
+from ._parts import Input, Part, result_names
+from ._shuffle import shuffled
 from ._types import arrow_schema
 
 
@@ -58,47 +55,40 @@ def _run(job: Job) -> DataFrame:
     grouped = [one for one in job.series if one.part.keys]
     shared = [one for one in job.series if not one.part.keys]
     axis = job.axis if grouped else replace(job.axis, keys=[])
-    frame = at if isinstance(at, DataFrame) else None
+    on_axis = [Input(at, axis, job.fields)] if isinstance(at, DataFrame) else []
 
-    draws = draw([*shared, *grouped, *([] if frame is None else [Input(frame, axis)])], rows)
+    inputs = [*shared, *grouped, *on_axis]
+    draws = draw(inputs, rows)
     size = draws_per_cell(draws, rows)
-    if not grouped:
-        return _align_once(job, shared, axis, frame, lay_out(draws, size), rows)
-    layout = lay_out(draws[len(shared) :], size)
-    if sum(len(own.hashes) for own in draws[: len(shared)]) <= size:
-        return _align_once(job, [*grouped, *shared], axis, frame, layout, rows)
+    own = slice(len(shared) if grouped else 0, None)  # shared series go to every band
+    layout = lay_out(draws[own], size)
+    if sum(len(one.hashes) for one in draws[: own.start]) <= size:
+        return _align_once(job, inputs, draws, axis, layout, rows)
 
-    # Each band would need all of the shared series, so large ones are matched afterwards, by time.
-    frame = _align_once(job, grouped, axis, frame, layout, rows)
-    on_axis = draws[-1:] if isinstance(at, DataFrame) else draws[len(shared) :]
-    by_time = [Draws(0 * own.hashes, own.positions, np.zeros(len(own.hashes))) for own in on_axis]
-    layout = lay_out([*draws[: len(shared)], *by_time], size)
+    # Shared series too large to send to every band are matched afterwards, by time alone.
+    frame = _align_once(job, inputs[own], draws[own], axis, layout, rows)
     axis = Part(arrow_schema(frame.schema, job.zone), [])
-    return _align_once(job, shared, axis, frame, layout, rows)
+    positions = np.concatenate([one.positions for one in (draws[-1:] if on_axis else draws[own])])
+    zeros = np.zeros(len(positions), np.int64)
+    draws = [*draws[: own.start], Draws(zeros, positions, zeros)]
+    inputs = [*shared, Input(frame, axis, job.fields)]
+    return _align_once(job, inputs, draws, axis, lay_out(draws, size), rows)
 
 
 def _align_once(
-    job: Job, series: list[Input], axis: Part, at: DataFrame | None, layout: Layout, rows: int
+    job: Job, inputs: list[Input], draws: list[Draws], axis: Part, layout: Layout, rows: int
 ) -> DataFrame:
-    """Align through one shuffle. Without `at`, the axis is the union of the series."""
-    inputs = series if at is None else [*series, Input(at, axis)]
-    hashed = group_hash([one.part for one in inputs])
-    parcels = [
-        (one.frame.selectExpr("*", hashed) if one.part.keys else one.frame).mapInArrow(
-            partial(route, part=one.part, number=number, layout=layout), _parcels.SCHEMA
-        )
-        for number, one in enumerate(inputs)
-    ]
-    parts, options = [one.part for one in series], job.options
-    schema = struct_of(job.fields, result_names(axis.schema.names, parts, options.age))
+    """Align through one shuffle. The last input is the axis, unless that is a union."""
+    series, options = [one.part for one in inputs if one.part is not axis], job.options
+    schema = struct_of(job.fields, result_names(axis.schema.names, series, options.age))
     matching = Matching(
-        parts,
+        series,
         axis,
-        at is None,
+        len(series) == len(inputs),
         layout,
         {"dtype": options.dtype, "age": options.age, "threads": options.threads},
         arrow_schema(schema, job.zone),
         rows,
     )
-    cells = stacked(parcels).repartition("band", "cell")
-    return cells.sortWithinPartitions("band", "cell", "part").mapInArrow(matching.run, schema)
+    sizes = [share_of_cell(one, rows) for one in draws]
+    return shuffled(inputs, sizes, layout).mapInArrow(matching.run, schema)

@@ -61,7 +61,6 @@ class _Expansion:
             sources.append(Source(table, delay=delay))
         options = Options("align", {"by": "group" if self.keys else None})
         ticks = _ticks(self.grid, read_series(sources, options, first_is_axis=False), options)
-        _check_size(ticks.total if len(groups) == 1 else ticks.total // len(groups))
         sizes = ticks.counts.reshape(len(groups), len(self.grid.spans)).sum(axis=1)
         owners = np.arange(len(extents)) % len(groups)
         return ticks, (sizes.cumsum() - sizes)[owners], sizes[owners]
@@ -93,14 +92,6 @@ def _locate(indices: Array, lengths: Array) -> tuple[Array, Array]:
     return runs, indices - (ends - lengths)[runs]
 
 
-def _check_size(rows: float) -> None:
-    if rows > MOST_ROWS:
-        raise AlignError(
-            f"the grid would have {rows:,.0f} rows, and the limit is {MOST_ROWS:,}. "
-            "Use a coarser or shorter grid."
-        )
-
-
 def grid_rows(
     grid: Grid, series: Sequence[Input], schema: StructType, zone: str, piece: int
 ) -> DataFrame:
@@ -118,6 +109,7 @@ def grid_rows(
             for one, own in zip(shaping, kinds)
         ]
     )
+    times = times.dropna("all", subset=slots)  # which drops NaN too
     extents = times.groupBy(*keys).agg(
         *(F.min(slot).alias(f"first{i}") for i, slot in enumerate(slots)),
         *(F.max(slot).alias(f"last{i}") for i, slot in enumerate(slots)),
@@ -129,7 +121,11 @@ def grid_rows(
         expansion.add_sizes, StructType([*extents.schema, StructField("size", LongType())])
     )
     total = sized.selectExpr("sum(double(size))").collect()[0][0] or 0
-    _check_size(total)
+    if total > MOST_ROWS:
+        raise AlignError(
+            f"the grid would have {total:,.0f} rows, and the limit is {MOST_ROWS:,}. "
+            "Use a coarser or shorter grid."
+        )
     pieces = sized.where("size > 0").selectExpr(
         "*", f"explode(sequence(0L, size - 1, {piece}L)) as offset"
     )

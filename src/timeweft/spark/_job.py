@@ -78,6 +78,9 @@ def read_job(series: Any, at: Any, tiebreak: Any, options: Options) -> Job:
     keys = axis.part.keys if axis else max((one.part.keys for one in inputs), key=len)
     if axis is None:
         inputs = _with_common_keys(inputs, dict(zip(keys, result.names)), zone)
+        for place, key in enumerate(keys):  # the example has the type of one series' keys
+            [common] = key_types([one.part for one in inputs], key)
+            result = result.set(place, result[place].with_type(common))
 
     names = axis.part.schema.names if axis else [*keys, TIME]
     ours = result_names(names, [one.part for one in inputs], options.age)
@@ -121,7 +124,7 @@ def _selected(
         raise AlignError(f"{label}: {error}") from None
     renamed = frame.toDF(*(names.get(position, "unused") for position in range(len(own))))
     part = Part(pa.schema(zip(names.values(), types)), key_names(len(keyed.by)))
-    return Input(renamed.selectExpr(*names.values()), part)
+    return Input(renamed, part, {name: own[position] for position, name in names.items()})
 
 
 def _axis_input(
@@ -139,8 +142,8 @@ def _series_input(
         tied = [position_of(series.table, n, "tiebreak") for n in ties if n in series.table.names]
     except AlignError as error:
         raise AlignError(f"{series.label}: {error}") from None
-    names = {position: f"_tw_{number}_{position}" for position in (*series.positions, *tied)}
-    names.update(_key_names(series))
+    others = {position: f"_tw_{number}_{position}" for position in (*series.positions, *tied)}
+    names = dict(sorted({**others, **_key_names(series)}.items()))
     selected = _selected(series.label, frame, series, names, zone)
     part = replace(
         selected.part,
@@ -150,8 +153,7 @@ def _series_input(
         values=[names[position] for position in series.positions],
         tiebreak=[names[position] for position in tied],
     )
-    timed = f"isnotnull({TIME})" + f" and not isnan({TIME})" * series.times.type.real
-    return Input(selected.frame.where(timed), part)
+    return replace(selected, part=part)
 
 
 def _with_common_keys(inputs: list[Input], keys: dict[str, str], zone: str) -> list[Input]:
@@ -160,7 +162,8 @@ def _with_common_keys(inputs: list[Input], keys: dict[str, str], zone: str) -> l
 
     def converted(one: Input) -> Input:
         frame = one.frame.selectExpr(*(f"{common.get(n, n)} as {n}" for n in one.part.schema.names))
-        return Input(frame, replace(one.part, schema=arrow_schema(frame.schema, zone)))
+        part = replace(one.part, schema=arrow_schema(frame.schema, zone))
+        return Input(frame, part, {field.name: field for field in frame.schema})
 
     return [converted(one) if one.part.keys else one for one in inputs]
 
@@ -170,9 +173,9 @@ def _result_fields(
 ) -> dict[str, StructField]:
     """A column that keeps its Arrow type keeps its Spark type, which may say more."""
     originals = {
-        field.name: (field, type)
+        name: (field, one.part.schema.field(name).type)
         for one in (*series, *([axis] if axis else []))
-        for field, type in zip(one.frame.schema, one.part.schema.types)
+        for name, field in one.fields.items()
     }
     fields = {}
     for ours, column in example.items():

@@ -46,14 +46,14 @@ def draw(inputs: Sequence[Input], rows: int) -> list[Draws]:
     types = [part.schema.field(TIME).type for part in parts]
     slots = {type: f"time{slot}" for slot, type in enumerate(dict.fromkeys(types))}
     frames = [
-        one.frame.sample(fraction=_fraction(rows), seed=number).selectExpr(
+        one.frame.selectExpr(
             f"{number} as part",
             f"{hashed if one.part.keys else '0L'} as hash",
             *(f"{TIME if type == own else 'null'} as {slot}" for type, slot in slots.items()),
         )
         for number, (one, own) in enumerate(zip(inputs, types))
     ]
-    drawn = stacked(frames).toArrow()
+    drawn = stacked(frames).sample(fraction=_fraction(rows), seed=0).toArrow()
     owners, hashes = drawn["part"].to_numpy(), drawn["hash"].to_numpy()
     positions = {type: positions_of(drawn[slot]) for type, slot in slots.items()}
     found = []
@@ -66,6 +66,10 @@ def draw(inputs: Sequence[Input], rows: int) -> list[Draws]:
 
 def _fraction(rows: int) -> float:
     return min(1.0, DRAWS_PER_CELL / rows)
+
+
+def share_of_cell(draws: Draws, rows: int) -> float:
+    return len(draws.hashes) / (rows * _fraction(rows))
 
 
 def draws_per_cell(draws: Sequence[Draws], rows: int) -> int:

@@ -46,11 +46,14 @@ class Matching:
         ]
         sources = {p.name: p.source(table, p.values) for p, table in zip(self.series, tables)}
         rows = max(1, self.rows_per_cell * VALUES_PER_ROW // len(self.schema))
-        for batches in gathered(axis or self._union(band, cell, tables), len, rows):
-            at = pa.Table.from_batches(batches)
-            for start in range(0, len(at), 2 * rows):
-                result = self._align(sources, at[start : start + 2 * rows], **self.options)
-                yield from slices(conformed(result.columns, self.schema))
+        pieces = (
+            batch[start : start + rows]
+            for batch in axis or self._union(band, cell, tables)
+            for start in range(0, len(batch), rows)
+        )
+        for batches in gathered(pieces, len, rows):
+            result = self._align(sources, pa.Table.from_batches(batches), **self.options)
+            yield from slices(conformed(result.columns, self.schema))
 
     def _receive(
         self, parcels: Iterator[Parcel]

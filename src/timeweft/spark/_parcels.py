@@ -40,7 +40,7 @@ def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: int) -> It
 
 def slices(table: pa.Table) -> list[pa.RecordBatch]:
     """Batches of about `BYTES`, which the JVM holds with ease."""
-    rows = len(table) * BYTES // max(table.get_total_buffer_size(), 1)
+    rows = len(table) * BYTES // max(table.nbytes, 1)
     return list(table.to_batches(max(rows, 1))) if len(table) else []
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql.types import StructField
 
 from .._durations import Duration
 from .._options import MATCHING_DEFAULTS, UNUSABLE, Rule, Source
@@ -51,10 +52,11 @@ class Part:
 
 @dataclass(frozen=True)
 class Input:
-    """A part with its rows, which stay on the driver's side of a closure."""
+    """A part with its rows, for the driver. The frame may have further columns."""
 
     frame: DataFrame
     part: Part
+    fields: dict[str, StructField]  # by our names for them
 
 
 def result_names(axis: Sequence[str], series: Sequence[Part], age: bool) -> list[str]:

@@ -28,31 +28,46 @@ SLACK = 2.0**-48
 
 
 def route(
-    batches: Iterable[pa.RecordBatch], part: Part, number: int, layout: Layout
+    parts: dict[int, Part], layout: Layout, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Parcels from rows of `part`, which end with their group hash if it has keys."""
+    """Parcels from rows of a part's columns, then any group hash, then its number if need be."""
     chunks = gathered(filter(len, batches), pa.RecordBatch.get_total_buffer_size, CHUNK_BYTES)
     return to_batches(
         Parcel(band, cell, number, batch.serialize())
         for chunk in chunks
-        for band, rows in _by_band(pa.Table.from_batches(chunk).combine_chunks(), part, layout)
-        for cell, own in _by_cell(rows, part, layout, band)
+        for number, table in _by_part(pa.Table.from_batches(chunk).combine_chunks(), parts)
+        for band, rows in _by_band(table, parts[number], layout)
+        for cell, own in _by_cell(rows, parts[number], layout, band)
         for batch in slices(own)
     )
 
 
 def _split(table: pa.Table, numbers: Array) -> Iterator[tuple[int, pa.Table]]:
-    order = np.argsort(numbers.astype(np.min_scalar_type(numbers.max())), kind="stable")  # radix
+    """The rows that have each number."""
     bounds = np.concatenate([[0], np.bincount(numbers).cumsum()])
+    if (numbers[1:] < numbers[:-1]).any():
+        narrow = numbers.astype(np.min_scalar_type(len(bounds)))  # which NumPy sorts by radix
+        table = table.take(np.argsort(narrow, kind="stable"))
     for number in np.flatnonzero(np.diff(bounds)).tolist():
-        yield number, table.take(order[bounds[number] : bounds[number + 1]])
+        yield number, table[bounds[number] : bounds[number + 1]]
 
 
-def _by_band(chunk: pa.Table, part: Part, layout: Layout) -> Iterator[tuple[int, pa.Table]]:
-    table = conformed(chunk.columns, part.schema)
+def _by_part(chunk: pa.Table, parts: dict[int, Part]) -> Iterable[tuple[int, pa.Table]]:
+    if len(parts) == 1:
+        return [(number, chunk) for number in parts]
+    return _split(chunk, chunk.columns[-1].to_numpy())
+
+
+def _by_band(table: pa.Table, part: Part, layout: Layout) -> Iterable[tuple[int, pa.Table]]:
+    if part.rule is not None:  # a sample with no time never matches
+        nulls = times_of(table.column(part.schema.get_field_index(TIME))).nulls()
+        table = table if nulls is None else table.filter(~nulls)
+    if not len(table):
+        return []
+    rows = conformed(table.columns, part.schema)
     if part.keys:
-        return _split(table, layout.bands_of(chunk.columns[-1]))
-    return ((band, table) for band in range(len(layout.edges) + 1))
+        return _split(rows, layout.bands_of(table.column(len(part.schema))))
+    return [(band, rows) for band in range(len(layout.edges) + 1)]
 
 
 def _by_cell(
