@@ -225,6 +225,9 @@ class Pandas(Library):
                 flat = isinstance(native, np.ndarray)
                 placed.append((native.reshape(1, -1) if flat else native, np.array([position])))
             return create_dataframe_from_blocks(placed, index, _columns(names))
+        cells = sum(block.size for block, _ in blocks)
+        if not natives and len(names) > 32 and cells < 300_000:
+            return _frame_of_blocks(names, blocks, index)
         return _frame_of_columns(names, natives, blocks, index)
 
 
@@ -236,13 +239,24 @@ def _unite(natives: Sequence[pd.Categorical]) -> pd.Categorical:
     )
 
 
+def _frame_of_blocks(names: list[Hashable], blocks: list[Block], index: pd.Index) -> pd.DataFrame:
+    """This may copy, which for many short columns is cheaper than handling each of them."""
+    parts = [pd.DataFrame(block.T, index, dtype=block.dtype, copy=False) for block, _ in blocks]
+    frame = pd.concat(parts, axis=1, ignore_index=True, copy=False)
+    placed = [position for _, positions in blocks for position in positions]
+    if placed != sorted(placed):
+        frame = frame.take(np.argsort(placed), axis=1)
+    frame.columns = _columns(names)
+    return frame
+
+
 def _frame_of_columns(
     names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: pd.Index
 ) -> pd.DataFrame:
     columns = dict(natives)
     for block, positions in blocks:
         columns.update(zip(positions, block))
-    for position, native in natives.items():
+    for position, native in columns.items():
         if native.dtype == object:  # or pandas would infer another type
             columns[position] = pd.Series(native, index, dtype=object, copy=False)
     frame = pd.DataFrame({i: columns[i] for i in range(len(names))}, index, copy=False)
