@@ -175,6 +175,16 @@ def test_many_rows_and_columns(rng, by):
     assert result.equals(pd.merge_asof(left, right, on="t", by=by, tolerance=None if by else 100))
 
 
+@pytest.mark.parametrize("dtypes", [["f4"], ["f8", "i8", "?", "M8[s]", "O"]])
+def test_many_short_columns(dtypes):
+    def widened(frame):
+        values = {f"c{i}": (frame["t"] + i).astype(dtypes[i % len(dtypes)]) for i in range(40)}
+        return frame[["t"]].assign(**values, stamp=dated(frame)["t"].astype(object))
+
+    same_as_pandas(widened(LEFT).set_axis([7, 7, 7]), widened(RIGHT), on="t")
+    same_as_pandas(widened(LEFT).set_index("t"), widened(RIGHT), left_index=True, right_on="t")
+
+
 class Prices(pd.DataFrame):
     @property
     def _constructor(self):
@@ -183,14 +193,15 @@ class Prices(pd.DataFrame):
 
 @pytest.mark.filterwarnings("ignore:Passing a BlockManager")  # from pandas 2.2's own subclassing
 @pytest.mark.parametrize("right_attrs", [{}, {"unit": ["m"]}, {"unit": ["s"]}])
-def test_class_flags_and_agreeing_attrs_carry_over(right_attrs):
-    left, right = Prices(LEFT).set_flags(allows_duplicate_labels=False), RIGHT.copy()
-    left.attrs, right.attrs = {"unit": ["m"]}, right_attrs
-    result = same_as_pandas(left, right, on="t")
-    assert type(result) is Prices
-    assert not result.flags.allows_duplicate_labels
-    assert result.attrs == (right_attrs if right_attrs == left.attrs else {})
-    assert result.attrs.get("unit") is not left.attrs["unit"]
+@pytest.mark.parametrize("right_times", [LEFT["t"], RIGHT["t"]])
+@pytest.mark.parametrize("strict_side", [0, 1])
+def test_class_flags_and_attrs_carry_over_as_in_pandas(right_attrs, right_times, strict_side):
+    frames = [Prices(LEFT.copy()), RIGHT.assign(t=right_times)]
+    frames[0].attrs, frames[1].attrs = {"unit": ["m"]}, right_attrs
+    frames[strict_side].flags.allows_duplicate_labels = False
+    result = same_as_pandas(*frames, on="t")
+    assert (type(result), result.attrs) == (Prices, pd.merge_asof(*frames, on="t").attrs)
+    assert result.attrs.get("unit") is not frames[0].attrs["unit"]
 
 
 def overwrite(frame):

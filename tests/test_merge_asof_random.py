@@ -62,6 +62,7 @@ VALUES = [
     lambda n: with_nulls(n % 2, "boolean"),
     lambda n: pd.Series([Decimal(int(i)) for i in n], dtype=object),
     lambda n: pd.Series([[i] for i in n], dtype=object),
+    lambda n: stamps(n, "us").astype(object),  # which pandas would like to convert back
     lambda n: pd.Series([[i] for i in n], dtype=pd.ArrowDtype(pa.list_(pa.int64()))),
     lambda n: pd.Series(pd.arrays.IntervalArray.from_arrays(n, n + 1)),
 ]

@@ -93,13 +93,12 @@ def merge_asof(
     header = _header(axis.header(left_names), samples.header(right_names), matching.size)
     result = PANDAS.table(header, *join(passed, matched, matching), _index(axis, samples, keys))
     _add_keys(result, [*left_names, *right_names], axis, samples, keys, left_keys, matching)
-    return _with_metadata(result, axis.frame, samples.frame)
+    return _with_metadata(result, axis.frame, samples.frame, matching)
 
 
 def _header(left: pd.Index, right: pd.Index, rows: int) -> pd.Index:
-    if (
-        not rows and left.empty != right.empty
-    ):  # pandas ignores a side with neither rows nor columns
+    # pandas ignores a side that has neither rows nor columns.
+    if not rows and left.empty != right.empty:
         return (right if left.empty else left).copy()
     return left.append(right)
 
@@ -144,10 +143,16 @@ def _add_keys(
             result.insert(position, name or f"key_{position}", column)
 
 
-def _with_metadata(result: pd.DataFrame, left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+def _with_metadata(
+    result: pd.DataFrame, left: pd.DataFrame, right: pd.DataFrame, matching: Matching
+) -> pd.DataFrame:
     if type(left) is not pd.DataFrame:
         result = left._constructor(result)  # pandas' documented hook for subclasses
-    if left.attrs and left.attrs == right.attrs:
-        result.attrs = copy.deepcopy(left.attrs)
     result.flags.allows_duplicate_labels = left.flags.allows_duplicate_labels
+    # pandas heeds the right's attrs and flags only if its rows stay as they are.
+    has_metadata = right.attrs or not right.flags.allows_duplicate_labels
+    if has_metadata and np.array_equal(matching.rows, np.arange(len(right))):
+        result.flags.allows_duplicate_labels &= right.flags.allows_duplicate_labels
+        if left.attrs == right.attrs:
+            result.attrs = copy.deepcopy(left.attrs)
     return result

@@ -91,7 +91,7 @@ class Matching:
         try:
             if targets:
                 filling.match(matcher, rows, axis.label, [targets])
-            else:
+            elif "rows" not in vars(self):  # matching checks the order as it goes
                 matcher.check_order()
             return filling.finish(None)
         except AlignError as error:
@@ -133,10 +133,8 @@ def _read_tolerance(tolerance: Any, left: TimeType, right: TimeType) -> Any:
     if left.temporal:
         suits, wanted = isinstance(tolerance, dt.timedelta), "a timedelta, like pd.Timedelta('5s')"
     elif left.real or right.real:
-        suits, wanted = (
-            is_number(tolerance) and not isinstance(tolerance, np.timedelta64),
-            "a number",
-        )
+        suits = is_number(tolerance) and not isinstance(tolerance, np.timedelta64)
+        wanted = "a number"
     else:
         suits, wanted = is_integer(tolerance), "an integer"
     if not suits:
