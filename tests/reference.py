@@ -82,10 +82,12 @@ def _aggregate(method, covered, time):
 
 def column(samples, rows, *, shared=False, **options):
     """The values and the ages for `(time, group)` rows."""
-    cells = [
-        cell([(t, v) for t, g, v in samples if shared or g == group], time, **options)
-        for time, group in rows
-    ]
+    own = {
+        group: [(t, v) for t, g, v in samples if shared or g == group]
+        for group in {group for _, group in rows}
+    }
+    known = {(time, group): cell(own[group], time, **options) for time, group in set(rows)}
+    cells = [known[row] for row in rows]
     return [value for value, _ in cells], [age for _, age in cells]
 
 

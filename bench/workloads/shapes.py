@@ -116,7 +116,9 @@ def grid_by_group():
             for end in (pl.col("time").min(), pl.col("time").max())
         )
         ends = table.group_by("key").agg(first=first, last=last).sort("key")
-        axis = ends.select("key", time=pl.datetime_ranges("first", "last", "100s")).explode("time")
+        axis = ends.select(
+            "key", time=pl.datetime_ranges("first", "last", "100s", time_unit="ns")
+        ).explode("time")
         return way([axis, table], by="key")
 
     return {OURS: lambda: tw.align([quotes], tw.grid("100s"), by="key")} | each_polars_way(

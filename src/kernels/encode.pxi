@@ -8,6 +8,7 @@ cdef enum:
     BATCH = 256
     ENCODE_TASK = 1 << 14
     UNKNOWN = -1
+    REPEAT = -2  # unknown, and equal to the row before
     MOST_NEAR = 1 << 20
 
 # A text of up to 7 bytes is its own key, with its length in the top byte.
@@ -168,6 +169,12 @@ cdef class Encoder(Work):
                     continue
                 entry = &table[(keys[i] * mixer) >> shift]
                 if entry.key != keys[i] or keys[i] > exact_up_to:
+                    if i and keys[i] == keys[i - 1] and (
+                            keys[i] <= exact_up_to or same_long_text(
+                                text_at(self.chunk, self.layout, row + i),
+                                text_at(self.chunk, self.layout, row + i - 1))):
+                        codes[row + i] = codes[row + i - 1] if codes[row + i - 1] >= 0 else REPEAT
+                        continue
                     entry = Encoder.find(self, keys[i], row + i)
                 codes[row + i] = <int32_t>entry.code
             row += count
@@ -198,23 +205,24 @@ cdef class Encoder(Work):
 
     cdef bint add_unknown(self) noexcept nogil:
         """Finish a round, and tell whether the memory sufficed."""
-        cdef uint64_t keys[BATCH]
-        cdef index_t i, count, row = self.start
+        cdef index_t row, batch, stop
         cdef int32_t* codes = self.codes
-        cdef int32_t unknown
-        while row < self.stop:
-            count = min(BATCH, self.stop - row)
-            unknown = 0
-            for i in range(count):
-                unknown |= codes[row + i]
-            if unknown < 0:
-                self.load(row, count, keys)
-                for i in range(count):
-                    if codes[row + i] == UNKNOWN:
-                        codes[row + i] = self.code_of(keys[i], row + i)
-                        if codes[row + i] == UNKNOWN:
-                            return False
-            row += count
+        cdef int32_t signs, code = 0
+        cdef uint64_t key
+        stop = self.start
+        while stop < self.stop:
+            batch = stop
+            stop, signs = min(batch + BATCH, self.stop), 0
+            for row in range(batch, stop):
+                signs |= codes[row]
+            for row in range(batch, stop if signs < 0 else batch):
+                if codes[row] == UNKNOWN:
+                    self.load(row, 1, &key)
+                    code = codes[row] = self.code_of(key, row)
+                    if code == UNKNOWN:
+                        return False
+                elif codes[row] == REPEAT:
+                    codes[row] = code
         return True
 
     cdef int encode_chunk(self, index_t rows, int threads) except -1:

@@ -2,6 +2,7 @@
 
 cdef enum:
     PREFETCH_BYTES = 8192
+    RUN_BLOCK = 64
     ORDER_TASK = 1 << 17
 
 
@@ -54,14 +55,19 @@ def is_ascending(keys, int threads):
 
 cdef index_t cut_runs(const key_t* keys, const int32_t* codes, index_t size,
                       index_t* bounds, index_t most) noexcept nogil:
-    cdef index_t row, runs = 1
+    cdef index_t row, start, stop = 1, runs = 1
     bounds[0] = 0
-    for row in range(1, size):
-        if not at_most(keys[row - 1], keys[row]) or (codes and codes[row - 1] != codes[row]):
-            if runs == most:
-                return -1
-            bounds[runs] = row
-            runs += 1
+    while stop < size:
+        start, stop = stop, min(stop + RUN_BLOCK, size)
+        if ascends(keys, start - 1, stop) and (
+                codes == NULL or memcmp(codes + start - 1, codes + start, 4 * (stop - start)) == 0):
+            continue
+        for row in range(start, stop):
+            if not at_most(keys[row - 1], keys[row]) or (codes and codes[row - 1] != codes[row]):
+                if runs == most:
+                    return -1
+                bounds[runs] = row
+                runs += 1
     bounds[runs] = size
     return runs
 

@@ -3,6 +3,9 @@
 # on one, and each keeps several independent searches in flight.
 
 cdef enum:
+    TILE = 2048
+    FENCE = 16  # rows between the ranks that find out where samples crowd
+    MOST_FENCES = 128  # TILE / FENCE
     LANES = 6
     STEPS_PER_PREFETCH = 16
     CACHE_LINE = 64
@@ -189,9 +192,9 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
     return True
 
 
-cdef void rank_rows(side_t* side, const key_t* keys, index_t rows, index_t key_room,
-                    const key_t* times, index_t low, index_t high, index_t time_room,
-                    index_t bias, index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
+cdef void rank_evenly(side_t* side, const key_t* keys, index_t rows, index_t key_room,
+                      const key_t* times, index_t low, index_t high, index_t time_room,
+                      index_t bias, index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
     """Write rank + bias for ascending rows whose ranks lie in low..high, by the cheapest walk."""
     cdef index_t sample, row, stop, start = 0, samples = high - low
     if samples * ROWS_PER_RUN <= rows:
@@ -206,3 +209,32 @@ cdef void rank_rows(side_t* side, const key_t* keys, index_t rows, index_t key_r
     elif rows + samples < LANES * FEWEST_LANE_STEPS or not merge_lanes(
             side, keys, rows, key_room, times, low, high, time_room, bias, ranks, ahead):
         merge_tail(side, keys, 0, rows, times, low, high, bias, ranks)
+
+
+cdef void rank_rows(side_t* side, const key_t* keys, index_t rows, index_t key_room,
+                    const key_t* times, index_t low, index_t high, index_t time_room,
+                    index_t bias, index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
+    """`rank_evenly`, after setting apart the rows between which the samples crowd."""
+    cdef key_t fence_keys[MOST_FENCES]
+    cdef index_t fences[MOST_FENCES]
+    cdef index_t fence, stop, rank, start = 0, reached = low, count = (rows - 1) // FENCE
+    if high - low > rows * SAMPLES_PER_BISECTION and count > 1:
+        for fence in range(count):
+            fence_keys[fence] = keys[(fence + 1) * FENCE - 1]
+        bisect_rows(side, fence_keys, count, times, low, high, 0, fences)
+        fences[count] = high
+        for fence in range(count + 1):
+            rank = max(fences[fence], reached)
+            if rank - reached > FENCE * SAMPLES_PER_BISECTION:
+                stop = min((fence + 1) * FENCE, rows)
+                if start < fence * FENCE:
+                    rank_evenly(side, keys + start, fence * FENCE - start, key_room - start, times,
+                                low, reached, time_room, bias, ranks + start, scratch, ahead)
+                start = fence * FENCE
+                bisect_rows(side, keys + start, stop - start, times, reached, rank, bias,
+                            ranks + start)
+                start, low = stop, rank
+            reached = rank
+    if start < rows:
+        rank_evenly(side, keys + start, rows - start, key_room - start, times, low, high,
+                    time_room, bias, ranks + start, scratch, ahead)

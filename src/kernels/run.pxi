@@ -149,20 +149,23 @@ cdef class Run(Work):
         cdef const Job* job = &self.jobs[task.job]
         cdef Walk walk = Walk(NULL, NULL, &job.axis, self.blocks, <Tile*>scratch,
                               task.start, task.stop, 0)
-        cdef index_t i
-        for i in range(task.first_track, task.last_track):
-            walk.track = &job.tracks[i]
-            walk.fills = job.fills + walk.track.first_fill
-            if walk.track.method == COPY and walk.track.rows:
-                take_columns(&walk)
-            elif walk.track.method == COPY:
-                copy_columns(&walk)
+        cdef const Track* tracks
+        cdef index_t count, i = task.first_track
+        while i < task.last_track:
+            tracks, count = job.tracks + i, min(task.last_track - i, TRACKS_AT_ONCE)
+            if tracks.method == COPY:
+                walk.track, walk.fills, count = tracks, job.fills + tracks.first_fill, 1
+                if tracks.rows:
+                    take_columns(&walk)
+                else:
+                    copy_columns(&walk)
             elif job.kind == WHOLE_KEYS:
-                walk_track(<const int64_t*>job.axis.keys, &walk)
+                walk_tracks(<const int64_t*>job.axis.keys, &walk, tracks, count, job.fills)
             elif job.kind == REAL_KEYS:
-                walk_track(<const double*>job.axis.keys, &walk)
+                walk_tracks(<const double*>job.axis.keys, &walk, tracks, count, job.fills)
             else:
-                walk_track(<const Wide*>job.axis.keys, &walk)
+                walk_tracks(<const Wide*>job.axis.keys, &walk, tracks, count, job.fills)
+            i += count
         task.faults = walk.faults
 
     def start(self, int threads):

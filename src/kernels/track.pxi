@@ -1,7 +1,6 @@
 # What the stages share: a series as the kernels see it, the axis, and one tile's state.
 
 cdef enum:
-    TILE = 2048
     TILE_SAMPLES = 4 * TILE  # more would leave the cache between the order check and the search
     TILE_ROOM = TILE + 1024  # how far merge lanes may stray
 

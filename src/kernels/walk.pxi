@@ -6,6 +6,9 @@ cpdef enum:
     OUT_OF_MEMORY = 4
     MAYBE_ROUNDED = 8  # a take wrote an integer of 2**53 or more as a float
 
+cdef enum:
+    TRACKS_AT_ONCE = 32
+
 cdef struct Walk:
     const Track* track
     const Fill* fills
@@ -219,14 +222,12 @@ cdef void walk_interleaved(const key_t* keys, Walk* walk, index_t* slots,
         first += TILE
 
 
-cdef void walk_track(const key_t* keys, Walk* walk) noexcept nogil:
+cdef void walk_track(const key_t* keys, Walk* walk, index_t first_rank) noexcept nogil:
     cdef const Track* track = walk.track
-    cdef index_t rank = 0
-    if track.starts == NULL and walk.start < walk.stop:
-        rank = bisect(EXCLUSIVE, keys[walk.start], <const key_t*>track.times, 0, track.size)
     # The order check reads every sample anyway; other walks should not look far without need.
     walk.tile.before_hint = walk.tile.after_hint = Hint(
-        rank, TILE * track.size // max(walk.axis.rows, 1) if track.unchecked else TILE)
+        first_rank, TILE * track.size // max(walk.axis.rows, 1) if track.unchecked
+        else min(TILE, walk.axis.rows))
     if walk.track.codes == NULL:
         walk_stretches(keys, walk)
         return
@@ -247,6 +248,29 @@ cdef bint any_large(Cells cells, index_t count) noexcept nogil:
     for i in range(count):
         large += fabs(values[i * cells.step]) >= limit
     return large > 0
+
+
+cdef void walk_tracks(const key_t* keys, Walk* walk, const Track* tracks, index_t count,
+                      const Fill* fills) noexcept nogil:
+    """Walk up to TRACKS_AT_ONCE tracks, whose first searches overlap their cache misses."""
+    cdef index_t ranks[TRACKS_AT_ONCE]
+    cdef index_t sizes[TRACKS_AT_ONCE]
+    cdef index_t i, half, largest = 0
+    for i in range(count):
+        ranks[i] = 0
+        sizes[i] = tracks[i].size if tracks[i].starts == NULL and walk.start < walk.stop else 0
+        largest = max(largest, sizes[i])
+    while largest > 1:
+        for i in range(count):
+            half = sizes[i] >> 1
+            if half:
+                ranks[i] += half & -passed(
+                    EXCLUSIVE, (<const key_t*>tracks[i].times)[ranks[i] + half], keys[walk.start])
+                sizes[i] -= half
+        largest -= largest >> 1
+    for i in range(count):
+        walk.track, walk.fills = &tracks[i], fills + tracks[i].first_fill
+        walk_track(keys, walk, ranks[i])
 
 
 cdef void take_columns(Walk* walk) noexcept nogil:

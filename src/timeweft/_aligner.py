@@ -25,7 +25,7 @@ from ._machine import check_result_fits
 from ._options import CallOptions, Options, Source
 from ._outputs import age_name
 from ._pickling import dumps
-from ._pieces import Rows
+from ._pieces import SHORT_PIECE, Rows
 from ._result import check_distinct
 from ._segment import Segment, build_table, check_axis_has_groups, prepare, standalone_matcher
 from ._series import SeriesArgument, named_items, read_series
@@ -118,7 +118,10 @@ class Aligner:
             codes = self._broadcast_groups(groups, shape)
         if out is not None:
             self._check_out(out, shape, times.keys)
-        return self._fill(Rows(times, codes, self._options.threads), shape, out)
+        rows = Rows(times, codes, self._options.threads)
+        if shape and SHORT_PIECE <= shape[-1] < len(times.keys):
+            rows.cut_into_windows(shape[-1])
+        return self._fill(rows, shape, out)
 
     def windows(self, at: Any, length: int, *, stride: int = 1) -> Windows:
         """A map-style dataset of `length` consecutive rows of a grid, or of sorted times."""

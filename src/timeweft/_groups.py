@@ -152,7 +152,8 @@ def ascending(found: Sequence[tuple[Any, ...]]) -> list[int]:
     positions = range(len(found))
     try:
         if not any(None in label for label in found):
-            return sorted(positions, key=found.__getitem__)
+            keys = [label[0] for label in found] if found and len(found[0]) == 1 else found
+            return sorted(positions, key=keys.__getitem__)
         return sorted(positions, key=lambda i: [(1,) if p is None else (0, p) for p in found[i]])
     except TypeError:
         return sorted(positions, key=lambda i: None in found[i])

@@ -3,12 +3,17 @@
 import functools
 import os
 import sys
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from . import _kernels
 from ._errors import AlignError
 
 # Below this many nanoseconds of work, waking a thread costs more than it saves.
 WORK_PER_THREAD = 50_000
+# Taking fewer rows than this is mostly Python, which threads only slow down.
+THREADED_ROWS = 50_000
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
@@ -22,6 +27,18 @@ def threads_for(work: float, requested: int | None) -> int:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, int(work // WORK_PER_THREAD))
+
+
+def take_each(
+    take: Callable[[Any], Any], columns: Collection[Any], rows: int, requested: int | None
+) -> list[Any]:
+    """`take` for each column, side by side where that pays: Arrow and Polars release the GIL."""
+    threads = min(threads_for(10 * rows * len(columns), requested), len(columns))
+    if threads < 2 or rows < THREADED_ROWS:
+        return list(map(take, columns))
+    # A pool that outlived the call would hang in a forked child.
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(take, columns))
 
 
 def _inside_worker() -> bool:

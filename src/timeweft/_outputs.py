@@ -135,6 +135,9 @@ class Outputs:
     def match(self, segments: Sequence[Series], offsets: list[int] | None = None) -> list[Target]:
         """Add the value columns of one series, given in each segment or between own `offsets`."""
         series, offsets = segments[0], offsets or self.offsets
+        if len(segments) > 1:
+            for name, keys in zip(series.rule.by, zip(*[own.by for own in segments])):
+                unify(name, keys, self.library)
         shared: dict[str, Slot] = {}
         targets = []
         for position, name in enumerate(series.names):
@@ -205,7 +208,7 @@ class Outputs:
             ]
             return taken[0] if len(taken) == 1 else library.concat(taken)
 
-        result.add(name, make)
+        result.add(name, make, takes_rows=True)
         return target
 
     def add_ages(self, found: Sequence[Sequence[Series]], targets: list[list[Target]]) -> None:

@@ -45,6 +45,17 @@ class Rows:
             self.ascends = len(known.bounds) <= 2 and known.groups is None
             self._cuts = dict.fromkeys((False, True), (times.keys, known))
 
+    def cut_into_windows(self, length: int) -> None:
+        """Start a piece every `length` rows, so that none spans the gap between two windows."""
+        for by_group in {False, self.codes is not None}:
+            keys, (bounds, groups, order, _) = self.cut(by_group)
+            if order is None:
+                finer = np.union1d(bounds, np.arange(0, len(keys), length))
+                groups = (
+                    None if groups is None else groups[bounds.searchsorted(finer[:-1], "right") - 1]
+                )
+                self._cuts[by_group] = keys, Pieces(finer, groups)
+
     def cut(self, by_group: bool) -> tuple[Array, Pieces]:
         """The keys in the order of their pieces, and those pieces."""
         if by_group not in self._cuts:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from operator import call
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ._engine import Slot
 from ._errors import AlignError
-from ._machine import check_result_fits
+from ._machine import check_result_fits, take_each
 from ._tables import Array, Column, Library, Native
 
 BOOL = np.dtype(bool)
@@ -35,6 +36,7 @@ class Result:
         # Per role and type: the block's number, and the position of each column in the table.
         self._reserved: dict[tuple[str, np.dtype[Any]], tuple[int, list[int]]] = {}
         self._makers: dict[int, Callable[[], Native]] = {}
+        self._takers: dict[int, Callable[[], Native]] = {}
 
     def _reserve(self, role: str, dtype: np.dtype[Any]) -> Slot:
         found = self._reserved.get((role, dtype))
@@ -60,9 +62,9 @@ class Result:
         self.names += names
         return list(zip([number] * len(names), range(column, column + len(names))))
 
-    def add(self, name: Hashable, make: Callable[[], Native]) -> None:
+    def add(self, name: Hashable, make: Callable[[], Native], *, takes_rows: bool = False) -> None:
         """Add a column that `make` gives once the buffers are filled."""
-        self._makers[len(self.names)] = make
+        (self._takers if takes_rows else self._makers)[len(self.names)] = make
         self.names.append(name)
 
     def add_label(self, label: Label, rows_per_segment: list[int]) -> None:
@@ -92,14 +94,20 @@ class Result:
         ]
         return self.blocks
 
-    def wrap(self, index: Any) -> Any:
+    def wrap(self, index: Any, threads: int | None = None) -> Any:
         direct = [
             (self.blocks[number], positions)
             for (role, _), (number, positions) in self._reserved.items()
             if role == "direct"
         ]
         natives = {position: make() for position, make in self._makers.items()}
-        self._makers.clear()  # they refer to this object, which would keep the blocks alive
+        if self._takers:
+            natives.update(
+                zip(self._takers, take_each(call, self._takers.values(), self.rows, threads))
+            )
+        # They refer to this object, which would keep the blocks alive.
+        self._makers.clear()
+        self._takers.clear()
         if index is None and not self.library.arrow_based:
             index = pd.RangeIndex.from_range(range(self.rows))
         return self.library.table(self.names, natives, direct, index)

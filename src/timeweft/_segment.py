@@ -99,4 +99,4 @@ def build_table(segments: Sequence[Segment], options: Options, label: Label | No
         filling.copy(program, offset)
         filling.match(matcher, rows, axis.label, targets, offset)
     filling.finish(options.threads)
-    return result.wrap(outputs.index())
+    return result.wrap(outputs.index(), options.threads)

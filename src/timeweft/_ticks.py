@@ -41,8 +41,8 @@ class Ticks:
             self._in_64_bits = max(-low, high, denominator) <= 2**53
         else:
             self._in_64_bits = True
-            limits = np.iinfo(type.key_dtype.name)
-            if low < limits.min + type.temporal or high > limits.max:
+            least = 0 if type.key_dtype is UINT64 else NAT
+            if low < least + type.temporal or high >= least + 2**64:
                 raise AlignError(
                     f"the grid's times do not fit in {type.dtype}. Use nearer bounds or a "
                     "coarser unit."

@@ -1,7 +1,6 @@
 """The result's columns, in the types that pandas gives them."""
 
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +8,7 @@ from pandas.arrays import IntegerArray
 
 from .. import _kernels
 from .._engine import Target
-from .._machine import check_result_fits, threads_for
+from .._machine import check_result_fits, take_each
 from .._outputs import BARE
 from .._tables import PANDAS, Array, Block, Native
 from .._tables._numpy import PLAIN
@@ -22,8 +21,6 @@ Placed: TypeAlias = dict[int, Native]
 FEW_COLUMNS = 4
 # Threads share the work by track, and each track looks for misses once.
 COLUMNS_PER_TRACK = 8
-# Taking fewer rows than this is mostly Python, which threads only slow down.
-THREADED_ROWS = 50_000
 
 
 class Columns:
@@ -123,11 +120,4 @@ def _taken(columns: Placed, matching: Matching) -> Placed:
         widened = native.dtype.kind in "iu" and taken.dtype.kind == "f"  # as sparse columns are
         return _unrounded(taken, native, matching.rows) if widened else taken
 
-    threads = 1
-    if len(columns) > 1 and len(matching.rows) >= THREADED_ROWS:
-        threads = threads_for(matching.size * len(columns), None)
-    if threads == 1:
-        return dict(zip(columns, map(take, columns.values())))
-    # A pool that outlived the call would hang in a forked child.
-    with ThreadPoolExecutor(threads) as pool:
-        return dict(zip(columns, pool.map(take, columns.values())))
+    return dict(zip(columns, take_each(take, columns.values(), len(matching.rows), None)))

@@ -1,5 +1,6 @@
 """Polars tables. Only mixing them with another library's needs pyarrow."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -90,7 +91,7 @@ class Polars(Library):
             except pl.exceptions.PolarsError:
                 raise AlignError(f"Polars has no zone {zone}. Convert the times to UTC.") from None
         if mask is not None and mask.any():
-            series = series.clear(1).zip_with(pl.Series("", mask), series)
+            series = _one_null(series.dtype).zip_with(pl.Series("", mask), series)
         return series
 
     def to_arrow(self, native: Native) -> Any:
@@ -101,13 +102,18 @@ class Polars(Library):
     def from_arrow(self, array: Any) -> Native:
         import pyarrow as pa
 
-        # Polars cannot read a dictionary column that has no chunks.
-        return pl.from_arrow(array if array.num_chunks else pa.nulls(0, array.type))
+        # Polars cannot read an empty dictionary column.
+        return pl.Series(array) if len(array) else pl.Series(pa.nulls(1, array.type)).clear()
 
     def table(
         self, names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: Any
     ) -> pl.DataFrame:
         return pl.DataFrame([natives[i].alias(str(name)) for i, name in enumerate(names)])
+
+
+@functools.cache
+def _one_null(dtype: pl.DataType) -> pl.Series:
+    return pl.Series("", [None], dtype)
 
 
 def _zone_name(zone: Any) -> str:
