@@ -197,6 +197,14 @@ def test_python_objects_keep_one_arrow_type():
     assert pa.concat_tables(tables)["v"].to_pylist() == [v for (v,) in values]
 
 
+def test_group_keys_keep_their_type_whichever_series_has_them():
+    first = frame([1, 2], "a", g=["x", "y"])
+    second = pl.DataFrame({"time": [1, 3], "g": pl.Series(["x", "z"], dtype=pl.Categorical)})
+    assert tw.align([first, second[:1]], "union", by="g")["g"].dtype == first["g"].dtype
+    tables = tw.align_batches([first, second.iter_slices(1)], "union", by="g")
+    assert {table["g"].dtype for table in tables} == {first["g"].dtype}
+
+
 def test_a_grid_by_group_is_in_time_order():
     batches = [frame([t], g=[g]) for t, g in enumerate("bbbbbbba")]
     found = run([batches], tw.grid(3, 0, 9), by="g")

@@ -214,7 +214,11 @@ class Pandas(Library):
             return ArrowExtensionArray(array)
         if pa.types.is_dictionary(array.type):  # pandas takes no unsigned codes
             array = array.cast(pa.dictionary(pa.int64(), array.type.value_type, array.type.ordered))
-        return native_of(array.to_pandas())
+        native = native_of(array.to_pandas())
+        if isinstance(native, pd.Categorical) and not len(native.categories):
+            # They would be untyped, so that the type of the column depended on its rows.
+            return native.set_categories(pa.array([], array.type.value_type).to_pandas())
+        return native
 
     def table(
         self, names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: Any
