@@ -189,13 +189,14 @@ class Feed:
             return np.array([end(start, stop - 1)])
         part = self.held[start:stop]
         codes, groups = part.group_codes(self._options.threads)
-        none, ends = -1 if end is np.maximum else len(part), []
+        none = -1 if end is np.maximum else len(part)
+        is_end = np.zeros(len(part) + 1, bool)  # with a spare place for `none`
         for flags in self._gaps(part):
             rows = np.arange(len(part)) if flags is None else np.flatnonzero(~flags)
             found = np.full(groups, none)
             end.at(found, codes if flags is None else codes[rows], rows)
-            ends.append(found[found != none])
-        return np.unique(start + np.concatenate(ends))
+            is_end[found] = True
+        return start + np.flatnonzero(is_end[:-1])
 
     def _neighbours(self, keys: Batch, direction: Direction) -> list[Array]:
         """The position of the held sample that the engine finds for each row, or NaN."""
