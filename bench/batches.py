@@ -21,7 +21,7 @@ import pyarrow as pa
 import timeweft as tw
 
 NAMES = ["a", "b", "c"]
-ROUNDS = 5
+ROUNDS = 11
 
 
 def table(library, columns):
@@ -70,9 +70,12 @@ def speed(rows, batch, library):
             start = time.perf_counter()
             call()
             timings[name].append(time.perf_counter() - start)
-    rates = {name: rows / statistics.median(own) for name, own in timings.items()}
-    for name, rate in rates.items():
-        print(f"{name}: {rate / 1e6:.0f} million rows a second, {rate / rates['align']:.0%}")
+    for title, pick in [("median", statistics.median), ("fastest", min)]:
+        whole, batched = (rows / pick(own) / 1e6 for own in timings.values())
+        print(
+            f"{title} round, in million rows a second: align {whole:.0f}, "
+            f"align_batches {batched:.0f} ({batched / whole:.0%})"
+        )
 
 
 def peak_megabytes():
