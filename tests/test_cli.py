@@ -283,6 +283,18 @@ def test_a_closed_pipe_ends_quietly():
     assert process.returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [("--help", 0, "Examples"), ("align a.csv", 1, "is empty"), ("coverage a.csv", 2, "only file")],
+)
+def test_exit_status(arguments, status, words):
+    Path("a.csv").touch()
+    command = [sys.executable, "-m", "timeweft", *arguments.split()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status
+    assert words in (done.stderr if status else done.stdout)
+
+
 def test_without_the_extra_there_is_a_hint(monkeypatch):
     monkeypatch.setitem(sys.modules, "click", None)
     with pytest.raises(SystemExit, match=r"pip install 'timeweft\[cli\]'$"):

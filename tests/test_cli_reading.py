@@ -110,10 +110,20 @@ def test_offsets_and_zones():
     assert result(*files, "--zone", "Europe/Berlin", "--tolerance", "0s")["b"].to_pylist() == [7]
 
 
-def test_times_since_the_epoch_are_exact():
-    file = time_file("1700000000.123456789")
-    fails([file], "row 2", "--epoch")
-    assert result(file, "--epoch", "s")["time"][0].value == 1700000000123456789
+@pytest.mark.parametrize(
+    ("cell", "unit"),
+    [
+        ("1700000000.123456789", "s"),
+        ("1700000000123456789.0", "ns"),
+        ("1.700000000123456789E+18", "ns"),
+    ],
+)
+def test_a_time_that_a_float_would_round(cell, unit):
+    fails([time_file(cell)], "row 2", "--epoch")
+    assert result("a.csv", "--epoch", unit)["time"][0].value == 1700000000123456789
+
+
+def test_times_since_an_epoch():
     file = time_file("1700000000123")
     assert result(file, "--epoch", "ms")["time"][0].as_py().year == 2023
     fails([file, "--epoch", "s"], "row 2", "out of range")
@@ -160,6 +170,7 @@ def test_a_stray_cell_among_numbers():
     assert result(file, "--text", "v")["a"].to_pylist() == ["1.5", "#DIV/0!", "2"]
     fails([column_file(["1.5", "2,5"])], "row 3", "decimal point")
     fails([column_file(["1.5", "9007199254740993"])], "row 3", "rounded")
+    fails([column_file(["1.0", "9007199254740993.0"])], "row 3", "rounded")
 
 
 def test_the_last_row_of_a_long_file_counts():
@@ -193,6 +204,7 @@ def test_group_keys_keep_their_spelling_across_files():
         ("x\ntime,v\n1,2\n\n2,3,5\n", "row 5: '2,3,5' does not have the header's 2 cells"),
         ("time,v,w\n1,2,3\n2,3", "row 3: '2,3' does not have the header's 3 cells"),
         ('time,v\n1,"x\n2,y\n3,z\n', "row 2: a quote is opened"),
+        ("Time, s;Load, kg\n0,5;20,1\n", "Pass --separator"),
         ("time,v\n,-\n1,2\n", "row 2: the row has no time"),
         (CLEAN + "Total,7\n", "row 4: 'Total' is not a time"),
         (CLEAN + "2024-02-30 00:00:00,7\n", "row 4: '2024-02-30 00:00:00' is not a time"),
@@ -208,6 +220,10 @@ def test_another_encoding_is_named_by_flag(encoding):
     file = save("time,v\n1,é\n", encoding=encoding)
     fails([file], "a.csv", "--encoding")
     assert result(file, "--encoding", encoding)["a"].to_pylist() == ["é"]
+
+
+def test_an_open_quote_in_a_column_that_is_left_out():
+    fails([save('time,v,note\n1,5,"x\n2,6,y\n'), "--column", "v"], "row 2: a quote is opened")
 
 
 def test_compressed_text_and_other_separators():

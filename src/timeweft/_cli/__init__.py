@@ -4,7 +4,7 @@ Data flows one way: `files` opens each input as a stream of Arrow batches, `job`
 in the order that `align_batches` and `coverage` need, and `output` writes what those return.
 """
 
-import gc
+import os
 import signal
 import sys
 from importlib.util import find_spec
@@ -17,7 +17,12 @@ def main() -> None:
         sys.exit("The timeweft command needs an extra: pip install 'timeweft[cli]'")
     from .commands import timeweft
 
-    gc.freeze()  # or collecting the imported modules adds a tenth of a second to the exit
     # Unwind as for Ctrl-C, so that no temporary file is left.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    timeweft(prog_name="timeweft")
+    try:
+        timeweft(prog_name="timeweft")
+    except SystemExit as done:
+        # All is written and cleaned up. After an error Arrow may still be reading ahead, and its
+        # thread can abort a Python that is shutting down.
+        sys.stderr.flush()
+        os._exit(int(done.code or 0))

@@ -20,6 +20,11 @@ class BadCell(Exception):
         self.row = cell.row
 
 
+def bytes_of(cells: Cells) -> bytes:
+    """All the text at once, which is far quicker to search than cell by cell."""
+    return bytes(cells.buffers()[2] or b"")
+
+
 def matching(cells: Cells, pattern: str) -> Cells:
     return pc.match_substring_regex(cells, f"(?i){pattern}")
 

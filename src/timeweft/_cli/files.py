@@ -128,13 +128,9 @@ class TextFile(InputFile):
                 yield start, {name: columns[place] for name, place in self._positions.items()}
 
     def survey(self, progress: Progress) -> None:
-        time_position = self._positions[self.reading.time]
         for start, columns in self._batches(progress):
             for name, cells in columns.items():
-                reader = self.readers[name]
-                reader.survey(cells, start)
-                if isinstance(reader, Values) and "text" in reader.counts:
-                    self._table.check_quotes(cells, start, time_position)
+                self.readers[name].survey(cells, start)
         for name, reader in list(self.readers.items()):
             unnamed = self._positions[name] in self._table.unnamed
             if unnamed and isinstance(reader, Values) and not reader.counts:

@@ -64,7 +64,6 @@ def print_out(texts: Iterable[bytes]) -> None:
             sys.stdout.buffer.write(text)
         sys.stdout.buffer.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit
         if not isinstance(error, BrokenPipeError):
             raise BadData(f"the output cannot be written: {error.strerror}.") from None
 

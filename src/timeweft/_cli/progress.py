@@ -17,7 +17,8 @@ QUIET_SECONDS = 1.0
 class Progress:
     def __init__(self, hidden: bool) -> None:
         self._hidden, self._closed = hidden, False
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        tqdm.set_lock(self._lock)  # its own is a system semaphore, which `os._exit` would leak
         self._shown_from = time.monotonic() + QUIET_SECONDS
         self._bar: Any = tqdm(disable=True)
 

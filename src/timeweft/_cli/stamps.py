@@ -46,8 +46,8 @@ _SIGNS = {
     "clock": ":",
     **_UNITS,
 }
-# More digits than a float has, in the way that seconds with nanoseconds are written.
-_TOO_FINE = r"^(\d{9,11}[.,]\d{8,9}|\d{12,14}[.,]\d{5,6})$"
+# More digits than a float has, in the ways that times to the nanosecond are written.
+_TOO_FINE = r"^(\d{9,11}[.,]\d{8,9}|\d{12,14}[.,]\d{5,6}|\d[.,]\d{17,}e\+?1[6-9])$"
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 
 
@@ -98,10 +98,11 @@ class Stamps:
     def settle(self, marks: Marks, advice: str) -> None:
         examples = self._examples
         if self.numbers is not None:
+            rounded = self.numbers.examples.pop("huge", None) or examples.get("too fine")
             self.numbers.settle_as_numbers(marks, "Correct or delete the row.")
-            if "too fine" in examples and not self._reading.epoch:
+            if rounded and self.numbers.type == pa.float64() and not self._reading.epoch:
                 raise BadCell(
-                    examples["too fine"],
+                    rounded,
                     "has more digits than a float holds. To read it exactly, as a time since "
                     "1970, give its unit with --epoch.",
                 )

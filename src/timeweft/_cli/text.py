@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from .cells import Cells, first_of, matching
-from .reading import Reading
+from .cells import Cells, bytes_of, first_of, matching
+from .reading import Reading, find_column
 from .stream import BadData
 
 SEPARATORS = ",;\t|"
@@ -48,11 +48,18 @@ class TextTable:
         self._header, self.separator = self._find_header(top, reading)
         header = top[self._header]
         below = next(filter(str.strip, top[self._header + 1 :]), "")
+        for other in set(SEPARATORS) - {",", self.separator} if not reading.separator else ():
+            if header.count(other) == below.count(other) > 0:  # as in "Time, s;Load, kg"
+                raise BadData(
+                    f"{path} could be separated by {self.separator!r} or by {other!r}: its header "
+                    f"is {header[:100]!r}. Pass --separator."
+                )
         names = self._split(header)
         if below.endswith(self.separator) and len(self._split(below)) == len(names) + 1:
             names.append("")
         self.unnamed = {position for position, name in enumerate(names) if not name}
         self.names = [name or f"column{position + 1}" for position, name in enumerate(names)]
+        self._time = find_column(names, reading.on) or 0
         self._has_rows = bool(below) or len(top) == HEADER_WITHIN
         # Rows left out: Arrow's skipped ones by number, and ours by the data rows before them.
         self._skipped: list[int] = []
@@ -83,8 +90,12 @@ class TextTable:
         )
 
     def _split(self, line: str) -> list[str]:
-        options = csv.ParseOptions(delimiter=self.separator)
-        table = csv.read_csv(pa.py_buffer(f"{line}\n".encode()), parse_options=options)
+        text = f"{line}\n".encode()
+        table = csv.read_csv(
+            pa.py_buffer(text),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1),
+            csv.ParseOptions(delimiter=self.separator),
+        )
         return [re.sub(r'^"(.*)"$', r"\1", name.strip()) for name in table.column_names]
 
     def row_number(self, row: int) -> int:
@@ -114,6 +125,8 @@ class TextTable:
             for batch in self._reader(stream, skip_if_empty):
                 trimmed = list(map(pc.utf8_trim_whitespace, batch.columns))
                 columns = self._without_empty_rows(trimmed, start)
+                for cells in columns:
+                    self._check_quotes(cells, start)
                 yield start, columns
                 start += len(columns[0])
                 before, position = position, file.tell()
@@ -158,12 +171,15 @@ class TextTable:
         self._dropped.extend(start + rows - np.arange(len(rows)))
         return [column.filter(pc.invert(empty)) for column in columns]
 
-    def check_quotes(self, cells: Cells, start: int, time_position: int) -> None:
+    def _check_quotes(self, cells: Cells, start: int) -> None:
         """Refuse a cell that holds the rows below it, as a quote left open makes it do."""
+        raw = bytes_of(cells)
+        if b"\n" not in raw and b"\r" not in raw:
+            return
         field = f"[^{re.escape(self.separator)}\n]*"
         mark = f"[{re.escape(self.separator)}]"
-        rest = len(self.names) - time_position - 1
-        row = rf'[\r\n]({field}{mark}){{{time_position}}}[ "]*\d({field}{mark}){{{rest}}}'
+        rest = len(self.names) - self._time - 1
+        row = rf'[\r\n]({field}{mark}){{{self._time}}}[ "]*\d({field}{mark}){{{rest}}}'
         if cell := first_of(cells, matching(cells, row), start):
             raise self._open_quote(cell.row)
 

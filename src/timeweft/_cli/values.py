@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import BadCell, Cell, Cells, cast_or_none, first_of, matching, without
+from .cells import BadCell, Cell, Cells, bytes_of, cast_or_none, first_of, matching, without
 
 _NULLS = ("", "-", "#N/A", "NA", "N/A", "NaN", "-NaN", "NaT", "None", "Null", "<NA>", r"\N")
 NULLS = sorted({case(word) for word in _NULLS for case in (str, str.lower, str.upper)})
@@ -45,12 +45,8 @@ def is_number(cells: Cells) -> Cells:
     return matching(cells, f"^({'|'.join(KINDS[kind] for kind in NUMBERS)})$")
 
 
-def _bytes_of(cells: Cells) -> bytes:
-    return bytes(cells.buffers()[2] or b"")
-
-
 def _swap_marks(cells: Cells) -> Cells:
-    swapped = pa.py_buffer(_bytes_of(cells).translate(bytes.maketrans(b".,", b",.")))
+    swapped = pa.py_buffer(bytes_of(cells).translate(bytes.maketrans(b".,", b",.")))
     buffers = [*cells.buffers()[:2], swapped]
     return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
 
@@ -94,7 +90,7 @@ class Values:
     def _respelled(self, cells: Cells) -> Cells:
         """With nulls, and without the minus signs and spaces of typeset numbers."""
         cells = without(cells, self._nulls)
-        raw = _bytes_of(cells)
+        raw = bytes_of(cells)
         if raw.isascii() and b" " not in raw:
             return cells
         typeset = matching(cells, _TYPESET)
@@ -116,6 +112,11 @@ class Values:
             self._low, self._high = min(self._low, low), max(self._high, high)
             if huge := first_of(found, pc.greater(pc.abs(exact), pa.scalar(2**53, EXACT)), 0):
                 example("huge", huge.text)
+        elif kind in MARKS:
+            for text in found.filter(matching(found, r"^[+-]?\d{16,38}[.,]0*$")).to_pylist():
+                whole = int(text.rstrip("0")[:-1])
+                if whole != float(whole):
+                    example("huge", text)
         elif kind in ("whole", "signed") and self._low == 0:
             self._low = -bool(pc.starts_with(found, "-").true_count)
 
@@ -144,7 +145,7 @@ class Values:
         if "huge" in examples:
             raise BadCell(
                 examples["huge"],
-                f"would be rounded, as other cells there are not whole numbers. {advice}",
+                f"would be rounded, as the column has decimals and is read as floats. {advice}",
             )
         self.type = pa.float64()
         self._mark = self._decimal_mark(marks)
@@ -175,7 +176,7 @@ class Values:
         if self.type != pa.float64():
             return cells
         cells = cells if self._mark == "point" else _swap_marks(cells)
-        return pc.replace_substring(cells, ",", "") if b"," in _bytes_of(cells) else cells
+        return pc.replace_substring(cells, ",", "") if b"," in bytes_of(cells) else cells
 
     def read(self, cells: Cells, start: int) -> Cells:
         if self.type == pa.string():
