@@ -1,6 +1,6 @@
 """Seeded random jobs over every option, each with the oracle's answer.
 
-`python tests/cases.py START STOP` checks that range of seeds.
+`python tests/cases.py START STOP` checks that range of seeds, each under RULES_PER_SEED rules.
 """
 
 import math
@@ -38,6 +38,7 @@ NULLABLE = {
     pa.uint64(): pd.UInt64Dtype(),
     pa.bool_(): pd.BooleanDtype(),
 }
+RULES_PER_SEED = 10
 DURATIONS = ("tolerance", "lookback", "delay")
 
 
@@ -60,6 +61,7 @@ class Case:
     arguments: list = field(default_factory=list)
     at: object = None
     options: dict = field(default_factory=dict)
+    duration: object = None  # draws one that suits the times
 
     @property
     def matched(self):
@@ -98,6 +100,25 @@ def random_rule(rng, duration):
     return rule
 
 
+def spelled(rule, temporal):
+    return {k: f"{v}ns" if temporal and k in DURATIONS else v for k, v in rule.items()}
+
+
+def change_rules(case, rng):
+    """Match the same tables by other rules. Delays stay, since they shape the axis."""
+    for number, series in enumerate(case.series):
+        if series.options:
+            rule = random_rule(rng, case.duration)
+            if not all(type in NUMERIC for type, _ in series.columns.values()):
+                while rule["method"] in ("linear", "mean", "sum"):
+                    rule = random_rule(rng, case.duration)
+            rule.pop("delay", None)
+            source = case.arguments[number]
+            kept = {k: v for k, v in source.options.items() if k in ("by", "sort", "delay")}
+            case.arguments[number] = tw.Source(source.data, **kept, **spelled(rule, case.temporal))
+            series.options = rule | {k: v for k, v in series.options.items() if k == "delay"}
+
+
 def tick_of(type):
     return TICKS[type.unit] if pa.types.is_temporal(type) else 1
 
@@ -130,12 +151,12 @@ def in_library(columns, library, rng):
     return pa.concat_tables([table.slice(0, cut), table.slice(cut)])
 
 
-def random_case(seed, libraries=("pandas", "pandas", "polars", "arrow"), axes=None):
+def random_case(seed, libraries=("pandas", "pandas", "polars", "arrow"), axes=None, small=False):
     rng = random.Random(seed)
     kind = rng.choice(["integer", "integer", "float", "naive", "naive", "zoned", "timedelta"])
     temporal = kind not in ("integer", "float")
     axis = rng.choice(axes or ["first", "first", "table", "table", "array", "grid", "union"])
-    spread = rng.choice([3, 12, 40, 200])
+    spread = rng.choice([3, 12] + [40, 200] * (not small))
     step = {"integer": 1, "float": 0.25}.get(kind, 500 * 10**6)
     extreme = axis in ("first", "table", "array") and kind != "float" and rng.random() < 0.15
     age = not extreme and rng.random() < 0.4
@@ -170,7 +191,7 @@ def random_case(seed, libraries=("pandas", "pandas", "polars", "arrow"), axes=No
         return rng.choice([2**62, 2**63 - 1]) if far else rng.randint(least, spread) * step
 
     def size():
-        return rng.choice([0, 1, 2, 5, 9, 20, 40, 90])
+        return rng.choice([0, 1, 2, 5, 9] + [20, 40, 90] * (not small))
 
     def table(times, groups, type, columns, library):
         arrays = {"time": time_array(times, type)}
@@ -182,7 +203,7 @@ def random_case(seed, libraries=("pandas", "pandas", "polars", "arrow"), axes=No
         arrays.update({name: value_array(values, t) for name, (t, values) in columns.items()})
         return in_library(arrays, library, rng)
 
-    case = Case([], axis, [], temporal)
+    case = Case([], axis, [], temporal, duration=duration)
     case.options = {"age": age, "dtype": dtype, "threads": rng.choice([None, 1, 3])}
     case.options["by"] = "g" if by else None
     for number in range(rng.randint(1, 3) + (axis == "first")):
@@ -205,7 +226,7 @@ def random_case(seed, libraries=("pandas", "pandas", "polars", "arrow"), axes=No
             columns[f"{name}{number}"] = (value_type, values)
         series = Series([t for t, _ in keys], [g for _, g in keys], columns, type, shared, rule)
         case.series.append(series)
-        own = {k: f"{v}ns" if temporal and k in DURATIONS else v for k, v in rule.items()}
+        own = spelled(rule, temporal)
         own.update({"by": None} if shared else {}, sort=sort)
         data = table(series.times, None if shared else series.groups, type, columns, library)
         case.arguments.append(tw.Source(data, **own))
@@ -217,7 +238,7 @@ def random_case(seed, libraries=("pandas", "pandas", "polars", "arrow"), axes=No
     elif axis in ("table", "array"):
         library = rng.choice(libraries)
         type = time_type(library)
-        found = times(type, rng.choice([size(), size(), 300]))
+        found = times(type, rng.choice([size(), size(), 9 if small else 300]))
         if rng.random() < 0.5:
             found.sort()
         if rng.random() < 0.2:
@@ -313,9 +334,8 @@ def check_array(case, aligner):
         assert_same(name, array[:, position].tolist(), expected, tolerances.get(name, (1e-6, 0)))
 
 
-def check_seed(seed):
-    case = random_case(seed)
-    if seed % 4 or case.axis == "first":
+def check_case(case, through_aligner):
+    if not through_aligner or case.axis == "first":
         check_table(case, tw.align(case.arguments, case.at, **case.options))
         return
     aligner = tw.Aligner(case.arguments, **case.options)
@@ -324,12 +344,19 @@ def check_seed(seed):
         check_array(case, aligner)
 
 
+def check_seed(seed, rules=1, small=False):
+    case, rng = random_case(seed, small=small), random.Random(seed)
+    for turn in range(rules):
+        check_case(case, through_aligner=(seed + turn) % 4 == 0)
+        change_rules(case, rng)
+
+
 if __name__ == "__main__":
     np.seterr(all="raise", under="ignore")
     failures = 0
     for seed in range(int(sys.argv[1]), int(sys.argv[2])):
         try:
-            check_seed(seed)
+            check_seed(seed, RULES_PER_SEED, small=seed % 8 > 0)
         except Exception as error:
             failures += 1
             print(f"seed {seed}: {type(error).__name__}: {error}"[:300], flush=True)

@@ -28,11 +28,11 @@ def check_rows(times, axis, dtype, **options):
     cases.assert_same("row", found, [reference.cell(samples, t, **options)[0] for t in axis])
 
 
-@pytest.mark.parametrize("first", range(0, 1500, 100))
+@pytest.mark.parametrize("first", range(0, 1000, 100))
 def test_random_jobs(first):
     for seed in range(first, first + 100):
         try:
-            cases.check_seed(seed)
+            cases.check_seed(seed, rules=2)
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
