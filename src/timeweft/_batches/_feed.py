@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._pending import Pending
 
 # So many samples of a new batch are copied behind those held. The rest are mostly used in place.
-SEAM_ROWS = 1 << 13
+SEAM_ROWS = 1 << 11
 # With the end of one batch and the seam set aside, a step reaches into the next batch.
 MOST_ASIDE = 2
 
@@ -49,9 +49,9 @@ class Feed:
         self._keys_rule = self._asof_rule("backward")
 
     def _asof_rule(self, direction: Direction) -> Rule:
-        own = {"method": "asof", "direction": direction, "tolerance": None}
-        own_too = {**self._rule.own, **own, "allow_exact_matches": self._rule.exact}
-        return Rule(self._options.inherited, own_too)
+        """The series' rule, changed to find the closest sample at any distance."""
+        own = {**self._rule.own, "method": "asof", "direction": direction, "tolerance": None}
+        return Rule(self._options.inherited, {**own, "allow_exact_matches": self._rule.exact})
 
     def timeline(self, batch: Batch) -> Timeline:
         return Timeline(batch.times.keys, batch.times.type.tick, self._delay)

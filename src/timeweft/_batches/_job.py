@@ -19,14 +19,14 @@ from ._feed import Feed
 from ._grids import GridRows, GroupedGridRows
 from ._inputs import ArrowValues, SeriesInput, open_axis
 from ._pending import RowSource, TableRows, UnionRows
-from ._step import step_table
+from ._step import Step
 from ._stream import Stream, batches_of, is_series_stream
 
 # A grid by group starts after so many samples, to know most groups from its first time on.
 SCOUTED_ROWS = 1 << 18
 # The most cells in one table, unless more samples than that are held anyway.
 STEP_CELLS = 1 << 22
-# While other threads fill a table of so many rows, the input for the next one is read.
+# While other threads fill a table of so many rows, the next one is read and laid out.
 OVERLAPPED_ROWS = 1 << 15
 
 
@@ -110,33 +110,35 @@ class Job:
 
     def steps(self, source: RowSource) -> Iterator[tuple[Batch, Any]]:
         """Rows of the axis with their table. If there are none, one step without rows."""
-        empty = self._table(source, source.no_rows, 0)
-        for feed in self.feeds:
-            scouts = isinstance(source, GroupedGridRows) and feed.model.by
-            feed.advance(SCOUTED_ROWS if scouts else 1)
+        empty = self._step(source, source.no_rows, 0).table()
         most = min(STEP_ROWS, STEP_CELLS // max(empty.shape[1], 1))
-        done, rows = 0, self._ready_rows(source, most)
-        while rows is not None:
-            complete = source.consume(len(rows))
-            following = functools.cache(functools.partial(self._ready_rows, source, most))
-            meanwhile = following if len(rows) >= OVERLAPPED_ROWS else None
-            yield rows, complete(self._table(source, rows, done, meanwhile))
-            done, rows = done + len(rows), following()
+        planned = self._planned(source, most)
+        current = next(planned, None)
+        if current is None:
+            yield source.no_rows, empty
+        while current is not None:
+            step, complete = current
+            following = functools.cache(functools.partial(next, planned, None))
+            meanwhile = following if len(step.rows) >= OVERLAPPED_ROWS else None
+            yield step.rows, complete(step.table(meanwhile))
+            current = following()
         for feed in self.feeds:
             while feed.stream.read(1) is not None:  # to check its order
                 pass
-        if not done:
-            yield source.no_rows, empty
 
-    def _table(
-        self,
-        source: RowSource,
-        rows: Batch,
-        done: int,
-        meanwhile: Callable[[], object] | None = None,
-    ) -> Any:
+    def _planned(self, source: RowSource, most: int) -> Iterator[tuple[Step, Callable[[Any], Any]]]:
+        """Each step, and what completes its table."""
+        for feed in self.feeds:
+            scouts = isinstance(source, GroupedGridRows) and feed.model.by
+            feed.advance(SCOUTED_ROWS if scouts else 1)
+        done = 0
+        while (rows := self._ready_rows(source, most)) is not None:
+            yield self._step(source, rows, done), source.consume(len(rows))
+            done += len(rows)
+
+    def _step(self, source: RowSource, rows: Batch, done: int) -> Step:
         windows = [feed.windows(len(rows)) for feed in self.feeds]
-        return step_table(source.model, rows, done, windows, self.options, meanwhile)
+        return Step(source.model, rows, done, windows, self.options)
 
     def _ready_rows(self, source: RowSource, most: int) -> Batch | None:
         """Read until no later sample can change the next rows. None at the end of the axis."""

@@ -25,34 +25,35 @@ class Windows(NamedTuple):
     offsets: list[int]
 
 
-def step_table(
-    model: Axis,
-    rows: Batch,
-    first_row: int,
-    windows: Sequence[Windows],
-    options: Options,
-    meanwhile: Callable[[], object] | None = None,
-) -> Any:
-    outputs = Outputs([_axis(model, rows, first_row)], options)
-    (copies,) = outputs.pass_through()
-    targets = [outputs.match(*own) for own in windows]
-    if options.age:
-        outputs.add_ages([[own.series[0] for own in windows]], targets)
-    filling = Filling(outputs.result.allocate())
-    filling.copy(copies, 0)
+class Step:
+    """Rows of the axis, with their table laid out but not yet filled."""
 
-    by_range = defaultdict(list)
-    for own, own_targets in zip(windows, targets):
-        for series, edges in zip(own.series, pairwise(own.offsets)):
-            by_range[edges].append((series, own_targets))
-    keys = rows.keys_only()
-    for (start, stop), together in by_range.items():
-        part, (found, filled) = keys[start:stop], zip(*together)
-        axis = Axis(model.label, part.times, part.by, model.library, [], [])
-        segment = prepare(list(found), axis, options)
-        filling.match(segment.matcher, segment.rows, model.label, filled, start)
-    filling.finish(options.threads, meanwhile)
-    return outputs.result.wrap(outputs.index())
+    def __init__(
+        self, model: Axis, rows: Batch, first_row: int, windows: Sequence[Windows], options: Options
+    ) -> None:
+        self.rows, self._threads = rows, options.threads
+        outputs = self._outputs = Outputs([_axis(model, rows, first_row)], options)
+        (copies,) = outputs.pass_through()
+        targets = [outputs.match(*own) for own in windows]
+        if options.age:
+            outputs.add_ages([[own.series[0] for own in windows]], targets)
+        filling = self._filling = Filling(outputs.result.allocate())
+        filling.copy(copies, 0)
+
+        by_range = defaultdict(list)
+        for own, own_targets in zip(windows, targets):
+            for series, edges in zip(own.series, pairwise(own.offsets)):
+                by_range[edges].append((series, own_targets))
+        keys = rows.keys_only()
+        for (start, stop), together in by_range.items():
+            part, (found, filled) = keys[start:stop], zip(*together)
+            axis = Axis(model.label, part.times, part.by, model.library, [], [])
+            segment = prepare(list(found), axis, options)
+            filling.match(segment.matcher, segment.rows, model.label, filled, start)
+
+    def table(self, meanwhile: Callable[[], object] | None = None) -> Any:
+        self._filling.finish(self._threads, meanwhile)
+        return self._outputs.result.wrap(self._outputs.index())
 
 
 def _axis(model: Axis, rows: Batch, first_row: int) -> Axis:
