@@ -1,0 +1,38 @@
+"""The examples, and every Python block of the docs, run as they stand."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def program_in(path):
+    text = path.read_text(encoding="utf-8")
+    if path.suffix == ".py":
+        return text
+    return "\n".join(re.findall(r"^```python\n(.*?)^```$", text, re.DOTALL | re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*filter(program_in, PAGES), *sorted(ROOT.glob("examples/*.py"))],
+    ids=lambda path: path.name,
+)
+def test_it_runs(path, tmp_path, monkeypatch):
+    program = program_in(path)
+    for library in re.findall(r"^(?:import|from) (torch|pyspark)", program, re.MULTILINE):
+        pytest.importorskip(library)
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    (tmp_path / "page.py").write_text(program, encoding="utf-8")
+    subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True, timeout=600)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
