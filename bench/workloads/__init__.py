@@ -1,10 +1,6 @@
 """Every module here lists its workloads in `WORKLOADS`."""
 
-import importlib
-import pkgutil
+from . import align, loader, merge_asof, shapes
 
-WORKLOADS = {
-    workload.name: workload
-    for module in pkgutil.iter_modules(__path__)
-    for workload in importlib.import_module(f"{__name__}.{module.name}").WORKLOADS
-}
+MODULES = {"align": align, "shapes": shapes, "merge_asof": merge_asof, "loader": loader}
+WORKLOADS = {own.name: own for module in MODULES.values() for own in module.WORKLOADS}

@@ -12,7 +12,9 @@ from harness import OURS, Workload
 
 import timeweft as tw
 
-SERIES_COUNTS = (2, 5, 10, 18, 20, 50)
+NAMES_BY_SERIES_COUNT = {
+    n: "headline" if n == 18 else f"series_{n}" for n in (2, 5, 10, 18, 20, 50)
+}
 
 
 def onto_first(frames, **options):
@@ -106,8 +108,8 @@ NEAREST = {"direction": "nearest", "tolerance": pd.Timedelta("1s")}
 WORKLOADS = [
     Workload("headline", "18 series x 20,000 rows", 3, partial(plain, 18, 20_000)),
     *(
-        Workload(f"series_{n}", f"{n} x 20,000", 3 if n == 50 else 1, partial(plain, n, 20_000))
-        for n in SERIES_COUNTS
+        Workload(name, f"{n} x 20,000", 3 if n == 50 else 1, partial(plain, n, 20_000))
+        for n, name in NAMES_BY_SERIES_COUNT.items()
         if n != 18
     ),
     Workload("large", "18 x 1,000,000", 3, partial(plain, 18, 1_000_000)),
