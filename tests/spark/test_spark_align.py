@@ -190,9 +190,10 @@ def test_a_generated_axis_unites_keys_of_different_widths(spark, at):
     assert_same_rows(result, tw.align(list(map(pa.table, tables)), at, by=["g", "h"]))
 
 
-def test_grids_follow_the_session_zone(spark):
-    spark.conf.set("spark.sql.session.timeZone", "Europe/Berlin")
-    times = pd.date_range("2024-03-20", periods=60, freq="7h", tz="Europe/Berlin", unit="us")
+@pytest.mark.parametrize(("session_zone", "zone"), [("Europe/Berlin",) * 2, ("GMT+8", "+08:00")])
+def test_grids_follow_the_session_zone(spark, session_zone, zone):
+    spark.conf.set("spark.sql.session.timeZone", session_zone)
+    times = pd.date_range("2024-03-20", periods=60, freq="7h", tz=zone, unit="us")
     spans = [("2024-03-01", "2024-04-10"), (None, "2024-03-25"), ("2024-03-30", None)]
     check_align(spark, [pa.table({"time": times, "v": range(60)})], tw.grid("1D", spans=spans))
 
@@ -219,3 +220,14 @@ def test_a_pandas_axis_keeps_the_keys_in_its_index(spark):
 
 def test_a_lone_series_passes_through(spark, rng):
     check_align(spark, {"only": series(rng, 5, "v")}, dtype="float32")
+
+
+def test_a_grid_is_finer_than_the_intervals_it_spans(spark):
+    hours = spark.range(2).selectExpr("cast(id as interval hour) as time", "id")
+    found = align([hours], tw.grid("30min"))
+    assert found.dtypes[0] == ("time", "interval day to second")
+    assert sorted((row[0].seconds, row.id) for row in found.collect()) == [
+        (0, 0),
+        (1800, 0),
+        (3600, 1),
+    ]

@@ -76,3 +76,10 @@ def test_a_bad_cell_size_is_refused(spark, frame):
     spark.conf.set("spark.timeweft.rowsPerCell", "0")
     with pytest.raises(tw.AlignError, match="rowsPerCell='0'"):
         align([frame()], "union")
+
+
+def test_only_a_grid_needs_a_zone_that_python_knows(spark, frame):
+    spark.conf.set("spark.sql.session.timeZone", "PST")
+    assert align([frame(g="timestamp_seconds(0)", v="id")], "union", by="g").count() == 3
+    with pytest.raises(tw.AlignError, match="does not know 'PST'"):
+        align([frame()], tw.grid("1s"))

@@ -38,3 +38,11 @@ def test_keys_and_suffixes(spark, rng, options):
         return {"key": rng.integers(0, 3, 80), "time": time, "v": v}
 
     check_merge(spark, side(), {**side(), "seq": np.arange(80)}, tiebreak="seq", **options)
+
+
+def test_columns_may_share_a_name(spark):
+    left = spark.range(1).selectExpr("id", "1 as v", "2 as v")
+    right = spark.range(1).selectExpr("3 as w", "id", "4 as w")
+    found = merge_asof(left, right, on="id")
+    assert found.columns == ["id", "v", "v", "w", "w"]
+    assert [tuple(row) for row in found.collect()] == [(0, 1, 2, 3, 4)]

@@ -42,11 +42,11 @@ def small_grid(grid: Grid, examples: list[Series], options: Options) -> Grid:
 
 @dataclass(frozen=True)
 class _Expansion:
-    """Works on rows of a group's keys, then its `first<i>` and `last<i>` times for each delay."""
+    """Works on rows of a group's keys, then its `first<i>` and `last<i>` times for each kind."""
 
     grid: Grid
     keys: list[str]
-    delays: list[Any]
+    kinds: list[tuple[pa.DataType, Any]]  # of series: the type of their times, and their delay
     schema: pa.Schema
     piece: int  # the most grid rows that one input row stands for
 
@@ -55,8 +55,8 @@ class _Expansion:
         groups = extents if self.keys else extents[:1]
         numbers = np.tile(np.arange(len(groups)), 2)
         sources = []
-        for i, delay in enumerate(self.delays):
-            times = pa.chunked_array([groups[f"first{i}"], groups[f"last{i}"]])
+        for i, (type, delay) in enumerate(self.kinds):
+            times = pa.chunked_array([groups[f"first{i}"], groups[f"last{i}"]]).cast(type)
             table = pa.table({"time": times, "group": numbers}).filter(pc.is_valid(times))
             sources.append(Source(table, delay=delay))
         options = Options("align", {"by": "group" if self.keys else None})
@@ -114,9 +114,7 @@ def grid_rows(
         *(F.min(slot).alias(f"first{i}") for i, slot in enumerate(slots)),
         *(F.max(slot).alias(f"last{i}") for i, slot in enumerate(slots)),
     )
-    expansion = _Expansion(
-        grid, keys, [delay for _, delay in distinct], arrow_schema(schema, zone), piece
-    )
+    expansion = _Expansion(grid, keys, distinct, arrow_schema(schema, zone), piece)
     sized = extents.mapInArrow(
         expansion.add_sizes, StructType([*extents.schema, StructField("size", LongType())])
     )

@@ -49,7 +49,7 @@ def read_job(series: Any, at: Any, tiebreak: Any, options: Options) -> Job:
     sources = {key: Source(item) for key, item in items}
     frames = [check_frame(series_label(key), source.data) for key, source in sources.items()]
     session = frames[0].sparkSession
-    zone = session_zone(session)
+    zone = session_zone(session) if isinstance(at, Grid) else "UTC"  # nothing else reads a clock
     examples = {
         key: Source(example_table(source.data.schema, zone), **source.options)
         for key, source in sources.items()
@@ -180,7 +180,7 @@ def _result_fields(
     fields = {}
     for ours, column in example.items():
         field, type = originals.get(ours, (None, None))
-        if field is None or type != column.type:
+        if field is None or type != column.type or (axis is None and ours == TIME):
             fields[ours] = StructField(column.name, spark_type(column.name, column.type))
         else:
             nullable = field.nullable or axis is None or ours not in axis.part.schema.names

@@ -58,12 +58,15 @@ def merge_asof(
     kept = [name for name in right_names if name not in keys.shared()]
     left_names, suffixed = add_suffixes(left_names, kept, suffixes)
 
+    left = left.toDF(*_distinct(left.columns, [keys.left_on, *keys.left_by]))
+    right_keys = [keys.right_on, *keys.right_by]
+    names = _distinct(right.columns, right_keys)
     # A key that the result also has as a value is matched as a copy of itself.
-    copies = {name: f"_tw_copy_{name}" for name in kept if name in (keys.right_on, *keys.right_by)}
-    positional = [f"column{position}" for position in range(len(right_names))]
-    copied = [positional[right_names.index(name)] for name in copies]
-    right = right.toDF(*positional).selectExpr("*", *copied).toDF(*right.columns, *copies.values())
-    values = [copies.get(name, name) for name in kept]
+    copies = {name: f"_tw_copy_{name}" for name in names if name in right_keys and name in kept}
+    positional = [f"column{position}" for position in range(len(names))]
+    copied = [positional[names.index(name)] for name in copies]
+    right = right.toDF(*positional).selectExpr("*", *copied).toDF(*names, *copies.values())
+    values = [copies.get(name, name) for name in names if name not in keys.shared()]
     aligned = align(
         {
             _Side.LEFT: Source(left, on=keys.left_on, by=keys.left_by),
@@ -75,3 +78,11 @@ def merge_asof(
         tiebreak=tiebreak,
     )
     return aligned.toDF(*map(str, [*left_names, *suffixed]))
+
+
+def _distinct(names: list[str], keys: list[Hashable]) -> list[str]:
+    """Tell apart the columns that share a name, as a join leaves them. A key must not."""
+    return [
+        name if name in keys or names.count(name) == 1 else f"_tw_{position}_{name}"
+        for position, name in enumerate(names)
+    ]

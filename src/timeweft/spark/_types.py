@@ -1,7 +1,9 @@
 """Spark's column types in Arrow, and back."""
 
 import inspect
+import re
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -15,7 +17,17 @@ _TAKES_ZONE = "timezone" in inspect.signature(to_arrow_type).parameters  # early
 
 
 def session_zone(session: SparkSession) -> str:
-    return str(session.conf.get("spark.sql.session.timeZone"))
+    """The session's time zone, as Arrow spells it. Java also takes offsets such as GMT+8."""
+    zone = str(session.conf.get("spark.sql.session.timeZone"))
+    if offset := re.fullmatch(r"(?:GMT|UTC?)?([+-])(\d\d?):?(\d\d)?", zone):
+        return f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
+    try:
+        return ZoneInfo(zone).key
+    except (KeyError, ValueError):
+        raise AlignError(
+            f"a grid follows the session's time zone, but Python does not know {zone!r}. "
+            "Set spark.sql.session.timeZone to a region, such as 'America/Los_Angeles'."
+        ) from None
 
 
 def arrow_schema(schema: StructType, zone: str) -> pa.Schema:
