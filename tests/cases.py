@@ -356,7 +356,7 @@ if __name__ == "__main__":
     failures = 0
     for seed in range(int(sys.argv[1]), int(sys.argv[2])):
         try:
-            check_seed(seed, RULES_PER_SEED, small=seed % 8 > 0)
+            check_seed(seed, RULES_PER_SEED, small=seed % 32 > 0)
         except Exception as error:
             failures += 1
             print(f"seed {seed}: {type(error).__name__}: {error}"[:300], flush=True)

@@ -132,6 +132,10 @@ def test_the_short_way_and_the_long_way_agree(rng):
     sources = {name: tw.Source(frame) for name, frame in frames.items()}
     for options in ({}, {"dtype": "float32", "direction": "nearest", "tolerance": 1.5}):
         pd.testing.assert_frame_equal(tw.align(frames, **options), tw.align(sources, **options))
+        at = frames["a"].set_axis(range(50, 100))
+        pd.testing.assert_frame_equal(
+            tw.align(frames, at, **options), tw.align(sources, at, **options)
+        )
         pd.testing.assert_frame_equal(
             tw.align_segments([frames] * 19, label="part", **options),
             tw.align_segments([sources] * 19, label="part", **options),

@@ -127,3 +127,17 @@ def check(seed):
 def test_same_frame_as_pandas(first_seed):
     for seed in range(first_seed, first_seed + 100):
         check(seed)
+
+
+@pytest.mark.parametrize("first_seed", range(1000, 1300, 100))
+def test_same_frame_when_the_left_is_shared(first_seed, monkeypatch):
+    monkeypatch.setattr("timeweft._merge_asof.SHARED_CELLS", 0)
+    for seed in range(first_seed, first_seed + 100):
+        check(seed)
+
+
+def test_a_large_left_and_its_result_change_apart():
+    left = pd.DataFrame(np.zeros((10_000, 60))).assign(time=np.arange(10_000))
+    result = tw.merge_asof(left, pd.DataFrame({"time": [0], "v": [1.0]}), on="time")
+    result.loc[0, 0], left.loc[1, 1] = 5, 7
+    assert left.loc[0, 0] == result.loc[1, 1] == 0

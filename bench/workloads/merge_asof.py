@@ -61,6 +61,17 @@ def sized_workload(rows, columns, text, grouped):
     )
 
 
+def wide_left():
+    return against_pandas(*inputs.frames(1, MILLION, columns=100), inputs.frames(2, MILLION)[1])
+
+
+def whole_values():
+    left, right = inputs.frames(2, MILLION)
+    contenders = against_all(left, right.assign(**{right.columns[1]: np.arange(MILLION)}))
+    del contenders["NumPy"]  # it has no miss for integers
+    return contenders
+
+
 TITLE = "`merge_asof`, 1,000,000 rows a side"
 WORKLOADS = [
     Workload("merge_asof", TITLE, 2, million),
@@ -77,6 +88,8 @@ WORKLOADS = [
         2,
         partial(million_by, partial(np.arange, 100_000)),
     ),
+    Workload("merge_asof_int64", f"{TITLE}, int64 values", 1, whole_values),
+    Workload("merge_asof_wide_left", f"{TITLE}, 100 columns on the left", 1, wide_left),
     *[
         sized_workload(*shape)
         for shape in product((10, 1000, 100_000), (1, 100), (False, True), (False, True))

@@ -63,7 +63,7 @@ def align(
     given = locals()
     del given["series"], given["at"]
     options = Options("align", given)
-    if at is None and (table := align_plain([series], options)) is not None:
+    if (table := align_plain([series], at, options)) is not None:
         return table
     found = read_series(series, options, first_is_axis=at is None)
     return build_table([prepare(found, at, options)], options)
@@ -90,7 +90,7 @@ def align_segments(
     items, _ = named_items(segments, "segments")
     keys, arguments = zip(*items)
     labels = None if label is None else (label, read_array(pd.Index(keys, tupleize_cols=False)))
-    if at is None and (table := align_plain(arguments, checked, labels)) is not None:
+    if (table := align_plain(arguments, at, checked, labels)) is not None:
         return table
     prepared: list[Segment] = []
     model: list[Series] = []

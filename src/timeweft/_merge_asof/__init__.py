@@ -15,6 +15,11 @@ from ._matching import Matching
 from ._names import Keys, MergeError, add_suffixes, is_name, resolve_keys
 from ._side import Side
 
+# pandas 3 keeps frames that share columns apart by copying on write. For a left side of more than
+# this many cells, that is faster than copying now.
+COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+SHARED_CELLS = 1 << 19
+
 
 def merge_asof(
     left: pd.DataFrame | pd.Series,
@@ -81,7 +86,9 @@ def merge_asof(
         axis.names, samples.names, suffixes, levels=axis.levels > 1
     )
 
-    passed, matched = Columns(axis.natives, 0), Columns(samples.natives, len(axis.natives))
+    shares_left = COPY_ON_WRITE and len(axis.natives) > 2 and axis.frame.size > SHARED_CELLS
+    copied = [] if shares_left else axis.natives
+    passed, matched = Columns(copied, 0), Columns(samples.natives, len(copied))
     matching = Matching(
         left_keys,
         right_keys,
@@ -91,7 +98,16 @@ def merge_asof(
         allow_exact_matches=allow_exact_matches,
     )
     header = _header(axis.header(left_names), samples.header(right_names), matching.size)
-    result = PANDAS.table(header, *join(passed, matched, matching), _index(axis, samples, keys))
+    columns, index = join(passed, matched, matching), _index(axis, samples, keys)
+    if shares_left:
+        rows = pd.RangeIndex(matching.size)
+        own = PANDAS.table(pd.RangeIndex(matched.count), *columns, rows)
+        result = pd.concat(
+            [pd.DataFrame(axis.frame).set_axis(rows), own], axis=1, ignore_index=True
+        )
+        result.index, result.columns = index, header
+    else:
+        result = PANDAS.table(header, *columns, index)
     _add_keys(result, [*left_names, *right_names], axis, samples, keys, left_keys, matching)
     return _with_metadata(result, axis.frame, samples.frame, matching)
 
