@@ -253,6 +253,8 @@ def test_parquet_as_pandas_and_others_write_it():
     table = result("a.parquet", "b.parquet")
     assert table.to_pydict() == {"time": TIMES, "a": [1, 2], "b": ["x", "y"]}
     fails([save("PAR1", "c.parquet")], "c.parquet cannot be read")
+    pq.write_table(pa.table({"time": [[1]]}), "c.parquet")
+    fails(["c.parquet", "--epoch", "s"], "c.parquet: the times are list")
 
 
 def test_a_file_with_only_a_header_is_all_misses():

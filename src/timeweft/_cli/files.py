@@ -200,7 +200,7 @@ class ParquetFile(InputFile):
             stamps = self.readers[time] = Stamps(self.reading)
             for start, columns in self._columns([time]):
                 stamps.survey(columns[time], start)
-                space.progress.advance(0)
+                space.progress.advance(0)  # stops here after Ctrl-C
             with self.blaming(time):
                 stamps.settle(Marks(self.reading.decimal, set(), False), "")
 

@@ -196,7 +196,8 @@ def _look_up(cells: Cells, table: dict[str, str]) -> Cells:
 def on_the_clock(times: Cells, start: int, reading: Reading) -> Cells:
     """Times of any file, after --epoch and --zone."""
     types, unit, zone = pa.types, reading.epoch, reading.zone
-    if unit and not types.is_temporal(times.type) and times.type != pa.null():
+    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_string)
+    if unit and any(is_kind(times.type) for is_kind in numeric):
         problem = f"is out of range for --epoch {unit}. Is that its unit?"
         times = convert(lambda part: _since_epoch(part, unit), times, start, problem)
     if zone and types.is_date(times.type):

@@ -48,7 +48,8 @@ class TextTable:
         self._header, self.separator = self._find_header(top, reading)
         header = top[self._header]
         below = next(filter(str.strip, top[self._header + 1 :]), "")
-        for other in set(SEPARATORS) - {",", self.separator} if not reading.separator else ():
+        rivals = set() if reading.separator else set(SEPARATORS) - {",", self.separator}
+        for other in sorted(rivals):
             if header.count(other) == below.count(other) > 0:  # as in "Time, s;Load, kg"
                 raise BadData(
                     f"{path} could be separated by {self.separator!r} or by {other!r}: its header "
