@@ -214,3 +214,14 @@ def test_later_samples_never_change_a_row(past, future, at, method, delay, reach
         aligner = tw.Aligner(series, delay=delay, skipna=skipna, sort=True, age=True, **options)
         rows.append(aligner.array(at)[0])
     np.testing.assert_array_equal(*rows)
+
+
+def test_names_given_once_are_kept():
+    source = tw.Source(GROUPED, columns=iter(["v"]))
+    aligner = pickle.loads(pickle.dumps(tw.Aligner([source], by={"g": 0}.keys())))
+    assert aligner.columns == ["v"] and aligner.array(0, groups="x").tolist() == [2]
+
+
+def test_more_windows_than_memory_are_refused():
+    with pytest.raises(tw.AlignError, match="GB"):
+        tw.Aligner(SERIES).windows(tw.grid(1, 0, 10**15), 2)[:]

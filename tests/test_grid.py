@@ -111,3 +111,24 @@ def test_union_types():
 def test_bad_grids(times, arguments, message):
     with pytest.raises(tw.AlignError, match=message):
         axis(times, tw.grid(*arguments))
+
+
+@pytest.mark.parametrize(
+    ("earliest", "every", "start"),
+    [
+        ("2024-03-10 01:30-05:00", "6h", "2024-03-10 06:00-04:00"),
+        ("2024-03-10 01:30-05:00", "2h", "2024-03-10 04:00-04:00"),
+        ("2024-11-03 01:30-04:00", "6h", "2024-11-03 06:00-05:00"),
+        ("2024-11-03 01:30-04:00", "1h", "2024-11-03 01:00-05:00"),
+    ],
+)
+def test_the_default_start_when_the_clocks_change(earliest, every, start):
+    times = pd.DatetimeIndex([earliest]).tz_convert("America/New_York")
+    assert axis(times, tw.grid(every))[0] == pd.Timestamp(start)
+
+
+def test_a_skipped_day_leaks_nothing():
+    times = stamps("2011-12-28 00:00", "2011-12-31 00:30", zone="Pacific/Apia")
+    found = tw.align({"v": (times, [1.0, 2.0])}, tw.grid("1D"))
+    assert found["time"].is_monotonic_increasing
+    assert found["v"].tolist() == [1, 1, 1, 1, 2]

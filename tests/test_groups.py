@@ -110,3 +110,10 @@ def test_many_groups_are_numbered_alike_across_tables(rng, label):
     result = tw.align([empty, series], table(asked).drop_columns("v"), by="g")
     known = set(held)
     assert result["v"].to_pylist() == [n if n in known else None for n in asked]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_group_labels_are_never_rounded(make):
+    whole, real = make({"time": [1], "g": [2**60 + 1]}), make({"time": [1], "g": [0.5]})
+    with pytest.raises(tw.AlignError, match=str(2**60 + 1)):
+        tw.align([whole, real], "union", by="g")

@@ -110,3 +110,33 @@ def test_from_long_on_many_rows(rng):
         pd.testing.assert_frame_equal(
             table, rows.loc[rows.k == key, ["time", "v"]].reset_index(drop=True)
         )
+
+
+@pytest.mark.parametrize("at", ["union", tw.grid("1s")])
+def test_a_period_without_rows_beside_zoned_times(at):
+    full = pd.DataFrame({"time": pd.to_datetime([1], unit="s", utc=True), "v": 1.0})
+    found = tw.align_segments([[pd.DataFrame(columns=["time", "v"])], [full]], at)
+    pd.testing.assert_frame_equal(found, full)
+
+
+@pytest.mark.parametrize("dtype", [None, "float32"])
+def test_columns_in_another_order(dtype):
+    period = [pd.DataFrame({"time": [1], x: 1.0, y: 2.0}) for x, y in ("ab", "cd")]
+    found = tw.align_segments([period, [frame.iloc[:, ::-1] for frame in period]], dtype=dtype)
+    assert list(found) == ["time", *"abcd"] and found.values.tolist() == [[1, 1, 2, 1, 2]] * 2
+
+
+def test_from_long_with_keys_in_the_index():
+    rows = pd.DataFrame({"k": "a", "v": [1.0]}, pd.to_datetime(["2024"]))
+    for table in (rows, rows.reset_index(names="time").set_index("k")):
+        assert as_lists(tw.align(tw.from_long(table, name="k", value="v"), "union"))["a"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "message"),
+    [(1, {"names": ["1"]}, "text but"), (0, {}, "Pass `names`"), (1, {"on": ["time"]}, "not list")],
+)
+def test_bad_long_tables(size, options, message):
+    rows = pd.DataFrame({"time": [1], "k": 1, "v": 1.0})[:size]
+    with pytest.raises(tw.AlignError, match=message):
+        tw.from_long(rows, name="k", value="v", **options)

@@ -119,3 +119,10 @@ def test_an_empty_query_result_has_no_type_to_clash(at):
     series = {"a": (pd.to_datetime(DAYS), [1.0, 2.0]), "b": pd.DataFrame(columns=["time", "v"])}
     found = tw.align(series, at, tolerance="1h", dtype="float32", age=True)
     assert len(found) >= 2 and found["b"].isna().all() and found["b_age"].dtype.kind == "m"
+
+
+def test_a_list_of_mixed_units_does_not_wrap_around():
+    far = np.datetime64("2600-01-01")
+    assert labels(DAYS, [far, np.datetime64("2024-01-02T00:00:00.001")]) == ["b", "a"]
+    with pytest.raises(tw.AlignError, match="no 64-bit type"):
+        labels(DAYS, [far, np.datetime64(1, "ns")])

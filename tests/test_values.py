@@ -111,7 +111,7 @@ def test_a_duckdb_stream():
     assert isinstance(found, pa.Table) and as_lists(found)["v"] == [None, 2999]
 
 
-def test_arrow_columns_pass_through_without_a_copy():
+def test_arrow_text_passes_through_without_a_copy():
     at = pa.table({"time": [1, 2], "id": ["p", "q"]})
     found = tw.align([pa.table({"time": [1], "v": [1.0]})], at)
     assert found["id"].chunk(0).buffers()[2].address == at["id"].chunk(0).buffers()[2].address
@@ -129,3 +129,41 @@ table = pl.DataFrame({"time": [1, 2], "g": ["x", None], "i": [1, 2], "s": ["p", 
 assert tw.align([table], tw.grid(1, 1, 2), by="g")["i"].to_list() == [1, 1, None, 2]
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("library", [pa.table, pl.DataFrame])
+def test_an_arrow_axis_over_numpy_memory_is_copied(library):
+    times, values = np.array([1, 2], "M8[us]"), np.array([1.0, 2.0])
+    found = tw.align([library({"time": times, "a": values})])
+    times[0], values[0] = 0, 9
+    assert as_lists(found) == {"time": [1000, 2000], "a": [1, 2]}
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_ordered_categories_have_their_own_least_and_greatest(convert):
+    levels = pd.Categorical(["low", "high", None, "mid"], ["low", "mid", "high"], ordered=True)
+    table = convert(pd.DataFrame({"time": range(4), "v": levels}))
+    if isinstance(table, pl.DataFrame):
+        table = table.cast({"v": pl.Enum(levels.categories.tolist())})
+    assert as_lists(tw.align([table], [3], method="max", lookback=9))["v"] == ["high"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [pd.DataFrame({"i": [BIG, 0], "f": 0.5}), [BIG, float("nan")], pd.arrays.SparseArray([BIG, 0])],
+)
+def test_integers_in_a_pair_keep_their_digits(values):
+    assert int(tw.align({"v": ([1, 2], values)}, [0, 1]).iloc[1:, 1].item()) == BIG
+
+
+@pytest.mark.parametrize(
+    ("series", "at"),
+    [
+        (pl.DataFrame({"time": [1], "v": pl.Series([object()], dtype=pl.Object)}), pd.DataFrame),
+        (pd.DataFrame({"time": [1], "v": [2**70]}), pl.DataFrame),
+        (pd.DataFrame({"time": [1, 1], "v": ["x", 1]}), pa.table),
+    ],
+)
+def test_values_that_another_library_cannot_hold(series, at):
+    with pytest.raises(tw.AlignError, match="cannot go into a table of another library"):
+        tw.align([series], at({"time": [1]}))

@@ -11,8 +11,9 @@ from ._durations import DurationLike
 from ._errors import AlignError
 from ._options import CallOptions, Direction, Method, Names, Options
 from ._plain import align_plain
-from ._segment import Segment, build_table, prepare
-from ._series import Series, SeriesArgument, named_items, read_series
+from ._segment import build_table, prepare
+from ._series import SeriesArgument, named_items, read_series
+from ._stack import prepare_segments
 from ._tables import read_array
 
 
@@ -92,42 +93,4 @@ def align_segments(
     labels = None if label is None else (label, read_array(pd.Index(keys, tupleize_cols=False)))
     if (table := align_plain(arguments, at, checked, labels)) is not None:
         return table
-    prepared: list[Segment] = []
-    model: list[Series] = []
-    for key, series in items:
-        found = read_series(
-            series, checked, first_is_axis=at is None, segment=f" of segment {key!r}"
-        )
-        model = model or found
-        prepared.append(prepare(_in_order_of(model, found, at is None), at, checked))
-        _check_same_columns(prepared[0], prepared[-1], keys[0], key)
-    return build_table(prepared, checked, labels)
-
-
-def _in_order_of(model: list[Series], found: list[Series], first_is_axis: bool) -> list[Series]:
-    """The series of a later segment may come in another order, as a dict's do."""
-    if all(a.names == b.names for a, b in zip(model, found)):
-        return found
-    places = {tuple(series.names): place for place, series in enumerate(model)}
-    movable = found[first_is_axis:]
-    return found[:first_is_axis] + sorted(movable, key=lambda s: places.get(tuple(s.names), -1))
-
-
-def _shape(segment: Segment) -> list[Any]:
-    axis = segment.axis
-    index = [] if axis.index is None else [f"an index of {axis.index.nlevels}"]
-    return [*index, axis.names, *[series.names for series in segment.matcher.series]]
-
-
-def _check_same_columns(first: Segment, other: Segment, first_key: Any, key: Any) -> None:
-    if _shape(other) != _shape(first):
-        raise AlignError(
-            f"segment {key!r} has the columns {_shape(other)}, but segment {first_key!r} has "
-            f"{_shape(first)}. Give every segment the same series, empty if need be."
-        )
-    for a, b in zip(first.matcher.series, other.matcher.series):
-        if a.rule is not b.rule and (a.rule.method_name, a.rule.skipna) != (
-            b.rule.method_name,
-            b.rule.skipna,
-        ):
-            raise AlignError(f"{b.label} has another method or skipna than {a.label}.")
+    return build_table(prepare_segments(items, at, checked), checked, labels)

@@ -22,7 +22,7 @@ from ._errors import AlignError
 from ._groups import check_alike, encode_groups, first_rows, group_labels
 from ._kernels import COUNT
 from ._machine import check_result_fits
-from ._options import CallOptions, Options, Source
+from ._options import CallOptions, Options, Source, own_names
 from ._outputs import age_name
 from ._pickling import dumps
 from ._pieces import SHORT_PIECE, Rows
@@ -44,6 +44,7 @@ class Aligner:
 
     def __init__(self, series: SeriesArgument, **options: Unpack[CallOptions]) -> None:
         items, named = named_items(series, "series")
+        options = own_names(options)
         self._options = Options("Aligner", options)
         found = read_series(
             dict(items) if named else [item for _, item in items],
@@ -235,7 +236,7 @@ def _flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
         thing, "null_count"
     ):
         return (len(thing),), read_array(thing)
-    array = as_numpy(thing, exact=True)
+    array = as_numpy(thing)
     return array.shape, read_array(array.ravel())
 
 

@@ -20,6 +20,7 @@ from ._tables import Array, Column, Library, Native, read_array, table_library
 from ._ticks import Ticks, resolve
 from ._times import UNTYPED, Times, read_times
 from ._union import union
+from ._values import labels
 
 
 @dataclass
@@ -95,7 +96,7 @@ def given_axis(at: Any, options: Options, library: Library) -> Axis:
             raise AlignError(
                 "bare times have no groups. With `by`, pass a table, a grid or 'union'."
             )
-        column = read_array(at, exact=True)
+        column = read_array(at)
         times = read_times(column)
     except AlignError as error:
         raise AlignError(f"`at`: {error}") from None
@@ -132,14 +133,27 @@ def join_labels(natives: Sequence[Native], library: Library) -> Native:
     """Group labels as one column, of a type that holds them all."""
     if any(library.family(native) != library.family(natives[0]) for native in natives):
         natives = list(map(library.decoded, natives))
+        joined = library.concat(natives)
+        apart = [label for native in natives for label in _all_labels(native, library)]
+        for before, after in zip(apart, _all_labels(joined, library)):
+            if before != after:
+                raise AlignError(
+                    f"no common type of the `by` columns holds the key {before!r}. Convert them "
+                    "to one type."
+                )
+        return joined
     return library.concat(natives)
+
+
+def _all_labels(native: Native, library: Library) -> list[Any]:
+    return labels(library.column(native), np.arange(len(native)))
 
 
 def list_groups(matcher: Matcher) -> GroupList | None:
     """None if no series has groups."""
     seen = np.zeros(matcher.groups, bool)
     holders, found = [], []
-    labels: list[tuple[Hashable, ...]] = []
+    names: list[tuple[Hashable, ...]] = []
     for series, codes in zip(matcher.series, matcher.codes):
         if codes is not None:
             rows = np.empty(0, np.intp) if seen.all() else first_rows(codes, matcher.threads)
@@ -147,12 +161,12 @@ def list_groups(matcher: Matcher) -> GroupList | None:
             seen[codes[rows]] = True
             holders.append((series, rows))
             found.append(codes[rows])
-            labels += group_labels(series.by, rows)
+            names += group_labels(series.by, rows)
     if not holders:
         return None
-    order = ascending(labels)
+    order = ascending(names)
     codes = np.concatenate(found)[order]
-    return GroupList(codes, [labels[i] for i in order], holders, np.array(order, np.intp))
+    return GroupList(codes, [names[i] for i in order], holders, np.array(order, np.intp))
 
 
 def model_times(series: Sequence[Series]) -> Times:

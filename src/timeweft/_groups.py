@@ -113,7 +113,7 @@ def check_alike(found: Sequence[Sequence[Any]], owners: Sequence[str]) -> None:
     for kinds, owner in typed[1:]:
         if kinds.isdisjoint(typed[0][0]):
             raise AlignError(
-                f"the `by` keys of {typed[0][1]} are {min(typed[0][0])} but those of {owner} are "
+                f"the keys of {typed[0][1]} are {min(typed[0][0])} but those of {owner} are "
                 f"{min(kinds)}, so none could match. Convert one to the other's type."
             )
 

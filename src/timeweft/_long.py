@@ -9,7 +9,7 @@ import pandas as pd
 
 from . import _kernels
 from ._errors import AlignError
-from ._groups import ascending, factorize, recode
+from ._groups import ascending, check_alike, factorize, recode
 from ._machine import threads_for
 from ._options import Names, as_names
 from ._series import position_of
@@ -42,11 +42,19 @@ def from_long(
             f"from_long needs a table with named columns, not {type(table).__name__}. Read a "
             "query with pd.read_sql, or wrap its rows in pd.DataFrame(rows, columns=[...])."
         )
-    kept = [*as_names("by", by), on, *as_names("value", value)]
+    name, *kept = (
+        key
+        for option, given in (("name", [name]), ("by", by), ("on", [on]), ("value", value))
+        for key in as_names(option, given)
+    )
     if len({name, *kept}) <= len(kept):
         raise AlignError("name, value, on and by must all be different columns.")
-    if library is PANDAS and any(key in table.index.names and key not in table for key in kept):
-        table = table.reset_index()
+    if library is PANDAS and not all(key in table for key in (name, *kept)):
+        timed = isinstance(table.index, pd.DatetimeIndex | pd.TimedeltaIndex) and on not in table
+        table = table.rename_axis([on]) if timed else table
+        table = table.reset_index(
+            [key for key in table.index.names if key in (name, *kept) and key not in table]
+        )
     rows = library.read(table)
     try:
         tags, *columns = (rows.column(position_of(rows, key, "")) for key in (name, *kept))
@@ -60,10 +68,13 @@ def from_long(
             raise AlignError(
                 f"the long table has a null {name!r} in row {row}. Drop such rows, or pass `names`."
             )
+        if not labels:
+            raise AlignError("the long table has no rows. Pass `names` to get empty series.")
         distinct = list(dict.fromkeys(labels))
         wanted = [distinct[i] for i in ascending([(label,) for label in distinct])]
     else:
         wanted = as_names("names", names)
+        check_alike([comparable(wanted), labels], ["`names`", f"column {name!r}"])
     places = {label: place for place, label in enumerate(comparable(wanted))}
     unwanted = len(wanted)
     recode(codes, np.array([places.get(label, unwanted) for label in labels], np.int32), None)

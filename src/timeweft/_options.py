@@ -84,6 +84,7 @@ class Source:
         if isinstance(data, Source):
             data, options = data.data, {**data.options, **options}
         self.data: Any = data
+        options = own_names(options)
         self.options: SourceOptions = options
 
     def __repr__(self) -> str:
@@ -131,6 +132,8 @@ class Options:
 
     def __init__(self, caller: str, given: Any) -> None:
         self.inherited = {**SERIES_DEFAULTS, **given}
+        if self.inherited["by"] is not None:
+            self.inherited = own_names(self.inherited)
         self.dtype = _float_type(self.inherited.pop("dtype", None))
         self.age = _flag("age", self.inherited.pop("age", False))
         self.threads = _thread_count(self.inherited.pop("threads", None))
@@ -175,6 +178,18 @@ class Options:
                 raise AlignError(_no_use(name, reached[0]))
 
 
+def own_names(options: Any) -> Any:
+    """`options` with lists of its own for `by` and `columns`, which may be read many times."""
+    listed = {
+        key: as_names(key, options[key]) for key in ("by", "columns") if _is_many(options.get(key))
+    }
+    return {**options, **listed}
+
+
+def _is_many(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
 def _no_use(name: str, rule: Rule) -> str:
     return f"method={rule.method_name!r} cannot use {name}. Leave it out, or change the method."
 
@@ -206,8 +221,7 @@ def _name(option: str, value: Any) -> Hashable:
 def as_names(option: str, value: Any) -> list[Hashable]:
     if value is None:
         return []
-    many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-    names = [_name(option, name) for name in (value if many else [value])]
+    names = [_name(option, name) for name in (value if _is_many(value) else [value])]
     if len(set(names)) < len(names):
         raise AlignError(f"{option}={value!r} names a column twice.")
     return names

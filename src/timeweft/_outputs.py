@@ -64,8 +64,10 @@ class Outputs:
         first = self.axes[0]
         for place, name in enumerate(first.names):
             if place in first.numbers:
-                self._convert(name, [axis.numbers[place] for axis in self.axes], copies)
-            elif len(self.axes) == 1 and (first.owned or self.library.arrow_based):
+                assert self.options.dtype is not None
+                numbers = [axis.numbers[place] for axis in self.axes]
+                self._write(name, numbers, self.options.dtype, None, copies)
+            elif len(self.axes) == 1 and first.owned:
                 self._add_ready(name, first.natives[place])
             elif first.owned and place < len(first.names) - 1:
                 labels = [axis.library.column(axis.natives[place]) for axis in self.axes]
@@ -79,33 +81,35 @@ class Outputs:
     def _add_ready(self, name: Hashable, native: Native) -> None:
         self.result.add(name, lambda: native)
 
-    def _convert(
-        self, name: Hashable, columns: list[Column], copies: list[_kernels.Program]
-    ) -> None:
-        assert self.options.dtype is not None
-        masked = self.library.arrow_based and any(column.mask is not None for column in columns)
-        nulls = self.result.mask() if masked else None
-        values = self._add_plain(name, self.options.dtype, nulls)
-        for program, column in zip(copies, columns):
-            program.add_fill(_kernels.VALUE, column.data, values)
-            if nulls is not None and column.mask is not None:
-                program.add_fill(_kernels.NULLS, column.mask, nulls)
-
     def _copy(self, name: Hashable, columns: list[Column], copies: list[_kernels.Program]) -> None:
         if len(columns) > 1:
             columns = unify(name, columns, self.library)
-        dtypes = [c.data.dtype for c in columns if c.data is not None and self._is_bare(c)]
-        if len(dtypes) < len(columns):
+        dtypes = [c.data.dtype for c in columns if c.data is not None and self._kernels_copy(c)]
+        if len(dtypes) == len(columns):
+            self._write(name, columns, _finest(dtypes), columns[0], copies)
+        else:
             natives = [column.native_in(self.library) for column in columns]
             self._add_ready(name, self.library.concat(natives))
-            return
-        dtype = _finest(dtypes)
-        values = self._add_plain(name, dtype, None)
+
+    def _kernels_copy(self, column: Column) -> bool:
+        # Arrow's numbers are immutable only if they do not lie in a NumPy array.
+        return self.library.arrow_based or (type(column.native) in BARE and column.zone is None)
+
+    def _write(
+        self,
+        name: Hashable,
+        columns: list[Column],
+        dtype: np.dtype[Any],
+        like: Column | None,
+        copies: list[_kernels.Program],
+    ) -> None:
+        masked = self.library.arrow_based and any(column.mask is not None for column in columns)
+        nulls = self.result.mask() if masked else None
+        values = self._add_plain(name, dtype, nulls, like)
         for program, column in zip(copies, columns):
             program.add_fill(_kernels.VALUE, source_of(column, dtype), values)
-
-    def _is_bare(self, column: Column) -> bool:
-        return self.library is PANDAS and type(column.native) in BARE and column.zone is None
+            if nulls is not None and column.mask is not None:
+                program.add_fill(_kernels.NULLS, column.mask, nulls)
 
     def _add_plain(
         self, name: Hashable, dtype: np.dtype[Any], nulls: Slot | None, like: Column | None = None

@@ -22,6 +22,8 @@ from ._tables._numpy import NANOSECONDS, NAT, UNITS, object_array, tick_of
 from ._times import FLOAT64, INT64, UINT64, UNTYPED, Times, TimeType, time_type
 
 DAY = NANOSECONDS["D"]
+# Zones have rules only for the years 1 to 9999.
+ZONED_SECONDS = (-62_135_424_000, 253_402_128_000)
 
 
 class Ticks:
@@ -66,9 +68,7 @@ class Ticks:
             return Times(keys.view(np.int64) / self.denominator, self.type)
         keys = keys.view(self.type.key_dtype)
         if self.by_wall_clock:
-            naive = pd.DatetimeIndex(keys.view(self.type.dtype))
-            earlier = np.ones(len(keys), bool)
-            keys = naive.tz_localize(self.zone, earlier, "shift_forward").asi8
+            keys = _localized(keys, self.type, self.zone)
         return Times(keys, self.type, self.zone)
 
     def all_times(self) -> Times:
@@ -170,10 +170,41 @@ def _extent(
 
 
 def _utc_offsets(nanoseconds: Array, zone: Any) -> Array:
-    seconds = (nanoseconds // 10**9).clip(NAT // 2, -NAT // 2).astype(np.int64)
+    seconds = (nanoseconds // 10**9).clip(*ZONED_SECONDS).astype(np.int64)
     zoned = pd.DatetimeIndex(PANDAS.build(seconds.view("M8[s]"), None, zone))
     offsets: Array = (zoned.tz_localize(None).asi8 - seconds).astype(object) * 10**9
     return offsets
+
+
+def _localized(wall: Array, type: TimeType, zone: Any) -> Array:
+    """Instants for wall-clock times. One that is repeated or skipped keeps the earlier offset."""
+    try:
+        naive = pd.DatetimeIndex(wall.view(type.dtype))
+        keys: Array = naive.tz_localize(zone, np.ones(len(wall), bool), "NaT").asi8.copy()
+    except (OverflowError, ValueError, NotImplementedError) as error:
+        raise AlignError(f"the grid's times do not fit in the zone {zone}: {error}.") from None
+    skipped = keys == NAT
+    if skipped.any():
+        shortly_before = wall[skipped].astype(object) * type.tick - 2 * DAY
+        keys[skipped] = wall[skipped] - _utc_offsets(shortly_before, zone) // type.tick
+    return keys
+
+
+def _next_multiple(times: Array, step: Any, offsets: Any = 0) -> Array:
+    multiples: Array = -(-(times + offsets) // step) * step - offsets
+    return multiples
+
+
+def _default_starts(earliest: Array, step: Any, zone: Any, by_wall_clock: bool) -> Array:
+    if zone is None:
+        return _next_multiple(earliest, step)
+    offsets = _utc_offsets(earliest, zone)
+    if by_wall_clock:
+        return _next_multiple(earliest + offsets, step)
+    # The clocks may change between the earliest sample and the start.
+    later = _utc_offsets(_next_multiple(earliest, step, offsets), zone)
+    starts = _next_multiple(earliest, step, later)
+    return np.where(_utc_offsets(starts, zone) == later, starts, starts + step)
 
 
 def _grid_type(
@@ -211,8 +242,7 @@ def resolve(
 
     if len(bounds) < 2 * len(spans):
         earliest, latest, seen = _extent(series, samples, groups, type)
-        offsets = _utc_offsets(earliest, zone) if type.zoned else 0
-        default_starts = -(-(earliest + offsets) // step) * step - (0 if by_wall_clock else offsets)
+        default_starts = _default_starts(earliest, step, zone, by_wall_clock)
         latest = latest + _utc_offsets(latest, zone) if by_wall_clock else latest
     firsts, counts = np.zeros((2, len(groups), len(spans)), object)
     for position, (start, end) in enumerate(spans):

@@ -74,6 +74,8 @@ def as_floats(column: Column) -> Array:
 
 def as_ranks(column: Column) -> Array:
     """Floats that order the present values exactly as the values themselves do."""
+    if column.library.is_ordered(column.native):
+        return np.asarray(column.library.encodable(column.native), np.float64)
     column = decoded(column)
     data = column.data
     if data is None:

@@ -13,6 +13,7 @@ import pandas as pd
 from ._axis import grid_ticks
 from ._errors import AlignError, UnsortedError
 from ._grid import Grid
+from ._machine import check_result_fits
 from ._options import positive_integer
 from ._pickling import dumps
 from ._pieces import Pieces, Rows
@@ -37,6 +38,7 @@ class Windows:
         self._aligner = aligner
         self._length = positive_integer("length", length)
         self._stride = positive_integer("stride", stride)
+        self._row_bytes = 8 + aligner._dtype.itemsize * len(aligner.columns)
         groups = aligner._groups
         self._axis: Ticks | Times
         if isinstance(at, Grid):
@@ -98,6 +100,7 @@ class Windows:
         if type(index) is int and 0 <= index < size:
             return np.array([index], np.int64), ()
         if isinstance(index, slice):
+            check_result_fits(len(range(*index.indices(size))) * self._length, self._row_bytes)
             index = np.arange(*index.indices(size))
         numbers = np.asarray(index)
         if numbers.size and numbers.dtype.kind not in "iu" and type(index) is not int:
@@ -111,6 +114,7 @@ class Windows:
         return self._firsts[1:].searchsorted(numbers, "right")
 
     def _times(self, numbers: Array) -> tuple[Times, Array]:
+        check_result_fits(len(numbers) * self._length, self._row_bytes)
         pieces = self._pieces(numbers)
         starts = (numbers - self._firsts[pieces]) * min(self._stride, 2**62)
         steps = starts[:, None] + np.arange(self._length if len(numbers) else 0)
@@ -128,7 +132,7 @@ class Windows:
 
 def _sorted_times(at: Any) -> Times:
     try:
-        times = read_times(read_array(at, exact=True))
+        times = read_times(read_array(at))
     except AlignError as error:
         raise AlignError(f"`at`: {error}") from None
     if not Rows(times, None, None).ascends:

@@ -115,9 +115,11 @@ def _unrounded(matched: Native, integers: Native, rows: Array) -> Native:
 
 
 def _taken(columns: Placed, matching: Matching) -> Placed:
-    def take(native: Native) -> Native:
-        taken = PANDAS.take(native, matching.rows)
-        widened = native.dtype.kind in "iu" and taken.dtype.kind == "f"  # as sparse columns are
-        return _unrounded(taken, native, matching.rows) if widened else taken
+    rows = matching.rows if columns else np.empty(0, np.intp)
 
-    return dict(zip(columns, take_each(take, columns.values(), len(matching.rows), None)))
+    def take(native: Native) -> Native:
+        taken = PANDAS.take(native, rows)
+        widened = native.dtype.kind in "iu" and taken.dtype.kind == "f"  # as sparse columns are
+        return _unrounded(taken, native, rows) if widened else taken
+
+    return dict(zip(columns, take_each(take, columns.values(), matching.size, None)))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Hashable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,8 @@ def table_library(thing: object) -> Library | None:
     return None if is_column else _arrow_library()
 
 
-def read_array(thing: Any, *, exact: bool = False) -> Column:
-    """A column from anything array-like. `exact` stops NumPy from rounding a list's items."""
+def read_array(thing: Any) -> Column:
+    """A column from anything array-like."""
     if type(thing) is np.ndarray and thing.ndim == 1 and thing.dtype.kind not in "USVT":
         return PANDAS.column(thing)
     if isinstance(thing, pd.Series | pd.Index):
@@ -81,9 +82,10 @@ def read_array(thing: Any, *, exact: bool = False) -> Column:
             thing if hasattr(thing, "chunks") else sys.modules["pyarrow"].chunked_array([thing])
         )
         return _arrow_library().column(chunked)
-    array = as_numpy(thing, exact=exact)
+    array = as_numpy(thing)
     if array.ndim != 1:
-        raise AlignError(f"expected an array of one dimension, but got shape {array.shape}.")
+        found = f"shape {array.shape}" if array.ndim else type(thing).__name__
+        raise AlignError(f"expected an array of one dimension, but got {found}.{_hint(thing)}")
     if array.dtype.kind in "USVT":
         array = array.astype(object)
     column = PANDAS.column(array)
@@ -95,16 +97,26 @@ def read_array(thing: Any, *, exact: bool = False) -> Column:
     return column
 
 
-def as_numpy(thing: Any, *, exact: bool = False) -> Array:
+def as_numpy(thing: Any) -> Array:
     try:
         array = np.asarray(thing)
-        if isinstance(thing, list | tuple) and (
-            array.dtype.kind in "US" or (exact and (array.dtype.kind == "f"))
-        ):
-            return np.asarray(thing, object)
     except (ValueError, TypeError) as error:
         raise AlignError(f"expected an array, but NumPy says: {error}") from None
-    return array
+    if not isinstance(thing, list | tuple) or array.dtype.kind not in "fMmUS":
+        return array
+    # To give a list one type, NumPy may round integers, overflow times or turn numbers into text.
+    objects = np.asarray(thing, object)
+    if array.dtype.kind == "f":
+        large = objects[np.abs(array) >= 2.0**53]
+        changed = not array.size or any(isinstance(item, Integral) for item in large)
+    else:
+        changed = len({getattr(item, "dtype", None) for item in objects.flat}) > 1
+        changed = changed or array.dtype.kind in "US"
+    return objects if changed else array
+
+
+def _hint(thing: object) -> str:
+    return " Call collect() first." if hasattr(thing, "collect") else ""
 
 
 def read_series_table(data: Any, on: Hashable) -> Table:
@@ -125,10 +137,9 @@ def read_series_table(data: Any, on: Hashable) -> Table:
         return IndexedTable(PANDAS, [name], [native_of(data)], index)
     if isinstance(data, tuple | list) and len(data) == 2:
         return _read_pair(data[0], data[1], on)
-    hint = " Call collect() first." if hasattr(data, "collect") else ""
     raise AlignError(
         f"got {type(data).__name__}, but a series is a DataFrame, a pandas Series, an Arrow table "
-        f"or stream, or a (times, values) pair.{hint}"
+        f"or stream, or a (times, values) pair.{_hint(data)}"
     )
 
 
@@ -139,16 +150,19 @@ class IndexedTable(Table):
 
 
 def _read_pair(times: Any, values: Any, on: Hashable) -> Table:
-    if isinstance(values, list | tuple | pd.DataFrame):
-        values = as_numpy(values)
+    if isinstance(values, list | tuple):
+        values = as_numpy(values) if len(values) else np.empty(0)
     if getattr(values, "ndim", 1) == 2:
-        values = values if isinstance(values, np.ma.MaskedArray) else as_numpy(values)
-        columns = [values[:, position] for position in range(values.shape[1])]
+        if isinstance(values, pd.DataFrame):
+            cells = values.iloc
+        else:
+            cells = values if np.ma.isMA(values) else as_numpy(values)
+        columns = [cells[:, position] for position in range(values.shape[1])]
         names: list[Hashable] = [(UNNAMED, position) for position in range(len(columns))]
     else:
         name = getattr(values, "name", None)
         columns, names = [values], [UNNAMED if name in (None, "") or name == on else name]
-    natives = [read_array(times, exact=True).native_in(PANDAS)]
+    natives = [read_array(times).native_in(PANDAS)]
     natives += [read_array(column).native_in(PANDAS) for column in columns]
     if len(natives[-1]) != len(natives[0]):
         raise AlignError(f"it has {len(natives[0])} times but {len(natives[-1])} values.")

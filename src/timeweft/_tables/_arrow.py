@@ -68,6 +68,9 @@ class Arrow(Library):
             return pa.chunked_array(chunks, native.type.value_type)
         return native
 
+    def is_ordered(self, native: Native) -> bool:
+        return bool(types.is_dictionary(native.type) and native.type.ordered)
+
     def encodable(self, native: Native) -> Any:
         if types.is_dictionary(native.type):
             indices = native.combine_chunks().indices
@@ -85,9 +88,14 @@ class Arrow(Library):
     def take(self, native: Native, rows: Array) -> Native:
         indices = self.build(rows, rows < 0)
         takeable = _without_views(native.type)  # Arrow cannot take from views
-        if takeable != native.type:
-            return native.cast(takeable).take(indices).cast(native.type)
-        return native.take(indices)
+        try:
+            if takeable != native.type:
+                return native.cast(takeable).take(indices).cast(native.type)
+            return native.take(indices)
+        except NotImplementedError:
+            raise AlignError(
+                f"Arrow cannot take rows of a {native.type} column. Cast it, or leave it out."
+            ) from None
 
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:

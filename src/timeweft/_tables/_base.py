@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from .._errors import AlignError
+
 Array: TypeAlias = NDArray[Any]
 # A column as its library holds it: a NumPy or pandas array, a Polars Series, a ChunkedArray.
 Native: TypeAlias = Any
@@ -44,7 +46,13 @@ class Column:
         if self.data is not None:
             mask = None if self.mask is None else self.mask.copy()
             return library.build(self.data.copy(), mask, self.zone)
-        return library.from_arrow(self.library.to_arrow(self.native))
+        try:
+            return library.from_arrow(self.library.to_arrow(self.native))
+        except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
+            raise AlignError(
+                f"a column of type {self.type_name()} cannot go into a table of another library "
+                f"({error}). Convert it, or pass all tables from one library."
+            ) from None
 
     def is_blank(self) -> bool:
         """Whether it has neither rows nor a type, like a column of a query that found nothing."""
@@ -97,6 +105,10 @@ class Library(ABC):
     @abstractmethod
     def decoded(self, native: Native) -> Native:
         """The values of a categorical column, or any other column as it is."""
+
+    @abstractmethod
+    def is_ordered(self, native: Native) -> bool:
+        """Whether it is categorical, with categories in a meaningful order."""
 
     @abstractmethod
     def encodable(self, native: Native) -> Any:

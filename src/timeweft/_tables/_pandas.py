@@ -98,6 +98,8 @@ class Pandas(Library):
                 return Column(self, native, plain(native.to_numpy(dtype)))
             filler = np.nan if dtype.kind == "f" else dtype.type(0)
             return Column(self, native, native.to_numpy(dtype, na_value=filler), mask)
+        if kind is pd.arrays.SparseArray and native.dtype.kind in "biu":  # a miss would round it
+            return Column(self, native, plain(native.to_dense()))
         if kind is ArrowExtensionArray:
             column = _arrow().column(native.__arrow_array__())
             return Column(self, native, column.data, column.mask, column.zone)
@@ -136,6 +138,11 @@ class Pandas(Library):
         if type(native) is ArrowExtensionArray:
             return ArrowExtensionArray(_arrow().decoded(native.__arrow_array__()))
         return native
+
+    def is_ordered(self, native: Native) -> bool:
+        if isinstance(native, ArrowExtensionArray):
+            return _arrow().is_ordered(native.__arrow_array__())
+        return isinstance(native, pd.Categorical) and bool(native.ordered)
 
     def encodable(self, native: Native) -> Any:
         if isinstance(native, pd.Categorical):
@@ -200,10 +207,7 @@ class Pandas(Library):
     def to_arrow(self, native: Native) -> Any:
         import pyarrow as pa
 
-        try:
-            array = pa.array(native, from_pandas=True)
-        except pa.ArrowException as error:
-            raise AlignError(f"a pandas column cannot go into an Arrow table: {error}") from None
+        array = pa.array(native, from_pandas=True)
         return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
     def from_arrow(self, array: Any) -> Native:

@@ -47,6 +47,9 @@ class Polars(Library):
     def decoded(self, native: Native) -> Native:
         return native.cast(pl.String) if type(native.dtype) in CATEGORIES else native
 
+    def is_ordered(self, native: Native) -> bool:
+        return type(native.dtype) is pl.Enum
+
     def encodable(self, native: Native) -> Any:
         if type(native.dtype) in CATEGORIES:
             codes = native.to_physical()
@@ -97,6 +100,8 @@ class Polars(Library):
     def to_arrow(self, native: Native) -> Any:
         import pyarrow as pa
 
+        if native.dtype == pl.Object:  # Polars would export their addresses
+            raise TypeError("Python objects have no Arrow type")
         return pa.chunked_array([native.to_arrow()])
 
     def from_arrow(self, array: Any) -> Native:
