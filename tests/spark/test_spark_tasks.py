@@ -132,7 +132,7 @@ def test_lookbacks_at_most_double_the_shuffle(lookback):
     draws = Draws(np.zeros(10_000, np.int64), np.arange(10_000.0), np.full(10_000, lookback))
     cells = cells_of(table, lay_out([draws], 100), method="sum", lookback=lookback)
     assert len(cells) > 5
-    assert sum(map(len, cells.values())) <= 2.7 * len(table)
+    assert sum(map(len, cells.values())) <= 2 * len(table)
 
 
 def test_cells_are_bounded_whatever_the_groups(rng):

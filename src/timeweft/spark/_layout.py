@@ -118,6 +118,8 @@ def _time_cuts(positions: Array, lookbacks: Array, size: int) -> Array:
     cuts, row = [-np.inf, np.inf], size
     while row < len(positions):
         cut = positions[row]
-        cuts.append(cut)
-        row += max(size, int(positions.searchsorted(cut) - expiries.searchsorted(cut)))
+        covered = int(positions.searchsorted(cut) - expiries.searchsorted(cut))
+        if covered <= len(positions) - row:
+            cuts.append(cut)
+        row += max(size, covered)
     return np.unique(cuts)

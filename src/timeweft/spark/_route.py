@@ -22,7 +22,7 @@ from ._parcels import Parcel, gathered, slices, to_batches
 from ._parts import TIME, Part, positions_of, times_of
 from ._types import conformed
 
-CHUNK_BYTES = 64 << 20
+CHUNK_BYTES = 32 << 20
 # Far more than the relative error of positions, and of the sums of them.
 SLACK = 2.0**-48
 
