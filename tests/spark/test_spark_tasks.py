@@ -143,3 +143,16 @@ def test_cells_are_bounded_whatever_the_groups(rng):
     sizes = [np.bincount(layout.cells_of(b, positions[bands == b])) for b in np.unique(bands)]
     assert list(layout.cuts) == [bands[0]]
     assert np.concatenate(sizes).max() <= 150
+
+
+def test_tasks_keep_nothing_of_the_rows_they_have_passed_on():
+    table = pa.table({TIME: np.arange(100_000), "v": np.arange(100_000)})
+    parts = [part_of(table), Part(table.select([TIME]).schema, [])]
+    layout = Layout(np.empty(0, np.int64), {0: np.array([-np.inf, 50_000, np.inf])})
+    before = pa.total_allocated_bytes()
+    parcels = [p for n, part in enumerate(parts) for p in parcels_of(table, part, n, layout)]
+    parcels.sort(key=lambda parcel: parcel[:3])
+    matching = Matching(parts[:1], parts[1], False, layout, {}, table.schema, 10**6)
+    assert sum(map(len, matching.run(_parcels.to_batches(parcels)))) == len(table)
+    del parcels
+    assert pa.total_allocated_bytes() - before < table.nbytes / 100

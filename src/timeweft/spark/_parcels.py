@@ -47,7 +47,8 @@ def slices(table: pa.Table) -> list[pa.RecordBatch]:
 def to_batches(parcels: Iterable[Parcel]) -> Iterator[pa.RecordBatch]:
     for held in gathered(parcels, lambda parcel: parcel.rows.size, BYTES):
         *address, rows = zip(*held)
-        yield pa.record_batch([*address, [memoryview(own) for own in rows]], schema=_ARROW_SCHEMA)
+        # As bytes, because pyarrow never frees a buffer that it is given as a memoryview.
+        yield pa.record_batch([*address, [own.to_pybytes() for own in rows]], schema=_ARROW_SCHEMA)
 
 
 def from_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[Parcel]:
