@@ -163,3 +163,8 @@ def test_a_null_sample_time_names_its_row(dtype, row, options):
 def test_a_result_larger_than_memory_is_refused_with_its_size():
     with pytest.raises(tw.AlignError, match=r"86,400,000,000,001 rows and take 1,382,400\.0 GB"):
         tw.align([NAIVE], tw.grid("1ns"))
+
+
+def test_sorting_is_suggested_only_where_it_is_allowed():
+    with pytest.raises(tw.UnsortedError, match=r"Sort it first\.$"):
+        list(tw.align_batches([NUMBERS[::-1]]))

@@ -17,11 +17,12 @@ from ._axis import (
     model_times,
     rows_of,
 )
-from ._engine import Filling, Programs, Target, clock_of, numbers_of
+from ._engine import Filling, Programs, Target, clock_of
 from ._errors import AlignError
 from ._groups import check_alike, encode_groups, first_rows, group_labels
 from ._kernels import COUNT
 from ._machine import check_result_fits
+from ._matcher import numbers_of
 from ._options import CallOptions, Options, Source, own_names
 from ._outputs import age_name
 from ._pickling import dumps

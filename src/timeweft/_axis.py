@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ._clock import check_comparable
-from ._engine import Matcher, numbers_of
 from ._errors import AlignError
 from ._grid import Grid
 from ._groups import ascending, first_rows, group_labels
 from ._machine import check_result_fits
+from ._matcher import Matcher, numbers_of
 from ._options import Options
 from ._pieces import Pieces, Rows
 from ._series import Keyed, Series

@@ -8,20 +8,17 @@ import numpy as np
 from . import _kernels
 from ._clock import Clock, Scale, check_comparable, clock_for, rescale, widen
 from ._errors import AlignError
-from ._groups import encode_groups
 from ._machine import threads_for
-from ._options import Rule
+from ._matcher import Matcher, Track, numbers_of
 from ._pieces import Rows
-from ._samples import Samples, changed_error, checked_samples, unchecked_samples
+from ._samples import Samples, changed_error
 from ._series import Series
 from ._tables import Array, Column
 from ._tables._numpy import NANOSECONDS, in_unit, tick_of
 from ._times import INT64, TimeType
-from ._values import absent, as_floats, as_numbers, as_ranks
 
 # A block's number, and a column in that block.
 Slot: TypeAlias = tuple[int, int]
-NOT_NUMERIC = "Leave it out with Source(data, columns=[...])."
 
 
 class Target:
@@ -40,15 +37,6 @@ class Target:
         self.age_misses: Slot | None = None
 
 
-class Track(NamedTuple):
-    """Samples that are matched once, for some of a series' columns."""
-
-    samples: Samples
-    columns: Sequence[int]
-    summary: _kernels.Summary | None = None
-    floats: dict[int, Array] | None = None  # per column, the values to interpolate
-
-
 class Lane(NamedTuple):
     """What the tracks of one kernel program need of the axis."""
 
@@ -60,112 +48,52 @@ class Lane(NamedTuple):
 Programs: TypeAlias = dict[Lane, _kernels.Program]
 
 
-def needs_own_tracks(rule: Rule) -> bool:
-    """Whether the columns of a series may match different samples."""
-    return rule.skipna
+def _compile(
+    matcher: Matcher,
+    axis: TimeType,
+    axis_label: str,
+    targets: Sequence[Sequence[Target]],
+    wide: frozenset[Scale],
+) -> Programs:
+    """Kernel programs for axes of one type. The axis needs 128 bits on the `wide` scales."""
+    programs: Programs = {}
+    previous: tuple[Any, ...] = ()
+    for series, tracks, own_targets in zip(matcher.series, matcher.tracks, targets):
+        rule, type = series.rule, series.times.type
+        coarsest = _age_tick(own_targets[0]) if own_targets and own_targets[0].age else None
+        if (rule, type, coarsest) != previous:  # series are mostly alike
+            previous = (rule, type, coarsest)
+            clock = clock_of(series, axis, axis_label, coarsest)
+            as_is = clock.axis not in wide and type.key_dtype.kind == "if"[clock.series.real]
+            as_is = as_is and clock.series[1:] == (1, 0)
+            lanes = [Lane(clock.axis, False, False), Lane(clock.axis, False, True)]
+        if not tracks[0].columns:
+            matcher.check(series, tracks[0].samples)
+            continue
+        for track in tracks:
+            samples = track.samples
+            keys, lane = samples.keys, lanes[samples.starts is not None]
+            if not as_is:
+                keys = _rescaled(matcher, series, samples, clock, clock.axis in wide)
+                lane = lane._replace(wide=keys.itemsize > INT64.itemsize)
+            program = programs.get(lane)
+            if program is None:
+                program = programs[lane] = _kernels.Program()
+            program.add_track(keys, samples, rule.method, rule.exact, clock.reach, track.summary)
+            for position in track.columns:
+                _add_fills(program, series, track, position, own_targets[position], clock)
+    return programs
 
 
-def numbers_of(series: Series, position: int) -> Column:
+def _rescaled(
+    matcher: Matcher, series: Series, samples: Samples, clock: Clock, wide: bool
+) -> Array:
+    matcher.check(series, samples)
     try:
-        return as_numbers(series.columns[position])
+        keys = samples.on_scale(clock.series, wide)
     except AlignError as error:
-        raise series.column_error(position, error, NOT_NUMERIC) from None
-
-
-class Matcher:
-    """Series that are ready to be matched, to any number of axes."""
-
-    def __init__(
-        self,
-        series: list[Series],
-        threads: int | None,
-        codes: Sequence[Array | None],
-        groups: int,
-        *,
-        check_later: bool = False,
-        interleave: bool = False,
-    ) -> None:
-        """`check_later` and `interleave` are faster, but need one axis that ascends throughout."""
-        self.series, self.threads, self.codes, self.groups = series, threads, codes, groups
-        self.samples: list[Samples] = []
-        self.tracks: list[Sequence[Track]] = []
-        summaries: list[_kernels.Summary] = []
-        for one, own_codes in zip(series, codes):
-            rule = one.rule
-            if (
-                check_later
-                and own_codes is None
-                and not (rule.sort or rule.skipna or one.times.starts_with_null())
-            ):
-                samples = unchecked_samples(one)
-            else:
-                mixed = interleave and not rule.aggregates
-                samples = checked_samples(one, own_codes, groups, threads, interleave=mixed)
-            self.samples.append(samples)
-            if rule.skipna or rule.method == _kernels.LINEAR:
-                self.tracks.append(_tracks(one, samples))
-                summaries += [track.summary for track in self.tracks[-1] if track.summary]
-            else:
-                self.tracks.append((Track(samples, range(len(one.columns))),))
-        if summaries:
-            size = sum(len(samples.keys) for samples in self.samples)
-            _kernels.summarise(summaries, threads_for(size, threads))
-
-    def check_order(self) -> None:
-        """Raise the error of the first series that is unsorted, among those not yet checked."""
-        for series, samples in zip(self.series, self.samples):
-            self._check(series, samples)
-
-    def _check(self, series: Series, samples: Samples) -> None:
-        if samples.unchecked:
-            checked_samples(series, None, 0, self.threads, interleave=False)
-            samples.unchecked = False
-
-    def compile(
-        self,
-        axis: TimeType,
-        axis_label: str,
-        targets: Sequence[Sequence[Target]],
-        wide: frozenset[Scale] = frozenset(),
-    ) -> Programs:
-        """Kernel programs for axes of one type. The axis needs 128 bits on the `wide` scales."""
-        programs: Programs = {}
-        previous: tuple[Any, ...] = ()
-        for series, tracks, own_targets in zip(self.series, self.tracks, targets):
-            rule, type = series.rule, series.times.type
-            coarsest = _age_tick(own_targets[0]) if own_targets and own_targets[0].age else None
-            if (rule, type, coarsest) != previous:  # series are mostly alike
-                previous = (rule, type, coarsest)
-                clock = clock_of(series, axis, axis_label, coarsest)
-                as_is = clock.axis not in wide and type.key_dtype.kind == "if"[clock.series.real]
-                as_is = as_is and clock.series[1:] == (1, 0)
-                lanes = [Lane(clock.axis, False, False), Lane(clock.axis, False, True)]
-            if not tracks[0].columns:
-                self._check(series, tracks[0].samples)
-                continue
-            for track in tracks:
-                samples = track.samples
-                keys, lane = samples.keys, lanes[samples.starts is not None]
-                if not as_is:
-                    keys = self._rescaled(series, samples, clock, clock.axis in wide)
-                    lane = lane._replace(wide=keys.itemsize > INT64.itemsize)
-                program = programs.get(lane)
-                if program is None:
-                    program = programs[lane] = _kernels.Program()
-                program.add_track(
-                    keys, samples, rule.method, rule.exact, clock.reach, track.summary
-                )
-                for position in track.columns:
-                    _add_fills(program, series, track, position, own_targets[position], clock)
-        return programs
-
-    def _rescaled(self, series: Series, samples: Samples, clock: Clock, wide: bool) -> Array:
-        self._check(series, samples)
-        try:
-            keys = samples.on_scale(clock.series, wide)
-        except AlignError as error:
-            raise AlignError(f"{series.label}: {error}") from None
-        return self._rescaled(series, samples, clock, True) if keys is None else keys
+        raise AlignError(f"{series.label}: {error}") from None
+    return _rescaled(matcher, series, samples, clock, True) if keys is None else keys
 
 
 def clock_of(series: Series, axis: TimeType, axis_label: str, coarsest: int | None) -> Clock:
@@ -179,39 +107,6 @@ def clock_of(series: Series, axis: TimeType, axis_label: str, coarsest: int | No
 
 def _age_tick(target: Target) -> int:
     return tick_of(target.age_dtype) if target.age_dtype.kind == "m" else NANOSECONDS["s"]
-
-
-def _tracks(series: Series, samples: Samples) -> list[Track]:
-    """One track for the columns that have nothing to skip, and one for each of the others."""
-    rule = series.rule
-    tracks: list[Track] = []
-    together: list[int] = []
-    for position, column in enumerate(series.columns):
-        if rule.interpolates_or_sums:
-            column = numbers_of(series, position)
-        flags = absent(column) if rule.skipna else None
-        present = samples if flags is None else samples.without(flags)
-        if rule.aggregates and rule.method != _kernels.COUNT:
-            try:
-                values = as_floats(column) if rule.interpolates_or_sums else as_ranks(column)
-            except AlignError as error:
-                raise series.column_error(position, error, NOT_NUMERIC) from None
-            summary = _kernels.Summary(present.in_order(values), rule.method)
-            tracks.append(Track(present, [position], summary))
-        elif flags is None:
-            together.append(position)
-        else:
-            tracks.append(Track(present, [position]))
-    if together or not tracks:
-        tracks.append(Track(samples, together))
-    if rule.method != _kernels.LINEAR:
-        return tracks
-    return [
-        track._replace(
-            floats={i: track.samples.in_order(as_floats(series.columns[i])) for i in track.columns}
-        )
-        for track in tracks
-    ]
 
 
 def source_of(column: Column, dtype: np.dtype[Any]) -> Array:
@@ -278,7 +173,7 @@ class Filling:
         while True:
             programs = compiled.get((type, wide))
             if programs is None:
-                programs = compiled[type, wide] = matcher.compile(type, label, targets, wide)
+                programs = compiled[type, wide] = _compile(matcher, type, label, targets, wide)
             keys = {lane: _axis_keys(rows, lane, label) for lane in programs}
             overflowing = [lane.scale for lane, found in keys.items() if found is None]
             if not overflowing:
@@ -318,17 +213,3 @@ def _axis_keys(rows: Rows, lane: Lane, label: str) -> Array | None:
         return (widen if lane.wide else rescale)(rows.cut(lane.by_group)[0], lane.scale)
     except AlignError as error:
         raise AlignError(f"{label}: {error}") from None
-
-
-def group_codes(
-    keyed: Sequence[Any], labels: Sequence[str], threads: int | None
-) -> tuple[list[Array | None], int]:
-    """Codes for those of the tables that have `by` columns, and the number of groups."""
-    grouped = [i for i, table in enumerate(keyed) if table.by]
-    codes: list[Array | None] = [None] * len(keyed)
-    found, count = encode_groups(
-        [keyed[i].by for i in grouped], [labels[i] for i in grouped], threads
-    )
-    for i, own in zip(grouped, found):
-        codes[i] = own
-    return codes, count

@@ -95,9 +95,12 @@ class Source:
 class Rule:
     """How one series is read and matched. `own` holds the options of its Source."""
 
-    def __init__(self, inherited: dict[str, Any], own: dict[str, Any]) -> None:
+    def __init__(
+        self, inherited: dict[str, Any], own: dict[str, Any], can_sort: bool = False
+    ) -> None:
         given = {**inherited, **own}
         self.own = own
+        self.can_sort = can_sort  # whether an error may suggest sort=True
         self.on: Hashable = _name("on", given["on"])
         self.by = as_names("by", given["by"])
         columns = given.get("columns")
@@ -139,7 +142,7 @@ class Options:
         self.threads = _thread_count(self.inherited.pop("threads", None))
         if len(self.inherited) > len(SERIES_DEFAULTS):
             _refuse_unknown(caller, self.inherited, SERIES_DEFAULTS)
-        self.rule = Rule(self.inherited, {})
+        self.rule = Rule(self.inherited, {}, caller not in ("merge_asof", "align_batches"))
 
     @property
     def only_picks_samples(self) -> bool:
@@ -153,8 +156,8 @@ class Options:
             or self.inherited["lookback"] is not None
         )
 
-    def rule_for(self, item: object) -> Rule:
-        return Rule(self.inherited, dict(item.options)) if isinstance(item, Source) else self.rule
+    def rule_for(self, source: Source) -> Rule:
+        return Rule(self.inherited, dict(source.options), self.rule.can_sort)
 
     def check_use(self, rules: dict[Rule, str], axis: tuple[Rule, str] | None) -> None:
         """Refuse options that would do nothing. Each rule comes with the name of its series."""

@@ -9,8 +9,9 @@ import pandas as pd
 
 from . import _kernels
 from ._axis import Axis, join_labels
-from ._engine import Slot, Target, clock_of, needs_own_tracks, numbers_of, source_of
+from ._engine import Slot, Target, clock_of, source_of
 from ._errors import AlignError
+from ._matcher import numbers_of
 from ._options import Options
 from ._result import Result
 from ._series import Series
@@ -145,7 +146,7 @@ class Outputs:
         shared: dict[str, Slot] = {}
         targets = []
         for position, name in enumerate(series.names):
-            if needs_own_tracks(series.rule):
+            if series.rule.skipna:  # its columns may match different samples
                 shared = {}
             targets.append(self._match_column(name, segments, position, shared, offsets))
         return targets

@@ -152,18 +152,24 @@ def _sorting_order(series: Series, keys: Array, codes: Array | None) -> Array:
     first = found[rows[found + 1].argmin()]
     before, row = int(rows[first]), int(rows[first + 1])
     group = group_labels(series.by, np.array([row]))[0] if series.by else ()
-    raise unsorted_error(
-        series.label, group, row, series.times.show(row), before, series.times.show(before)
-    )
+    time, time_before = series.times.show(row), series.times.show(before)
+    raise unsorted_error(series.label, group, row, time, before, time_before, series.rule.can_sort)
 
 
 def unsorted_error(
-    label: str, group: tuple[object, ...], row: int, time: str, row_before: int, time_before: str
+    label: str,
+    group: tuple[object, ...],
+    row: int,
+    time: str,
+    row_before: int,
+    time_before: str,
+    can_sort: bool = True,
 ) -> UnsortedError:
     within = f" within group {group if len(group) > 1 else group[0]!r}" if group else ""
+    advice = "Sort it, or pass sort=True" if can_sort else "Sort it first"
     return UnsortedError(
         f"{label} is not sorted by time{within}: row {row} has {time}, but row {row_before} has "
-        f"{time_before}. Sort it, or pass sort=True."
+        f"{time_before}. {advice}."
     )
 
 

@@ -12,9 +12,11 @@ from ._axis import (
     rows_of,
     sort_axis,
 )
-from ._engine import Filling, Matcher, group_codes
+from ._engine import Filling
 from ._errors import AlignError
 from ._grid import Grid
+from ._groups import encode_groups
+from ._matcher import Matcher
 from ._options import Options
 from ._outputs import Outputs
 from ._pieces import Rows
@@ -37,10 +39,14 @@ def standalone_matcher(series: list[Series], options: Options, check_later: bool
 
 
 def _codes(keyed: Sequence[Series | Axis], options: Options) -> tuple[list[Array | None], int]:
-    for table in keyed:
-        if table.by:
-            return group_codes(keyed, [table.label for table in keyed], options.threads)
-    return [None] * len(keyed), 0
+    """Codes for those of the tables that have `by` columns, and the number of groups."""
+    grouped = [table for table in keyed if table.by]
+    if not grouped:
+        return [None] * len(keyed), 0
+    owners = [table.label for table in grouped]
+    found, groups = encode_groups([table.by for table in grouped], owners, options.threads)
+    codes = iter(found)
+    return [next(codes) if table.by else None for table in keyed], groups
 
 
 def check_axis_has_groups(axis: Axis, series: Sequence[Series]) -> None:

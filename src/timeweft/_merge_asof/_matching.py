@@ -113,11 +113,8 @@ class Matching:
 
     def _as_in_pandas(self, error: AlignError) -> AlignError:
         """Only unsorted and null times are no MergeError there."""
-        if isinstance(error, UnsortedError):
-            return UnsortedError(str(error).replace(", or pass sort=True", " first"))
-        if any(side.times.nulls() is not None for side in self._sides):
-            return error
-        return MergeError(str(error))
+        nulls = any(side.times.nulls() is not None for side in self._sides)
+        return error if nulls or isinstance(error, UnsortedError) else MergeError(str(error))
 
 
 def _as_times(key: Native, tolerance: Any) -> Native:
