@@ -156,8 +156,10 @@ class Options:
             or self.inherited["lookback"] is not None
         )
 
-    def rule_for(self, source: Source) -> Rule:
-        return Rule(self.inherited, dict(source.options), self.rule.can_sort)
+    def rule_for(self, item: object) -> Rule:
+        if not isinstance(item, Source):
+            return self.rule
+        return Rule(self.inherited, dict(item.options), self.rule.can_sort)
 
     def check_use(self, rules: dict[Rule, str], axis: tuple[Rule, str] | None) -> None:
         """Refuse options that would do nothing. Each rule comes with the name of its series."""
