@@ -297,7 +297,7 @@ def test_exit_status(arguments, status, words):
 
 def test_without_the_extra_there_is_a_hint(monkeypatch):
     monkeypatch.setitem(sys.modules, "click", None)
-    with pytest.raises(SystemExit, match=r"pip install 'timeweft\[cli\]'$"):
+    with pytest.raises(SystemExit, match=r'pip install "\.\[cli\]"$'):
         _cli.main()
 
 

@@ -28,10 +28,8 @@ def coverage_with_plot(
     **options: Unpack[CallOptions],
 ) -> pd.DataFrame:
     """Return `coverage`, and save its picture from the same pass. `format` is matplotlib's."""
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise ImportError("the plot needs matplotlib: pip install 'timeweft[plot]'") from None
+    from matplotlib.figure import Figure
+
     bins = Bins()
     reports = survey(series, at, options, bins.add)
     figure = Figure(

@@ -14,7 +14,7 @@ EXTRA = ("click", "duckdb", "pyarrow", "tqdm")
 
 def main() -> None:
     if not all(map(find_spec, EXTRA)):
-        sys.exit("The timeweft command needs an extra: pip install 'timeweft[cli]'")
+        sys.exit('The timeweft command needs an extra. In your clone, run: pip install ".[cli]"')
     from .commands import timeweft
 
     # Unwind as for Ctrl-C, so that no temporary file is left.

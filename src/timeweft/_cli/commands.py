@@ -101,7 +101,7 @@ def coverage_command(plot: str | None, output: str | None, **flags: Any) -> None
     if len(request.paths) == 1 and not (request.at or request.at_file):
         raise click.UsageError("The only file is the axis. Add another, --at, --every or --union.")
     if plot and not find_spec("matplotlib"):
-        raise BadData("--plot needs matplotlib: pip install 'timeweft[cli]'")
+        raise BadData("--plot needs matplotlib: pip install matplotlib")
     with ExitStack() as stack:
         draft, picture = (path and stack.enter_context(replacing(path)) for path in (output, plot))
         with _running(request) as job:
