@@ -273,6 +273,19 @@ def test_an_output_keeps_its_link_and_mode():
     fails([*files, "-o", "nowhere/out.csv"], "nowhere/out.csv cannot be written")
 
 
+def test_a_read_only_output_is_left_alone(monkeypatch):
+    Path("out.csv").write_text("earlier")
+    # A mode would not stop root.
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    fails([*save(a=samples(1, ["time"])), "-o", "out.csv"], "out.csv is read-only")
+    assert Path("out.csv").read_text() == "earlier"
+
+
+def test_text_cannot_hold_an_extension_type():
+    pd.DataFrame({"time": [1], "v": [pd.Period("2024-01")]}).to_parquet("a.parquet")
+    fails(["a.parquet"], "column 'a'", "Write Parquet")
+
+
 def test_a_closed_pipe_ends_quietly():
     files = save(a=pa.table({"time": np.arange(10**6), "v": np.arange(10**6)}))
     command = [sys.executable, "-m", "timeweft", "align", *files]

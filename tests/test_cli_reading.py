@@ -2,6 +2,8 @@
 
 import datetime as dt
 import gzip
+import os
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -37,6 +39,15 @@ SAVED = {
     "bom": "\ufeff" + CLEAN,
     "title": 'A "big" report, by me; today\n\n' + CLEAN,
     "details": "Time,12:30\n# Source: x\n" + CLEAN,
+    "title that names the time": "Speed, time, and load\n" + CLEAN,
+    "title of one word": "Time\n" + CLEAN,
+    "details that name the time": "Time,UTC\nX axis,Time\nY axis,Volt\n" + CLEAN,
+    "title on two lines": '"A\nreport",\n' + CLEAN,
+    "name on two lines": CLEAN.replace("v", '"Speed\r\n(m/s)"'),
+    "name like a date": CLEAN.replace("v", "1.8.0"),
+    "hard space": CLEAN.replace("time", "time\xa0"),
+    "spaces before quotes": CLEAN.replace("v", ' "v"').replace("1.5", ' "1.5"'),
+    "date and time apart": CLEAN.replace(" ", ",").replace("time", "Date,Time"),
     "empty rows": CLEAN.replace("\n", "\n\n,\n  \n,,,\n"),
     "case and spaces": CLEAN.replace("time,", " Time ,").replace(",", ", "),
     "quotes": '"time","v"\n"2024-01-31 08:00:00","1.5"\n"2024-02-01T13:05","1,234"\n',
@@ -229,6 +240,64 @@ def test_an_open_quote_in_a_column_that_is_left_out():
 def test_compressed_text_and_other_separators():
     Path("a.csv.gz").write_bytes(gzip.compress(b"time v\n1 2\n"))
     assert result("a.csv.gz", "--separator", " ").to_pydict() == {"time": [1], "a": [2]}
+
+
+def test_rows_are_counted_below_names_on_two_lines():
+    top = '"a\nb",c,"the\ntime"\n1,2,3\n \n'
+    on = ["--on", "the time"]
+    assert result(save(top), *on).to_pydict() == {"a_a b": [1], "a_c": [2], "the time": [3]}
+    fails([save(top + "1,x,4\n"), *on], "column 'c', row 4")
+    fails([save(top + "1,4\n"), *on], "a.csv, row 4")
+    fails([save('time,"v\n1,2\n')], "row 1: a quote is opened")
+
+
+def test_a_row_of_data_is_never_taken_for_the_header():
+    assert result(save("time,v\n1,time\n2,x\n"))["a"].to_pylist() == ["time", "x"]
+    fails([save(CLEAN + CLEAN)], "row 4")
+
+
+def test_times_in_an_index_without_a_name():
+    pd.DataFrame({"v": [1, 2]}, TIMES).to_csv("a.csv")
+    fails(["a.csv"], "--on column1")
+    assert result("a.csv", "--on", "column1").to_pydict() == {"column1": TIMES, "a": [1, 2]}
+
+
+def test_a_time_of_day_is_never_lost_beside_its_date():
+    save("Date;Time;v\n31.01.2024;08:00;1\n01.02.2024;;2\n")
+    fails(["a.csv"], "row 3: the row has no time")
+    fails(["a.csv", "--on", "Date", "--on", "Time"], "Name the one column")
+
+
+def test_group_keys_in_quotes_after_a_space():
+    files = save('time, "g"\n1, "x ""y"""\n'), save('time,g,v\n1,"x ""y""",3\n', "b.csv")
+    assert result(*files, "--by", "g").to_pydict() == {"time": [1], "g": ['x "y"'], "b": [3]}
+
+
+def test_no_mark_is_assumed_where_decimal_commas_are_likely():
+    fails([save("time;version;v\n1;1.2;1,234\n")], "column 'v'", "--decimal")
+    files = save("time\tv\n1\t1,5\n"), save("time\tv\n1\t1.234\n", "b.csv")
+    fails(files, "b.csv", "--decimal")
+    assert result(*files, "--decimal", "comma")["b"].to_pylist() == [1234]
+    assert result("a.csv", save("time,v\n1,1.234\n", "b.csv"))["b"].to_pylist() == [1.234]
+
+
+@pytest.mark.parametrize("marker", ["-999", "-999.0"])
+def test_a_number_that_marks_a_missing_one(marker):
+    pq.write_table(pa.table({"time": [-999, 2], "v": [-999, 1]}), "b.parquet")
+    found = result("b.parquet", save("time;v\n-1000;-999,00\n2;1,5\n"), "--null", marker)
+    assert found.to_pydict() == {"time": [-999, 2], "b": [None, 1], "a": [None, 1.5]}
+
+
+def test_a_misspelt_text_column_is_refused():
+    fails([save("time,version\n1,1.10\n"), "--text", "verison"], "'verison'", "--text")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_file_names_that_are_not_utf8(suffix):
+    name = os.fsdecode(b"caf\xe9")
+    assert run("align", save(CLEAN), "-o", name + suffix).exit_code == 0
+    assert result(name + suffix)["caf\N{REPLACEMENT CHARACTER}"].to_pylist() == [1.5, 1234]
 
 
 def test_names_are_only_names():

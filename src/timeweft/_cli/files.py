@@ -1,5 +1,7 @@
 """Opening the input files as streams with typed columns and common names for their keys."""
 
+import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .cells import BadCell, Cells
+from .cells import BadCell, Cells, cast_or_none, without
 from .progress import Progress
 from .reading import Reading, find_column, pick_columns
 from .stamps import Stamps, on_the_clock
@@ -41,8 +43,9 @@ def open_files(
     space.progress.begin("checking", size, "B")
     list(space.readers.map(lambda file: file.survey(space.progress), texts))
     key_types = {name: _key_type(name, files) for name in reading.by}
+    with_commas = {file.separator for file in texts if "comma" in file.proven_marks()}
     for file in texts:
-        file.settle(key_types)
+        file.settle(key_types, file.separator in {";", *with_commas})
     space.progress.begin("reading", size, "B")
     return list(space.readers.map(lambda file: file.stream(space), files))
 
@@ -87,6 +90,8 @@ class InputFile:
             with self.blaming(name):
                 if name in self.readers:
                     cells = self.readers[name].read(cells, start)
+                if name not in self.reading.keys:
+                    cells = _without_numbers(cells, self.reading.null)
                 columns[name] = self._times(cells, start) if name == self.reading.time else cells
         return pa.record_batch(columns)
 
@@ -106,8 +111,11 @@ class TextFile(InputFile):
     def __init__(self, path: str, reading: Reading, is_axis: bool, folder: str) -> None:
         super().__init__(path, reading, is_axis)
         self._table = TextTable(path, reading, folder)
-        self.size = self._table.size
+        self.size, self.separator = self._table.size, self._table.separator
         self._positions = pick_columns(path, self._table.names, reading, is_axis)
+        for name, position in list(self._positions.items()):
+            if position == self._table.date and name not in reading.keys:
+                del self._positions[name]
         names = list(self._positions)
         as_text = {
             find_column(names, [name]) for name in (*reading.text, *(reading.long or ())[:1])
@@ -125,7 +133,11 @@ class TextFile(InputFile):
     def _batches(self, progress: Progress) -> Iterator[tuple[int, dict[str, Cells]]]:
         with _naming(self.path):
             for start, columns in self._table.batches(progress.advance):
-                yield start, {name: columns[place] for name, place in self._positions.items()}
+                picked = {name: columns[place] for name, place in self._positions.items()}
+                if self._table.date is not None:
+                    time = self.reading.time
+                    picked[time] = _dated(columns[self._table.date], picked[time])
+                yield start, picked
 
     def survey(self, progress: Progress) -> None:
         for start, columns in self._batches(progress):
@@ -141,19 +153,23 @@ class TextFile(InputFile):
         whole = not isinstance(keys, Keys) or (keys.are_whole and name not in self._texts)
         return None if whole else pa.string()
 
-    def settle(self, key_types: dict[str, pa.DataType | None]) -> None:
-        texts = self._texts | {name for name, type in key_types.items() if type == pa.string()}
-        parsed = {
-            name: reader
+    def proven_marks(self) -> set[str]:
+        """The decimal marks that the columns of numbers show."""
+        numbers = (
+            reader.numbers if isinstance(reader, Stamps) else reader
             for name, reader in self.readers.items()
-            if name not in texts or name == self.reading.time
-        }
-        numbers = (r.numbers if isinstance(r, Stamps) else r for r in parsed.values())
+            if name not in self._texts and not isinstance(reader, Keys)
+        )
         seen = {kind for one in numbers if one and one.are_numbers for kind in one.counts}
-        marks = Marks(self.reading.decimal, seen & set(MARKS), self._table.separator == ";")
-        for name, reader in parsed.items():
-            with self.blaming(name):
-                reader.settle(marks, VALUE_ADVICE)
+        return seen & set(MARKS)
+
+    def settle(self, key_types: dict[str, pa.DataType | None], commas_likely: bool) -> None:
+        texts = self._texts | {name for name, type in key_types.items() if type == pa.string()}
+        marks = Marks(self.reading.decimal, self.proven_marks(), commas_likely)
+        for name, reader in self.readers.items():
+            if name not in texts or name == self.reading.time:
+                with self.blaming(name):
+                    reader.settle(marks, VALUE_ADVICE)
 
     def stream(self, space: Workspace) -> Stream:
         schema = self.typed({name: pa.array([], pa.string()) for name in self.readers}, 0).schema
@@ -164,7 +180,7 @@ class TextFile(InputFile):
 class ParquetFile(InputFile):
     def __init__(self, path: str, reading: Reading, is_axis: bool, file_count: int) -> None:
         super().__init__(path, reading, is_axis)
-        with pa.OSFile(path) as source:
+        with pa.OSFile(os.fsencode(path)) as source:
             file = pq.ParquetFile(source)
         self._metadata, schema = file.metadata, file.schema_arrow
         names = schema.names
@@ -185,7 +201,7 @@ class ParquetFile(InputFile):
         fields = {name: self._fields[name] for name in names}
         own_names = [field.name for field in fields.values()]
         start = 0
-        with _naming(self.path), pa.OSFile(self.path) as source:
+        with _naming(self.path), pa.OSFile(os.fsencode(self.path)) as source:
             file = pq.ParquetFile(
                 source, metadata=self._metadata, buffer_size=1 << 16, pre_buffer=False
             )
@@ -208,6 +224,20 @@ class ParquetFile(InputFile):
             return (self.typed(columns, start) for start, columns in self._columns(names))
 
         return Stream(self.path, self.typed(empty, 0).schema, self._metadata.num_rows, read)
+
+
+def _dated(dates: Cells, times: Cells) -> Cells:
+    """A date without its time of day is no time, rather than midnight."""
+    return pc.if_else(pc.equal(times, ""), times, pc.binary_join_element_wise(dates, times, " "))
+
+
+def _without_numbers(cells: Cells, markers: Sequence[str]) -> Cells:
+    """With null for the markers that are numbers, so that -999 stands for -999.0 too."""
+    if pa.types.is_integer(cells.type) or cells.type in (pa.float32(), pa.float64()):
+        for marker in markers:
+            number = cast_or_none(pa.array([re.sub(r"\.0+$", "", marker)]), cells.type)
+            cells = cells if number is None else without(cells, number)
+    return cells
 
 
 def _plain(type: pa.DataType) -> pa.DataType:

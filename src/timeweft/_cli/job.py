@@ -37,9 +37,7 @@ class Job:
         reading = self._reading
         streams = open_files([*paths.values()], at_file, reading, self._space)
         self._at = streams.pop() if at_file else at
-        for name in reading.column:
-            if all(find_column(stream.schema.names, [name]) is None for stream in streams):
-                raise BadData(f"no file has the column {name!r} that --column picks.")
+        self._check_named_columns(streams)
         for name, stream in zip(paths, streams):
             self.labelled[f"file {stream.label!r}"] = stream
             if reading.long is None:
@@ -55,6 +53,27 @@ class Job:
         self.labelled |= {series_label(name): stream for name, stream in self._series.items()}
         if isinstance(self._at, Stream):
             self.labelled["`at`"] = self._at
+
+    def _check_named_columns(self, streams: list[Stream]) -> None:
+        reading = self._reading
+        axis = [self._at] if isinstance(self._at, Stream) else []
+
+        def count(name: str, among: list[Stream]) -> int:
+            return sum(find_column(stream.schema.names, [name]) is not None for stream in among)
+
+        for name in reading.column:
+            if not count(name, streams):
+                raise BadData(f"no file has the column {name!r} that --column picks.")
+        for name in reading.text:
+            if not count(name, streams + axis):
+                raise BadData(f"no column {name!r} is read, so --text cannot keep it as text.")
+        for name in reading.on[1:]:
+            is_other = name.casefold() != reading.time.casefold()
+            if is_other and count(name, streams + axis) == len(streams + axis):
+                raise BadData(
+                    f"every file has {name!r} beside an earlier column of --on, which is repeated "
+                    "only for files that differ. Name the one column that holds the times."
+                )
 
     def check_types(self) -> None:
         """Align no rows, so that a fault of type or name comes before the long work."""

@@ -32,6 +32,8 @@ ROW_GROUP_BYTES = 32 << 20
 def replacing(path: str) -> Iterator[str]:
     """A path to write to, which takes the place of `path` if all goes well."""
     target = os.path.realpath(path)
+    if os.path.exists(target) and not os.access(target, os.W_OK):  # a rename would not ask
+        raise BadData(f"{path} is read-only. Write to another file.")
     try:
         with tempfile.TemporaryDirectory(prefix=".timeweft-", dir=os.path.dirname(target)) as near:
             draft = os.path.join(near, os.path.basename(path))
@@ -48,7 +50,7 @@ def write(schema: pa.Schema, batches: Iterable[Batch], path: str | None) -> None
     if path is None:
         print_out(_text(schema, batches, ","))
         return
-    with pa.OSFile(path, "w") as file:
+    with pa.OSFile(os.fsencode(path), "w") as file:
         for suffix, (separator, compression) in TEXT_SUFFIXES.items():
             if path.lower().endswith(suffix):
                 with pa.output_stream(file, compression) as packed:
@@ -82,9 +84,14 @@ def _write_parquet(schema: pa.Schema, batches: Iterable[Batch], file: pa.NativeF
 
 def _text(schema: pa.Schema, batches: Iterable[Batch], separator: str) -> Iterator[bytes]:
     for field in schema:
-        if pa.types.is_nested(field.type) or "binary" in str(field.type):
+        type = field.type
+        if (
+            pa.types.is_nested(type)
+            or isinstance(type, pa.BaseExtensionType)
+            or "binary" in str(type)
+        ):
             raise BadData(
-                f"column {field.name!r} is {field.type}, which text cannot hold. Write Parquet "
+                f"column {field.name!r} is {type}, which text cannot hold. Write Parquet "
                 "with -o, or pick other columns with --column."
             )
     line = io.StringIO()

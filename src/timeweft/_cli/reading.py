@@ -28,6 +28,11 @@ class Reading:
         """The time column's name in the result."""
         return self.on[0]
 
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that place a sample, and hold no value."""
+        return (self.time, *self.by, *(self.long or ())[:1])
+
 
 def find_column(names: Sequence[str], spellings: Iterable[str]) -> int | None:
     """The position of the first spelling that is there: as it is, or else in another case."""

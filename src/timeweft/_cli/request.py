@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from click import UsageError
+from click import UsageError, format_filename
 
 from .._align import align
 from .._durations import read_duration
@@ -114,6 +114,7 @@ def _by_series_name(files: Sequence[str]) -> dict[str, str]:
         if counts[stem] > 1:
             common = os.path.commonpath([p.parent for p, s in zip(paths, stems) if s == stem])
             name = "_".join([*path.parent.relative_to(common).parts, stem])
+        name = format_filename(name)  # a file's name need not be valid text
         if name in named:
             raise UsageError(f"{named[name]} and {file} would both be the series {name!r}.")
         named[name] = file

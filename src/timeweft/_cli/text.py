@@ -24,10 +24,13 @@ from .stream import BadData
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 200  # lines
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_DETAIL = r'[ "]*\d+(:\d|[./-]\d+[./-]\d)'  # as in "Time,12:30", above a table
+_LIKE_A_TIME = r"[-+.]?\d|[A-Za-z]{3,9}\.? \d"
+_TIME_OF_DAY = r"(?i)\d\d?:\d\d[\d:.,]* ?([ap]m)? ?(z|utc|gmt|[+-][\d:]+)?"
 
 
 class TextTable:
-    """The table whose header is the first line that names the time column."""
+    """The table whose header is the last line above the data that names the time column."""
 
     def __init__(self, path: str, reading: Reading, folder: str) -> None:
         self._path = self._source = path
@@ -44,8 +47,11 @@ class TextTable:
             self._source, self._compression = copy.name, None
         self.size = os.path.getsize(self._source)
         with io.TextIOWrapper(self._open()[1], "utf-8") as text:
-            top = [line.lstrip("\ufeff").rstrip("\n") for line in islice(text, HEADER_WITHIN)]
+            lines = [line.lstrip("\ufeff") for line in islice(text, HEADER_WITHIN)]
+        top = _rows_of("".join(lines), reading.separator or SEPARATORS)
         self._header, self.separator = self._find_header(top, reading)
+        # Arrow counts the lines that it skips, where a spreadsheet counts rows.
+        self._wraps = sum(row.count("\n") for row in top[: self._header + 1])
         header = top[self._header]
         below = next(filter(str.strip, top[self._header + 1 :]), "")
         rivals = set() if reading.separator else set(SEPARATORS) - {",", self.separator}
@@ -55,49 +61,60 @@ class TextTable:
                     f"{path} could be separated by {self.separator!r} or by {other!r}: its header "
                     f"is {header[:100]!r}. Pass --separator."
                 )
-        names = self._split(header)
-        if below.endswith(self.separator) and len(self._split(below)) == len(names) + 1:
+        names, first = (_split(row, self.separator) for row in (header, below))
+        if not names:
+            raise self._open_quote(self._header + 1)
+        if first[len(names) :] == [""]:
             names.append("")
         self.unnamed = {position for position, name in enumerate(names) if not name}
-        self.names = [name or f"column{position + 1}" for position, name in enumerate(names)]
-        self._time = find_column(names, reading.on) or 0
-        self._has_rows = bool(below) or len(top) == HEADER_WITHIN
+        self.names = _numbered(names)
+        self._time = find_column(self.names, reading.on) or 0
+        # The column that completes times of day.
+        self.date: int | None = None
+        if re.fullmatch(_TIME_OF_DAY, "".join(first[self._time : self._time + 1])):
+            self.date = find_column(names, ["date"])
+        self._has_rows = bool(below) or len(lines) == HEADER_WITHIN
         # Rows left out: Arrow's skipped ones by number, and ours by the data rows before them.
         self._skipped: list[int] = []
         self._dropped = array("q")
 
     def _open(self) -> tuple[pa.NativeFile, pa.NativeFile]:
-        file = pa.OSFile(self._source)
+        file = pa.OSFile(os.fsencode(self._source))
         return file, pa.input_stream(file, self._compression)
 
     def _find_header(self, top: list[str], reading: Reading) -> tuple[int, str]:
         """The header's line, and the separator beside the time column's name."""
         separator = f"([{re.escape(reading.separator or SEPARATORS)}])"
-        name = "|".join(map(re.escape, reading.on))
-        cell = re.compile(rf'(?:^|{separator}) *"? *(?:{name}) *"? *(?:{separator}|$)', re.I)
+        name = "|".join(re.escape(name).replace(r"\ ", r"\s+") for name in reading.on)
+        space = r"[^\S\t]*"
+        cell = rf'(?:^|{separator}){space}"?{space}(?:{name}){space}"?{space}(?:{separator}|$)'
+        if find_column(_numbered([""]), reading.on) is not None:
+            cell += rf'|^(?:"")?{separator}(?=.*\w)'  # as pandas writes an index without a name
+        header, place, is_detail = None, None, False
         for number, line in enumerate(top):
-            found = cell.search(line)
-            # A line such as "Time,12:30" is a detail above the table.
-            if found and not re.match(r'[ "]*\d+(:\d|[./-]\d+[./-]\d)', line[found.end() :]):
-                return number, found[2] or found[1] or reading.separator or ";"
+            if header and place is not None and not is_detail:
+                below = _split(line, header[1])[place : place + 1]
+                if re.match(_LIKE_A_TIME, "".join(below)):
+                    break
+            if found := re.search(cell, line, re.I):
+                detail = bool(re.match(_DETAIL, line[found.end() :]))
+                if header is None or not detail:
+                    beside = [*filter(None, found.groups())] or [reading.separator or ";"]
+                    header, is_detail = (number, beside[-1]), detail
+                    place = find_column(_numbered(_split(line, header[1])), reading.on)
+        if header:
+            return header
         start = next(filter(str.strip, top), None)
         if start is None:
             raise BadData(f"{self._path} is empty. It needs at least a header.")
         if "\0" in start:
             raise UnicodeError
+        unnamed = " column1" if start.removeprefix('""').startswith(tuple(SEPARATORS)) else ""
         raise BadData(
             f"{self._path} has no column {' or '.join(map(repr, reading.on))}; it begins "
-            f"{start[:100]!r}. Name the time column with --on, or the separator with --separator."
+            f"{start[:100]!r}. Name the time column with --on{unnamed}, or the separator with "
+            "--separator."
         )
-
-    def _split(self, line: str) -> list[str]:
-        text = f"{line}\n".encode()
-        table = csv.read_csv(
-            pa.py_buffer(text),
-            csv.ReadOptions(use_threads=False, block_size=len(text) + 1),
-            csv.ParseOptions(delimiter=self.separator),
-        )
-        return [re.sub(r'^"(.*)"$', r"\1", name.strip()) for name in table.column_names]
 
     def row_number(self, row: int) -> int:
         """The number that a spreadsheet shows beside a row of data."""
@@ -117,14 +134,14 @@ class TextTable:
             if row.text.strip(f' \t"{self.separator}'):
                 ragged.append(row)
                 return "error"
-            self._skipped.append(row.number)
+            self._skipped.append(row.number - self._wraps)
             return "skip"
 
         file, stream = self._open()
         start = position = 0
         try:
             for batch in self._reader(stream, skip_if_empty):
-                trimmed = list(map(pc.utf8_trim_whitespace, batch.columns))
+                trimmed = list(map(_trimmed, batch.columns))
                 columns = self._without_empty_rows(trimmed, start)
                 for cells in columns:
                     self._check_quotes(cells, start)
@@ -136,13 +153,13 @@ class TextTable:
             if ragged:
                 row = ragged[0]
                 raise BadData(
-                    f"{self._path}, row {row.number}: {row.text[:100]!r} does not have the "
-                    f"header's {row.expected_columns} cells. Correct or delete the row."
+                    f"{self._path}, row {row.number - self._wraps}: {row.text[:100]!r} does not "
+                    f"have the header's {row.expected_columns} cells. Correct or delete the row."
                 ) from None
             if "UTF8" in str(error):
                 raise UnicodeError from None
             if "straddl" in str(error):
-                raise self._open_quote(start, "or a later one") from None
+                raise self._open_quote(self.row_number(start), "or a later one") from None
             raise
 
     def _reader(self, stream: pa.NativeFile, on_ragged_row: Callable[[Any], str]) -> Any:
@@ -151,7 +168,7 @@ class TextTable:
             stream,
             csv.ReadOptions(
                 use_threads=False,
-                skip_rows=self._header + 1,
+                skip_rows=self._header + 1 + self._wraps,
                 column_names=names,
                 block_size=max(1 << 20, len(names) << 12),
             ),
@@ -182,8 +199,42 @@ class TextTable:
         rest = len(self.names) - self._time - 1
         row = rf'[\r\n]({field}{mark}){{{self._time}}}[ "]*\d({field}{mark}){{{rest}}}'
         if cell := first_of(cells, matching(cells, row), start):
-            raise self._open_quote(cell.row)
+            raise self._open_quote(self.row_number(cell.row))
 
-    def _open_quote(self, row: int, doubt: str = "") -> BadData:
-        place = f"row {self.row_number(row)} {doubt}".strip()
+    def _open_quote(self, number: int, doubt: str = "") -> BadData:
+        place = f"row {number} {doubt}".strip()
         return BadData(f"{self._path}, {place}: a quote is opened and not closed. Correct the row.")
+
+
+def _rows_of(text: str, separators: str) -> list[str]:
+    """The lines, joined where a quoted cell spans them."""
+    inside = f"[^{re.escape(separators)}\n]"
+    return re.findall(rf'(?!\Z)((?:(?<!{inside})"(?:[^"]|"")*+"(?!{inside})|.)*+)\n?', text)
+
+
+def _split(row: str, separator: str) -> list[str]:
+    """The cells of a row near the top, each on one line. There are none if a quote is left open."""
+    text = f"{row}\n".encode()
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(text),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+        )
+    except pa.ArrowInvalid:
+        return []
+    return [re.sub(r"\s*\n\s*", " ", c) for c in _trimmed(pa.array(table.column_names)).to_pylist()]
+
+
+def _numbered(names: list[str]) -> list[str]:
+    return [name or f"column{position + 1}" for position, name in enumerate(names)]
+
+
+def _trimmed(cells: Cells) -> Cells:
+    """Without spaces around them. Arrow leaves the quotes on a cell that begins with a space."""
+    trimmed = pc.utf8_trim_whitespace(cells)
+    if b' "' not in bytes_of(cells):
+        return trimmed
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(trimmed, 1, -1), '""', '"')
+    quoted = matching(cells, r'^ +"([^"]|"")*"\s*$')
+    return pc.if_else(quoted, pc.utf8_trim_whitespace(inner), trimmed)

@@ -56,7 +56,7 @@ class Marks(NamedTuple):
 
     given: str | None
     proven: set[str]  # by the file's columns of numbers
-    semicolons: bool
+    commas_likely: bool  # from its separator, or from other files with that separator
 
 
 class Values:
@@ -157,10 +157,12 @@ class Values:
         for cell, name in proven:
             if name != mark:
                 raise BadCell(cell, f"is not a number with a decimal {mark}. Correct the cell.")
-        if mark is None and len(marks.proven) == 1:
+        # Where commas are likely, another column's 1.2 may be a version and its 31.01 a day.
+        doubted = marks.commas_likely and marks.proven == {"point"} and "comma?" in examples
+        if mark is None and len(marks.proven) == 1 and not doubted:
             [mark] = marks.proven
         if mark is None:
-            doubt_points = marks.semicolons or "comma" in marks.proven
+            doubt_points = marks.commas_likely or "comma" in marks.proven
             for kind in ["comma?", *["point?"] * doubt_points]:
                 if kind in examples:
                     raise BadCell(
