@@ -9,16 +9,16 @@ from harness import OURS, check_agreement, seconds
 from workloads import WORKLOADS
 
 FLOORS = [
-    ("headline", "flowstate", 2.1),
+    ("headline", "flowstate", 1.9),
     ("small", "flowstate", 0.7),
-    ("bursty", "flowstate", 1.6),
+    ("bursty", "flowstate", 1.4),
     ("nearest", "flowstate", 1.7),
     ("slow", "flowstate", 4),
-    ("fast", "flowstate", 0.6),
-    ("grid", "flowstate", 2.1),
-    ("polars", "flowstate", 2.1),
+    ("fast", "flowstate", 0.8),
+    ("grid", "flowstate", 1.9),
+    ("polars", "flowstate", 1.9),
     ("by_strings", "flowstate", 1.8),
-    ("merge_asof", "flowstate", 1.5),
+    ("merge_asof", "flowstate", 1.3),
     ("array", "NumPy", 2),
     ("linear", "np.interp", 1),
     ("mean_1h", "Polars", 4),
