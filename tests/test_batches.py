@@ -316,3 +316,19 @@ if __name__ == "__main__":
                 failures += 1
                 print(f"seed {seed}: {type(error).__name__}: {error}"[:300], flush=True)
     sys.exit(f"{failures} failed" if failures else 0)
+
+
+@pytest.mark.parametrize("function", [tw.align_batches, tw.coverage])
+@pytest.mark.parametrize("opened", [lambda table: iter(table.to_batches()), pa.Table.to_reader])
+def test_one_iterator_cannot_serve_two_inputs(function, opened):
+    stream = opened(pa.table({"time": [1], "v": [1.0]}))
+    with pytest.raises(tw.AlignError, match="series 'b' and series 'a' are one iterator"):
+        function({"a": stream, "b": tw.Source(stream, delay=1)}, [1])
+    with pytest.raises(tw.AlignError, match="series 'a' and `at` are one iterator"):
+        function({"a": stream}, stream)
+
+
+def test_two_batches_of_different_types_are_not_times_and_values():
+    batches = [pd.Series([1.0, 2.0], [1, 2], name="v"), pd.Series([3, 4], [3, 4], name="v")]
+    with pytest.raises(tw.AlignError, match="changes at row 2"):
+        list(tw.align_batches({"a": batches}, [1, 3]))

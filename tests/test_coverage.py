@@ -169,4 +169,4 @@ print(len(tw.coverage({"v": ([1], [1.0])}, [1])))
 coverage_with_plot({"v": ([1], [1.0])}, [1], "never.png")
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout == "1\n" and "matplotlib" in done.stderr
+    assert done.stdout == "1\n" and "ModuleNotFoundError" in done.stderr

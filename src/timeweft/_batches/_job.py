@@ -38,11 +38,19 @@ class Job:
         self.at, self.options = at, options
         self.generated = is_generated(at)
         self.rules = []
+        readers = {id(at): "`at`"}
         for key, item in self._items:
+            data, label = item.data if isinstance(item, Source) else item, series_label(key)
+            if isinstance(data, Iterator) and id(data) in readers:
+                raise AlignError(
+                    f"{label} and {readers[id(data)]} are one iterator, so each would get only "
+                    "some of its batches. Open a stream for each."
+                )
+            readers[id(data)] = label
             try:
                 self.rules.append(options.rule_for(item))
             except AlignError as error:
-                raise AlignError(f"{series_label(key)}: {error}") from None
+                raise AlignError(f"{label}: {error}") from None
         self.feeds: list[Feed] = []
         self._least = 1  # how many rows to read at a time
 

@@ -17,9 +17,11 @@ def is_series_stream(data: Any) -> bool:
     if table_library(data) is not None:
         return not _is_in_memory(data)
     if isinstance(data, list | tuple) and len(data) == 2:  # two batches, or times and values
-        first = data[0]
-        if isinstance(first, pd.Series) and isinstance(data[1], pd.Series):
-            return first.name == data[1].name and first.dtype == data[1].dtype and _is_timed(first)
+        first, second = data
+        if isinstance(first, pd.Series) and isinstance(second, pd.Series):
+            other_rows = _is_timed(second) and not first.index.equals(second.index)
+            alike = first.name == second.name and (first.dtype == second.dtype or other_rows)
+            return alike and _is_timed(first)
         is_pair = isinstance(first, tuple) and len(first) == 2 and np.ndim(first[0]) == 1
         return is_pair or table_library(first) is not None
     return (
