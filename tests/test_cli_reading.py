@@ -254,6 +254,8 @@ def test_rows_are_counted_below_names_on_two_lines():
 def test_a_row_of_data_is_never_taken_for_the_header():
     assert result(save("time,v\n1,time\n2,x\n"))["a"].to_pylist() == ["time", "x"]
     fails([save(CLEAN + CLEAN)], "row 4")
+    at = save("time,note\n,time\n1,x\n", "at.csv")
+    assert result(save("time,v\n1,2\n"), "--at", at)["note"].to_pylist() == ["time", "x"]
 
 
 def test_times_in_an_index_without_a_name():
@@ -266,6 +268,8 @@ def test_a_time_of_day_is_never_lost_beside_its_date():
     save("Date;Time;v\n31.01.2024;08:00;1\n01.02.2024;;2\n")
     fails(["a.csv"], "row 3: the row has no time")
     fails(["a.csv", "--on", "Date", "--on", "Time"], "Name the one column")
+    alone = result(save("date,v\n08:00,1\n"), "--on", "date", "--time-format", "%H:%M")
+    assert alone["date"].to_pylist() == [dt.datetime(1900, 1, 1, 8)]
 
 
 def test_group_keys_in_quotes_after_a_space():

@@ -20,6 +20,7 @@ from pyarrow import csv
 from .cells import Cells, bytes_of, first_of, matching
 from .reading import Reading, find_column
 from .stream import BadData
+from .values import NULLS
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 200  # lines
@@ -72,7 +73,8 @@ class TextTable:
         # The column that completes times of day.
         self.date: int | None = None
         if re.fullmatch(_TIME_OF_DAY, "".join(first[self._time : self._time + 1])):
-            self.date = find_column(names, ["date"])
+            date = find_column(names, ["date"])
+            self.date = None if date == self._time else date
         self._has_rows = bool(below) or len(lines) == HEADER_WITHIN
         # Rows left out: Arrow's skipped ones by number, and ours by the data rows before them.
         self._skipped: list[int] = []
@@ -90,13 +92,16 @@ class TextTable:
         cell = rf'(?:^|{separator}){space}"?{space}(?:{name}){space}"?{space}(?:{separator}|$)'
         if find_column(_numbered([""]), reading.on) is not None:
             cell += rf'|^(?:"")?{separator}(?=.*\w)'  # as pandas writes an index without a name
-        header, place, is_detail = None, None, False
+        header: tuple[int, str] | None = None
+        place, is_detail = None, False
         for number, line in enumerate(top):
+            found = re.search(cell, line, re.I)
             if header and place is not None and not is_detail:
-                below = _split(line, header[1])[place : place + 1]
-                if re.match(_LIKE_A_TIME, "".join(below)):
-                    break
-            if found := re.search(cell, line, re.I):
+                for time in _split(line, header[1])[place : place + 1]:
+                    # A row without a time may still hold the time column's name as a value.
+                    if re.match(_LIKE_A_TIME, time) or (found and time in (*NULLS, *reading.null)):
+                        return header
+            if found:
                 detail = bool(re.match(_DETAIL, line[found.end() :]))
                 if header is None or not detail:
                     beside = [*filter(None, found.groups())] or [reading.separator or ";"]
