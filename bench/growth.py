@@ -1,6 +1,5 @@
 """How time and memory grow when one dimension of a job grows tenfold."""
 
-import statistics
 import tracemalloc
 
 import inputs
@@ -31,19 +30,20 @@ JOBS = {
 }
 
 
-def cost(call):
-    """Median seconds, the peak bytes of arrays and objects, and the result's bytes."""
-    time = statistics.median(seconds(call) for _ in range(9))
+def memory(call):
+    """The peak bytes of arrays and objects, and the result's bytes."""
     tracemalloc.start()
     result = call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return time, peak, result.memory_usage().sum()
+    return peak, result.memory_usage().sum()
 
 
 def rows():
     for title, (size, build) in JOBS.items():
-        (time, peak, _), (time10, peak10, result) = (cost(build(n)) for n in (size, 10 * size))
+        calls = build(size), build(10 * size)
+        time, time10 = np.median([list(map(seconds, calls)) for _ in range(15)], axis=0)
+        (peak, _), (peak10, result) = map(memory, calls)
         yield (
             f"{title}: {size:,} to {10 * size:,}",
             f"{time10 / time:.1f}x",

@@ -53,7 +53,8 @@ def draw_chart(medians):
         style = {"color": "black", "linewidth": 2.5} if library == OURS else {}
         axes.loglog(counts, [1e3 * time for time in best], marker="o", label=library, **style)
     axes.set(xlabel="series of 20,000 rows", ylabel="milliseconds")
-    axes.set_xticks(counts, map(str, counts))
+    axes.set_xticks([2, 5, 10, 20, 50])
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.grid(alpha=0.3)

@@ -9,16 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ._axis import (
-    GroupList,
     generated_axis,
     given_axis,
     is_generated,
-    list_groups,
     model_times,
     rows_of,
 )
 from ._engine import Filling, Programs, Target, clock_of
 from ._errors import AlignError
+from ._group_list import GroupList, list_groups
 from ._groups import check_alike, encode_groups, first_rows, group_labels
 from ._kernels import COUNT
 from ._machine import check_result_fits
@@ -160,7 +159,7 @@ class Aligner:
         """The series' code for each row. A group that they lack gets a code with no samples."""
         assert self._groups is not None
         known, threads = self._code_of_label, self._options.threads
-        expected = len(self._groups.holders[0][0].by)
+        expected = self._groups.keys
         if len(columns) != expected:
             raise AlignError(f"{owner} has {len(columns)} keys, but `by` has {expected}.")
         (codes,), count = encode_groups([columns], [owner], threads)
@@ -175,7 +174,7 @@ class Aligner:
 
     def _broadcast_groups(self, groups: Any, shape: tuple[int, ...]) -> Array:
         assert self._groups is not None
-        several = len(self._groups.holders[0][0].by) > 1
+        several = self._groups.keys > 1
         if several and not isinstance(groups, tuple):
             raise AlignError(
                 "with several `by` columns, `groups` is a tuple with an item for each."

@@ -10,7 +10,7 @@ import pandas as pd
 from ._clock import check_comparable
 from ._errors import AlignError
 from ._grid import Grid
-from ._groups import ascending, first_rows, group_labels
+from ._group_list import GroupList, list_groups
 from ._machine import check_result_fits
 from ._matcher import Matcher, numbers_of
 from ._options import Options
@@ -20,7 +20,6 @@ from ._tables import Array, Column, Library, Native, read_array, table_library
 from ._ticks import Ticks, resolve
 from ._times import UNTYPED, Times, read_times
 from ._union import union
-from ._values import labels
 
 
 @dataclass
@@ -108,67 +107,6 @@ def given_axis(at: Any, options: Options, library: Library) -> Axis:
     return Axis("`at`", times, [], library, [rule.on], [native], index)
 
 
-@dataclass
-class GroupList:
-    """The groups found in the series, in the order of a result."""
-
-    codes: Array
-    labels: list[tuple[Hashable, ...]]
-    holders: list[tuple[Series, Array]]  # the rows at which they first appear
-    order: Array
-
-    def column(self, key: int, library: Library, counts: Array) -> Native:
-        """One `by` column, with each group's label `counts` times."""
-        natives = []
-        typed = [pair for pair in self.holders if not pair[0].by[key].is_blank()]
-        for series, rows in typed or self.holders:
-            own = series.by[key]
-            natives.append(
-                own.library.column(own.library.take(own.native, rows)).native_in(library)
-            )
-        return library.take(join_labels(natives, library), np.repeat(self.order, counts))
-
-
-def join_labels(natives: Sequence[Native], library: Library) -> Native:
-    """Group labels as one column, of a type that holds them all."""
-    if any(library.family(native) != library.family(natives[0]) for native in natives):
-        natives = list(map(library.decoded, natives))
-        joined = library.concat(natives)
-        apart = [label for native in natives for label in _all_labels(native, library)]
-        for before, after in zip(apart, _all_labels(joined, library)):
-            if before != after:
-                raise AlignError(
-                    f"no common type of the `by` columns holds the key {before!r}. Convert them "
-                    "to one type."
-                )
-        return joined
-    return library.concat(natives)
-
-
-def _all_labels(native: Native, library: Library) -> list[Any]:
-    return labels(library.column(native), np.arange(len(native)))
-
-
-def list_groups(matcher: Matcher) -> GroupList | None:
-    """None if no series has groups."""
-    seen = np.zeros(matcher.groups, bool)
-    holders, found = [], []
-    names: list[tuple[Hashable, ...]] = []
-    for series, codes in zip(matcher.series, matcher.codes):
-        if codes is not None:
-            rows = np.empty(0, np.intp) if seen.all() else first_rows(codes, matcher.threads)
-            rows = rows[~seen[codes[rows]]]
-            seen[codes[rows]] = True
-            holders.append((series, rows))
-            found.append(codes[rows])
-            names += group_labels(series.by, rows)
-    if not holders:
-        return None
-    order = ascending(names)
-    codes = np.concatenate(found)[order]
-    return GroupList(codes, [names[i] for i in order], holders, np.array(order, np.intp))
-
-
 def model_times(series: Sequence[Series]) -> Times:
     """The first typed times, once it is known that all series can share an axis."""
     model = next((one for one in series if one.times.type is not UNTYPED), series[0])
@@ -223,7 +161,7 @@ def generated_axis(at: Grid | str, matcher: Matcher, options: Options) -> Axis:
     natives = []
     if groups is not None:
         names += options.rule.by or groups.holders[0][0].rule.by
-        if len(names) != len(groups.holders[0][0].by):
+        if len(names) != groups.keys:
             raise AlignError(
                 f"{groups.holders[0][0].label} needs as many `by` columns as the call."
             )

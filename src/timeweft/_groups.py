@@ -18,7 +18,7 @@ def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
     return _kernels.encode([source], threads_for(len(source), threads))
 
 
-def _holds_integers(column: Column) -> bool:
+def holds_integers(column: Column) -> bool:
     data = column.data
     return data is not None and column.mask is None and np.can_cast(data.dtype, np.int64)
 
@@ -68,7 +68,7 @@ def _split(codes: Array, parts: Sequence[Any]) -> list[Array]:
 def _equal_by_bytes(columns: Sequence[Column]) -> list[Any] | None:
     """The columns for one kernel table, if they are all integers or all one type of Arrow text."""
     arrays = [column.data for column in columns if column.data is not None]
-    if all(map(_holds_integers, columns)):
+    if all(map(holds_integers, columns)):
         alike = len({array.dtype for array in arrays}) == 1
         return arrays if alike else [array.astype(np.int64, copy=False) for array in arrays]
     if arrays or len({column.type_name() for column in columns}) > 1:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from . import _kernels
-from ._axis import Axis, join_labels
+from ._axis import Axis
 from ._engine import Slot, Target, clock_of, source_of
 from ._errors import AlignError
+from ._group_list import join_labels
 from ._matcher import numbers_of
 from ._options import Options
 from ._result import Result

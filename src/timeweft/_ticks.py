@@ -37,8 +37,8 @@ class Ticks:
         # Whole days step by the wall clock, so those times are naive until they are produced.
         self.by_wall_clock = type.zoned and step * type.tick % DAY == 0
         used = counts > 0
-        low = min(firsts[used], default=0)
-        high = max((firsts + (counts - 1) * step)[used], default=0)
+        low = firsts[used].min(initial=0)
+        high = (firsts + (counts - 1) * step)[used].max(initial=0)
         if type.real:
             self._in_64_bits = max(-low, high, denominator) <= 2**53
         else:

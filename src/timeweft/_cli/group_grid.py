@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._axis import grid_ticks, list_groups
+from .._axis import grid_ticks
 from .._grid import Grid
+from .._group_list import list_groups
 from .._options import Options
 from .._segment import standalone_matcher
 from .._series import read_series

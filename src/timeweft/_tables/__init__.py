@@ -1,5 +1,6 @@
 """Recognising the caller's tables and arrays. Optional libraries load only when met."""
 
+import functools
 import sys
 from collections.abc import Hashable
 from numbers import Integral
@@ -34,17 +35,18 @@ __all__ = [
 UNNAMED: Hashable = ...
 
 
-def _is_instance(thing: object, module: str, *names: str) -> bool:
-    library = sys.modules.get(module)
-    return library is not None and isinstance(thing, tuple(getattr(library, n) for n in names))
+def _is_instance(thing: object, module: str, name: str) -> bool:
+    return isinstance(thing, getattr(sys.modules.get(module), name, ()))
 
 
+@functools.cache
 def _polars_library() -> Library:
     from ._polars import LIBRARY
 
     return LIBRARY
 
 
+@functools.cache
 def _arrow_library() -> Library:
     from ._arrow import LIBRARY
 
@@ -77,7 +79,7 @@ def read_array(thing: Any) -> Column:
         return PANDAS.column(native_of(pd.Series(thing, dtype=thing.dtype, copy=False)))
     if _is_instance(thing, "polars", "Series"):
         return _polars_library().column(thing)
-    if _is_instance(thing, "pyarrow", "Array", "ChunkedArray"):
+    if _is_instance(thing, "pyarrow", "Array") or _is_instance(thing, "pyarrow", "ChunkedArray"):
         chunked = (
             thing if hasattr(thing, "chunks") else sys.modules["pyarrow"].chunked_array([thing])
         )

@@ -30,6 +30,7 @@ except ImportError:  # before pandas 3
 MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
 
 
+@functools.cache
 def _arrow() -> Library:
     from ._arrow import LIBRARY
 

@@ -12,9 +12,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import LongType, StructField, StructType
 
-from .._axis import grid_ticks, list_groups
+from .._axis import grid_ticks
 from .._errors import AlignError
 from .._grid import Grid
+from .._group_list import list_groups
 from .._options import Options, Source
 from .._segment import standalone_matcher
 from .._series import Series, read_series
