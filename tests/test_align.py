@@ -148,3 +148,9 @@ def test_without_pandas_private_accessor():
 
     frames = [A.assign(time=TIMES), B.assign(time=TIMES[:2], c=list("xy"))]
     pd.testing.assert_frame_equal(tw.align(list(map(Public, frames))), tw.align(frames))
+
+
+def test_many_short_series_of_two_widths(rng):
+    values = [rng.random(5, [np.float32, np.float64][i % 2]) for i in range(300)]
+    found = tw.align([pd.DataFrame({i: own, "time": range(5)}) for i, own in enumerate(values)])
+    np.testing.assert_array_equal(found.drop(columns="time").T, values)

@@ -56,6 +56,7 @@ def align_plain(
                 return None
             running = run
             run.start(threads_for(run.size, options.threads))
+        # Wrapping copies no block, so it need not wait for them to be filled.
         table = plan.result.wrap(None if at is None else at.index.copy(deep=True))
         return None if run.finish() else table
     except (NotPlain, AlignError):
