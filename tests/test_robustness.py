@@ -207,3 +207,20 @@ for _ in range(1000):
     hundred_calls()
 assert resident() - before < 1 << 20, resident() - before
 """)
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+def test_numpy_never_sorts_the_callers_memory(rng, monkeypatch, by):
+    times = rng.permutation(5000)
+    frame = pd.DataFrame({"time": times, "g": times % 2}, copy=False)
+    shared, argsort = [], np.argsort
+
+    def watched(keys, **options):
+        shared.append(np.shares_memory(keys, times))
+        return argsort(keys, **options)
+
+    monkeypatch.setattr(np, "argsort", watched)
+    series = (times, np.ones(5000))
+    for at in (None, frame):
+        tw.align({"a": frame, "b": tw.Source(series, by=None)}, at, by=by, sort=True)
+    assert shared and not any(shared)

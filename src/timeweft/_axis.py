@@ -15,6 +15,7 @@ from ._machine import check_result_fits
 from ._matcher import Matcher, numbers_of
 from ._options import Options
 from ._pieces import Pieces, Rows
+from ._samples import time_order
 from ._series import Keyed, Series
 from ._tables import Array, Column, Library, Native, read_array, table_library
 from ._ticks import Ticks, resolve
@@ -70,7 +71,7 @@ def first_series_axis(series: Series, options: Options) -> Axis:
 
 def sort_axis(axis: Axis) -> Array:
     """Sort the first series' rows by time, and return their order."""
-    order = np.argsort(axis.times.keys, kind="stable")
+    order = time_order(axis.times.keys)
     axis.times = axis.times.take(order)
     axis.natives = [axis.library.take(native, order) for native in axis.natives]
     axis.index = None if axis.index is None else axis.index.take(order)

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _kernels
 from ._machine import threads_for
-from ._samples import ascends_between, times_ascend
+from ._samples import ascends_between, time_order, times_ascend
 from ._tables import Array
 from ._times import Times
 
@@ -83,11 +83,11 @@ class Rows:
     def _order(self, keys: Array, codes: Array | None) -> Array:
         """The rows by group, then time."""
         if codes is None:
-            return np.argsort(keys)
+            return time_order(keys, stable=False)
         codes = codes + np.int32(1)
         groups, threads = int(codes.max()) + 1, threads_for(4 * len(keys), self.threads)
         bounds, (grouped, order) = _kernels.partition(codes, groups, [keys, None], threads)
         if self.ascends or ascends_between(grouped, bounds):
             return order
-        order = np.argsort(keys)
+        order = time_order(keys, stable=False)
         return _kernels.partition(codes[order], groups, [order], threads)[1][0]

@@ -64,6 +64,11 @@ class Samples:
         return self.starts, self.stops
 
 
+def time_order(keys: Array, *, stable: bool = True) -> Array:
+    # A copy, because NumPy's sorts run out of bounds if another thread changes the keys.
+    return np.argsort(keys.copy(), kind="stable" if stable else None)
+
+
 def is_ascending(keys: Array, threads: int | None) -> bool:
     return _kernels.is_ascending(keys, threads_for(len(keys) / 2, threads))
 
@@ -141,7 +146,7 @@ def null_time_error(label: str, row: int) -> AlignError:
 def _sorting_order(series: Series, keys: Array, codes: Array | None) -> Array:
     """The stable order of an unsorted series, which is an error unless it asked for that."""
     if series.rule.sort:
-        return np.argsort(keys, kind="stable")
+        return time_order(keys)
     rows = np.arange(len(keys), dtype=INT64) if codes is None else np.argsort(codes, kind="stable")
     steps_back = keys[rows[1:]] < keys[rows[:-1]]
     if codes is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from .._axis import Axis, first_series_axis, given_axis
 from .._errors import AlignError
 from .._options import Options
-from .._samples import checked_samples
+from .._samples import checked_samples, time_order
 from .._series import Series
 from .._tables import PANDAS, Column, Library, Table, table_library
 from ._batch import Batch
@@ -65,7 +65,7 @@ class SeriesInput:
                 return batch
             codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
             checked_samples(batch.as_series(self.model), codes, groups, threads, interleave=False)
-            return batch if keep_order else batch[np.argsort(batch.times.keys, kind="stable")]
+            return batch if keep_order else batch[time_order(batch.times.keys)]
 
         stream = Stream(self.model.label, self._given, read_batch, self._threads, whole=self.whole)
         if self.whole:

@@ -11,7 +11,7 @@ import numpy as np
 from .._axis import Axis, generated_axis
 from .._groups import first_rows
 from .._options import Options
-from .._samples import times_ascend
+from .._samples import time_order, times_ascend
 from .._segment import standalone_matcher
 from .._tables import Array, Column
 from ._batch import STEP_ROWS, Batch, Moment, Timeline, join
@@ -174,6 +174,6 @@ class UnionRows(GeneratedRows):
             axis = generated_axis("union", matcher, self._options)
             keys = Batch(axis.times, list(map(axis.library.column, axis.natives[:-1])), [])
             if keys.by:
-                keys = keys[np.argsort(keys.times.keys, kind="stable")]
+                keys = keys[time_order(keys.times.keys)]
             batch = join([batch, self._with_columns(Batch(keys.times, self._typed(keys.by), []))])
         self._rows = pending_rows(batch, min(edge, cap))
