@@ -17,7 +17,7 @@ from ._machine import check_result_fits
 from ._options import positive_integer
 from ._pickling import dumps
 from ._pieces import Pieces, Rows
-from ._samples import null_time_error
+from ._samples import null_time_error, times_ascend
 from ._tables import PANDAS, Array, read_array
 from ._ticks import Ticks
 from ._times import Times, read_times
@@ -135,7 +135,7 @@ def _sorted_times(at: Any) -> Times:
         times = read_times(read_array(at))
     except AlignError as error:
         raise AlignError(f"`at`: {error}") from None
-    if not Rows(times, None, None).ascends:
+    if not times_ascend(times, None):
         nulls = times.nulls()
         if nulls is not None:
             raise null_time_error("`at`", int(nulls.argmax()))
