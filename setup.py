@@ -22,8 +22,8 @@ if checked:
 kernels = Extension(
     "timeweft._kernels",
     ["src/_kernels.pyx"],
-    depends=sorted(glob("src/kernels/*")),
-    include_dirs=["src/kernels"],
+    depends=sorted(glob("src/kernels/*/*")),
+    include_dirs=["src/kernels/base"],
     define_macros=[("Py_LIMITED_API", "0x030B0000"), ("TIMEWEFT_CHECKED", str(int(checked)))],
     extra_compile_args=compile_args,
     extra_link_args=link_args,

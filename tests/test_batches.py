@@ -18,7 +18,10 @@ import pyarrow as pa
 import pytest
 
 import timeweft as tw
-from timeweft._batches import _feed, _grids, _job, _pending
+from timeweft._stream import feed as _feed
+from timeweft._stream import grids as _grids
+from timeweft._stream import job as _job
+from timeweft._stream import pending as _pending
 
 
 def cut(table, rng):

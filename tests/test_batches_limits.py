@@ -8,7 +8,8 @@ import pytest
 from test_batches import shrink_steps
 
 import timeweft as tw
-from timeweft._batches import _feed, _step
+from timeweft._stream import feed as _feed
+from timeweft._stream import step as _step
 
 BATCH = 4000
 

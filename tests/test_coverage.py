@@ -16,9 +16,9 @@ import test_batches
 from test_batches import frame
 
 import timeweft as tw
-from timeweft import _coverage_plot
-from timeweft._coverage import survey
-from timeweft._coverage_plot import Bins, coverage_with_plot
+from timeweft._api import coverage_plot as _coverage_plot
+from timeweft._api.coverage import survey
+from timeweft._api.coverage_plot import Bins, coverage_with_plot
 
 
 def exact(value):
@@ -164,7 +164,7 @@ def test_matplotlib_is_needed_only_for_the_plot():
 import sys
 sys.modules["matplotlib"] = None
 import timeweft as tw
-from timeweft._coverage_plot import coverage_with_plot
+from timeweft._api.coverage_plot import coverage_with_plot
 print(len(tw.coverage({"v": ([1], [1.0])}, [1])))
 coverage_with_plot({"v": ([1], [1.0])}, [1], "never.png")
 """

@@ -1,15 +1,15 @@
 """Align many time series onto one time axis in a single call."""
 
-from ._align import align, align_segments
-from ._aligner import Aligner
-from ._batches import align_batches
-from ._coverage import coverage
+from ._api.align import align, align_segments
+from ._api.coverage import coverage
+from ._api.long import from_long
+from ._api.merge_asof import merge_asof
 from ._errors import AlignError, UnsortedError
-from ._grid import Grid, grid
-from ._long import from_long
-from ._merge_asof import merge_asof
-from ._options import Source
-from ._windows import Windows
+from ._rules.options import Source
+from ._stream import align_batches
+from ._time.grid import Grid, grid
+from ._training.aligner import Aligner
+from ._training.windows import Windows
 
 __version__ = "0.1.0"
 

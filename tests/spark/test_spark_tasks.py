@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import timeweft as tw
-from timeweft._options import Options
+from timeweft._rules.options import Options
 from timeweft.spark import _parcels
 from timeweft.spark._layout import Draws, Layout, lay_out
 from timeweft.spark._match import Matching

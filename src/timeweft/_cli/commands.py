@@ -106,7 +106,7 @@ def coverage_command(plot: str | None, output: str | None, **flags: Any) -> None
         draft, picture = (path and stack.enter_context(replacing(path)) for path in (output, plot))
         with _running(request) as job:
             if picture:
-                from .._coverage_plot import coverage_with_plot
+                from .._api.coverage_plot import coverage_with_plot
 
                 format = picture.rpartition(".")[2].lower()
                 report = coverage_with_plot(*job.arguments(), picture, format, **job.options)

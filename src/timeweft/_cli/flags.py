@@ -9,7 +9,7 @@ import click
 import pandas as pd
 import pyarrow as pa
 
-from .._options import DIRECTIONS, UNUSABLE
+from .._rules.options import DIRECTIONS, UNUSABLE
 from .values import MARKS
 
 UNITS = ["s", "ms", "us", "ns"]

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._axis import grid_ticks
-from .._grid import Grid
-from .._group_list import list_groups
-from .._options import Options
-from .._segment import standalone_matcher
-from .._series import read_series
-from .._tables._arrow import LIBRARY
+from .._core.axis import grid_ticks
+from .._core.driver import standalone_matcher
+from .._core.group_list import list_groups
+from .._core.series import read_series
+from .._rules.options import Options
+from .._tables.arrow import LIBRARY
+from .._time.grid import Grid
 from .progress import Progress
 from .stream import Batch, Stream, batch_rows
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._align import align
-from .._grid import Grid
-from .._options import Source
-from .._series import series_label
+from .._api.align import align
+from .._core.series import series_label
+from .._rules.options import Source
+from .._time.grid import Grid
 from .files import open_files
 from .group_grid import group_grid
 from .long import check_names, split

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._long import from_long
+from .._api.long import from_long
 from .stream import BadData, Extent, Stream, cell_error, joined
 from .workspace import Workspace
 

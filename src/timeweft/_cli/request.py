@@ -15,11 +15,11 @@ from typing import Any
 import pyarrow as pa
 from click import UsageError, format_filename
 
-from .._align import align
-from .._durations import read_duration
+from .._api.align import align
 from .._errors import AlignError
-from .._grid import Grid, grid
-from .._tables._numpy import NANOSECONDS
+from .._tables.numpy import NANOSECONDS
+from .._time.durations import read_duration
+from .._time.grid import Grid, grid
 from .messages import reworded
 from .reading import Reading
 from .text import COMPRESSIONS

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._samples import unsorted_error
+from .._core.samples import unsorted_error
 from .stream import BadData, Batch, Stream, batch_rows
 from .workspace import Workspace
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._errors import AlignError
-from ._base import Array, Block, Column, Library, Native, Table
-from ._pandas import LIBRARY as PANDAS
-from ._pandas import native_of
+from .base import Array, Block, Column, Library, Native, Table
+from .pandas import LIBRARY as PANDAS
+from .pandas import native_of
 
 __all__ = [
     "PANDAS",
@@ -41,14 +41,14 @@ def _is_instance(thing: object, module: str, name: str) -> bool:
 
 @functools.cache
 def _polars_library() -> Library:
-    from ._polars import LIBRARY
+    from .polars import LIBRARY
 
     return LIBRARY
 
 
 @functools.cache
 def _arrow_library() -> Library:
-    from ._arrow import LIBRARY
+    from .arrow import LIBRARY
 
     return LIBRARY
 

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 from pyspark.sql import DataFrame
 
-from .._grid import Grid
-from .._options import CallOptions, Names, Options
-from .._series import SeriesArgument
+from .._core.series import SeriesArgument
+from .._rules.options import CallOptions, Names, Options
+from .._time.grid import Grid
 from ._grid import grid_rows
 from ._job import Job, read_job, struct_of
 from ._layout import Draws, Layout, draw, draws_per_cell, lay_out, rows_per_cell, share_of_cell

@@ -12,16 +12,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import LongType, StructField, StructType
 
-from .._axis import grid_ticks
+from .._core.axis import grid_ticks
+from .._core.driver import standalone_matcher
+from .._core.group_list import list_groups
+from .._core.series import Series, read_series
 from .._errors import AlignError
-from .._grid import Grid
-from .._group_list import list_groups
-from .._options import Options, Source
-from .._segment import standalone_matcher
-from .._series import Series, read_series
+from .._rules.options import Options, Source
 from .._tables import Array
-from .._tables._arrow import LIBRARY as ARROW
-from .._ticks import Ticks
+from .._tables.arrow import LIBRARY as ARROW
+from .._time.grid import Grid
+from .._time.ticks import Ticks
 from ._parcels import slices
 from ._parts import TIME, Input, stacked
 from ._types import arrow_schema, conformed

@@ -8,13 +8,13 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructField, StructType
 
-from .._axis import is_generated, kept_positions
+from .._core.axis import is_generated, kept_positions
+from .._core.driver import build_table, prepare
+from .._core.series import Keyed, Series, named_items, position_of, read_series, series_label
 from .._errors import AlignError
-from .._grid import Grid
-from .._options import Options, Source, as_names
-from .._segment import build_table, prepare
-from .._series import Keyed, Series, named_items, position_of, read_series, series_label
-from .._tables._arrow import LIBRARY as ARROW
+from .._rules.options import Options, Source, as_names
+from .._tables.arrow import LIBRARY as ARROW
+from .._time.grid import Grid
 from ._grid import small_grid
 from ._keys import check_key, common_key, key_types
 from ._local import local_axis

@@ -8,10 +8,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
-from .._axis import given_axis
+from .._core.axis import given_axis
 from .._errors import AlignError
-from .._options import Options
-from .._tables._arrow import LIBRARY as ARROW
+from .._rules.options import Options
+from .._tables.arrow import LIBRARY as ARROW
 from ._types import arrow_schema, conformed
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._align import align
+from .._api.align import align
 from ._layout import Layout
 from ._order import in_sample_order
 from ._parcels import Parcel, from_batches, gathered, slices

@@ -5,9 +5,9 @@ from enum import Enum
 
 from pyspark.sql import DataFrame
 
-from .._durations import DurationLike
-from .._merge_asof._names import add_suffixes, resolve_keys
-from .._options import Direction, Names, Source
+from .._api.merge_asof.names import add_suffixes, resolve_keys
+from .._rules.options import Direction, Names, Source
+from .._time.durations import DurationLike
 from ._align import align
 from ._job import check_frame
 

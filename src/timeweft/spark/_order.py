@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import _kernels
-from .._groups import encode_groups
+from .._core.groups import encode_groups
 from .._tables import Array
-from .._tables._arrow import LIBRARY as ARROW
+from .._tables.arrow import LIBRARY as ARROW
 from ._parts import TIME, Part, times_of
 
 

@@ -12,12 +12,12 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructField
 
-from .._durations import Duration
-from .._options import MATCHING_DEFAULTS, UNUSABLE, Rule, Source
-from .._outputs import age_name
+from .._core.plan import age_name
+from .._rules.options import MATCHING_DEFAULTS, UNUSABLE, Rule, Source
 from .._tables import Array
-from .._tables._arrow import LIBRARY as ARROW
-from .._times import Times, read_times
+from .._tables.arrow import LIBRARY as ARROW
+from .._tables.times import Times, read_times
+from .._time.durations import Duration
 
 TIME = "_tw_time"
 

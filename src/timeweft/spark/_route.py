@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from .. import _kernels
 from .._tables import Array
-from .._tables._arrow import LIBRARY as ARROW
-from .._values import absent
+from .._tables.arrow import LIBRARY as ARROW
+from .._tables.values import absent
 from ._layout import Layout
 from ._order import in_sample_order
 from ._parcels import Parcel, gathered, slices, to_batches

@@ -1,0 +1,207 @@
+"""The picture of `coverage`: where on the axis each series matches, and how stale it is."""
+
+import datetime as dt
+import importlib
+import math
+import os
+from typing import IO, Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from .._core.series import SeriesArgument
+from .._rules.options import CallOptions
+from .._tables import Array
+from .._tables.numpy import tick_of
+from .._tables.times import Times
+from .coverage import Ages, Report, survey, table_of
+
+BINS = 1024
+MISS_COLOUR, ALARM_COLOUR = "#b4b8bd", "#c1121f"
+
+
+def coverage_with_plot(
+    series: SeriesArgument,
+    at: Any,
+    path: str | os.PathLike[str] | IO[bytes],
+    format: str | None = None,
+    **options: Unpack[CallOptions],
+) -> pd.DataFrame:
+    """Return `coverage`, and save its picture from the same pass. `format` is matplotlib's."""
+    from matplotlib.figure import Figure
+
+    bins = Bins()
+    reports = survey(series, at, options, bins.add)
+    figure = Figure(
+        figsize=(12, min(1.8 + 0.42 * len(reports), 200)), dpi=120, layout="constrained"
+    )
+    draw(figure, bins, reports)
+    figure.savefig(path, format=format)
+    return table_of(reports)
+
+
+class Bins:
+    """The axis in at most `BINS` equal stretches, which double in width as it grows.
+
+    Only those with rows are kept. Positions and ages are in seconds, for temporal keys.
+    """
+
+    def __init__(self) -> None:
+        self.times: Times | None = None  # the first, from which positions count
+        self.width = 0.0
+        self.numbers = np.empty(0, np.int64)
+        self.rows: Array = np.empty(0)
+        # Per series and bin: the rows matched, averaged over the columns, and the greatest age.
+        self.matched = self.oldest = np.empty((0, 0))
+
+    def add(self, times: Times, ages: list[list[Ages]]) -> None:
+        nulls = ~np.isfinite(times.keys) if times.type.real else times.nulls()
+        placed = np.ones(len(times.keys), bool) if nulls is None else ~nulls
+        if not placed.any():
+            return
+        if self.times is None:
+            self.times = times.take(np.array([placed.argmax()]))
+            self.matched = self.oldest = np.empty((len(ages), 0))
+        numbers = self._numbers(self._positions(times.keys[placed], self.times))
+        low = int(np.append(self.numbers, numbers.min()).min())
+        size = int(np.append(self.numbers, numbers.max()).max()) - low + 1
+        old, new = self.numbers - low, np.full(len(placed), size)  # the rest go in a spare bin
+        new[placed] = numbers - low
+        rows = np.bincount(old, self.rows, size + 1) + np.bincount(new, minlength=size + 1)
+        matched, oldest = np.zeros((2, len(ages), size + 1))
+        for row, own in enumerate(ages):
+            np.add.at(matched[row], old, self.matched[row])
+            np.maximum.at(oldest[row], old, self.oldest[row])
+            for some in own:
+                places = new[some.matched]
+                matched[row] += np.bincount(places, minlength=size + 1) / len(own)
+                np.maximum.at(oldest[row], places, some.distances * _unit_of(some.dtype))
+        used = np.flatnonzero(rows[:size])
+        self.numbers, self.rows = used + low, rows[used]
+        self.matched, self.oldest = matched[:, used], oldest[:, used]
+
+    @staticmethod
+    def _positions(keys: Array, first: Times) -> Array:
+        origin = first.keys[0]
+        if first.type.real:
+            return np.asarray(keys - origin)
+        # Subtracted as unsigned integers, which neither round nor overflow.
+        gaps = np.maximum(keys, origin).view(np.uint64) - np.minimum(keys, origin).view(np.uint64)
+        distances = gaps * _unit_of(first.type.dtype)
+        return np.asarray(np.where(keys < origin, -distances, distances))
+
+    def _numbers(self, positions: Array) -> Array:
+        """The bin of each position, after widening the bins to reach them all."""
+        ends = np.append(self.numbers * self.width, [0, positions.min(), positions.max()])
+        if (extent := np.ptp(ends)) > BINS * self.width:
+            width = 2.0 ** math.ceil(math.log2(extent / BINS))
+            self.numbers = (self.numbers * self.width // width).astype(np.int64)
+            self.width = width
+        return np.floor(positions / (self.width or 1)).astype(np.int64)
+
+
+def _unit_of(dtype: np.dtype[Any]) -> float:
+    return tick_of(dtype) / 1e9 if dtype.kind in "Mm" else 1.0
+
+
+def draw(figure: Any, bins: Bins, reports: list[Report]) -> None:
+    from matplotlib.patches import Patch
+
+    heights = [max(len(reports), 1), 0.3]  # the lanes, and the scale of ages
+    axes = figure.add_subplot(figure.add_gridspec(2, height_ratios=heights)[0])
+    lanes = range(len(reports))
+    axes.set_ylim(max(len(reports), 1) - 0.5, -0.5)
+    axes.set_yticks(lanes, [_shortened(report.title) for report in reports], parse_math=False)
+    notes = axes.secondary_yaxis("right")
+    notes.set_yticks(lanes, list(map(_note, reports)), fontsize="small")
+    for report, *labels in zip(reports, axes.get_yticklabels(), notes.get_yticklabels()):
+        for label in labels * _is_frozen(report):
+            label.set(color=ALARM_COLOUR, fontweight="bold")
+    for part in (axes, notes):
+        part.tick_params(axis="y", length=0)
+        part.spines[["left", "right", "top"]].set_visible(False)
+    axes.set_title("Where each series matches, and how stale it is", loc="left")
+    if bins.times is None or not reports:
+        axes.set_xticks([])
+        axes.set_xlabel("The axis has no rows." if reports else "No series is matched.")
+        return
+    _draw_lanes(figure, axes, bins, bins.times)
+    miss = Patch(color=MISS_COLOUR, label="miss (its height is the share of rows)")
+    axes.legend(
+        handles=[miss], loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0
+    )
+
+
+def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
+    from matplotlib.collections import PolyCollection
+    from matplotlib.colors import LogNorm
+
+    width = bins.width or 1
+    # A bin reaches to the next one with rows, unless the axis itself has a gap there.
+    gaps = np.diff(bins.numbers)
+    usual = np.median(gaps) if len(gaps) else 1
+    lengths = np.append(np.where(gaps <= 8 * usual, gaps, usual), usual)
+    lefts, rights = _along(axes, np.stack([bins.numbers, bins.numbers + lengths]) * width, first)
+    ages = bins.oldest[np.isfinite(bins.oldest) & (bins.oldest > 0)]
+    least = np.quantile(ages, 0.02) if len(ages) else 1
+    most = max(ages.max(initial=0), 10 * least)
+
+    def boxes(tops: Array, bottoms: Array, **style: Any) -> Any:
+        xs = np.broadcast_to(np.stack([lefts, rights, rights, lefts], -1), (*tops.shape, 4))
+        ys = np.stack([tops, tops, bottoms, bottoms], -1)
+        corners = np.stack([xs, ys], -1).reshape(-1, 4, 2)
+        shapes = PolyCollection(list(corners), linewidth=0, antialiased=False, **style)
+        shapes.set_rasterized(True)
+        return axes.add_collection(shapes, autolim=False)
+
+    bottoms = np.arange(len(bins.matched))[:, None] + np.full(len(lefts), 0.4)
+    splits = bottoms - 0.8 * bins.matched / bins.rows
+    boxes(bottoms - 0.8, splits, facecolor=MISS_COLOUR)
+    colours = bins.oldest.clip(least, most).ravel()
+    matches = boxes(splits, bottoms, array=colours, norm=LogNorm(least, most), cmap="viridis_r")
+    axes.set_xlim(lefts[0], rights[-1])
+    scale = figure.add_subplot(axes.get_gridspec()[1])
+    bar = figure.colorbar(matches, cax=scale, orientation="horizontal")
+    bar.set_label(
+        "greatest age" + (" in seconds" if first.type.temporal else ", in the unit of the times")
+    )
+
+
+def _along(axes: Any, positions: Array, first: Times) -> Array:
+    """Positions as coordinates of `axes`, which gets ticks to suit."""
+    dates: Any = importlib.import_module("matplotlib.dates")  # which has no annotations
+    start = first.keys.item(0) * _unit_of(first.type.dtype)
+    name, is_date = (
+        "time in seconds" if first.type.temporal else "time",
+        first.type.dtype.kind == "M",
+    )
+    # Floats cannot tell such times apart, and matplotlib's dates have four-digit years.
+    if np.ptp(positions) < 1e-11 * abs(start) or (is_date and abs(start + positions).max() > 6e10):
+        axes.set_xlabel(f"{name} after {first.show(0)}")
+        return positions
+    if not is_date:
+        axes.set_xlabel(name)
+        return np.asarray(start + positions)
+    zone = pd.Timestamp(0, tz=first.zone).tzinfo or dt.UTC
+    locator = dates.AutoDateLocator(tz=zone)
+    axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, zone))
+    axes.set_xlabel(f"time ({zone})" if first.type.zoned else "time")
+    return np.asarray(dates.date2num(np.datetime64(0, "s")) + (start + positions) / 86_400)
+
+
+def _is_frozen(report: Report) -> bool:
+    return bool(report.duplicates > 0 and report.first == report.last)
+
+
+def _note(report: Report) -> str:
+    if _is_frozen(report):
+        return f"frozen clock: all {report.samples:,} samples\nare at {report.first}"
+    if not report.samples or not report.ages or not report.ages[0].rows:
+        return f"{report.samples:,} samples"
+    share = sum(ages.matched for ages in report.ages) / sum(ages.rows for ages in report.ages)
+    repeats = f"\nrepeated times: {report.duplicates:,}" if report.duplicates else ""
+    return f"{math.floor(share * 1000) / 1000:.1%} matched{repeats}"
+
+
+def _shortened(title: str) -> str:
+    return title if len(title) <= 40 else f"{title[:24]}\N{HORIZONTAL ELLIPSIS}{title[-15:]}"

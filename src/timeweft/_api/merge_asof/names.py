@@ -1,0 +1,141 @@
+"""pandas' rules for which columns are keys and what the others are called, on plain names."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+from pandas.api.types import is_hashable, is_list_like
+
+from ..._errors import AlignError
+
+
+class MergeError(AlignError, pd.errors.MergeError):  # type: ignore[misc]
+    """Raised where pandas raises its MergeError, and caught as either library's error."""
+
+
+class Keys(NamedTuple):
+    """Each side's keys as they were given. A time of None stands for the index."""
+
+    left_on: Any
+    right_on: Any
+    left_by: list[Any]
+    right_by: list[Any]
+
+    def pairs(self) -> list[tuple[Any, Any]]:
+        """The left and right key of each group column, and last of the time."""
+        return [*zip(self.left_by, self.right_by), (self.left_on, self.right_on)]
+
+    def shared(self) -> list[Hashable]:
+        """The keys that both sides call by one name. The result has only the left one."""
+        return [a for a, b in self.pairs() if is_name(a) and is_name(b) and a == b]
+
+
+def is_name(key: object) -> bool:
+    """Whether a key names a column, rather than being the index or an array."""
+    return key is not None and bool(is_hashable(key))
+
+
+def resolve_keys(
+    left_names: Sequence[Hashable],
+    right_names: Sequence[Hashable],
+    *,
+    on: Any,
+    left_on: Any,
+    right_on: Any,
+    by: Any,
+    left_by: Any,
+    right_by: Any,
+    left_index: bool = False,
+    right_index: bool = False,
+) -> Keys:
+    """Check that the arguments give each side one time and equally many group columns."""
+    if on is not None:
+        if left_on is not None or right_on is not None or left_index or right_index:
+            raise MergeError("`on` names the time on both sides. Pass it alone, or leave it out.")
+        left_on = right_on = on
+    elif left_on is None and right_on is None and not left_index and not right_index:
+        left_on = right_on = [_only_common_name(left_names, right_names)]
+    if by is not None:
+        if left_by is not None or right_by is not None:
+            raise MergeError("pass either `by`, or `left_by` and `right_by`, but not both.")
+        left_by = right_by = by
+    left_by, right_by = _as_list(left_by), _as_list(right_by)
+    if len(left_by) != len(right_by):
+        raise MergeError(
+            f"`left_by` has {len(left_by)} keys but `right_by` has {len(right_by)}. "
+            "Give both sides equally many."
+        )
+    left_on = _time_key("left", left_on, left_index)
+    return Keys(left_on, _time_key("right", right_on, right_index), left_by, right_by)
+
+
+def _as_list(keys: Any) -> list[Any]:
+    return [] if keys is None else list(keys) if isinstance(keys, list | tuple) else [keys]
+
+
+def _only_common_name(left_names: Sequence[Hashable], right_names: Sequence[Hashable]) -> Hashable:
+    common = set(left_names).intersection(right_names)
+    if len(common) != 1 or sum(name in common for name in (*left_names, *right_names)) > 2:
+        raise MergeError(
+            "the two sides do not have exactly one column in common, so the time is not known. "
+            "Name it with `on`, or with `left_on` and `right_on`."
+        )
+    return common.pop()
+
+
+def _time_key(side: str, given: Any, use_index: bool) -> Any:
+    if use_index:
+        if given is not None:
+            raise MergeError(f"pass either `{side}_on` or `{side}_index=True`, but not both.")
+        return None
+    keys = _as_list(given)
+    if len(keys) > 1:
+        raise MergeError(f"{side} has {len(keys)} time keys. Name one, and the others with `by`.")
+    if not keys or keys[0] is None:
+        raise MergeError(f"{side} has no time key. Name it with `{side}_on`.")
+    return keys[0]
+
+
+def add_suffixes(
+    left_names: list[Hashable], right_names: list[Hashable], suffixes: Any, *, levels: bool = False
+) -> tuple[list[Hashable], list[Hashable]]:
+    """Each side's names in the result. `right_names` must already lack `Keys.shared()`.
+
+    With `levels` the names are the tuples of a MultiIndex, which are suffixed part by part.
+    """
+    if not is_list_like(suffixes, allow_sets=False) or isinstance(suffixes, Mapping):
+        raise TypeError(f"suffixes={suffixes!r} must be a pair, such as ('_x', '_y').")
+    clashes: set[Any] = set(left_names).intersection(right_names)
+    if not clashes:
+        return left_names, right_names
+    suffixes = tuple(suffixes)
+    if len(suffixes) != 2 or not any(suffixes):
+        raise AlignError(
+            f"both sides have the columns {sorted(clashes, key=str)}, which suffixes={suffixes!r} "
+            "cannot tell apart. Pass a pair, such as ('_x', '_y')."
+        )
+    marked = {name[0] for name in clashes} if levels else clashes
+
+    def renamed(name: Any, suffix: str | None) -> Hashable:
+        return f"{name}{suffix}" if suffix is not None and name in marked else name
+
+    def rename_all(names: list[Any], suffix: str | None, others: list[Hashable]) -> list[Hashable]:
+        new: list[Hashable] = [
+            tuple(renamed(part, suffix) for part in name) if levels else renamed(name, suffix)
+            for name in names
+        ]
+        taken = set(others) - clashes
+        if len(set(new)) < len(set(names)) or not taken.isdisjoint(new):
+            [(twice, _)] = Counter([*dict(zip(names, new)).values(), *taken]).most_common(1)
+            raise MergeError(
+                f"suffixes={suffixes!r} would give the result two columns named {twice!r}. "
+                "Pass other suffixes, or rename the column."
+            )
+        return new
+
+    left_suffix, right_suffix = suffixes
+    return (
+        rename_all(left_names, left_suffix, right_names),
+        rename_all(right_names, right_suffix, left_names),
+    )

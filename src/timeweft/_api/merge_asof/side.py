@@ -1,0 +1,89 @@
+"""One of the two frames: its keys, its columns and their header."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._core.series import position_of
+from ..._errors import AlignError
+from ..._tables import PANDAS, Native, native_of, read_array
+from .names import MergeError, is_name
+
+ARRAYS = (np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+
+
+class Side:
+    def __init__(self, label: str, data: Any, use_index: object) -> None:
+        if isinstance(data, pd.Series):
+            if data.name is None:
+                raise AlignError(f"{label} is a Series without a name. Give it one with rename.")
+            data = data.to_frame()
+        elif not isinstance(data, pd.DataFrame):
+            raise TypeError(
+                f"{label} must be a pandas DataFrame or Series, not {type(data).__name__}. "
+                "For other tables, use timeweft.align."
+            )
+        if not isinstance(use_index, bool | np.bool_):
+            raise AlignError(f"{label}_index={use_index!r} must be True or False.")
+        self.label = label
+        self.frame: pd.DataFrame = data
+        self._table = table = PANDAS.read(data)
+        self.names, self.natives, self.index = table.names, table.natives, table.index
+        self._header = self.frame.columns
+        self.levels: int = self._header.nlevels
+
+    def label_of(self, name: Hashable) -> Hashable:
+        """Among columns of several levels, "time" is short for ("time", "")."""
+        if self.levels == 1:
+            return name
+        parts = name if isinstance(name, tuple) else (name,)
+        return parts + ("",) * (self.levels - len(parts))
+
+    def read_keys(self, by: list[Any], on: Any) -> list[Native]:
+        """The values of each group key, and last of the time."""
+        if on is not None:
+            return [self._key(key) for key in (*by, on)]
+        if isinstance(self.index, pd.MultiIndex):
+            raise MergeError(
+                f"the index of {self.label} is a MultiIndex. Name its time with `{self.label}_on`."
+            )
+        return [*map(self._key, by), native_of(self.index)]
+
+    def _key(self, key: Any) -> Native:
+        if not is_name(key):
+            if isinstance(key, ARRAYS) and len(key) == len(self.index):
+                return read_array(key).native
+            raise AlignError(
+                f"a key of {self.label} is a {type(key).__name__}, but must be a name or an array "
+                f"of its {len(self.index)} rows."
+            )
+        name, in_index = self.label_of(key), key in self.index.names
+        if name not in self.names:
+            if in_index:
+                return native_of(self.index.get_level_values(key))
+            raise KeyError(f"{self.label} has no column or index level {key!r}.")
+        if in_index:
+            raise AlignError(
+                f"{self.label} has both a column and an index level named {key!r}. Rename one."
+            )
+        try:
+            return self.natives[position_of(self._table, name, "key")]
+        except AlignError as error:
+            raise AlignError(f"{self.label}: {error}") from None
+
+    def drop(self, keys: list[Hashable]) -> None:
+        dropped = set(map(self.label_of, keys))
+        kept = [position for position, name in enumerate(self.names) if name not in dropped]
+        self.names = list(map(self.names.__getitem__, kept))
+        self.natives = list(map(self.natives.__getitem__, kept))
+        self._header = self._header[np.array(kept, np.intp)]
+
+    def header(self, names: list[Hashable]) -> pd.Index:
+        """The columns' Index under their names in the result."""
+        if names is self.names:
+            return self._header
+        if isinstance(self._header, pd.MultiIndex):
+            return pd.MultiIndex.from_tuples(names, names=self._header.names)
+        return pd.Index(names, name=self._header.name, tupleize_cols=False)

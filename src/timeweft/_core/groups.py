@@ -1,0 +1,159 @@
+"""Numbering the groups of several tables alike, by value."""
+
+import datetime as dt
+from collections.abc import Hashable, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from .. import _kernels
+from .._errors import AlignError
+from .._machine import threads_for
+from .._tables import Array, Column
+from .._tables.values import comparable, labels
+
+
+def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
+    return _kernels.encode([source], threads_for(len(source), threads))
+
+
+def holds_integers(column: Column) -> bool:
+    data = column.data
+    return data is not None and column.mask is None and np.can_cast(data.dtype, np.int64)
+
+
+def _encode_objects(objects: list[Any], known: dict[Any, int]) -> Array:
+    try:
+        return _kernels.encode_objects(objects, known)
+    except TypeError as error:
+        raise AlignError(f"group keys must be hashable ({error}).") from None
+
+
+def _encode_rows(column: Column, threads: int | None) -> tuple[Array, Array] | None:
+    """Codes and first rows by a kernel. Equal values may still have different codes."""
+    source = column.library.encodable(column.native) if column.data is None else column.data
+    if source is None:
+        return None
+    # Objects are encoded by address, which pays only if they are shared.
+    if getattr(source, "dtype", None) == np.dtype(object) and (
+        len(_encode(source[:4096], 1)[1]) > 3900
+    ):
+        return None
+    codes, rows = _encode(source, threads)
+    if column.mask is not None:
+        return _encode(np.where(column.mask, -1, codes), threads)
+    return codes, rows
+
+
+def factorize(column: Column, threads: int | None) -> tuple[Array, list[Any]]:
+    """Each row's code, and each code's label. Labels may repeat."""
+    encoded = _encode_rows(column, threads)
+    if encoded is not None:
+        return encoded[0], labels(column, encoded[1])
+    known: dict[Any, int] = {}
+    return _encode_objects(column.library.objects(column.native), known), comparable(list(known))
+
+
+def recode(codes: Array, replacements: Array, threads: int | None) -> Array:
+    if not np.array_equal(replacements, np.arange(len(replacements))):
+        _kernels.recode(codes, replacements, threads_for(len(codes), threads))
+    return codes
+
+
+def _split(codes: Array, parts: Sequence[Any]) -> list[Array]:
+    return np.split(codes, np.cumsum([len(part) for part in parts[:-1]], dtype=np.intp))
+
+
+def _equal_by_bytes(columns: Sequence[Column]) -> list[Any] | None:
+    """The columns for one kernel table, if they are all integers or all one type of Arrow text."""
+    arrays = [column.data for column in columns if column.data is not None]
+    if all(map(holds_integers, columns)):
+        alike = len({array.dtype for array in arrays}) == 1
+        return arrays if alike else [array.astype(np.int64, copy=False) for array in arrays]
+    if arrays or len({column.type_name() for column in columns}) > 1:
+        return None
+    texts = []
+    for column in columns:
+        texts.append(column.library.encodable(column.native))
+        if not hasattr(texts[-1], "__arrow_c_stream__"):
+            return None
+    return texts
+
+
+def _encode_key(
+    columns: Sequence[Column], owners: Sequence[str], threads: int | None
+) -> tuple[list[Array], int]:
+    sources = _equal_by_bytes(columns)
+    if sources is not None:
+        joint, firsts = _kernels.encode(sources, threads_for(sum(map(len, sources)), threads))
+        return _split(joint, sources), len(firsts)
+    known: dict[Any, int] = {}
+    local, found = map(list, zip(*(factorize(column, threads) for column in columns)))
+    check_alike(found, owners)
+    replacements = [_encode_objects(objects, known) for objects in found]
+    return [recode(*pair, threads) for pair in zip(local, replacements)], len(known)
+
+
+def _kinds(objects: Sequence[Any]) -> set[str]:
+    kinds = set()
+    for example in {type(label): label for label in objects if label is not None}.values():
+        if isinstance(example, dt.datetime):
+            kinds.add("zoned datetimes" if example.tzinfo else "naive datetimes")
+        elif isinstance(example, Number | np.bool_):
+            kinds.add("numbers")
+        else:
+            kinds.add("text" if isinstance(example, str) else "other objects")
+    return kinds
+
+
+def check_alike(found: Sequence[Sequence[Any]], owners: Sequence[str]) -> None:
+    """Refuse keys that can never be equal, which would otherwise just miss everywhere."""
+    typed = [(kinds, owner) for kinds, owner in zip(map(_kinds, found), owners) if kinds]
+    for kinds, owner in typed[1:]:
+        if kinds.isdisjoint(typed[0][0]):
+            raise AlignError(
+                f"the keys of {typed[0][1]} are {min(typed[0][0])} but those of {owner} are "
+                f"{min(kinds)}, so none could match. Convert one to the other's type."
+            )
+
+
+def encode_groups(
+    tables: Sequence[Sequence[Column]], owners: Sequence[str], threads: int | None
+) -> tuple[list[Array], int]:
+    """Each table's int32 group codes, and how many groups there are. `owners` name the tables."""
+    for columns, owner in zip(tables, owners):
+        if len(columns) != len(tables[0]):
+            raise AlignError(
+                f"{owners[0]} has {len(tables[0])} `by` columns but {owner} has {len(columns)}."
+            )
+    keys = [_encode_key(columns, owners, threads) for columns in zip(*tables)]
+    codes, count = keys[0]
+    for more, more_count in keys[1:]:
+        pairs = np.concatenate(codes, dtype=np.int64)
+        pairs *= more_count
+        pairs += np.concatenate(more)
+        joint, firsts = _encode(pairs, threads)
+        codes, count = _split(joint, codes), len(firsts)
+    return codes, count
+
+
+def first_rows(codes: Array, threads: int | None) -> Array:
+    """The row at which each group first appears, ascending."""
+    return _encode(codes, threads)[1]
+
+
+def group_labels(columns: Sequence[Column], rows: Array) -> list[tuple[Hashable, ...]]:
+    return list(zip(*(labels(column, rows) for column in columns)))
+
+
+def ascending(found: Sequence[tuple[Any, ...]]) -> list[int]:
+    """The order of labels: ascending, or as they are if they have no order, and null last."""
+    positions = range(len(found))
+    try:
+        if not any(None in label for label in found):
+            keys = [label[0] for label in found] if found and len(found[0]) == 1 else found
+            return sorted(positions, key=keys.__getitem__)
+        return sorted(positions, key=lambda i: [(1,) if p is None else (0, p) for p in found[i]])
+    except TypeError:
+        return sorted(positions, key=lambda i: None in found[i])

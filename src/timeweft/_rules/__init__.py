@@ -1,0 +1,1 @@
+"""Options as rules, and which samples a range of rows can need."""

@@ -1,0 +1,50 @@
+"""`align_batches`.
+
+The engine does all matching. This package only decides whether there is enough data yet for some
+rows of the axis, and which samples no later row can need:
+
+    _batch    rows of a table that can be cut and joined
+    _stream   reading batches, and the checks that span them
+    _inputs   the caller's series and axis as such streams
+    _pending  the rows of the axis that come next, and a bound on those after them
+    _grids    such rows for a grid
+    _feed     the samples that are held of one series
+    _step     one table of the result
+    _job      the loop over all of these
+"""
+
+from collections.abc import Iterator
+from typing import Any, Unpack
+
+from .._core.series import SeriesArgument
+from .._errors import AlignError
+from .._rules.options import CallOptions, Options
+from .job import Job
+
+
+def align_batches(
+    series: SeriesArgument, at: Any = None, **options: Unpack[CallOptions]
+) -> Iterator[Any]:
+    """Align series that need not fit in memory, and yield the result as tables of one schema.
+
+    The tables, concatenated, equal `align` on the whole input. With `by` and a grid or "union"
+    they hold the same rows, in time order. An error may follow tables already yielded.
+
+    Args:
+        series: As in `align`, but each may also be an iterable of tables or an Arrow stream,
+            sorted by time across batches and groups.
+        at: As in `align`. A table may be a stream too. With `by`, a grid needs both bounds.
+        **options: As in `align`, except `sort`.
+    """
+    job = Job(series, at, Options("align_batches", options))
+    if any(rule.sort for rule in job.rules):
+        raise AlignError(
+            "align_batches cannot sort, as that needs a whole series at once. Sort the series "
+            "first, or use align."
+        )
+    if job.has_bounds_by_group:
+        raise AlignError(
+            "with `by`, align_batches needs a grid with both start and end, since a group's own "
+            "bounds are not known until the series end. Give the grid both, or use align."
+        )
+    return job.tables()

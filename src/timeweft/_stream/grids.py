@@ -1,0 +1,195 @@
+"""The pending rows of a grid."""
+
+import functools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._core.axis import Axis, grid_ticks
+from .._core.driver import standalone_matcher
+from .._core.groups import ascending, encode_groups, first_rows, group_labels
+from .._core.plan import age_name
+from .._rules.options import Options
+from .._tables import Array, Column, Table, read_series_table
+from .._tables.times import Times
+from .._time.grid import Grid
+from .batch import STEP_ROWS, Batch, Moment, Timeline, join, join_columns, rows_of_column
+from .feed import Feed
+from .pending import GeneratedRows, Pending, pending_rows
+
+
+class GridTimes:
+    """The times of a grid by position, as far as the samples read so far decide them."""
+
+    def __init__(self, grid: Grid, series: Sequence[tuple[Feed, Batch]], options: Options) -> None:
+        stand_ins = [feed.keys_series(Batch(batch.times, [], [])) for feed, batch in series]
+        self._ticks = grid_ticks(grid, standalone_matcher(stand_ins, options, False), None)
+        counts = self._ticks.counts
+        self._stops = np.cumsum(counts)
+        self._starts = self._stops - counts
+        self.known = self._ticks.total
+        # Where each span starts, or a later one does if that is earlier.
+        self._floors = [math.inf] * (len(counts) + 1)
+        for span in reversed(range(len(counts))):
+            own = self._moment(int(self._starts[span])) if counts[span] else math.inf
+            self._floors[span] = min(own, self._floors[span + 1])
+        growing = [span for span, (_, end) in enumerate(grid.spans) if end is None]
+        self.final = not growing or all(feed.stream.ended for feed, _ in series)
+        if not self.final:
+            self.known = int(self._stops[growing[0]])
+
+    def at(self, positions: Array) -> Times:
+        if len(self._stops) == 1:
+            return self._ticks.times(self._ticks.firsts, positions)
+        spans = self._stops.searchsorted(positions, "right")
+        return self._ticks.times(self._ticks.firsts[spans], positions - self._starts[spans])
+
+    def _moment(self, position: int) -> Moment:
+        times = self.at(np.array([position]))
+        return Timeline(times.keys, times.type.tick)[0]
+
+    def floor_from(self, position: int) -> Moment:
+        """No time at or after this position is earlier."""
+        if position == self.known:
+            if self.final or not position:
+                return math.inf
+            position -= 1  # its span may grow
+        span = int(self._stops.searchsorted(position, "right"))
+        return min(self._moment(position), self._floors[span + 1])
+
+
+class GridRows(GeneratedRows):
+    """A grid without groups. Its default end moves on as the series are read."""
+
+    def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
+        self._grid, self._feeds, self._options = grid, feeds, options
+        self._listed = 0
+        self._times = self._resolve()
+        super().__init__(feeds, replace(model, times=self._times.at(np.arange(0))), options)
+
+    def _resolve(self) -> GridTimes:
+        return GridTimes(self._grid, [(feed, feed.extent()) for feed in self._feeds], self._options)
+
+    def pending(self, least: int) -> Pending | None:
+        if len(self._rows) < least:
+            if self._listed == self._times.known and not self._times.final:
+                self._times = self._resolve()
+            stop = min(self._listed + max(least, STEP_ROWS), self._times.known)
+            times = self._times.at(np.arange(self._listed, stop))
+            batch = join([self._rows.batch, self._with_columns(Batch(times, [], []))])
+            self._rows, self._listed = pending_rows(batch, self._times.floor_from(stop)), stop
+        return self._rows if len(self._rows) or not self._times.final else None
+
+
+@dataclass
+class Cohort:
+    """Groups that all have their rows for the first `done` times of the grid."""
+
+    keys: list[Column]
+    done: int = 0
+
+    def __len__(self) -> int:
+        return len(self.keys[0].native)
+
+
+class GroupedGridRows(GeneratedRows):
+    """A grid for every group. Groups that turn up late first catch up with the others.
+
+    By then the samples of shared series are forgotten, so their columns are kept for each time.
+    """
+
+    keeps_rows = False
+
+    def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
+        heads = [(feed, feed.stream.head) for feed in feeds]
+        self._times = GridTimes(grid, heads, options)
+        super().__init__(feeds, replace(model, times=self._times.at(np.arange(0))), options)
+        self._cohorts: list[Cohort] = []  # each is behind the one before it
+        self._size = 0  # how many rows were listed last
+        shared = [name for feed in feeds if not feed.model.by for name in feed.model.names]
+        ages = [age_name(name) for name in shared if options.age]
+        self._shared = SharedColumns(shared + ages)
+        for feed in self._shaping:
+            feed.stream.listeners.append(functools.partial(self._note, feed.stream.label))
+
+    def _note(self, label: str, batch: Batch) -> None:
+        threads = self._options.threads
+        tables = [batch.by, *(cohort.keys for cohort in self._cohorts)]
+        owners = [label, *["the samples before"] * len(self._cohorts)]
+        (codes, *known), count = encode_groups(tables, owners, threads)
+        new = np.ones(count, bool)
+        for own in known:
+            new[own] = False
+        rows = first_rows(codes, threads)
+        rows = rows[new[codes[rows]]]
+        if len(rows):
+            keys = self._typed([rows_of_column(column, rows) for column in batch.by])
+            self._cohorts.append(Cohort(_in_order(keys)))
+            self.groups += len(rows)
+            self._rows, self._size = self._rows.after(len(self._rows)), 0
+
+    def pending(self, least: int) -> Pending | None:
+        cohorts = self._cohorts
+        while len(cohorts) > 1 and cohorts[-1].done == cohorts[-2].done:
+            keys = map(join_columns, zip(cohorts[-2].keys, cohorts.pop().keys))
+            cohorts[-1].keys = _in_order(list(keys))
+        if cohorts and len(self._rows) < least:
+            cohort = cohorts[-1]
+            # A new group voids the rows listed, so they start few and double.
+            self._size = max(2 * least, min(2 * self._size, STEP_ROWS), 4096)
+            goal = cohorts[-2].done if len(cohorts) > 1 else self._times.known
+            stop = min(cohort.done + -(-self._size // len(cohort)), goal)
+            times = self._times.at(np.arange(cohort.done, stop))
+            times = Times(times.keys.repeat(len(cohort)), times.type, times.zone)
+            members = np.tile(np.arange(len(cohort)), stop - cohort.done)
+            batch = Batch(times, [rows_of_column(key, members) for key in cohort.keys], [])
+            self._rows = pending_rows(self._with_columns(batch), self._times.floor_from(stop))
+        if cohorts and (len(self._rows) or not all(feed.stream.ended for feed in self._shaping)):
+            return self._rows
+        return None
+
+    def consume(self, count: int) -> Callable[[Any], Any]:
+        complete, cohort = super().consume(count), self._cohorts[-1]
+        if self._shared.names and len(self._cohorts) > 1:
+            times = cohort.done + np.arange(count) // len(cohort)
+            complete = functools.partial(self._shared.restore, times)
+        elif self._shared.names and not all(feed.stream.ended for feed in self._shaping):
+            complete = functools.partial(self._shared.keep, np.arange(0, count, len(cohort)))
+        cohort.done += count // len(cohort)
+        return complete
+
+
+class SharedColumns:
+    """The result's columns from series without groups, with one row for each time so far."""
+
+    def __init__(self, names: list[Hashable]) -> None:
+        self.names = names
+        self._parts: list[list[Column]] = []
+
+    def keep(self, rows: Array, table: Any) -> Any:
+        read, places = self._find(table)
+        self._parts.append([rows_of_column(read.column(place), rows) for place in places])
+        return table
+
+    def restore(self, times: Array, table: Any) -> Any:
+        if len(self._parts) > 1:
+            self._parts = [list(map(join_columns, zip(*self._parts)))]
+        read, places = self._find(table)
+        natives = dict(enumerate(read.natives))
+        for place, kept in zip(places, self._parts[0]):
+            natives[place] = read.library.take(kept.native, times)
+        return read.library.table(read.names, natives, [], read.index)
+
+    def _find(self, table: Any) -> tuple[Table, list[int]]:
+        read = read_series_table(table, None)
+        names = map(str, self.names) if read.library.arrow_based else self.names
+        return read, list(map(read.names.index, names))
+
+
+def _in_order(keys: list[Column]) -> list[Column]:
+    labels = group_labels(keys, np.arange(len(keys[0].native)))
+    order = np.array(ascending(labels), np.intp)
+    return [rows_of_column(key, order) for key in keys]

@@ -1,0 +1,140 @@
+"""Opening the caller's series and axis as streams."""
+
+from collections.abc import Callable, Hashable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .._core.axis import Axis, first_series_axis, given_axis
+from .._core.samples import checked_samples, time_order
+from .._core.series import Series
+from .._errors import AlignError
+from .._rules.options import Options
+from .._tables import PANDAS, Column, Library, Table, table_library
+from .batch import Batch
+from .reading import Stream, batches_of, is_axis_stream
+
+
+class SeriesInput:
+    """One series: its first batch, which is read already, and the rest.
+
+    A `whole` series is read at once, and need be in order only as far as `align` asks.
+    """
+
+    def __init__(
+        self, first: Series, rest: Iterator[Any], named: bool, whole: bool, threads: int | None
+    ) -> None:
+        self.model, self.whole = first, whole
+        self._given = chain(iter([first]), rest)
+        self.named, self._threads = named, threads
+        self._typed = False
+
+    def as_values(self, values_of: Callable[[Series], list[Column]]) -> Stream:
+        """A stream of the columns that `values_of` gives for each batch."""
+        return self._open(lambda one: Batch(one.times, one.by, values_of(one)), keep_order=False)
+
+    def as_axis(self, options: Options) -> tuple[Axis, Stream]:
+        models = []
+
+        def rows_of(series: Series) -> Batch:
+            axis = first_series_axis(series, options)
+            if series is self.model:
+                models.append(emptied(axis))
+            return batch_of(axis)
+
+        stream = self._open(rows_of, keep_order=True)
+        return models[-1], stream
+
+    def _open(self, rows_of: Callable[[Series], Batch], *, keep_order: bool) -> Stream:
+        def read_batch(given: Any) -> tuple[Batch, list[Hashable]]:
+            series = given
+            if not isinstance(given, Series):
+                series = Series(given, self.model.key, self.named, self.model.rule, "")
+            if not self._typed:  # an empty batch may lack its types
+                self.model, self._typed = series, len(series.times.keys) > 0
+            positions = series.positions
+            if keep_order:
+                positions = sorted(series.key_positions + positions)
+            names = [series.rule.on, *series.rule.by, *(series.table.names[p] for p in positions)]
+            return rows_of(series), names
+
+        def arrange(batch: Batch) -> Batch:
+            threads = self._threads
+            if batch.times.checked:
+                return batch
+            codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
+            checked_samples(batch.as_series(self.model), codes, groups, threads, interleave=False)
+            return batch if keep_order else batch[time_order(batch.times.keys)]
+
+        stream = Stream(self.model.label, self._given, read_batch, self._threads, whole=self.whole)
+        if self.whole:
+            stream.gather(arrange)
+        # The model outlives the first batch, and must not keep it alive.
+        self.model = stream.head.as_series(self.model)
+        self.model.table = Table(self.model.table.library, self.model.table.names, [])
+        return stream
+
+
+def batch_of(axis: Axis) -> Batch:
+    columns = [Column(axis.library, native) for native in axis.natives]
+    return Batch(axis.times, axis.by, columns, axis.index)
+
+
+def emptied(axis: Axis) -> Axis:
+    """What describes an axis, without the memory of its rows."""
+    none = Batch(axis.times, [], [])[np.arange(0)]
+    numbers = dict.fromkeys(axis.numbers, Column(PANDAS, None))
+    return Axis(axis.label, none.times, [], axis.library, axis.names, [], numbers=numbers)
+
+
+def open_axis(at: Any, library: Library, options: Options) -> tuple[Axis, Stream]:
+    """A table or bare times, whole or as a stream, or an axis that is worked out already."""
+    streamed = is_axis_stream(at)
+    models: list[Axis] = []
+
+    def read_batch(given: Any) -> tuple[Batch, list[Hashable]]:
+        if streamed and table_library(given) is None:
+            raise AlignError(f"its batches must be tables, not {type(given).__name__}.")
+        axis = given if isinstance(given, Axis) else given_axis(given, options, library)
+        if not models or len(axis.times.keys):
+            models[:] = [emptied(axis)]
+        return batch_of(axis), [options.rule.on, *options.rule.by, *axis.names]
+
+    given = batches_of(at, "`at`") if streamed else iter([at])
+    stream = Stream("`at`", given, read_batch, options.threads, whole=not streamed, null_times=True)
+    return models[0], stream
+
+
+class ArrowValues:
+    """pandas object columns for an Arrow or Polars result, in the type of the first batch.
+
+    Left to the engine, each would take its type from the few values that a step holds.
+    """
+
+    def __init__(self, library: Library, whole: bool) -> None:
+        self._library, self._whole = library, whole
+        self._types: dict[int, Any] = {}
+
+    def __call__(self, series: Series) -> list[Column]:
+        return [self._typed(series, position) for position in range(len(series.columns))]
+
+    def _typed(self, series: Series, position: int) -> Column:
+        column = series.columns[position]
+        if column.library is not PANDAS or column.native.dtype != object:
+            return column
+        import pyarrow as pa
+
+        array = PANDAS.to_arrow(column.native)
+        if len(array):
+            type = array.type
+            if pa.types.is_decimal128(type) and not self._whole:
+                type = pa.decimal128(38, type.scale)
+            type = self._types.setdefault(position, type)
+            if pa.types.is_null(array.type) or pa.types.is_decimal(array.type):
+                try:
+                    array = array.cast(type)
+                except pa.ArrowException as error:
+                    problem = f"does not fit {type}, its type in the first batch ({error})"
+                    raise series.column_error(position, problem, "Give it an Arrow type.") from None
+        return self._library.column(self._library.from_arrow(array))

@@ -1,0 +1,195 @@
+"""The loop that reads whichever series is behind, and matches the rows that are ready."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._core.axis import generated_axis, is_generated
+from .._core.driver import standalone_matcher
+from .._core.series import SeriesArgument, named_items, read_series, series_label
+from .._errors import AlignError
+from .._kernels import COUNT
+from .._rules.options import Options, Source
+from .._tables import PANDAS, Column, Library
+from .._time.grid import Grid
+from .batch import STEP_ROWS, Batch, Moment
+from .feed import Feed
+from .grids import GridRows, GroupedGridRows
+from .inputs import ArrowValues, SeriesInput, open_axis
+from .pending import RowSource, TableRows, UnionRows
+from .reading import Stream, batches_of, is_series_stream
+from .step import Step
+
+# A grid by group starts after so many samples, to know most groups from its first time on.
+SCOUTED_ROWS = 1 << 18
+# The most cells in one table, unless more samples than that are held anyway.
+STEP_CELLS = 1 << 22
+# While other threads fill a table of so many rows, the next one is read and laid out.
+OVERLAPPED_ROWS = 1 << 15
+
+
+class Job:
+    """One pass over the input. Nothing is read until a table is asked for."""
+
+    def __init__(self, series: SeriesArgument, at: Any, options: Options) -> None:
+        self._items, self._named = named_items(series, "series")
+        self.at, self.options = at, options
+        self.generated = is_generated(at)
+        self.rules = []
+        readers = {id(at): "`at`"}
+        for key, item in self._items:
+            data, label = item.data if isinstance(item, Source) else item, series_label(key)
+            if isinstance(data, Iterator) and id(data) in readers:
+                raise AlignError(
+                    f"{label} and {readers[id(data)]} are one iterator, so each would get only "
+                    "some of its batches. Open a stream for each."
+                )
+            readers[id(data)] = label
+            try:
+                self.rules.append(options.rule_for(item))
+            except AlignError as error:
+                raise AlignError(f"{label}: {error}") from None
+        self.feeds: list[Feed] = []
+        self._least = 1  # how many rows to read at a time
+
+    @property
+    def has_bounds_by_group(self) -> bool:
+        """Whether the axis is a grid whose bounds each group takes from its own samples."""
+        return (
+            isinstance(self.at, Grid)
+            and any(rule.by for rule in self.rules)
+            and any(bound is None for span in self.at.spans for bound in span)
+        )
+
+    def tables(self) -> Iterator[Any]:
+        inputs = self.open_series()
+        given = self.open_axis(inputs)
+        library = inputs[0].model.table.library if given is None else given.model.library
+        self.feeds = [self._feed(one, library) for one in inputs[self.at is None :]]
+        for _, table in self.steps(given or self.generate()):
+            yield table
+
+    def open_series(self) -> list[SeriesInput]:
+        """Read each series' first batch, and check the options against those."""
+        firsts, rests = {}, []
+        for key, item in self._items:
+            data = item.data if isinstance(item, Source) else item
+            streamed = is_series_stream(data)
+            rest = batches_of(data, series_label(key)) if streamed else iter([data])
+            first = next(rest)
+            firsts[key] = Source(first, **item.options) if isinstance(item, Source) else first
+            rests.append((rest, not streamed))
+        argument = firsts if self._named else list(firsts.values())
+        found = read_series(argument, self.options, first_is_axis=self.at is None)
+        return [
+            SeriesInput(first, rest, self._named, whole, self.options.threads)
+            for first, (rest, whole) in zip(found, rests)
+        ]
+
+    def open_axis(self, inputs: Sequence[SeriesInput]) -> TableRows | None:
+        """The axis, unless it is worked out from the series."""
+        if self.at is None:
+            return TableRows(*inputs[0].as_axis(self.options))
+        if self.generated:
+            return None
+        return TableRows(*open_axis(self.at, inputs[0].model.table.library, self.options))
+
+    def _feed(self, one: SeriesInput, library: Library) -> Feed:
+        rule = one.model.rule
+        computed = self.options.dtype or rule.interpolates_or_sums or rule.method == COUNT
+        if library.arrow_based and not computed:
+            stream = one.as_values(ArrowValues(library, one.whole))
+        else:
+            stream = one.as_values(lambda series: series.columns)
+        return Feed(one.model, stream, self.options)
+
+    def generate(self) -> RowSource:
+        feeds, options = self.feeds, self.options
+        # The engine checks the first samples, and names and types the axis from them.
+        heads = [feed.keys_series(_open_to_nulls(feed.stream)) for feed in feeds]
+        matcher = standalone_matcher(heads, options, check_later=False)
+        model = generated_axis("union", matcher, options)
+        if not isinstance(self.at, Grid):
+            return UnionRows(feeds, model, options)
+        grouped = any(feed.model.by for feed in feeds)
+        return (GroupedGridRows if grouped else GridRows)(self.at, feeds, model, options)
+
+    def steps(self, source: RowSource) -> Iterator[tuple[Batch, Any]]:
+        """Rows of the axis with their table. If there are none, one step without rows."""
+        empty = self._step(source, source.no_rows, 0).table()
+        most = min(STEP_ROWS, STEP_CELLS // max(empty.shape[1], 1))
+        planned = self._planned(source, most)
+        current = next(planned, None)
+        if current is None:
+            yield source.no_rows, empty
+        while current is not None:
+            step, complete = current
+            following = functools.cache(functools.partial(next, planned, None))
+            meanwhile = following if len(step.rows) >= OVERLAPPED_ROWS else None
+            yield step.rows, complete(step.table(meanwhile))
+            current = following()
+        for feed in self.feeds:
+            while feed.stream.read(1) is not None:  # to check its order
+                pass
+
+    def _planned(self, source: RowSource, most: int) -> Iterator[tuple[Step, Callable[[Any], Any]]]:
+        """Each step, and what completes its table."""
+        for feed in self.feeds:
+            scouts = isinstance(source, GroupedGridRows) and feed.model.by
+            feed.advance(SCOUTED_ROWS if scouts else 1)
+        done = 0
+        while (rows := self._ready_rows(source, most)) is not None:
+            yield self._step(source, rows, done), source.consume(len(rows))
+            done += len(rows)
+
+    def _step(self, source: RowSource, rows: Batch, done: int) -> Step:
+        windows = [feed.windows(len(rows)) for feed in self.feeds]
+        return Step(source.model, rows, done, windows, self.options)
+
+    def _ready_rows(self, source: RowSource, most: int) -> Batch | None:
+        """Read until no later sample can change the next rows. None at the end of the axis."""
+        until: Moment | None = None  # the rows that wait end here, or reading would add to them
+        while (rows := source.pending(self._least)) is not None:
+            floor = rows.floor_from(0)
+            for feed in self.feeds:
+                feed.forget(floor)
+            # A step costs as much as is held, so it must get about as far.
+            held = max([source.groups, *(len(feed.held) for feed in self.feeds)])
+            least = self._least = held // 2 + 1
+            reading = [feed for feed in self.feeds if not feed.stream.ended]
+            behind = min(reading, key=lambda feed: feed.horizon, default=None)
+            if behind is not None and behind.horizon <= rows.first:
+                behind.thin(rows)
+                behind.advance(least)
+                continue
+
+            most = max(most, least)
+            cap = rows.highs[min(most, len(rows)) - 1] if until is None else max(until, rows.first)
+            count = rows.highs.count_through(cap)
+            if behind is not None and behind.horizon <= cap:
+                count = rows.highs.count_before(behind.horizon)
+                # A step for every batch of every series would be quadratic in the series.
+                if until is None and source.keeps_rows and behind.set_aside(rows, count):
+                    behind.advance(least)
+                    continue
+            waiting = next((feed for feed in reading if not feed.settles(rows, count)), None)
+            if waiting is None:
+                return rows.batch[:count]
+            until = rows.highs[count - 1]
+            waiting.thin(rows)
+            waiting.look_further(count)
+        return None
+
+
+def _open_to_nulls(stream: Stream) -> Batch:
+    """The first sample, with group keys that stay nullable in pandas, as a null may come later."""
+    head = stream.head
+    by = [
+        key
+        if key.library is PANDAS or key.data is None or key.mask is not None
+        else Column(key.library, key.native, key.data, np.zeros(len(head), bool), key.zone)
+        for key in head.by
+    ]
+    return Batch(head.times, by, [])

@@ -1,0 +1,212 @@
+"""Reading an input batch by batch, with the checks that span its batches."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.samples import null_time_error, times_ascend
+from .._errors import AlignError, UnsortedError
+from .._tables import Array, Column, Library, table_library
+from .._tables.times import Times
+from .batch import Batch, join
+
+
+def is_series_stream(data: Any) -> bool:
+    if table_library(data) is not None:
+        return not _is_in_memory(data)
+    if isinstance(data, list | tuple) and len(data) == 2:  # two batches, or times and values
+        first, second = data
+        if isinstance(first, pd.Series) and isinstance(second, pd.Series):
+            other_rows = _is_timed(second) and not first.index.equals(second.index)
+            alike = first.name == second.name and (first.dtype == second.dtype or other_rows)
+            return alike and _is_timed(first)
+        is_pair = isinstance(first, tuple) and len(first) == 2 and np.ndim(first[0]) == 1
+        return is_pair or table_library(first) is not None
+    return (
+        isinstance(data, Iterable)
+        and not isinstance(data, str | bytes | dict)
+        and not hasattr(data, "__array__")
+    )
+
+
+def _is_in_memory(table: Any) -> bool:
+    # Not by `shape` or `len`, which make a lazy relation run its query.
+    return isinstance(table, pd.DataFrame) or hasattr(type(table), "slice")
+
+
+def _is_timed(series: pd.Series) -> bool:
+    return not isinstance(series.index, pd.RangeIndex) or series.index.name is not None
+
+
+def is_axis_stream(at: Any) -> bool:
+    if table_library(at) is not None:
+        return is_series_stream(at)
+    if isinstance(at, Sequence):
+        return len(at) > 0 and table_library(at[0]) is not None
+    return isinstance(at, Iterable) and not hasattr(at, "__array__")
+
+
+def batches_of(data: Any, label: str) -> Iterator[Any]:
+    """The batches of a stream: at least one, since that tells its columns."""
+    if table_library(data) is not None:
+        import pyarrow as pa
+
+        if not isinstance(data, pa.RecordBatchReader):
+            data = pa.RecordBatchReader.from_stream(data)
+        yield data.schema.empty_table()
+        yield from data
+        return
+    empty = True
+    for batch in data:
+        empty = False
+        yield batch
+    if empty:
+        raise AlignError(
+            f"{label} has no batches, so its columns are unknown. Give it one empty table, or a "
+            "new iterator if this one is used up."
+        )
+
+
+class Stream:
+    """The batches of one input, all of one type and, unless it is `whole`, in time order.
+
+    `read_batch` turns what the caller gave into a batch and the names of its columns. `head` is
+    the first row, if there is one, and stands for the types of all.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        given: Iterator[Any],
+        read_batch: Callable[[Any], tuple[Batch, list[Hashable]]],
+        threads: int | None,
+        *,
+        whole: bool,
+        null_times: bool = False,
+    ) -> None:
+        self.label, self.whole = label, whole
+        self.listeners: list[Callable[[Batch], None]] = []
+        self.ended = False
+        self._given, self._read_batch, self._threads = given, read_batch, threads
+        self._null_times = null_times
+        self._rows = 0
+        self._last: tuple[Times, int] | None = None  # the latest time, and its row
+        self._types: list[tuple[Hashable, Any]] | None = None
+        first = self._next()
+        assert first is not None
+        while not len(first) and (later := self._next()) is not None:
+            first = later
+        self._ahead = [first] if len(first) else []
+        self.head = first[np.arange(min(len(first), 1))]
+
+    def read(self, least: int) -> Batch | None:
+        """The next batches as one, of `least` rows if there are as many. None at the end."""
+        parts, self._ahead = self._ahead, []
+        size = sum(map(len, parts))
+        while size < max(least, 1) and (batch := self._next()) is not None:
+            if len(batch):
+                parts.append(batch)
+                size += len(batch)
+        if not parts:
+            self.ended = True
+            return None
+        batch = join(parts)
+        for listener in self.listeners:
+            listener(batch)
+        return batch
+
+    def gather(self, arrange: Callable[[Batch], Batch]) -> None:
+        """Read all that is left into one batch, and have it put in order."""
+        while (batch := self._next()) is not None:
+            self._ahead.append(batch)
+        if self._ahead:
+            self._ahead = [arrange(join(self._ahead))]
+            self.head = self._ahead[0][np.arange(1)]
+
+    def peek(self) -> Batch:
+        """The batch that is read next, before any is. Once gathered, that is all of them."""
+        return self._ahead[0] if self._ahead else self.head
+
+    def _next(self) -> Batch | None:
+        for given in self._given:
+            try:
+                batch, names = self._read_batch(given)
+            except AlignError as error:
+                place = f", in the batch from row {self._rows}" if self._rows else ""
+                problem = str(error).removeprefix(f"{self.label}: ")
+                raise AlignError(f"{self.label}{place}: {problem}") from None
+            if len(batch):
+                self._check_order(batch)
+                self._check_types(batch, names)
+                self._rows += len(batch)
+            return batch
+        return None
+
+    def _check_order(self, batch: Batch) -> None:
+        times = batch.times
+        rows: range | Array = range(len(batch))
+        ascends = times.checked = times_ascend(times, self._threads)
+        if not ascends and (nulls := times.nulls()) is not None:
+            if not self._null_times:
+                raise null_time_error(self.label, self._rows + int(nulls.argmax()))
+            present = np.flatnonzero(~nulls)
+            times, rows = Times(times.keys[present], times.type, times.zone), present
+        if self.whole or not len(rows):
+            return
+        keys, start = times.keys, self._rows
+        if self._last is not None:
+            last, last_row = self._last
+            if last.type is times.type and keys[0] < last.keys[0]:
+                raise self._unsorted(batch, start + rows[0], times.show(0), last_row, last.show(0))
+        if not ascends and (steps_back := keys[1:] < keys[:-1]).any():
+            at = int(steps_back.argmax())
+            row, before = start + rows[at + 1], start + rows[at]
+            raise self._unsorted(batch, row, times.show(at + 1), before, times.show(at))
+        self._last = Times(keys[-1:].copy(), times.type, times.zone), start + rows[-1]
+
+    def _unsorted(
+        self, batch: Batch, row: int, time: str, row_before: int, time_before: str
+    ) -> UnsortedError:
+        across = ", across its groups too" if batch.by else ""
+        return UnsortedError(
+            f"{self.label} is not sorted by time: row {row} has {time}, but row {row_before} has "
+            f"{time_before}. A stream must be in time order{across}, so sort it first."
+        )
+
+    def _check_types(self, batch: Batch, names: list[Hashable]) -> None:
+        """`names` are those of the time, the groups and the columns."""
+        times = batch.times
+        time_type = (times.type.dtype, times.zone and str(times.zone))
+        types = list(zip(names, [time_type, *map(_type_of, batch.by + batch.columns)]))
+        if self._types is None:
+            self._types = types
+        if types == self._types:
+            return
+        place = f"{self.label} changes at row {self._rows}"
+        known = [name for name, _ in self._types]
+        if names != known:
+            raise AlignError(
+                f"{place}: it has the columns {names}, but had {known}. Give every batch the "
+                "same columns, in the same order."
+            )
+        name, now, before = next((n, a, b) for (n, a), (_, b) in zip(types, self._types) if a != b)
+        raise AlignError(
+            f"{place}: column {name!r} is {_show(now)}, but was {_show(before)}. Give every batch "
+            "the same types, for instance by naming them when reading."
+        )
+
+
+def _type_of(column: Column) -> Any:
+    """What must stay the same from batch to batch. Categories may change."""
+    library, type = column.library, column.library.type_of(column.native)
+    if isinstance(type, pd.CategoricalDtype) and not type.ordered:
+        return library, "category"
+    return library, type
+
+
+def _show(type: tuple[Any, Any]) -> str:
+    if isinstance(type[0], Library):
+        return f"{type[1]} in {type[0].__class__.__name__.lower()}"
+    return str(type[0]) if type[1] is None else f"{type[0]} in {type[1]}"

@@ -1,0 +1,276 @@
+"""pandas tables, which also stand for bare NumPy arrays."""
+
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import take
+from pandas.api.types import union_categoricals
+from pandas.arrays import (
+    ArrowExtensionArray,
+    BooleanArray,
+    DatetimeArray,
+    FloatingArray,
+    IntegerArray,
+    NumpyExtensionArray,
+    TimedeltaArray,
+)
+
+from .._errors import AlignError
+from .base import Array, Block, Column, Library, Native, Table
+from .numpy import NANOSECONDS, in_unit, plain
+
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # before pandas 3
+    create_dataframe_from_blocks = None
+
+MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
+
+
+@functools.cache
+def _arrow() -> Library:
+    from .arrow import LIBRARY
+
+    return LIBRARY
+
+
+def column_natives(frame: pd.DataFrame, count: int) -> list[Native]:
+    # The private accessor is ten times faster, which decides the speed of small calls.
+    get = getattr(frame, "_get_column_array", None)
+    if get is None:
+        return [native_of(frame.iloc[:, position]) for position in range(count)]
+    return list(map(get, range(count)))
+
+
+def native_of(values: pd.Series | pd.Index) -> Native:
+    if isinstance(values, pd.MultiIndex):
+        return values.to_numpy()
+    array = values.array
+    return array.to_numpy() if type(array) is NumpyExtensionArray else array
+
+
+def column_names(columns: pd.Index) -> list[Hashable]:
+    values = columns.array if type(columns) is pd.Index else None
+    if isinstance(values, ArrowExtensionArray):  # pandas' own tolist is five times slower
+        names: list[Hashable] = values.__arrow_array__().to_pylist()
+        if None not in names:
+            return names
+    return list(columns.tolist())
+
+
+@functools.lru_cache(maxsize=32)
+def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
+    return pd.Index(names)
+
+
+def _columns(names: list[Hashable] | pd.Index) -> pd.Index:
+    if isinstance(names, pd.Index):
+        return names
+    if set(map(type, names)) == {str}:
+        return _text_index(tuple(names)).copy(deep=True)
+    return pd.Index(names, tupleize_cols=False)
+
+
+def _is_temporal(native: Native) -> bool:
+    return not isinstance(native, ArrowExtensionArray) and native.dtype.kind in "Mm"
+
+
+class Pandas(Library):
+    arrow_based = False
+
+    def read(self, table: pd.DataFrame) -> Table:
+        names = column_names(table.columns)
+        return Table(self, names, column_natives(table, len(names)), table.index)
+
+    def column(self, native: Native) -> Column:
+        kind = type(native)
+        if kind is np.ndarray:
+            return Column(self, native, plain(native))
+        if kind is DatetimeArray or kind is TimedeltaArray:
+            dtype = native.dtype
+            zone = getattr(dtype, "tz", None)
+            return Column(self, native, plain(native.asi8.view(dtype.base)), None, zone)
+        if kind in MASKED.values():
+            dtype, mask = native.dtype.numpy_dtype, native.isna()
+            if not mask.any():
+                return Column(self, native, plain(native.to_numpy(dtype)))
+            filler = np.nan if dtype.kind == "f" else dtype.type(0)
+            return Column(self, native, native.to_numpy(dtype, na_value=filler), mask)
+        if kind is pd.arrays.SparseArray and native.dtype.kind in "biu":  # a miss would round it
+            return Column(self, native, plain(native.to_dense()))
+        if kind is ArrowExtensionArray:
+            column = _arrow().column(native.__arrow_array__())
+            return Column(self, native, column.data, column.mask, column.zone)
+        return (
+            self.column(np.asarray(native))
+            if isinstance(native, np.ndarray)
+            else Column(self, native)
+        )
+
+    def type_of(self, native: Native) -> Any:
+        return native.dtype
+
+    def family(self, native: Native) -> Any:
+        dtype = native.dtype
+        if isinstance(dtype, pd.CategoricalDtype):
+            return "category", dtype.ordered
+        if isinstance(dtype, pd.ArrowDtype):
+            return "arrow", _arrow().family(native.__arrow_array__())
+        if isinstance(native, IntegerArray | BooleanArray):
+            return str(dtype.numpy_dtype)
+        if _is_temporal(native):
+            return dtype.kind, str(getattr(dtype, "tz", None))
+        return str(dtype.newbyteorder("=") if isinstance(dtype, np.dtype) else dtype)
+
+    def decoded(self, native: Native) -> Native:
+        if isinstance(native, pd.Categorical):
+            column = self.column(native_of(native.categories))
+            if column.data is not None and column.data.dtype.kind in "biu":
+                return self.take(
+                    self.build(column.data, np.zeros(len(column.data), bool)),
+                    native.codes.astype(np.intp),
+                )
+            return self.take(column.native, native.codes.astype(np.intp))
+        if isinstance(native, pd.arrays.SparseArray):
+            return native.to_dense()
+        if type(native) is ArrowExtensionArray:
+            return ArrowExtensionArray(_arrow().decoded(native.__arrow_array__()))
+        return native
+
+    def is_ordered(self, native: Native) -> bool:
+        if isinstance(native, ArrowExtensionArray):
+            return _arrow().is_ordered(native.__arrow_array__())
+        return isinstance(native, pd.Categorical) and bool(native.ordered)
+
+    def encodable(self, native: Native) -> Any:
+        if isinstance(native, pd.Categorical):
+            return native.codes
+        if isinstance(native, ArrowExtensionArray):
+            return _arrow().encodable(native.__arrow_array__())
+        if isinstance(native, pd.arrays.StringArray) or native.dtype == object:
+            return np.asarray(native)
+        return None
+
+    def objects(self, native: Native) -> list[Any]:
+        if isinstance(native, ArrowExtensionArray):
+            return _arrow().objects(native.__arrow_array__())
+        return list(native.tolist())
+
+    def nulls(self, native: Native) -> Array:
+        return np.asarray(pd.isna(native))
+
+    def take(self, native: Native, rows: Array) -> Native:
+        if isinstance(native, ArrowExtensionArray):
+            return native.dtype.__from_arrow__(_arrow().take(native.__arrow_array__(), rows))
+        return take(native, rows, allow_fill=True)
+
+    def concat(self, natives: Sequence[Native]) -> Native:
+        if len(natives) == 1:
+            (native,) = natives
+            if isinstance(native, np.ndarray) and (data := plain(native)) is not None:
+                return self.build(data.copy(), None)
+            return native.copy()
+        if all(isinstance(native, pd.Categorical) for native in natives):
+            try:
+                return _unite(natives)
+            except TypeError as error:
+                raise AlignError(f"the categories cannot be united: {error}") from None
+        if all(map(_is_temporal, natives)):
+            columns = [self.column(native) for native in natives]
+            arrays = [column.data for column in columns if column.data is not None]
+            unit = min((np.datetime_data(a.dtype)[0] for a in arrays), key=NANOSECONDS.__getitem__)
+            joined = np.concatenate([in_unit(array, unit) for array in arrays])
+            return self.build(joined, None, columns[0].zone)
+        pieces = [pd.Series(native, dtype=native.dtype, copy=False) for native in natives]
+        # pandas 2 would let empty pieces have no say in the type, unless all are empty.
+        dtype = pd.concat([piece[:0] for piece in pieces]).dtype
+        return native_of(pd.concat([piece.astype(dtype) for piece in pieces], ignore_index=True))
+
+    def build(
+        self, data: Array, mask: Array | None, zone: Any = None, like: Native = None
+    ) -> Native:
+        if isinstance(like, ArrowExtensionArray):
+            return ArrowExtensionArray(_arrow().build(data, mask, zone, like.__arrow_array__()))
+        kind = data.dtype.kind
+        if kind in "Mm":
+            data = in_unit(data, "s") if data.dtype == "M8[D]" else data
+            if zone is None:
+                return data
+            dtype = pd.DatetimeTZDtype(np.datetime_data(data.dtype)[0], zone)
+            return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
+        if mask is None or (kind == "f" and not isinstance(like, FloatingArray)):
+            return data
+        return MASKED[kind](data, mask)
+
+    def to_arrow(self, native: Native) -> Any:
+        import pyarrow as pa
+
+        array = pa.array(native, from_pandas=True)
+        return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+    def from_arrow(self, array: Any) -> Native:
+        import pyarrow as pa
+
+        # pandas' own conversion would round the integers inside lists and structs.
+        if pa.types.is_nested(array.type):
+            return ArrowExtensionArray(array)
+        if pa.types.is_dictionary(array.type):  # pandas takes no unsigned codes
+            array = array.cast(pa.dictionary(pa.int64(), array.type.value_type, array.type.ordered))
+        native = native_of(array.to_pandas())
+        if isinstance(native, pd.Categorical) and not len(native.categories):
+            # They would be untyped, so that the type of the column depended on its rows.
+            return native.set_categories(pa.array([], array.type.value_type).to_pandas())
+        return native
+
+    def table(
+        self, names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: Any
+    ) -> pd.DataFrame:
+        if create_dataframe_from_blocks is not None:
+            placed = [(block, np.array(positions)) for block, positions in blocks]
+            for position, native in natives.items():
+                flat = isinstance(native, np.ndarray)
+                placed.append((native.reshape(1, -1) if flat else native, np.array([position])))
+            return create_dataframe_from_blocks(placed, index, _columns(names))
+        cells = sum(block.size for block, _ in blocks)
+        if not natives and len(names) > 32 and cells < 300_000:
+            return _frame_of_blocks(names, blocks, index)
+        return _frame_of_columns(names, natives, blocks, index)
+
+
+def _unite(natives: Sequence[pd.Categorical]) -> pd.Categorical:
+    # A categorical without categories has no category type to agree with the others'.
+    model = next((native for native in natives if len(native.categories)), natives[0])
+    return union_categoricals(
+        [n if len(n.categories) else n.set_categories(model.categories) for n in natives]
+    )
+
+
+def _frame_of_blocks(names: list[Hashable], blocks: list[Block], index: pd.Index) -> pd.DataFrame:
+    """This may copy, which for many short columns is cheaper than handling each of them."""
+    parts = [pd.DataFrame(block.T, index, dtype=block.dtype, copy=False) for block, _ in blocks]
+    frame = pd.concat(parts, axis=1, ignore_index=True, copy=False)
+    placed = [position for _, positions in blocks for position in positions]
+    if placed != sorted(placed):
+        frame = frame.take(np.argsort(placed), axis=1)
+    frame.columns = _columns(names)
+    return frame
+
+
+def _frame_of_columns(
+    names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: pd.Index
+) -> pd.DataFrame:
+    columns = dict(natives)
+    for block, positions in blocks:
+        columns.update(zip(positions, block))
+    for position, native in columns.items():
+        if native.dtype == object:  # or pandas would infer another type
+            columns[position] = pd.Series(native, index, dtype=object, copy=False)
+    frame = pd.DataFrame({i: columns[i] for i in range(len(names))}, index, copy=False)
+    frame.columns = _columns(names)
+    return frame
+
+
+LIBRARY = Pandas()

@@ -1,0 +1,1 @@
+"""Series that are checked once and aligned many times."""

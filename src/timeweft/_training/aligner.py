@@ -1,0 +1,245 @@
+"""Series that are checked once and aligned many times."""
+
+import functools
+import pickle
+from collections.abc import Hashable
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from .._core.axis import (
+    generated_axis,
+    given_axis,
+    is_generated,
+    model_times,
+    rows_of,
+)
+from .._core.driver import Segment, build_table, check_axis_has_groups, prepare, standalone_matcher
+from .._core.engine import Filling, Programs, Target, clock_of
+from .._core.group_list import GroupList, list_groups
+from .._core.groups import check_alike, encode_groups, first_rows, group_labels
+from .._core.matcher import numbers_of
+from .._core.plan import age_name
+from .._core.result import check_distinct
+from .._core.rows import SHORT_PIECE, Rows
+from .._core.series import SeriesArgument, named_items, read_series
+from .._errors import AlignError
+from .._kernels import COUNT
+from .._machine import check_result_fits
+from .._rules.options import CallOptions, Options, Source, own_names
+from .._tables import Array, Column, as_numpy, read_array
+from .._tables.times import FLOAT32, read_times
+from .pickling import dumps
+from .windows import Windows
+
+
+class Aligner:
+    """Checks `series` once, copying only what it must convert. The options are those of `align`.
+
+    It pickles, and works in forked and spawned workers and from several threads.
+    """
+
+    __module__ = "timeweft"
+
+    def __init__(self, series: SeriesArgument, **options: Unpack[CallOptions]) -> None:
+        items, named = named_items(series, "series")
+        options = own_names(options)
+        self._options = Options("Aligner", options)
+        found = read_series(
+            dict(items) if named else [item for _, item in items],
+            self._options,
+            first_is_axis=False,
+        )
+        sources = [Source(one.table, **one.rule.own) for one in found]
+        self._arguments = (dict(zip(dict(items), sources)) if named else sources, options)
+        model = model_times(found)
+        for one in found:
+            clock_of(one, model.type, "", None)
+        self._matcher = standalone_matcher(found, self._options, check_later=False)
+        self._dtype = self._options.dtype or FLOAT32
+        self._programs: dict[Any, Programs] = {}
+
+        names = [name for one in found for name in one.names]
+        self._columns = names + [age_name(name) for name in names if self._options.age]
+        check_distinct(self._columns)
+        if self._options.dtype is not None:
+            _ = self._targets
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """The names along the last dimension of `array`, ages included."""
+        return list(self._columns)
+
+    def __repr__(self) -> str:
+        return f"<Aligner of {len(self._matcher.series)} series, {len(self._columns)} columns>"
+
+    def __getstate__(self) -> bytes:
+        return dumps(self._arguments)
+
+    def __setstate__(self, state: bytes) -> None:
+        series, options = pickle.loads(state)
+        Aligner.__init__(self, series, **options)
+
+    def frame(self, at: Any = None) -> Any:
+        """What `align(series, at, **options)` returns."""
+        options, matcher = self._options, self._matcher
+        if at is None:
+            series = read_series(self._arguments[0], options, first_is_axis=True)
+            return build_table([prepare(series, None, options)], options)
+        codes = None
+        if is_generated(at):
+            axis = generated_axis(at, matcher, options)
+        else:
+            axis = given_axis(at, options, matcher.series[0].table.library)
+            check_axis_has_groups(axis, matcher.series)
+            if self._groups is not None:
+                codes = self._codes_of(axis.by, "`at`")
+        return build_table([Segment(axis, rows_of(axis, codes, options), matcher)], options)
+
+    def array(self, at: Any, *, groups: Any = None, out: Array | None = None) -> Array:
+        """The values at times of any shape and order, shaped `at.shape + (len(columns),)`.
+
+        Args:
+            at: The times.
+            groups: With `by`, each time's group, broadcast against `at`. A tuple for several
+                `by` columns.
+            out: A C-contiguous array of that shape and of the Aligner's dtype (float32 by
+                default) to fill and return.
+        """
+        try:
+            shape, column = _flatten(at)
+            times = read_times(column)
+        except AlignError as error:
+            raise AlignError(f"`at`: {error}") from None
+        codes = None
+        if (groups is None) != (self._groups is None):
+            raise AlignError("pass `groups` if the Aligner has `by`, and only then.")
+        if groups is not None:
+            codes = self._broadcast_groups(groups, shape)
+        if out is not None:
+            self._check_out(out, shape, times.keys)
+        rows = Rows(times, codes, self._options.threads)
+        if shape and SHORT_PIECE <= shape[-1] < len(times.keys):
+            rows.cut_into_windows(shape[-1])
+        return self._fill(rows, shape, out)
+
+    def windows(self, at: Any, length: int, *, stride: int = 1) -> Windows:
+        """A map-style dataset of `length` consecutive rows of a grid, or of sorted times."""
+        _ = self._targets  # a column that is not numeric should fail here, not in a worker
+        return Windows(self, at, length, stride)
+
+    @functools.cached_property
+    def _targets(self) -> list[list[Target]]:
+        """Every column of `array`, as a column of one block."""
+        count = len(self._columns) // (1 + self._options.age)
+        targets: list[list[Target]] = []
+        place = 0
+        for series in self._matcher.series:
+            targets.append([])
+            for position in range(len(series.columns)):
+                if series.rule.method != COUNT:
+                    numbers_of(series, position)
+                target = Target((0, place), self._dtype, True)
+                target.age = (0, count + place) if self._options.age else None
+                targets[-1].append(target)
+                place += 1
+        return targets
+
+    @functools.cached_property
+    def _groups(self) -> GroupList | None:
+        return list_groups(self._matcher)
+
+    @functools.cached_property
+    def _code_of_label(self) -> dict[tuple[Hashable, ...], int]:
+        assert self._groups is not None
+        return dict(zip(self._groups.labels, self._groups.codes.tolist()))
+
+    def _codes_of(self, columns: list[Column], owner: str) -> Array:
+        """The series' code for each row. A group that they lack gets a code with no samples."""
+        assert self._groups is not None
+        known, threads = self._code_of_label, self._options.threads
+        expected = self._groups.keys
+        if len(columns) != expected:
+            raise AlignError(f"{owner} has {len(columns)} keys, but `by` has {expected}.")
+        (codes,), count = encode_groups([columns], [owner], threads)
+        rows = first_rows(codes, threads)
+        labels = group_labels(columns, rows)
+        if not any(label in known for label in labels):
+            for ours, theirs in zip(zip(*known), zip(*labels)):
+                check_alike([ours, theirs], ["the series", owner])
+        replacements = np.zeros(count, np.int32)
+        replacements[codes[rows]] = [known.get(label, self._matcher.groups) for label in labels]
+        return replacements[codes]
+
+    def _broadcast_groups(self, groups: Any, shape: tuple[int, ...]) -> Array:
+        assert self._groups is not None
+        several = self._groups.keys > 1
+        if several and not isinstance(groups, tuple):
+            raise AlignError(
+                "with several `by` columns, `groups` is a tuple with an item for each."
+            )
+        shapes, columns = zip(*map(_flatten, groups if several else [groups]))
+        try:
+            joint = np.broadcast_shapes(*shapes)
+            keys = [
+                column if own == joint else _broadcast_column(column, own, joint)
+                for own, column in zip(shapes, columns)
+            ]
+            np.broadcast_to(np.empty(joint, "V0"), shape)
+        except ValueError:
+            raise AlignError(
+                f"groups of shape {', '.join(map(str, shapes))} do not broadcast to the times' "
+                f"shape {shape}."
+            ) from None
+        return np.broadcast_to(self._codes_of(keys, "`groups`").reshape(joint), shape).flatten()
+
+    def _check_out(self, out: object, shape: tuple[int, ...], keys: Array) -> None:
+        shape = (*shape, len(self._columns))
+        if not isinstance(out, np.ndarray):
+            problem = f"is a {type(out).__name__} (for a tensor, pass tensor.numpy())"
+        elif out.shape != shape or out.dtype != self._dtype:
+            problem = f"is {out.dtype} of shape {out.shape}"
+        elif not out.flags.carray:
+            problem = "is read-only" if not out.flags.writeable else "is not contiguous and aligned"
+        elif any(np.may_share_memory(out, array) for array in (keys, *self._arrays)):
+            problem = "shares memory with the input"
+        else:
+            return
+        raise AlignError(
+            f"`out` {problem}. It must be a separate, writable, C-contiguous NumPy array of "
+            f"{self._dtype} and shape {shape}."
+        )
+
+    @functools.cached_property
+    def _arrays(self) -> list[Array]:
+        series = self._matcher.series
+        values = [c.data for one in series for c in one.columns if c.data is not None]
+        return values + [one.times.keys for one in series]
+
+    def _fill(self, rows: Rows, shape: tuple[int, ...], out: Array | None = None) -> Array:
+        size, width = len(rows.times.keys), len(self._columns)
+        if out is None:
+            check_result_fits(size, width * self._dtype.itemsize)
+            out = np.empty((*shape, width), self._dtype)
+        filling = Filling([np.asarray(out).reshape(size, width).T])
+        filling.match(self._matcher, rows, "`at`", self._targets, 0, self._programs)
+        filling.finish(self._options.threads)
+        return out
+
+
+def _flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
+    """The shape of a scalar or an array of any dimensions, and its items as one column."""
+    if isinstance(thing, np.ndarray | pd.arrays.DatetimeArray):
+        return thing.shape, read_array(thing.ravel())
+    if isinstance(thing, pd.Series | pd.Index | pd.api.extensions.ExtensionArray) or hasattr(
+        thing, "null_count"
+    ):
+        return (len(thing),), read_array(thing)
+    array = as_numpy(thing)
+    return array.shape, read_array(array.ravel())
+
+
+def _broadcast_column(column: Column, shape: tuple[int, ...], to: tuple[int, ...]) -> Column:
+    rows = np.broadcast_to(np.arange(len(column.native)).reshape(shape), to).flatten()
+    return column.library.column(column.library.take(column.native, rows))
