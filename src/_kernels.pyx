@@ -1,14 +1,19 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 # cython: initializedcheck=False, auto_pickle=False, binding=False
-"""The compiled half of timeweft. It knows flat arrays and nothing of tables.
+"""The compiled half of timeweft: whatever is done for each row, or for each series.
 
-The axis is cut into tiles of TILE rows, small enough that each stage finds the
-previous one's output in cache:
+    base    arrays, keys, order and threads
+    read    tables to pointers, and filled blocks to Arrow
+    match   from programs to filled blocks
+    groups  numbering, sorting and merging
+
+The axis is cut into tiles of TILE rows, small enough that each stage of matching
+finds the previous one's output in cache:
 
     rank       how many samples lie before each row      (key type x side)
     match      which sample, if any, fills each row      (key type)
     aggregate  fold the samples that each row covers     (value type x fold)
-    fill       write the values to the result            (value type x result type)
+    write      move the values to the result             (value type x result type)
 
 The stages talk through arrays of sample positions, so their variants add up
 instead of multiplying.
@@ -20,33 +25,52 @@ never whether it is a valid one.
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
-from libc.math cimport INFINITY, NAN, fabs, isfinite, isnan
+from libc.math cimport (
+    INFINITY, M_PI, NAN, acos, atan2, copysign, cos, fabs, fmod, hypot, isfinite, isnan, remainder,
+    sin, sqrt,
+)
 from libc.stdint cimport (
     INT64_MAX, INT64_MIN, UINT64_MAX, int8_t, int16_t, int32_t, int64_t,
     uint8_t, uint16_t, uint32_t, uint64_t,
 )
 from libc.stdlib cimport abort, calloc, free, malloc, realloc
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memchr, memcmp, memcpy, memset, strlen
+
+from types import SimpleNamespace
 
 import numpy as np
+
+cdef object ndarray = np.ndarray
+cdef object UNNAMED = ...  # the name of a value column that has none
 
 include "kernels/base/arrays.pxi"
 include "kernels/base/threads.pxi"
 include "kernels/base/keys.pxi"
+include "kernels/base/margin.pxi"
 include "kernels/base/order.pxi"
+include "kernels/read/arrow.pxi"
+include "kernels/read/column.pxi"
+include "kernels/read/table.pxi"
+include "kernels/read/series.pxi"
+include "kernels/read/export.pxi"
+include "kernels/read/objects.pxi"
 include "kernels/match/rank.pxi"
-include "kernels/match/track.pxi"
-include "kernels/match/match.pxi"
-include "kernels/match/aggregate.pxi"
 include "kernels/match/fill.pxi"
-include "kernels/match/walk.pxi"
+include "kernels/match/track.pxi"
+include "kernels/match/interpolate.pxi"
+include "kernels/match/match.pxi"
+include "kernels/match/folds.pxi"
+include "kernels/match/ranges.pxi"
+include "kernels/match/known.pxi"
+include "kernels/match/aggregate.pxi"
+include "kernels/match/pairing.pxi"
+include "kernels/match/write.pxi"
 include "kernels/match/copy.pxi"
+include "kernels/match/walk.pxi"
 include "kernels/match/program.pxi"
 include "kernels/match/run.pxi"
-include "kernels/read/objects.pxi"
-include "kernels/read/arrow.pxi"
 include "kernels/groups/encode.pxi"
 include "kernels/groups/partition.pxi"
 include "kernels/groups/union.pxi"

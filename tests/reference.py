@@ -1,19 +1,32 @@
 """The matching rules in plain Python: slow, and plainly right.
 
-Times are exact numbers (nanoseconds, for datetimes). A sample is `(time, group, value)`, and a
-null value or a miss is None.
+Times are exact numbers (nanoseconds, for datetimes). A sample is `(time, value)` or
+`(time, value, known)`, and a null value or a miss is None.
 """
 
 import math
 from fractions import Fraction
+from itertools import product
+
+AGGREGATES = ("mean", "sum", "min", "max", "count", "first", "last", "std", "time_mean")
 
 
 def is_absent(value):
+    if isinstance(value, tuple):  # a quaternion
+        return any(map(is_absent, value))
     return value is None or value != value
 
 
 def distance(early, late):
     return 0 if early == late else late - early
+
+
+def visible(samples, cutoff, delay, revisions, skipna):
+    """The `(time, value)` pairs that a row sees, in order."""
+    samples = sorted((s for s in samples if not s[2:] or s[2] <= cutoff), key=lambda s: s[::2])
+    pairs = [(sample[0] + delay if delay else sample[0], sample[1]) for sample in samples]
+    pairs = list(dict(pairs).items()) if revisions == "replace" else pairs
+    return [(t, value) for t, value in pairs if not (skipna and is_absent(value))]
 
 
 def cell(
@@ -25,80 +38,191 @@ def cell(
     method="asof",
     lookback=None,
     delay=None,
+    offset=None,
     skipna=False,
+    known_at=None,
+    revisions=None,
+    wrap=None,
+    exact_sums=False,
 ):
-    """The value and age at `time`, from one group's `(time, value)` pairs in table order."""
-    aggregates = method not in ("asof", "linear")
+    """The value and age at `time`, from one group's samples in table order."""
     if time is None:
         return 0 if method == "count" else None, None
-    samples = sorted(samples, key=lambda sample: sample[0])
-    samples = [(t + delay if delay else t, value) for t, value in samples]
-    if skipna or aggregates:
-        samples = [(t, value) for t, value in samples if not is_absent(value)]
-    if not allow_exact_matches:
+    cutoff, time = max(time, time + (offset or 0)), time + offset if offset else time
+    skipna = skipna or (method in AGGREGATES and method != "time_mean")
+    samples = visible(samples, cutoff, delay, revisions, skipna)
+    if method == "time_mean":
+        return _time_mean(samples, time, lookback, tolerance, allow_exact_matches, wrap)
+    if method in AGGREGATES:
+        if allow_exact_matches:
+            covered = [s for s in samples if time - lookback < s[0] <= time]
+        else:
+            covered = [s for s in samples if time - lookback <= s[0] < time]
+        return _aggregate(method, covered, time, wrap, exact_sums)
+
+    if not allow_exact_matches and method == "asof":
         samples = [(t, value) for t, value in samples if t != time]
-    if aggregates:
-        return _aggregate(method, [s for s in samples if time - lookback < s[0] <= time], time)
-
-    def near(sample):
-        return tolerance is None or abs(distance(sample[0], time)) <= tolerance
-
     before = [sample for sample in samples if sample[0] <= time][-1:]
     after = [sample for sample in samples if sample[0] >= time][:1]
-    if method == "linear":
-        return _interpolate([sample for sample in before + after if near(sample)], time)
+    if method != "asof":
+        return _interpolate(method, before + after, time, tolerance, wrap)
     candidates = {"backward": before, "forward": after, "nearest": before + after}[direction]
     match = min(candidates, key=lambda sample: abs(distance(sample[0], time)), default=None)
-    if match is None or not near(match):
+    if match is None or (tolerance is not None and abs(distance(match[0], time)) > tolerance):
         return None, None
     return match[1], distance(match[0], time)
 
 
-def _interpolate(neighbours, time):
+def _interpolate(method, neighbours, time, tolerance, wrap):
     if len(neighbours) < 2:
         return None, None
-    (t0, v0), (t1, v1) = neighbours
-    if t0 == time:
-        return None if v0 is None else float(v0), 0
+    (t0, v0), (t1, v1) = neighbours if neighbours[0][0] != time else neighbours[:1] * 2
+    if tolerance is not None and distance(t0, t1) > tolerance:
+        return None, None
+    share = 0 if t0 == time else float((time - t0) / (t1 - t0))
+    if method == "slerp":
+        value = None if is_absent(v0) or is_absent(v1) else _slerp(v0, v1, share)
+        return value, None if value is None else time - t0
     if v0 is None or v1 is None:
         return None, time - t0
-    share = (time - t0) / (t1 - t0)
-    return float(v0) * (1 - share) + float(v1) * share, time - t0
+    v0, v1 = float(v0), float(v1)
+    if wrap:
+        low, high = wrap
+        return low + (v0 + math.remainder(v1 - v0, high - low) * share - low) % (
+            high - low
+        ), time - t0
+    return v0 if t0 == time else v0 * (1 - share) + v1 * share, time - t0
 
 
-def _aggregate(method, covered, time):
+def _slerp(early, late, share):
+    early, late = ([part / math.hypot(*q) for part in q] for q in (early, late))
+    cosine = sum(a * b for a, b in zip(early, late))
+    late = [-part for part in late] if cosine < 0 else late
+    across = [b - a * abs(cosine) for a, b in zip(early, late)]
+    size = math.hypot(*across)
+    angle = math.atan2(size, abs(cosine)) * share
+    return tuple(
+        a * math.cos(angle) + b / (size or 1) * math.sin(angle) for a, b in zip(early, across)
+    )
+
+
+def _total(terms):
+    return float(sum(map(Fraction, terms))) if all(map(math.isfinite, terms)) else sum(terms)
+
+
+def _mean(values, weights, wrap):
+    if not wrap:
+        return _total([v * w for v, w in zip(values, weights)]) / sum(weights)
+    low, high = wrap
+    turns = [(value - low) / (high - low) * math.tau for value in values]
+    x, y = (_mean(list(map(part, turns)), weights, None) for part in (math.cos, math.sin))
+    return (
+        None
+        if math.hypot(x, y) < 1e-9
+        else low + math.atan2(y, x) % math.tau / math.tau * (high - low)
+    )
+
+
+def _aggregate(method, covered, time, wrap, exact_sums):
     values = [value for _, value in covered]
-    age = time - covered[-1][0] if covered else None
     if method == "count":
-        return len(values), age
-    if not values:
+        return len(values), time - covered[-1][0] if covered else None
+    if len(values) < 1 + (method == "std"):
         return None, None
-    if method in ("min", "max"):
-        return (min if method == "min" else max)(values), age
+    picks = {"min": min, "max": max, "first": lambda v: v[0], "last": lambda v: v[-1]}
+    if method in picks:
+        return picks[method](values), time - covered[-1][0]
     floats = list(map(float, values))
-    total = float(sum(map(Fraction, floats))) if all(map(math.isfinite, floats)) else sum(floats)
-    return total / len(values) if method == "mean" else total, age
+    if method == "sum":
+        value = sum(values) if exact_sums else _total(floats)
+    elif method == "mean":
+        value = _mean(floats, [1] * len(floats), wrap)
+    elif all(map(math.isfinite, floats)):
+        mean = sum(map(Fraction, floats)) / len(floats)
+        value = math.sqrt(sum((Fraction(v) - mean) ** 2 for v in floats) / (len(floats) - 1))
+    else:
+        value = math.nan
+    return value, None if value is None else time - covered[-1][0]
 
 
-def column(samples, rows, *, shared=False, **options):
-    """The values and the ages for `(time, group)` rows."""
-    own = {
-        group: [(t, v) for t, g, v in samples if shared or g == group]
-        for group in {group for _, group in rows}
-    }
-    known = {(time, group): cell(own[group], time, **options) for time, group in set(rows)}
-    cells = [known[row] for row in rows]
+def _time_mean(samples, time, lookback, tolerance, exact, wrap):
+    samples = [s for s in samples if s[0] < time or (exact and s[0] == time)]
+    values, weights = [], []
+    for (start, value), (stop, _) in zip(samples, [*samples[1:], (time, None)]):
+        stop = stop if tolerance is None else min(stop, start + tolerance)
+        weight = stop - max(start, time - lookback)
+        if weight > 0 and not is_absent(value):
+            values.append(float(value))
+            weights.append(float(weight))
+    value = _mean(values, weights, wrap) if values else None
+    return value, None if value is None else time - samples[-1][0]
+
+
+def paired(samples, times, tolerance, allow_exact_matches=True, offset=None, **options):
+    """The value and age for each of one group's rows, with no sample used twice."""
+    samples = visible(samples, None, *map(options.get, ("delay", "revisions", "skipna")))
+    pairs = sorted(
+        (abs(time + (offset or 0) - t), time, row, number)
+        for row, time in enumerate(times)
+        for number, (t, _) in enumerate(samples)
+        if time is not None
+    )
+    cells, used = [(None, None)] * len(times), set()
+    for gap, time, row, number in pairs:
+        free = cells[row][1] is None and number not in used
+        if free and gap <= tolerance and (gap or allow_exact_matches):
+            cells[row] = samples[number][1], time + (offset or 0) - samples[number][0]
+            used.add(number)
+    return cells
+
+
+def column(samples, rows, *, shared=False, unique=False, **options):
+    """The values and the ages for `(time, group)` rows, from `(group, *sample)` in table order."""
+    cells = [None] * len(rows)
+    for group in {group for _, group in rows}:
+        own = [sample[1:] for sample in samples if shared or sample[0] == group]
+        places = [place for place, row in enumerate(rows) if row[1] == group]
+        times = [rows[place][0] for place in places]
+        if unique and options["method"] == "asof":
+            found = paired(own, times, **options)
+        else:
+            known = {time: cell(own, time, **options) for time in set(times)}
+            found = map(known.get, times)
+        for place, one in zip(places, found):
+            cells[place] = one
     return [value for value, _ in cells], [age for _, age in cells]
 
 
+def combinations(options, spell=str):
+    """The options with one item of each list, and the end that they give a column's name."""
+
+    def items(name, spell):
+        value = options.get(name)
+        return [(v, f"_{spell(v)}") for v in value] if isinstance(value, list) else [(value, "")]
+
+    for method, first in items("method", str):
+        lookbacks = items("lookback", spell) if method in AGGREGATES else [(None, "")]
+        for (lookback, second), (offset, third) in product(lookbacks, items("offset", spell)):
+            own = {"method": method or "asof", "lookback": lookback, "offset": offset}
+            yield options | own, first + second + third
+
+
 def generated_rows(times_by_group, every=None, origin=0):
-    """The rows of a union or, given `every`, of a grid through `origin` with default bounds."""
+    """The rows of a union or, given `every`, of a grid through `origin` with default bounds.
+
+    Each time comes with whether only a later row can have its sample.
+    """
     rows = []
     for group in sorted(times_by_group, key=lambda group: (group is None, group)):
-        times = sorted(set(times_by_group[group]))
+        times = sorted({time for time, _ in times_by_group[group]})
         if every is not None and times:
-            ends = (Fraction(time - origin) / Fraction(every) for time in (times[0], times[-1]))
-            first, last = map(math.ceil, ends)
-            times = [origin + step * every for step in range(first, last + 1)]
+            ratios = [
+                (Fraction(t - origin) / Fraction(every), later)
+                for t, later in times_by_group[group]
+            ]
+            steps = [
+                math.floor(ratio) + 1 if later else math.ceil(ratio) for ratio, later in ratios
+            ]
+            times = [origin + step * every for step in range(min(steps), max(steps) + 1)]
         rows += [(time, group) for time in times]
     return rows

@@ -88,7 +88,7 @@ def test_bad_input_fails_at_once():
         tw.Aligner(SERIES, tolerance="1s")
     with pytest.raises(tw.AlignError, match="not num"):
         tw.Aligner({"v": ([1], ["x"])}).windows(tw.grid(1), 1)
-    with pytest.raises(tw.UnsortedError, match="row 1 of `at`"):
+    with pytest.raises(tw.UnsortedError, match=r"`at` is not sorted.*row 1"):
         tw.Aligner(SERIES).windows([2, 1], 1)
 
 

@@ -10,6 +10,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 import cases
+import drawing
 import duckdb
 import numpy as np
 import pandas as pd
@@ -45,7 +46,7 @@ def has_objects(table):
 
 def streamed_case(seed):
     """A random job as `align` takes it, and the same in streams."""
-    case, rng = cases.random_case(seed), random.Random(seed)
+    case, rng = drawing.random_case(seed, features=()), random.Random(seed)
     wholes, streams = [], []
     for source, series in zip(case.arguments, case.series):
         data, options = source.data, {**source.options, "sort": False}

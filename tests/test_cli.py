@@ -213,7 +213,7 @@ def test_equal_stems_are_named_by_their_folders():
     ("flags", "words"),
     [
         ("--union --every 1s", "only one of"),
-        ("--every 1month", "--every '1month' is in months"),
+        ("--every 1M", "--every '1M' could be minutes or months"),
         ("--tolerance -1", "--tolerance -1 is negative"),
         ("--start 1", "--every"),
         ("--every 1d --start 01/02/2024", "--start '01/02/2024'"),

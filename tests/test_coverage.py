@@ -9,6 +9,7 @@ import tracemalloc
 from fractions import Fraction
 
 import cases
+import drawing
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,18 +27,18 @@ def exact(value):
     if pd.isna(value):
         return None
     if isinstance(value, pd.Timestamp | pd.Timedelta):
-        return int(value.asm8.view(np.int64)) * cases.TICKS[value.unit]
+        return int(value.asm8.view(np.int64)) * drawing.TICKS[value.unit]
     return value
 
 
 def jobs(seeds):
     # Other seeds may draw ages that no 64 bits hold.
-    return [seed for seed in seeds if cases.random_case(seed).options["age"]]
+    return [seed for seed in seeds if drawing.random_case(seed, features=()).options["age"]]
 
 
 @pytest.mark.parametrize("seed", jobs(range(300)))
 def test_equals_the_oracle(seed):
-    case = cases.random_case(seed)
+    case = drawing.random_case(seed, features=())
     found = tw.coverage(case.arguments, case.at, **case.options)
     _, ages, _ = cases.expected_columns(case)
     assert list(found.index) == [name for series in case.matched for name in series.columns]

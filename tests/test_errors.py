@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from strategies import TILE
 
@@ -25,7 +26,8 @@ ZONED = NAIVE.assign(time=NAIVE.time.dt.tz_localize("UTC"))
         ([([1], [1.0])], [1], {}, "series 0: .*no name.*dict"),
         ([([1], [[1.0, 2.0]])], [1], {}, "no name"),
         ({"p": ([1, 2], [1.0])}, [1], {}, "series 'p': .*2 times but 1 values"),
-        ({"p": ([1], np.zeros((1, 1, 1)))}, [1], {}, "one dimension"),
+        ({"p": ([1], np.zeros((1, 1, 1)))}, [1], {}, "shape .1, 1, 1.*one or two dim"),
+        ([pa.table({"time": [{"a": "b"}]})], None, {}, "the times are struct"),
         ([pd.Series([1.0], name="s")], [1], {}, "set_index"),
         ([NUMBERS], None, {"on": "t"}, "no column 't'; it has 'time', 'a'"),
         ([NUMBERS], None, {"by": "g"}, "no column 'g'"),
@@ -74,10 +76,12 @@ def test_refusals(series, at, options, message):
         (5, "no unit"),
         ("5", "no unit"),
         (np.timedelta64(5), "no unit"),
-        ("1M", "months or years"),
-        ("2 years", "months or years"),
-        (np.timedelta64(1, "M"), "months or years"),
-        ("P1M", "not a duration"),
+        ("1M", "minutes or months"),
+        ("1.5mo", "whole number of months"),
+        (np.timedelta64(1, "M"), "no fixed length"),
+        ("PT", "not a duration"),
+        ("1:30", "not a duration"),
+        ("-1 days +23:00:00", "ambiguous"),
         (pd.DateOffset(months=1), "not a timedelta"),
         ("-1s", "negative"),
         (dt.timedelta(-1), "negative"),

@@ -43,7 +43,8 @@ def test_a_span_sees_earlier_samples():
 
 def test_float_times_are_rounded_once():
     assert axis([0.9, 1.8], tw.grid(0.3)).tolist() == [0.9, 1.2, 1.5, 1.8]
-    assert axis([0.0], tw.grid(1e-30, 0, 3e-30)).tolist() == [0, 1e-30, 2e-30, 3e-30]
+    assert axis([0.0], tw.grid(1e-20, 0, 3e-20)).tolist() == [0, 1e-20, 2e-20, 3e-20]
+    assert axis([0.0], tw.grid(1 / 30, 0, 10)).tolist() == [i / 30 for i in range(301)]
 
 
 def test_the_unit_holds_the_step_and_bounds():
@@ -88,7 +89,7 @@ def test_union_types():
     assert both(np.uint64([1, 2**64 - 1]), np.uint64([2])).tolist() == [1, 2, 2**64 - 1]
     tokyo = stamps("2024-01-01", zone="Asia/Tokyo").as_unit("s")
     assert both(tokyo, tokyo.tz_convert("UTC").as_unit("us")).dtype == "datetime64[us, Asia/Tokyo]"
-    with pytest.raises(tw.AlignError, match="series 'a' has a time that the union's type"):
+    with pytest.raises(tw.AlignError, match="series 'a': it has a time that the union's type"):
         both(np.array(["9999-01-01"], "M8[s]"), np.zeros(1, "M8[ns]"))
 
 

@@ -131,7 +131,7 @@ def test_same_frame_as_pandas(first_seed):
 
 @pytest.mark.parametrize("first_seed", range(1000, 1300, 100))
 def test_same_frame_when_the_left_is_shared(first_seed, monkeypatch):
-    monkeypatch.setattr("timeweft._merge_asof.SHARED_CELLS", 0)
+    monkeypatch.setattr("timeweft._api.merge_asof.SHARED_CELLS", 0)
     for seed in range(first_seed, first_seed + 100):
         check(seed)
 

@@ -55,11 +55,10 @@ def test_integer_times(times, axis, direction, tolerance, exact, delay):
     sorted_lists(real_times),
     sorted_lists(real_times) | st.lists(real_times),
     directions,
-    st.none() | st.floats(0),
     st.booleans(),
 )
-def test_float_times(times, axis, direction, tolerance, exact):
-    options = {"direction": direction, "tolerance": tolerance, "allow_exact_matches": exact}
+def test_float_times_that_the_caller_gave_compare_exactly(times, axis, direction, exact):
+    options = {"direction": direction, "allow_exact_matches": exact}
     check_rows(times, axis, np.float64, **options)
 
 

@@ -4,6 +4,7 @@ import datetime as dt
 from decimal import Decimal
 
 import cases
+import drawing
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -19,7 +20,7 @@ LIBRARIES = [pd.DataFrame, pl.DataFrame, pa.table]
 @pytest.mark.parametrize("first", range(0, 300, 100))
 def test_equals_aligning_each_segment(first):
     for seed in range(first, first + 100):
-        case = cases.random_case(seed, axes=["first", "grid", "union"])
+        case = drawing.random_case(seed, axes=["first", "grid", "union"])
         cuts = [slice(None), slice(0), slice(3), slice(2, None)]
         segments = [[tw.Source(s.data[cut], **s.options) for s in case.arguments] for cut in cuts]
         found = as_lists(tw.align_segments(segments, case.at, **case.options))

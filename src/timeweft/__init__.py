@@ -11,7 +11,7 @@ from ._time.grid import Grid, grid
 from ._training.aligner import Aligner
 from ._training.windows import Windows
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AlignError",

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+# Names of arguments that would read as part of the sentence.
+EVERYDAY_WORDS = ("at", "on", "by", "columns", "groups", "unique", "wrap", "end")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Option:
     value: Any = ...
 
     def __str__(self) -> str:
-        return f"`{self.name}`" if self.value is ... else f"{self.name}={self.value!r}"
+        if self.value is not ...:
+            return f"{self.name}={self.value!r}"
+        return f"`{self.name}`" if self.name in EVERYDAY_WORDS else self.name
 
 
 @dataclass(frozen=True)
@@ -88,3 +92,27 @@ class UnsortedError(AlignError):
     """A series steps back in time."""
 
     __module__ = "timeweft"
+
+
+SORT_ADVICE = Advice("sort", "Sort it, or pass sort=True.")
+
+
+def unsorted_error(
+    subject: object,
+    group: tuple[object, ...],
+    late: tuple[int, str],
+    early: tuple[int, str],
+    advice: Advice = SORT_ADVICE,
+) -> UnsortedError:
+    """`late` is the row that steps back with its time, and `early` the row before it."""
+    within = f" within group {group if len(group) > 1 else group[0]!r}" if group else ""
+    return UnsortedError(
+        *(subject, f" is not sorted by time{within}: ", Row(late[0]), f" has {late[1]}, but "),
+        *(Row(early[0]), f" has {early[1]}.", advice),
+    )
+
+
+def null_time_error(subject: object, row: int) -> AlignError:
+    return AlignError(
+        subject, " has a null time in ", Row(row), ". Drop the rows that have no time."
+    )

@@ -1,83 +1,226 @@
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._rules.rule import Rule
+from ._tables.base import Library
+from ._time.margin import Margin
+from ._time.times import Times, TimeType
 
 _Array: TypeAlias = NDArray[Any]
 _Stretches: TypeAlias = tuple[_Array, _Array, _Array]
+_Slot: TypeAlias = tuple[int, int]
+_S = TypeVar("_S", bound=Series)
 
-# Methods.
-BACKWARD: int
-FORWARD: int
-NEAREST: int
-LINEAR: int
-SUM: int
-MEAN: int
-COUNT: int
-MIN: int
-MAX: int
-COPY: int
-# What a fill writes.
-VALUE: int
-NULLS: int
-MISSED: int
-ROW: int
-AGE: int
-COMPUTED: int
-# Faults.
-UNSORTED: int
-AGE_OVERFLOW: int
-OUT_OF_MEMORY: int
-MAYBE_ROUNDED: int
+# base
+def forget_threads() -> None: ...
+def scaled(keys: _Array, factor: int, offset: int, least: int, most: int) -> _Array | None: ...
+def margin_width(time: float, margin: Margin) -> float: ...
+def rounded_times(times: _Array, margin: Margin, side: int) -> _Array: ...
+def is_ascending(keys: _Array, threads: int) -> bool: ...
+def find_runs(keys: _Array, codes: _Array | None, most: int) -> _Array | None: ...
 
 class Work:
     def abandon(self) -> None: ...
 
-class Summary:
-    def __init__(self, values: _Array, method: int) -> None: ...
+# read
+class ColumnType:
+    library: Library
+    dtype: np.dtype[Any] | None
+    zone: Any
+    style: str
+    has_nulls: bool
+    time_type: TimeType | None
+
+def column_type(
+    library: Library, dtype: np.dtype[Any] | None, zone: Any, style: str, has_nulls: bool
+) -> ColumnType: ...
+
+class Column:
+    type: ColumnType
+    library: Library
+    zone: Any
+    native: Any
+    data: _Array | None
+    mask: _Array | None
+    def __init__(
+        self,
+        library: Library,
+        native: Any,
+        data: _Array | None = None,
+        mask: _Array | None = None,
+        zone: Any = None,
+        style: str = "",
+    ) -> None: ...
+    def __len__(self) -> int: ...
+
+class Table:
+    library: Library
+    names: list[Hashable]
+    natives: list[Any]
+    index: Any
+    header: Any
+    indexed: bool
+    def __init__(
+        self,
+        library: Library,
+        names: list[Hashable],
+        natives: list[Any],
+        index: Any = None,
+        indexed: bool = False,
+        header: Any = None,
+    ) -> None: ...
+    def native(self, position: int) -> Any: ...
+    def column(self, position: int) -> Column: ...
+
+class ArrowReader:
+    def __init__(self, library: Library) -> None: ...
+    def column(self, native: Any) -> Column: ...
+    def table(self, native: Any, on: Hashable = None) -> Table: ...
+
+class PandasReader:
+    private: bool
+    def __init__(self, library: Library, pandas: Any, private: bool) -> None: ...
+    def names(self, header: Any) -> list[Hashable]: ...
+    def frame(self, frame: Any, on: Hashable = None) -> Table: ...
+    def series(self, series: Any, on: Hashable = None) -> Table: ...
+    def pair(self, pair: Any, on: Hashable) -> Table | None: ...
+    def array(self, values: Any) -> Column | None: ...
+
+class Samples:
+    keys: _Array
+    rows: _Array | None
+    starts: _Array | None
+    stops: _Array | None
+    codes: _Array | None
+    known: _Array | None
+    replaced: _Array | None
+    knowledge: _Array | None
+    groups: int
+    table_rows: int
+    unchecked: bool
+    def __init__(self, keys: _Array, table_rows: int) -> None: ...
+    def __len__(self) -> int: ...
+
+class Series:
+    key: Hashable
+    segment: tuple[Hashable, ...] | None
+    rule: Rule
+    time_type: TimeType
+    known: Times | None
+    codes: _Array | None
+    table: Table
+    by: list[Column]
+    columns: list[Column]
+    names: list[Hashable]
+    positions: list[int]
+    key_positions: list[int]
+    named: bool
+    keys_in_index: bool
+    samples: Samples
+    time_column: Column
+    parsed_times: Times | None
+    def key_column(self, name: Hashable, option: str) -> Column: ...
+    def set_times(self, times: Column) -> None: ...
+    def replace_column(self, position: int, column: Column) -> None: ...
+    def view(self, need: Any) -> Any: ...
+
+class Export:
+    def __init__(
+        self, names: list[str], columns: Sequence[Any], blocks: list[_Array], rows: int
+    ) -> None: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
+
+def read_each(
+    kind: type[_S],
+    items: Iterable[tuple[Hashable, Any]],
+    named: bool,
+    segment: tuple[Hashable, ...] | None,
+    common: Rule,
+    rule_for: Callable[[object], Rule] | None,
+    readers: Any,
+    source_class: type | tuple[()],
+) -> tuple[list[_S], tuple[Rule, ...]]: ...
+def signature(series: list[_S]) -> tuple[Hashable, ...]: ...
+def unarranged(
+    series: list[_S], check_later: bool, threads_for: Callable[[float], int]
+) -> list[_S]: ...
+def alike(series: list[_S]) -> list[list[_S]]: ...
+def extent(
+    samples: list[Samples], groups: _Array | None, dtype: DTypeLike
+) -> tuple[_Array, _Array, _Array]: ...
+def present_samples(column: Column, rows: _Array | None) -> _Array | None: ...
+def take_objects(source: _Array, found: _Array, miss: object, out: _Array) -> None: ...
+
+# match
+BACKWARD: int
+FORWARD: int
+NEAREST: int
+AROUND: int
+COVERED: int
+PAIRED: int
+SAME_ROW: int
+PICK: int
+LINEAR: int
+SLERP: int
+COUNT: int
+FIRST: int
+LAST: int
+MIN: int
+MAX: int
+SUM: int
+MEAN: int
+STD: int
+TIME_MEAN: int
+NO_EDGE: int
+AT_DISTANCE: int
+AT_TIMES: int
+AT_ROUNDED_TIMES: int
+UNSORTED: int
+AGE_OVERFLOW: int
+SUM_OVERFLOW: int
+OUT_OF_MEMORY: int
+
+class Summary: ...
+
+class Bound:
+    def __bool__(self) -> bool: ...
 
 class Program:
-    def add_copy(self, rows: int) -> None: ...
-    def add_take(self, found: _Array, table_rows: int) -> None: ...
     def add_track(
+        self, series: int, search: Any, samples: tuple[Any, ...], expiries: tuple[Any, ...]
+    ) -> None: ...
+    def add_output(
         self,
-        keys: _Array,
-        samples: Any,
         method: int,
-        exact: bool,
-        reach: float | None,
-        summary: Summary | None,
+        needs: tuple[Any, ...],
+        slots: Any,
+        opening: Any,
+        angles: tuple[float, float, float] | None,
+        ticks_per_age: float,
     ) -> None: ...
-    def add_fill(
-        self, what: int, source: Any, slot: tuple[int, int], ticks_per_age: float = 1
-    ) -> None: ...
+    def bind(self, series: list[Any], by_group: bool, wide: bool) -> Bound | None: ...
 
 class Run(Work):
-    def __init__(self, blocks: list[_Array]) -> None: ...
+    def __init__(self, blocks: list[_Array], whole_miss: int | None = None) -> None: ...
     @property
     def size(self) -> float: ...
     def add(
-        self, program: Program, keys: _Array | None, pieces: tuple[Any, ...] | None, offset: int
+        self, bound: Bound, arrays: list[_Array] | None, pieces: tuple[Any, ...] | None, offset: int
     ) -> None: ...
     def start(self, threads: int) -> None: ...
     def finish(self) -> int: ...
 
-def forget_threads() -> None: ...
-def plain_programs(
-    times: list[_Array],
-    columns: list[list[_Array]],
-    slots: list[tuple[int, int]],
-    method: int,
-    exact: bool,
-    reach: float | None,
-) -> tuple[Program, Program] | None: ...
-def is_ascending(keys: _Array, threads: int) -> bool: ...
-def find_runs(keys: _Array, codes: _Array | None, most: int) -> _Array | None: ...
-def summarise(summaries: list[Summary], threads: int) -> None: ...
+def bind_copies(columns: list[Column], slots: list[tuple[_Slot, _Slot | None]]) -> Bound: ...
+def summarise_knowledge(known: _Array, replaced: _Array | None) -> _Array: ...
+
+# groups
 def encode(columns: list[Any], threads: int) -> tuple[_Array, _Array]: ...
 def encode_objects(objects: list[Any], known: dict[Any, int]) -> _Array: ...
 def recode(codes: _Array, replacements: _Array, threads: int) -> None: ...
 def partition(
     codes: _Array, groups: int, columns: list[Any], threads: int
 ) -> tuple[_Array, list[_Array]]: ...
-def take_objects(source: _Array, found: _Array, miss: object, out: _Array) -> None: ...
 def merge_pairs(pairs: list[tuple[_Stretches, _Stretches]], threads: int) -> list[_Stretches]: ...

@@ -7,7 +7,7 @@ import random
 import sys
 import tempfile
 
-import cases
+import drawing
 import pyarrow as pa
 from spark_support import check_align, start_session
 
@@ -32,12 +32,12 @@ def in_spark_types(table):
 
 def spark_case(seed):
     """Arguments for `align`. Every series has a column `row` that orders equal times."""
-    case = cases.random_case(seed, libraries=("arrow",))
+    case = drawing.random_case(seed, libraries=("arrow",), features=())
     series = []
     for source in case.arguments:
         table, options = in_spark_types(source.data), dict(source.options)
         options["columns"] = [name for name in table.column_names if name not in ("time", "g")]
-        for name in set(cases.DURATIONS).intersection(options) if case.temporal else ():
+        for name in set(drawing.DURATIONS).intersection(options) if case.temporal else ():
             options[name] = f"{int(options[name][:-2]) // 1000}us"
         table = table.append_column("row", pa.array(range(len(table)), pa.int32()))
         series.append(tw.Source(table, **{**options, "sort": True}))

@@ -3,6 +3,7 @@
 import random
 
 import cases
+import drawing
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -39,7 +40,9 @@ def parcels_of(table, part, number, layout):
 
 def check_seed(seed):
     rng = random.Random(seed)
-    case = cases.random_case(seed, libraries=("arrow",), axes=["table", "table", "union"])
+    case = drawing.random_case(
+        seed, libraries=("arrow",), axes=["table", "table", "union"], features=()
+    )
     expected = with_our_names(tw.align(case.arguments, case.at, **case.options))
     tables = [with_our_names(source.data) for source in case.arguments]
     tables = [table.append_column("row", pa.array(np.arange(len(table)))) for table in tables]

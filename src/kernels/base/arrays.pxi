@@ -15,14 +15,27 @@ ctypedef fused bits_t:
     uint32_t
     uint64_t
 
+ctypedef fused real_t:
+    float
+    double
+
 cdef enum:
     INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT32, FLOAT64
+
+cdef index_t[10] WIDTHS = [1, 2, 4, 8, 1, 2, 4, 8, 4, 8]
+
+
+cdef inline bint is_float(int type) noexcept nogil:
+    return type == FLOAT32 or type == FLOAT64
+
 
 cdef struct Array:
     char* data
     index_t size
     index_t step  # in items
     index_t width
+
+cdef Array NO_ARRAY = Array(NULL, 0, 0, 0)
 
 
 cdef inline void expect(bint invariant) noexcept nogil:
@@ -36,30 +49,31 @@ cdef int require(bint condition, str what) except -1:
     return 0
 
 
-cdef bint describe(object array, Array* found) except -1:
-    """Fill in `found`, and tell whether the array has one dimension and aligned items."""
+cdef bint describe(object array, Array* found, index_t row=-1) except -1:
+    """Fill in `found` for an array of one dimension, or for a row of one with two.
+
+    False means that it has another shape, or items that are not aligned.
+    """
     cdef Py_buffer view
+    cdef index_t stride
     # Not asking for the format lets datetime64 and object arrays through.
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
-    cdef bint usable = view.ndim == 1 and view.itemsize > 0
+    cdef bint usable = view.itemsize > 0 and (
+        view.ndim == 1 if row < 0 else view.ndim == 2 and row < view.shape[0])
     if usable:
-        found[0] = Array(<char*>view.buf, view.shape[0], view.strides[0] // view.itemsize,
-                         view.itemsize)
+        stride = view.strides[view.ndim - 1]
+        found[0] = Array(<char*>view.buf + max(row, 0) * view.strides[0], view.shape[view.ndim - 1],
+                         stride // view.itemsize, view.itemsize)
         if found.size < 2:
             found.step = 1
-        usable = found.size == 0 or (<size_t>view.buf % min(view.itemsize, 8) == 0 and (
-            found.size == 1 or view.strides[0] % view.itemsize == 0))
+        usable = found.size == 0 or (<size_t>found.data % min(view.itemsize, 8) == 0 and (
+            found.size == 1 or stride % view.itemsize == 0))
     PyBuffer_Release(&view)
     return usable
 
 
-cdef bint readable(object array, bint contiguous) except -1:
-    cdef Array found = Array(NULL, 0, 0, 0)
-    return describe(array, &found) and (found.step == 1 or not contiguous)
-
-
 cdef Array strided(object array) except *:
-    cdef Array found = Array(NULL, 0, 0, 0)
+    cdef Array found = NO_ARRAY
     require(describe(array, &found), "an aligned array of one dimension")
     return found
 
@@ -83,8 +97,7 @@ cdef inline index_t* indices(object array, index_t size) except? NULL:
     return <index_t*>items(array, sizeof(index_t), size)
 
 
-cdef int type_of(object array) except -1:
-    dtype = array.dtype
+cdef int type_of(object dtype) except -1:
     cdef Py_UCS4 kind = dtype.kind
     cdef int width = dtype.itemsize
     require(width in (1, 2, 4, 8) and kind in "biufMm", "fixed-width values")
@@ -100,4 +113,11 @@ cdef void* grown(void* memory, index_t used, index_t width) except NULL:
         memory = realloc(memory, max(2 * used, 1) * width)
         if memory == NULL:
             raise MemoryError()
+    return memory
+
+
+cdef void* zeroed(index_t size) except NULL:
+    cdef void* memory = calloc(size + 1, 1)
+    if memory == NULL:
+        raise MemoryError()
     return memory

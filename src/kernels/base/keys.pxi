@@ -16,7 +16,7 @@ cdef enum:
 # A tolerance or look-back, in the form that each kind of key needs.
 cdef struct Reach:
     uint64_t whole
-    double real
+    double real  # its exact length, where the others are whole ticks
     Wide wide
 
 # Whether a sample at exactly a row's time counts as lying before the row.
@@ -44,17 +44,9 @@ cdef int key_kind(object keys) except -1:
     return REAL_KEYS if kind == "f" else WHOLE_KEYS
 
 
-cdef Reach make_reach(object distance, int kind) except *:
-    cdef Reach reach = Reach(UINT64_MAX, INFINITY, Wide(INT64_MAX // 2, 0))
-    if distance is None:
-        pass
-    elif kind == REAL_KEYS:
-        reach.real = distance
-    else:
-        reach.whole = min(distance, <object>UINT64_MAX)
-        high, low = divmod(distance, <object>UINT64_MAX + 1)
-        reach.wide = Wide(min(high, <object>reach.wide.high), low)
-    return reach
+cdef Reach make_reach(object ticks, double length) except *:
+    high, low = divmod(ticks, <object>UINT64_MAX + 1)
+    return Reach(UINT64_MAX if high else low, length, Wide(high, low))
 
 
 cdef inline bint at_most(key_t a, key_t b) noexcept nogil:
@@ -113,6 +105,10 @@ cdef inline double gap(key_t early, key_t late) noexcept nogil:
         return <uint64_t>distance
 
 
+cdef inline double signed_gap(key_t early, key_t late) noexcept nogil:
+    return gap(early, late) if at_most(early, late) else -gap(late, early)
+
+
 cdef inline key_t reach_back(key_t key, const Reach* reach) noexcept nogil:
     """key - reach, stopping at the smallest key."""
     if key_t is Wide:
@@ -136,3 +132,17 @@ cdef inline int64_t exact_age(key_t sample, key_t key) noexcept nogil:
     else:
         age = <int64_t>(<uint64_t>key - <uint64_t>sample)
         return age if (age < 0) == (key < sample) else INT64_MIN
+
+
+def scaled(keys, uint64_t factor, uint64_t offset, uint64_t least, uint64_t most):
+    """keys * factor + offset as int64, or None if a key is outside least..most. All wrap around."""
+    cdef index_t i, size = len(keys)
+    cdef uint64_t outside = 0
+    result = np.empty(size, np.int64)
+    cdef const uint64_t* given = <const uint64_t*>items(keys, 8, size)
+    cdef uint64_t* out = <uint64_t*>items(result, 8, size)
+    with nogil:
+        for i in range(size):
+            outside |= given[i] - least > most - least
+            out[i] = given[i] * factor + offset
+    return None if outside else result

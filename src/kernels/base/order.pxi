@@ -26,15 +26,42 @@ cdef bint ascends(const key_t* keys, index_t start, index_t stop) noexcept nogil
     return True
 
 
+cdef struct Stretch:
+    Array keys
+    bint real, failed
+
+
 cdef class OrderCheck(Work):
-    cdef Array keys
-    cdef bint real, failed
+    """Several arrays of keys, each cut into stretches that overlap by one."""
+    cdef Stretch* stretches
+
+    def __dealloc__(self):
+        free(self.stretches)
+
+    cdef index_t add(self, Array keys, bint real) except -1:
+        """Queue an array, and return the number of the stretch after its last."""
+        cdef index_t start = 0
+        while start + 1 < keys.size:
+            self.stretches = <Stretch*>grown(self.stretches, self.tasks, sizeof(Stretch))
+            self.stretches[self.tasks] = Stretch(
+                Array(keys.data + 8 * start, min(ORDER_TASK + 1, keys.size - start), 1, 8), real,
+                False)
+            self.tasks += 1
+            start += ORDER_TASK
+        self.cost += keys.size / 2
+        return self.tasks
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
-        cdef index_t start = task * ORDER_TASK, stop = min(start + ORDER_TASK + 1, self.keys.size)
-        if not (self.failed or (ascends(<const double*>self.keys.data, start, stop) if self.real
-                                else ascends(<const int64_t*>self.keys.data, start, stop))):
-            self.failed = True
+        cdef Stretch* own = &self.stretches[task]
+        own.failed = not (ascends(<const double*>own.keys.data, 0, own.keys.size) if own.real
+                          else ascends(<const int64_t*>own.keys.data, 0, own.keys.size))
+
+    cdef bint passed(self, index_t first, index_t stop) noexcept:
+        cdef index_t task
+        for task in range(first, stop):
+            if self.stretches[task].failed:
+                return False
+        return True
 
 
 cdef bint has_real_keys(object keys) except -1:
@@ -45,12 +72,9 @@ cdef bint has_real_keys(object keys) except -1:
 
 def is_ascending(keys, int threads):
     cdef OrderCheck check = OrderCheck()
-    check.keys = packed(keys)
-    check.real = has_real_keys(keys)
-    check.tasks = (check.keys.size + ORDER_TASK - 1) // ORDER_TASK
-    check.cost = check.keys.size
+    check.add(packed(keys), has_real_keys(keys))
     check.execute(threads)
-    return not check.failed
+    return check.passed(0, check.tasks)
 
 
 cdef index_t cut_runs(const key_t* keys, const int32_t* codes, index_t size,

@@ -246,13 +246,13 @@ cdef class Encoder(Work):
 def encode(list columns, int threads):
     """Each row's int32 code and each code's first row, through arrays' bits or Arrow texts."""
     cdef Encoder encoder = Encoder()
-    cdef TextColumn text
+    cdef ArrowData text
     cdef index_t i, rows = 0
     cdef bint arrays = isinstance(columns[0], np.ndarray)
     # The table points into every text, so all are held until the end.
-    sources = list(columns) if arrays else [TextColumn(column) for column in columns]
+    sources = list(columns) if arrays else [ArrowData(column) for column in columns]
     for source in sources:
-        rows += strided(source).size if arrays else (<TextColumn>source).rows
+        rows += strided(source).size if arrays else (<ArrowData>source).rows
     codes = np.empty(rows, np.int32)
     encoder.codes = <int32_t*>items(codes, 4, 0)
     encoder.near_count = min(2 * rows, MOST_NEAR) if arrays else 0
@@ -269,7 +269,7 @@ def encode(list columns, int threads):
             encoder.encode_chunk(encoder.bits.size, threads)
         else:
             text = source
-            encoder.layout = text.layout
+            encoder.layout = text.text_layout()
             for i in range(text.count):
                 encoder.chunk = &text.chunks[i]
                 encoder.encode_chunk(encoder.chunk.length, threads)

@@ -68,7 +68,7 @@ def partition(codes, index_t groups, list columns, int threads):
         if column is None:
             work.source = Array(NULL, work.rows, 0, sizeof(index_t))
         else:
-            type_of(column)
+            type_of(column.dtype)
             work.source = strided(column)
             require(work.source.size == work.rows, "a code for each row")
         moved.append(np.empty(work.rows, np.intp if column is None else column.dtype))

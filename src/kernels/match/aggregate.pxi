@@ -1,254 +1,235 @@
-# Folding the samples in each row's look-back.
-#
-# Nothing is ever subtracted from a running total, so a huge or infinite value
-# touches only the rows that cover it. Rows whose look-backs share a point (the
-# pivot) fold outwards from it, which visits each sample at most twice however
-# much they overlap. Long stretches are read from a tree of block summaries.
+# From the samples in each row's look-back to an output's value.
 
-cdef enum:
-    FAN_OUT = 32
-
-cdef struct Total:
-    char unused
-
-cdef struct Least:
-    char unused
-
-cdef struct Greatest:
-    char unused
-
-ctypedef fused fold_t:
-    Total
-    Least
-    Greatest
-
-ctypedef fused real_t:
-    float
-    double
+cdef inline index_t fold_width(int method) noexcept nogil:
+    return sizeof(Partial) if method == STD or method == TIME_MEAN else sizeof(Total)
 
 
-cdef inline Partial nothing(fold_t* fold) noexcept nogil:
-    if fold_t is Total:
-        return Partial(0, 0)
+cdef inline bint folds_values(int method) noexcept nogil:
+    return method in (MIN, MAX, SUM, MEAN, STD, TIME_MEAN)
+
+
+cdef inline bint fold_as(const fold_t* kind, const value_t* values, Folding* how,
+                         const Cover* cover, void* running) noexcept nogil:
+    if cover == NULL:
+        build_summary(<fold_t*>how.summary, values, how)
+    elif cover.cutoffs:
+        return fold_visible(<fold_t*>cover.partials, values, how[0], cover)
     else:
-        return Partial(INFINITY, INFINITY)
+        fold_rows(<fold_t*>cover.partials, values, how[0], cover, running)
+    return True
 
 
-cdef inline Partial leaf(fold_t* fold, double value, index_t position) noexcept nogil:
-    if fold_t is Total:
-        return Partial(value, -0.0)  # adding -0.0 compiles to nothing
-    elif fold_t is Least:
-        return Partial(value, position)
+cdef inline bint fold_reals(const real_t* values, int method, Folding* how, const Cover* cover,
+                            void* running) noexcept nogil:
+    if method == MIN or method == MAX:
+        return fold_as(<Least*>NULL, values, how, cover, running)
+    if method == STD:
+        return fold_as(<Spread*>NULL, values, how, cover, running)
+    if method == TIME_MEAN:
+        return fold_as(<Held*>NULL, values, how, cover, running)
+    return fold_as(<Total*>NULL, values, how, cover, running)
+
+
+cdef Folding folding_of(const Track* track, const Output* output, bint sines) noexcept nogil:
+    cdef const char* summary = <const char*>output.summary
+    if sines and summary:
+        summary += summary_size(track.size) * fold_width(output.method)
+    return Folding(track, output.values.step, summary, -1 if output.method == MAX else 1,
+                   output.value_type == INT64, output.low,
+                   2 * M_PI / output.period if output.period else 0, sines * M_PI / 2)
+
+
+cdef bint fold(const Output* output, Folding how, const Cover* cover, void* running) noexcept nogil:
+    """Fold the rows of a cover or, without one, build the summary. False means no memory."""
+    cdef const char* data = output.values.data
+    if output.period and output.method == TIME_MEAN:
+        return fold_as(<Held*>NULL, <const Angle*>data, &how, cover, running)
+    if output.period:
+        return fold_as(<Total*>NULL, <const Angle*>data, &how, cover, running)
+    if output.value_type == FLOAT32:
+        return fold_reals(<const float*>data, output.method, &how, cover, running)
+    if output.value_type == FLOAT64:
+        return fold_reals(<const double*>data, output.method, &how, cover, running)
+    return fold_as(<WholeTotal*>NULL, <const int64_t*>data, &how, cover, running)
+
+
+cdef Cover cover_in(uint64_t* memory, index_t first, index_t rows) noexcept nogil:
+    """A cover in COVER_ARRAYS * (rows + TILE_ROOM - TILE) words."""
+    cdef index_t room = rows + TILE_ROOM - TILE
+    cdef index_t* whole = <index_t*>memory
+    cdef double* real = <double*>memory
+    return Cover(first, rows, NULL, whole, whole + room, whole + 2 * room, whole + 3 * room,
+                 whole + 4 * room, whole + 5 * room, whole + 6 * room, real + 7 * room,
+                 real + 8 * room, real + 9 * room, memory + 10 * room, False)
+
+
+cdef void find_openings(const key_t* kind, const Walk* walk, const Edge* opening, Hint* hint,
+                        bint timed, Cover* cover) noexcept nogil:
+    """Find where the look-backs of the tile's rows start and, if `timed`, how long they are."""
+    cdef const Track* track = walk.track
+    cdef Tile* tile = walk.tile
+    cdef const key_t* keys = <const key_t*>walk.axis.arrays[0] + tile.first
+    cdef const key_t* edges = <const key_t*>tile.edge_times
+    cdef index_t piece, row, at = tile.first - cover.first
+    cdef bint inclusive = track.exact
+    if opening.kind == AT_DISTANCE:
+        # The distance is that of the farthest sample covered, so that stopping at the
+        # smallest key still covers a sample there.
+        inclusive = False
+        for row in range(tile.rows):
+            (<key_t*>tile.edge_times)[row] = reach_back(keys[row], &opening.reach)
     else:
-        return Partial(-value, position)
+        edges = edge_times(opening, walk.axis, tile.first, tile.rows, 1 if inclusive else -1,
+                           <key_t*>tile.edge_times)
+    search(inclusive, edges, tile.rows, track, tile, hint, 0, cover.starts + at)
+    for piece in range(tile.pieces if timed else 0):
+        for row in range(tile.cuts[piece], tile.cuts[piece + 1]):
+            cover.group_starts[at + row] = tile.group_starts[piece]
+            cover.lengths[at + row] = opening.reach.real if opening.array == 0 else signed_gap(
+                (<const key_t*>walk.axis.arrays[opening.array])[tile.first + row], keys[row])
 
 
-cdef inline Partial join(fold_t* fold, Partial a, Partial b) noexcept nogil:
-    cdef double total, share
-    cdef bint second_wins
-    if fold_t is Total:
-        # Keeping the rounding error makes the order of additions all but irrelevant.
-        total = a.first + b.first
-        share = total - a.first
-        return Partial(total, a.second + (b.second + ((a.first - (total - share))
-                                                      + (b.first - share))))
-    else:
-        second_wins = (b.first < a.first) | ((b.first == a.first) & (b.second < a.second))
-        return Partial(b.first if second_wins else a.first, b.second if second_wins else a.second)
-
-
-cdef inline Partial fold_samples(fold_t* fold, const real_t* values, index_t step,
-                                 index_t start, index_t stop, Partial folded) noexcept nogil:
-    cdef index_t i
-    for i in range(start, stop):
-        folded = join(fold, folded, leaf(fold, values[i * step], i))
-    return folded
-
-
-cdef Partial fold_blocks(fold_t* fold, const Partial* level, index_t size,
-                         index_t start, index_t stop, Partial folded) noexcept nogil:
-    while start < stop:
-        while start < stop and start % FAN_OUT:
-            folded = join(fold, folded, level[start])
-            start += 1
-        while start < stop and stop % FAN_OUT:
-            stop -= 1
-            folded = join(fold, folded, level[stop])
-        level += size
-        size, start, stop = size // FAN_OUT, start // FAN_OUT, stop // FAN_OUT
-    return folded
-
-
-cdef inline Partial fold_range(fold_t* fold, const real_t* values, const Track* track,
-                               index_t start, index_t stop, Partial folded) noexcept nogil:
-    cdef index_t first, last, step = track.values.step
-    if stop - start >= 2 * FAN_OUT:
-        first, last = (start + FAN_OUT - 1) // FAN_OUT, stop // FAN_OUT
-        folded = fold_samples(fold, values, step, start, first * FAN_OUT, folded)
-        folded = fold_blocks(fold, track.summary, track.size // FAN_OUT, first, last, folded)
-        start = last * FAN_OUT
-    return fold_samples(fold, values, step, start, stop, folded)
-
-
-cdef void fold_outwards(fold_t* fold, const real_t* values, const Track* track, index_t pivot,
-                        const index_t* edges, index_t rows, index_t heading,
-                        Partial* partials, Partial* running) noexcept nogil:
-    """Join to each row the samples between the pivot and its edge, walking away from the pivot."""
-    cdef index_t i, row = 0 if heading > 0 else rows - 1
-    cdef index_t at = edges[row], step = track.values.step, sample
-    cdef index_t samples = (edges[rows - 1 - row] - at) * heading
-    cdef Partial folded = fold_range(fold, values, track, min(at, pivot), max(at, pivot),
-                                     nothing(fold))
-    if 0 <= samples < min(2 * TILE, 4 * rows + 16):
-        # One loop over samples and one over rows, with no branch to mispredict per row.
-        running[0] = folded
-        sample = at if heading > 0 else at - 1
-        for i in range(samples):
-            folded = join(fold, folded, leaf(fold, values[sample * step], sample))
-            running[i + 1] = folded
-            sample += heading
+cdef bint count_covered(const Track* track, Cover* cover) noexcept nogil:
+    """Find each row's number of samples, and its oldest and newest. False means no memory."""
+    cdef const Seen* seen = <const Seen*>cover.partials
+    cdef index_t* starts = cover.starts
+    cdef const index_t* stops = cover.stops
+    cdef index_t* counts = cover.counts
+    cdef index_t* oldest = cover.oldest
+    cdef index_t* newest = cover.newest
+    cdef index_t row, empty, misses = 0, rows = cover.rows
+    cdef Folding how
+    for row in range(rows):
+        starts[row] = min(starts[row], stops[row])
+    if cover.cutoffs:
+        how.track = track
+        if not fold_visible(<Seen*>cover.partials, <const int64_t*>NULL, how, cover):
+            return False
         for row in range(rows):
-            i = min(<size_t>((edges[row] - at) * heading), <size_t>samples)
-            partials[row] = join(fold, partials[row], running[i])
-        return
-    for i in range(rows):
-        folded = fold_range(fold, values, track, min(at, edges[row]), max(at, edges[row]), folded)
-        partials[row] = join(fold, partials[row], folded)
-        at = edges[row]
-        row += heading
-
-
-cdef void fold_rows(fold_t* fold, const real_t* values, const Track* track,
-                    Tile* tile) noexcept nogil:
-    """Fold samples after[row]..before[row] into partials[row]."""
-    cdef const index_t* starts = tile.after
-    cdef const index_t* stops = tile.before
-    cdef Partial* running = <Partial*>tile.end_keys
-    cdef index_t piece, end, pivot, row = 0
-    for piece in range(tile.pieces):
-        while row < tile.cuts[piece + 1]:
-            pivot = stops[row]
-            if pivot - starts[row] <= 4:
-                tile.partials[row] = fold_samples(fold, values, track.values.step, starts[row],
-                                                  pivot, nothing(fold))
-                row += 1
-                continue
-            end = row
-            while end < tile.cuts[piece + 1] and starts[end] < pivot:
-                tile.partials[end] = nothing(fold)
-                end += 1
-            fold_outwards(fold, values, track, pivot, starts + row, end - row, -1,
-                          tile.partials + row, running)
-            fold_outwards(fold, values, track, pivot, stops + row, end - row, 1,
-                          tile.partials + row, running)
-            row = end
-
-
-cdef void fold_tile(const real_t* values, const Track* track, Tile* tile) noexcept nogil:
-    if track.method == MIN:
-        fold_rows(<Least*>NULL, values, track, tile)
-    elif track.method == MAX:
-        fold_rows(<Greatest*>NULL, values, track, tile)
+            counts[row], oldest[row], newest[row] = seen[row].count, seen[row].first, seen[row].last
+            misses |= newest[row]
     else:
-        fold_rows(<Total*>NULL, values, track, tile)
+        for row in range(rows):
+            empty = -<index_t>(starts[row] == stops[row])
+            counts[row] = stops[row] - starts[row]
+            oldest[row], newest[row] = starts[row] | empty, (stops[row] - 1) | empty
+            misses |= empty
+    cover.missed = misses < 0
+    return True
 
 
-cdef index_t* aggregate(const key_t* keys, const Track* track, Tile* tile) noexcept nogil:
-    """Leave each row's newest sample in `before`, and return the samples that min or max chose."""
-    cdef key_t* earliest = <key_t*>tile.cells
-    cdef index_t row, count, empty, misses = 0
-    cdef Partial folded
+cdef void finish_time_means(const key_t* keys, const value_t* values, const Folding* how,
+                            Cover* cover) noexcept nogil:
+    """Add the value in force when the look-back opens, and the last one's time up to the row."""
+    cdef const Track* track = how.track
+    cdef const key_t* times = <const key_t*>track.times
+    cdef index_t row, earlier
+    cdef double length, ago, lasting, sliver = 0
+    cdef key_t now
+    cdef Held held
+    for row in range(cover.rows):
+        held, length = (<Held*>cover.partials)[row], cover.lengths[row]
+        now = edge_at(&track.now, keys, cover.first + row, 0)
+        earlier = cover.starts[row] - 1 if cover.starts[row] > cover.group_starts[row] else -1
+        if cover.cutoffs:
+            earlier = last_visible(track, cover.group_starts[row], earlier + 1, cover.cutoffs[row])
+        if key_t is double:  # time that only rounding leaves between two edges is none
+            sliver = margin_at(track.now.margin, fabs(now) + (length if isfinite(length) else 0))
+        if earlier >= 0:
+            ago = signed_gap(times[held.first], now) if held.last >= 0 else 0
+            lasting = length - max(ago, signed_gap(times[earlier], now) - lifetime(track, earlier))
+            held = weighed(held, value_at(values, how, earlier), lasting if lasting > sliver else 0)
+        if held.last >= 0:
+            lasting = min(signed_gap(times[held.last], now), lifetime(track, held.last))
+            held = weighed(held, value_at(values, how, held.last),
+                           lasting if lasting > sliver else 0)
+        cover.results[row] = held.sum / held.weight if held.weight else NAN
+        cover.chosen[row] = max(held.last, earlier) if held.weight else -1
+
+
+cdef bint finish_whole_sums(Cover* cover) noexcept nogil:
+    """Tell whether all of them fit."""
+    cdef const WholeTotal* totals = <const WholeTotal*>cover.partials
+    cdef index_t row
+    cdef bint fits = True
+    for row in range(cover.rows):
+        (<int64_t*>cover.results)[row] = <int64_t>totals[row].low
+        fits &= totals[row].high == <int64_t>totals[row].low >> 63
+    return fits
+
+
+cdef void finish_totals(Cover* cover, bint means) noexcept nogil:
+    cdef const Total* totals = <const Total*>cover.partials
+    cdef const index_t* counts = cover.counts
+    cdef double* results = cover.results
+    cdef index_t row
     cdef double total
-    for row in range(tile.rows):
-        earliest[row] = reach_back(keys[row], &track.reach)
-    # A whole reach is one tick short of the look-back, so that stopping at the
-    # smallest key still covers a sample there.
-    search(key_t is double, earliest, tile.rows, track, tile, &tile.after_hint, 0, tile.after)
-    search(track.exact, keys, tile.room, track, tile, &tile.before_hint, 0, tile.before)
-    if track.method != COUNT:
-        if track.value_type == FLOAT32:
-            fold_tile(<const float*>track.values.data, track, tile)
+    for row in range(cover.rows):
+        total = totals[row].sum + totals[row].error
+        total = totals[row].sum if isnan(total) else total
+        total = total / counts[row] if means else total
+        results[row] = total if counts[row] else NAN
+
+
+cdef Matches fold_values(const key_t* keys, Walk* walk, const Output* output, bint sines,
+                         Cover* cover) noexcept nogil:
+    cdef Folding how = folding_of(walk.track, output, sines)
+    cdef const char* data = output.values.data
+    cdef index_t row
+    cdef Spread spread
+    if not fold(output, how, cover, walk.tile.running):
+        walk.faults |= OUT_OF_MEMORY
+    elif output.method == MIN or output.method == MAX:
+        for row in range(cover.rows):
+            cover.chosen[row] = (<const Least*>cover.partials)[row].position
+        return Matches(cover.chosen, cover.newest, NULL, cover.missed)
+    elif output.method == STD:
+        for row in range(cover.rows):
+            spread = (<const Spread*>cover.partials)[row]
+            cover.results[row] = (sqrt(spread.squares / (spread.count - 1))
+                                  if spread.count > 1 and isfinite(spread.offset) else NAN)
+            cover.chosen[row] = cover.newest[row] if spread.count > 1 else -1
+        return Matches(cover.chosen, cover.chosen, cover.results, True)
+    elif output.method == TIME_MEAN:
+        if output.period:
+            finish_time_means(keys, <const Angle*>data, &how, cover)
+        elif output.value_type == FLOAT32:
+            finish_time_means(keys, <const float*>data, &how, cover)
         else:
-            fold_tile(<const double*>track.values.data, track, tile)
-    for row in range(tile.rows):
-        count = max(tile.before[row] - tile.after[row], 0)
-        empty = -<index_t>(count == 0)
-        misses |= empty
-        tile.before[row] = (tile.before[row] - 1) | empty
-        if track.method == COUNT:
-            tile.computed[row] = count
+            finish_time_means(keys, <const double*>data, &how, cover)
+        return Matches(cover.chosen, cover.chosen, cover.results, True)
+    elif is_float(output.value_type):
+        finish_totals(cover, output.method == MEAN)
+    elif not finish_whole_sums(cover):
+        walk.faults |= SUM_OVERFLOW
+    return Matches(cover.newest, cover.newest, cover.results, cover.missed)
+
+
+cdef Matches aggregate(const key_t* keys, Walk* walk, const Output* output,
+                       Cover* cover) noexcept nogil:
+    cdef index_t row
+    cdef double x, y
+    cdef bint narrow
+    if output.method == FIRST:
+        return Matches(cover.oldest, cover.newest, NULL, cover.missed)
+    if output.method == LAST:
+        return Matches(cover.newest, cover.newest, NULL, cover.missed)
+    if output.method == COUNT:
+        return Matches(cover.newest, cover.newest, cover.counts, cover.missed)
+    cdef Matches matches = fold_values(keys, walk, output, False, cover)
+    if not output.period or walk.faults & OUT_OF_MEMORY:
+        return matches
+    memcpy(cover.cosines, cover.results, cover.rows * sizeof(double))
+    matches = fold_values(keys, walk, output, True, cover)
+    narrow = walk.blocks[output.cells.block].type == FLOAT32
+    for row in range(cover.rows):
+        x, y = cover.cosines[row], cover.results[row]
+        if matches.found[row] < 0 or hypot(x, y) <= output.rounding:
+            cover.chosen[row], cover.results[row] = -1, NAN
             continue
-        folded = tile.partials[row]
-        if track.method == MIN or track.method == MAX:
-            tile.after[row] = <index_t>folded.second if folded.second < track.size else -1
-            misses |= tile.after[row]
-        else:
-            total = folded.first + folded.second if isfinite(folded.second) else folded.first
-            total = total / count if track.method == MEAN else total
-            tile.computed[row] = total if count else NAN
-    tile.missed = misses < 0
-    return &tile.after[0] if track.method == MIN or track.method == MAX else &tile.before[0]
-
-
-cdef void build_levels(fold_t* fold, const real_t* values, index_t step, index_t size,
-                       Partial* level) noexcept nogil:
-    cdef index_t block, i
-    size //= FAN_OUT
-    for block in range(size):
-        level[block] = fold_samples(fold, values, step, block * FAN_OUT, (block + 1) * FAN_OUT,
-                                    nothing(fold))
-    while size:
-        for block in range(size // FAN_OUT):
-            level[size + block] = nothing(fold)
-            for i in range(block * FAN_OUT, (block + 1) * FAN_OUT):
-                level[size + block] = join(fold, level[size + block], level[i])
-        level += size
-        size //= FAN_OUT
-
-
-cdef void build_summary(const real_t* values, const Track* track) noexcept nogil:
-    cdef Partial* levels = <Partial*>track.summary
-    if track.method == MIN:
-        build_levels(<Least*>NULL, values, track.values.step, track.values.size, levels)
-    elif track.method == MAX:
-        build_levels(<Greatest*>NULL, values, track.values.step, track.values.size, levels)
-    else:
-        build_levels(<Total*>NULL, values, track.values.step, track.values.size, levels)
-
-
-cdef class Summary:
-    """Values to aggregate, and the tree over them that `summarise` fills in."""
-    cdef Track track
-    cdef object values, levels
-
-    def __init__(self, values, int method):
-        self.track.method = method
-        self.track.values = strided(values)
-        self.track.value_type = type_of(values)
-        require(self.track.value_type >= FLOAT32, "float values")
-        self.values = values
-        self.levels = np.zeros(self.track.values.size // (FAN_OUT - 1) + 1, np.complex128)
-        self.track.summary = <Partial*>items(self.levels, sizeof(Partial), 0)
-
-
-cdef class Summarising(Work):
-    cdef void** tracks
-
-    cdef void run(self, index_t task, void* scratch) noexcept nogil:
-        cdef Track* track = <Track*>self.tracks[task]
-        if track.value_type == FLOAT32:
-            build_summary(<const float*>track.values.data, track)
-        else:
-            build_summary(<const double*>track.values.data, track)
-
-
-def summarise(list summaries, int threads):
-    cdef Summarising work = Summarising()
-    cdef Summary summary
-    pointers = np.empty(len(summaries), np.intp)
-    work.tracks = <void**>indices(pointers, 0)
-    for summary in summaries:
-        work.tracks[work.tasks] = &summary.track
-        work.tasks += 1
-        work.cost += summary.track.values.size
-    work.execute(threads)
+        cover.chosen[row] = matches.found[row]
+        # A direction within rounding of `low` is `low`, not the far end of the range.
+        y = 0 if fabs(y) <= 16 * LAST_PLACE else y
+        cover.results[row] = on_range(output.low + atan2(y, x) * output.period / (2 * M_PI), output,
+                                      narrow)
+    return Matches(cover.chosen, cover.chosen, cover.results, True)

@@ -1,4 +1,4 @@
-# Writing a tile's cells into the result.
+# Moving values into the result's cells.
 
 ctypedef fused number_t:
     int8_t
@@ -17,13 +17,18 @@ cdef struct Block:
     char* data
     index_t columns, rows, column_bytes, step, width
     int type
-    uint64_t miss
+    uint64_t miss  # the bits of a miss
 
 # Where consecutive cells go.
 cdef struct Cells:
     char* data
     index_t step, width
     int type
+
+
+cdef inline index_t position_or_first(index_t found) noexcept nogil:
+    # Reading sample 0 on a miss is cheaper than branching around the read.
+    return found & ~(found >> 63)
 
 
 cdef inline bits_t cell_at(const bits_t* source, index_t step, index_t found, bint missed,
@@ -169,68 +174,11 @@ cdef void mark_misses(const index_t* found, index_t count, uint8_t* out,
         out[i * step] = found[i] < 0
 
 
-cdef void mark_null_neighbours(Array nulls, const Track* track, const Tile* tile, uint8_t* out,
-                               index_t step) noexcept nogil:
-    cdef index_t row, before, after
-    for row in range(tile.rows):
-        before, after = tile.before[row], tile.after[row]
-        if before >= 0 and track.rows:
-            before, after = track.rows[before], track.rows[after]
-        out[row * step] = (before < 0 or nulls.data[before * nulls.step]
-                           or nulls.data[after * nulls.step])
-
-
 cdef void store_reals(const double* values, index_t count, Cells out) noexcept nogil:
     cdef index_t i
     if out.type == FLOAT32:
         for i in range(count):
             (<float*>out.data)[i * out.step] = <float>values[i]
-    elif out.type == FLOAT64:
-        for i in range(count):
-            (<double*>out.data)[i * out.step] = values[i]
     else:
         for i in range(count):
-            (<int64_t*>out.data)[i * out.step] = <int64_t>values[i]
-
-
-cdef void interpolate(const real_t* values, index_t step, const Tile* tile,
-                      double* out) noexcept nogil:
-    cdef index_t row, before, after
-    cdef double early, late, share, value
-    for row in range(tile.rows):
-        before, after = tile.before[row], tile.after[row]
-        if before < 0:
-            out[row] = NAN
-            continue
-        early, late, share = values[before * step], values[after * step], tile.computed[row]
-        value = early + (late - early) * share
-        if not isfinite(value):
-            value = early if before == after else early * (1 - share) + late * share
-        out[row] = value
-
-
-cdef bint write_ages(const key_t* keys, const Track* track, const index_t* found, Tile* tile,
-                     double ticks_per_age, uint64_t miss, Cells out) noexcept nogil:
-    """Write each row's time less its sample's, and tell whether all of them fit."""
-    cdef const key_t* times = <const key_t*>track.times
-    cdef double* reals = <double*>tile.partials
-    cdef index_t row
-    cdef int64_t age
-    cdef bint fits = True
-    cdef key_t time
-    if out.type == INT64:
-        for row in range(tile.rows):
-            age = <int64_t>miss
-            if found[row] >= 0:
-                age = exact_age(times[found[row]], keys[row])
-                fits &= age != INT64_MIN
-            (<int64_t*>out.data)[row * out.step] = age
-        return fits
-    for row in range(tile.rows):
-        reals[row] = NAN
-        if found[row] >= 0:
-            time = times[found[row]]
-            reals[row] = (gap(time, keys[row]) if at_most(time, keys[row])
-                          else -gap(keys[row], time)) / ticks_per_age
-    store_reals(reals, tile.rows, out)
-    return True
+            (<double*>out.data)[i * out.step] = values[i]

@@ -5,27 +5,29 @@ cdef void locate(side_t* side, const key_t* keys, const Track* track, Tile* tile
     """Find the rank of each piece's first and last row."""
     cdef const key_t* times = <const key_t*>track.times
     cdef key_t* end_keys = <key_t*>tile.end_keys
-    cdef index_t piece, end, start = tile.starts[0], stop = tile.stops[0]
+    cdef index_t sizes[2 * TILE]
+    cdef index_t* ranks = tile.end_ranks
+    cdef index_t piece, end, start = tile.group_starts[0], stop = tile.group_stops[0]
     if tile.pieces == 1:
         if start < hint.rank <= stop and passed(side, times[hint.rank - 1], keys[0]):
             start = gallop(side, keys[0], times, hint.rank, stop, 4)
         else:
             start = bisect(side, keys[0], times, start, stop)
         stop = gallop(side, keys[tile.rows - 1], times, start, stop, hint.samples + 64)
-        tile.ends[0], tile.ends[1] = start, stop
+        ranks[0], ranks[1] = start, stop
         hint[0] = Hint(stop, stop - start)
         return
     for end in range(2 * tile.pieces):
         piece = end >> 1
         end_keys[end] = keys[tile.cuts[piece + 1] - 1 if end & 1 else tile.cuts[piece]]
-        tile.ends[end] = min(tile.starts[piece], track.size - 1)
-        tile.scratch[end] = max(tile.stops[piece] - tile.starts[piece], 1)
+        ranks[end] = min(tile.group_starts[piece], track.size - 1)
+        sizes[end] = max(tile.group_stops[piece] - tile.group_starts[piece], 1)
     if track.size:
-        bisect_ranges(side, end_keys, 2 * tile.pieces, times, tile.ends, tile.scratch)
+        bisect_ranges(side, end_keys, 2 * tile.pieces, times, ranks, sizes)
     for piece in range(tile.pieces):
-        start = min(max(tile.ends[2 * piece], tile.starts[piece]), tile.stops[piece])
-        tile.ends[2 * piece] = start
-        tile.ends[2 * piece + 1] = min(max(tile.ends[2 * piece + 1], start), tile.stops[piece])
+        start = min(max(ranks[2 * piece], tile.group_starts[piece]), tile.group_stops[piece])
+        ranks[2 * piece] = start
+        ranks[2 * piece + 1] = min(max(ranks[2 * piece + 1], start), tile.group_stops[piece])
 
 
 cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* track,
@@ -34,13 +36,13 @@ cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* 
     cdef index_t piece, row, low, high
     for piece in range(tile.pieces):
         row = tile.cuts[piece]
-        low, high = tile.ends[2 * piece], tile.ends[2 * piece + 1]
+        low, high = tile.end_ranks[2 * piece], tile.end_ranks[2 * piece + 1]
         if tile.cuts[piece + 1] == row + 1:
             ranks[row] = low + bias
         else:
             rank_rows(side, keys + row, tile.cuts[piece + 1] - row, room - row,
                       <const key_t*>track.times, low, high, track.size, bias, ranks + row,
-                      tile.scratch, &tile.ahead)
+                      tile.run_stops, &tile.ahead)
 
 
 cdef void search(bint inclusive, const key_t* keys, index_t room, const Track* track,
@@ -57,27 +59,34 @@ cdef void drop_outsiders(Tile* tile, index_t bias, index_t* found) noexcept nogi
     """Turn positions just outside a piece's group into misses."""
     cdef index_t piece, row, outside
     for piece in range(tile.pieces):
-        outside = tile.starts[piece] - 1 if bias else tile.stops[piece]
-        if tile.ends[2 * piece + 1 + bias] + bias == outside:
+        outside = tile.group_starts[piece] - 1 if bias else tile.group_stops[piece]
+        if tile.end_ranks[2 * piece + 1 + bias] + bias == outside:
             tile.missed = True
             for row in range(tile.cuts[piece], tile.cuts[piece + 1]):
                 found[row] |= -<index_t>(found[row] == outside)
 
 
-cdef void find_neighbours(const key_t* keys, const Track* track, Tile* tile) noexcept nogil:
+cdef inline void search_now(bint inclusive, const key_t* kind, const Track* track, Tile* tile,
+                            Hint* hint, index_t bias, index_t* ranks) noexcept nogil:
+    """`search` for the rows' own times."""
+    search(inclusive, <const key_t*>(tile.highs if inclusive else tile.lows), tile.room, track,
+           tile, hint, bias, ranks)
+
+
+cdef void find_neighbours(const key_t* kind, const Track* track, Tile* tile) noexcept nogil:
     cdef index_t row
-    if track.method == FORWARD:
-        search(not track.exact, keys, tile.room, track, tile, &tile.after_hint, 0, tile.after)
+    if track.search == FORWARD:
+        search_now(not track.exact, kind, track, tile, &tile.after_hint, 0, tile.after)
         drop_outsiders(tile, 0, tile.after)
         return
-    search(track.exact, keys, tile.room, track, tile, &tile.before_hint, -1, tile.before)
-    if track.method != BACKWARD and track.exact:
+    search_now(track.exact, kind, track, tile, &tile.before_hint, -1, tile.before)
+    if track.search != BACKWARD and track.exact:
         for row in range(tile.rows):
             tile.after[row] = tile.before[row] + 1
     drop_outsiders(tile, -1, tile.before)
-    if track.method != BACKWARD:
+    if track.search != BACKWARD:
         if not track.exact:
-            search(True, keys, tile.room, track, tile, &tile.after_hint, 0, tile.after)
+            search_now(True, kind, track, tile, &tile.after_hint, 0, tile.after)
         drop_outsiders(tile, 0, tile.after)
 
 
@@ -108,17 +117,12 @@ cdef void earliest_in_group(const Track* track, const int32_t* codes, index_t ro
         found[row] = slots[codes[row]]
 
 
-cdef inline index_t position_or_first(index_t found) noexcept nogil:
-    # Reading sample 0 on a miss is cheaper than branching around the read.
-    return found & ~(found >> 63)
-
-
 # These take `later` and `missed` as constants, so that each call compiles to its own loop.
 
 cdef inline bint keep_within(const key_t* keys, const Track* track, index_t rows, bint later,
                              bint missed, index_t* found) noexcept nogil:
     cdef const key_t* times = <const key_t*>track.times
-    cdef key_t time, limit = span_of(&track.reach, keys)
+    cdef key_t time, limit = span_of(&track.earliest.reach, keys)
     cdef index_t row, match, misses = 0
     for row in range(rows):
         match = found[row]
@@ -129,17 +133,42 @@ cdef inline bint keep_within(const key_t* keys, const Track* track, index_t rows
     return misses < 0
 
 
-cdef inline bint drop_distant(const key_t* keys, const Track* track, const Tile* tile, bint later,
+cdef inline bint keep_inside(const key_t* kind, const Walk* walk, bint later,
+                             index_t* found) noexcept nogil:
+    """`keep_within`, for a tolerance that is no fixed distance."""
+    cdef Tile* tile = walk.tile
+    cdef const key_t* times = <const key_t*>walk.track.times
+    cdef const key_t* edges = edge_times(
+        &walk.track.latest if later else &walk.track.earliest, walk.axis, tile.first, tile.rows,
+        1 if later else -1, <key_t*>tile.edge_times)
+    cdef index_t row, misses = 0
+    cdef key_t time
+    for row in range(tile.rows):
+        time = times[position_or_first(found[row])]
+        found[row] |= <index_t>(at_most(time, edges[row]) if later
+                                else at_most(edges[row], time)) - 1
+        misses |= found[row]
+    return misses < 0
+
+
+cdef inline void drop_distant(const key_t* keys, const Walk* walk, bint later,
                               index_t* found) noexcept nogil:
-    if tile.missed:
-        return keep_within(keys, track, tile.rows, later, True, found)
-    return keep_within(keys, track, tile.rows, later, False, found)
+    cdef const Track* track = walk.track
+    cdef Tile* tile = walk.tile
+    if track.earliest.kind == NO_EDGE:
+        pass
+    elif track.earliest.kind != AT_DISTANCE:
+        tile.missed = keep_inside(keys, walk, later, found)
+    elif tile.missed:
+        keep_within(keys, track, tile.rows, later, True, found)
+    else:
+        tile.missed = keep_within(keys, track, tile.rows, later, False, found)
 
 
 cdef inline bint keep_nearest(const key_t* keys, const Track* track, Tile* tile,
                               bint missed) noexcept nogil:
     cdef const key_t* times = <const key_t*>track.times
-    cdef key_t back, forth, limit = span_of(&track.reach, keys)
+    cdef key_t back, forth, limit = span_of(&track.earliest.reach, keys)
     cdef index_t row, before, after, earlier, match, misses = 0
     for row in range(tile.rows):
         before, after = tile.before[row], tile.after[row]
@@ -154,35 +183,24 @@ cdef inline bint keep_nearest(const key_t* keys, const Track* track, Tile* tile,
     return misses < 0
 
 
-cdef bint weigh_neighbours(const key_t* keys, const Track* track, Tile* tile) noexcept nogil:
-    """Give each row its share of the later sample. An exact match is both neighbours."""
-    cdef const key_t* times = <const key_t*>track.times
-    cdef index_t row, before, after, misses = 0
-    cdef key_t early
-    for row in range(tile.rows):
-        before, after = tile.before[row], tile.after[row]
-        early = times[position_or_first(before)]
-        if at_most(keys[row], early):
-            after = before
-        tile.computed[row] = gap(early, keys[row]) / gap(early, times[position_or_first(after)])
-        tile.before[row] = before | (after >> 63)
-        tile.after[row] = after
-        misses |= before | after
-    return misses < 0
-
-
-cdef index_t* choose(const key_t* keys, const Track* track, Tile* tile) noexcept nogil:
+cdef index_t* choose(const key_t* kind, const Walk* walk) noexcept nogil:
     """Apply direction and tolerance to the neighbours, and return the matches."""
+    cdef const Track* track = walk.track
+    cdef Tile* tile = walk.tile
+    # From the low end of the margin, what rounding keeps from being a tie goes backward too.
+    cdef const key_t* keys = <const key_t*>tile.lows
     if track.size == 0:
         pass
-    elif track.method == NEAREST:
+    elif track.search == BACKWARD:
+        drop_distant(keys, walk, False, tile.before)
+    elif track.search == FORWARD:
+        drop_distant(keys, walk, True, tile.after)
+    elif track.search == AROUND:
+        tile.missed = weigh_neighbours(<const key_t*>walk.axis.arrays[0], track, tile)
+    else:
         tile.missed = (keep_nearest(keys, track, tile, True) if tile.missed
                        else keep_nearest(keys, track, tile, False))
-    else:
-        if track.limited and track.method != FORWARD:
-            tile.missed |= drop_distant(keys, track, tile, False, tile.before)
-        if track.limited and track.method != BACKWARD:
-            tile.missed |= drop_distant(keys, track, tile, True, tile.after)
-        if track.method == LINEAR:
-            tile.missed = weigh_neighbours(keys, track, tile)
-    return &tile.after[0] if track.method == FORWARD else &tile.before[0]
+        if track.earliest.kind != AT_DISTANCE:
+            drop_distant(keys, walk, False, tile.before)
+            drop_distant(keys, walk, True, tile.before)
+    return &tile.after[0] if track.search == FORWARD else &tile.before[0]

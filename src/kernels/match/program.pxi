@@ -1,127 +1,240 @@
-# The series' side of a job, as Python builds it. Lengths and types are checked
-# here, once, so that the stages can trust them.
+# The series' side of a job. Python writes a program once for a kind of call, and each call
+# binds it to its own series. Lengths and types are checked then, so the stages can trust them.
 
-cdef class Program:
-    """Tracks that share one kind of key, with the columns that each fills. Reusable."""
+cdef Slot NO_SLOT = Slot(-1, 0)
+
+
+cdef Slot slot_of(object slot) except *:
+    return NO_SLOT if slot is None else Slot(slot[0], slot[1])
+
+
+cdef Edge edge_of(object edge) except *:
+    cdef Edge found
+    memset(&found, 0, sizeof(Edge))
+    found.kind, found.reach = NO_EDGE, Reach(UINT64_MAX, INFINITY, Wide(INT64_MAX // 2, 0))
+    if edge is not None:
+        found.kind, found.array, found.reach.real = edge.kind, edge.array, edge.length
+        if edge.kind == AT_DISTANCE:
+            found.reach = make_reach(edge.ticks, edge.length)
+        elif edge.kind == AT_ROUNDED_TIMES:
+            found.margin = margin_of(edge.margin)
+    return found
+
+
+cdef class Summary:
+    """Room for the tree over an output's values, which the first run that needs it fills in."""
+    cdef object memory
+    cdef bint built
+
+
+cdef class Tracks:
+    """Tracks, and the outputs of each."""
     cdef Track* tracks
-    cdef Fill* fills
-    cdef index_t track_count, fill_count, table_rows, unchecked_samples
-    cdef int kind
-    cdef list arrays
-
-    def __cinit__(self):
-        self.arrays = []
+    cdef Output* outputs
+    cdef index_t track_count, output_count
 
     def __dealloc__(self):
         free(self.tracks)
-        free(self.fills)
+        free(self.outputs)
 
-    cdef int append(self, Track* track, index_t table_rows) except -1:
+    cdef Track* add(self, const Track* model) except NULL:
         self.tracks = <Track*>grown(self.tracks, self.track_count, sizeof(Track))
-        track.first_fill = self.fill_count
-        self.tracks[self.track_count] = track[0]
+        cdef Track* track = &self.tracks[self.track_count]
         self.track_count += 1
-        self.table_rows = table_rows
-        return 0
+        track[0] = model[0]
+        track.first_output, track.outputs = self.output_count, 0
+        return track
 
-    def add_copy(self, index_t rows):
-        """Start a track in which every row matches itself."""
-        cdef Track track
-        memset(&track, 0, sizeof(Track))
-        track.method = COPY
-        track.size = rows
-        self.append(&track, rows)
+    cdef Output* extend(self, const Output* model) except NULL:
+        """Give the latest track one more output."""
+        require(self.track_count > 0, "a track for each output")
+        self.outputs = <Output*>grown(self.outputs, self.output_count, sizeof(Output))
+        cdef Output* output = &self.outputs[self.output_count]
+        self.output_count += 1
+        output[0] = model[0]
+        self.tracks[self.track_count - 1].outputs += 1
+        return output
 
-    def add_take(self, found, index_t table_rows):
-        """Start a track whose matches are known: what a ROW fill wrote, for the same table."""
-        cdef Track track
-        memset(&track, 0, sizeof(Track))
-        track.method = COPY
-        track.size = len(found)
-        track.rows = indices(found, track.size)
-        self.arrays.append(found)
-        self.append(&track, table_rows)
 
-    cdef int start(self, Track* track, object keys, int method, bint exact, object reach,
-                   index_t table_rows) except -1:
-        cdef Array times = packed(keys)
-        cdef int kind = key_kind(keys)
-        require(kind == self.kind or self.track_count == 0, "one kind of key")
-        require(track.rows != NULL or times.size == table_rows, "a row for each sample")
-        require(method < SUM or method == COUNT or track.values.size == times.size,
-                "a value for each sample")
-        track.method, track.exact = method, exact
-        track.times, track.size = times.data, times.size
-        track.limited, track.reach = reach is not None, make_reach(reach, kind)
-        track.only_values = method <= FORWARD and not track.limited
-        self.arrays.append(keys)
-        self.kind = kind
-        self.unchecked_samples += times.size if track.unchecked else 0
-        return self.append(track, table_rows)
+cdef class Bound(Tracks):
+    """A program with pointers into series that share one kind of key. It can be run many times."""
+    cdef list held, summaries
+    cdef index_t unchecked_samples
 
-    def add_track(self, keys, samples, int method, bint exact, reach, Summary summary):
-        """Start a track. `keys` are the times of `samples` on the axis' clock."""
-        cdef Track track
-        memset(&track, 0, sizeof(Track))
-        if summary is not None:
-            track = summary.track
-        rows, starts, stops, codes = samples.rows, samples.starts, samples.stops, samples.codes
+    def __cinit__(self):
+        self.held, self.summaries = [], []
+
+    def __bool__(self):
+        return self.track_count > 0
+
+    cdef int point_at_samples(self, Track* track, Samples samples, object expiries) except -1:
+        cdef index_t size = samples.times.size
+        track.times, track.size, track.kind = samples.times.data, size, samples.kind
         track.unchecked, track.groups = samples.unchecked, samples.groups
-        track.rows = indices(rows, len(keys))
-        track.starts, track.stops = indices(starts, track.groups), indices(stops, track.groups)
-        track.codes = <const int32_t*>items(codes, 4, len(keys))
-        self.arrays.append((rows, starts, stops, codes, summary))
-        self.start(&track, keys, method, exact, reach, samples.table_rows)
+        track.rows = indices(samples.rows, size)
+        track.starts = indices(samples.starts, track.groups)
+        track.stops = indices(samples.stops, track.groups)
+        track.codes = <const int32_t*>items(samples.codes, 4, size)
+        track.known = <const int64_t*>items(samples.known, 8, size)
+        track.replaced = <const int64_t*>items(samples.replaced, 8, size)
+        track.knowledge = <const Knowledge*>items(samples.knowledge, 8, 2 * summary_size(size))
+        track.expiries = items(expiries, samples.times.width, size)
+        require(track.kind == self.tracks.kind >= 0, "one kind of key")
+        require(samples.rows is not None or size == samples.table_rows, "a row for each sample")
+        require((track.known != NULL) == (track.knowledge != NULL) == (track.cutoffs > 0),
+                "cutoffs for samples that become known")
+        require(track.search in (BACKWARD, FORWARD, NEAREST, AROUND) and not track.known
+                or not track.codes, "a stretch for each group")
+        require(not track.unchecked or not (track.search == PAIRED or track.known),
+                "checked samples")
+        self.unchecked_samples += size if track.unchecked else 0
+        self.held.append((samples, expiries))
+        return 0
 
-    def add_fill(self, int what, source, tuple slot, double ticks_per_age=1):
-        """Have the latest track fill `slot`: a block's number and a column in it."""
-        self.fill(what, source, slot, ticks_per_age)
+    cdef int point_at_source(self, Output* output, Column column, index_t rows) except -1:
+        require(column.type.number >= 0 and column.values.size == rows, "a value for each row")
+        output.source, output.nulls = column.values, column.nulls
+        output.source_type = column.type.number
+        self.held.append(column)
+        return 0
 
-    cdef int fill(self, int what, object source, tuple slot, double ticks_per_age) except -1:
-        require(self.track_count > 0, "a track to fill from")
-        cdef Track* track = &self.tracks[self.track_count - 1]
-        cdef Fill fill = Fill(what, INT64, Array(NULL, 0, 0, 0), slot[0], slot[1], ticks_per_age)
-        if what == VALUE or what == NULLS or (what == COMPUTED and track.method == LINEAR):
-            fill.source, fill.type = strided(source), type_of(source)
-            require(fill.source.size == (track.size if what == COMPUTED else self.table_rows),
-                    "a value for each sample")
-            require(what != COMPUTED or fill.type >= FLOAT32, "float values")
-            self.arrays.append(source)
-        track.only_values &= what <= MISSED
-        self.fills = <Fill*>grown(self.fills, self.fill_count, sizeof(Fill))
-        self.fills[self.fill_count] = fill
-        self.fill_count += 1
-        track.fills += 1
+    cdef int point_at_values(self, Output* output, Column column, Summary summary) except -1:
+        cdef index_t size = self.tracks[self.track_count - 1].size
+        cdef int type = column.type.number
+        require(column.values.size == size, "a value for each sample")
+        require(type == FLOAT64 or (type == FLOAT32 and not (
+            output.period and folds_values(output.method))) or (
+            output.method == SUM and type in (INT64, UINT64)), "values that suit the method")
+        output.values, output.value_type = column.values, type
+        self.held.append((column, summary))
+        if summary is not None:
+            size = summary_size(size) * fold_width(output.method) * (2 if output.period else 1) // 8
+            if summary.memory is None:
+                summary.memory = np.empty(size, np.int64)
+            output.summary = items(summary.memory, 8, size)
+            if not summary.built:
+                self.summaries.append((summary, self.track_count - 1, self.output_count - 1))
         return 0
 
 
-def plain_programs(list times, list columns, list slots, int method, bint exact, reach):
-    """A program that copies the first series, and one that matches the others as they are.
+cdef class Program(Tracks):
+    """Tracks and outputs that name their inputs as `Series.view` takes them."""
+    cdef list track_needs, output_needs
+    cdef object latest
 
-    `slots` has an item for each value column. None means that an array cannot be read in place,
-    or that a series starts with a null, which checking the order would not find.
-    """
-    cdef Program copies = Program(), matches = Program(), program = None
-    cdef Track track
-    cdef Array keys
-    slot = iter(slots)
-    for own, values in zip(times, columns):
-        if not readable(own, True):
-            return None
-        keys = packed(own)
-        if keys.size and (isnan((<double*>keys.data)[0]) if has_real_keys(own)
-                          else (<int64_t*>keys.data)[0] == INT64_MIN):
-            return None
-        if program is None:
-            program = copies
-            copies.add_copy(keys.size)
-        else:
-            program = matches
-            memset(&track, 0, sizeof(Track))
-            track.unchecked = True
-            matches.start(&track, own, method, exact, reach, keys.size)
-        for column in values:
-            if not readable(column, False):
+    def __cinit__(self):
+        self.track_needs, self.output_needs = [], []
+
+    def add_track(self, index_t series, search, tuple samples, tuple expiries):
+        """`samples` and `expiries` each have a need for 64-bit keys, and one for wide keys."""
+        cdef Track track
+        memset(&track, 0, sizeof(Track))
+        track.search, track.exact, track.cutoffs = search.search, search.exact, search.cutoffs
+        track.now, track.hold = edge_of(search.now), edge_of(search.hold)
+        track.earliest, track.latest = edge_of(search.earliest), edge_of(search.latest)
+        track.only_values = (track.search in (BACKWARD, FORWARD) and not track.cutoffs
+                             and track.earliest.kind == NO_EDGE)
+        self.add(&track)
+        self.track_needs.append((series, samples, expiries, self.latest == (series, search)))
+        self.latest = series, search
+
+    def add_output(self, int method, needs, slots, opening, angles, double ticks_per_age):
+        """`needs` are for the source, the values and the summary."""
+        cdef Output output
+        memset(&output, 0, sizeof(Output))
+        output.method, output.opening = method, edge_of(opening)
+        output.ticks_per_age = ticks_per_age
+        if angles is not None:
+            output.low, output.period, output.rounding = angles
+        output.cells, output.misses = slot_of(slots.cells), slot_of(slots.misses)
+        output.rows = slot_of(slots.rows)
+        output.ages, output.age_misses = slot_of(slots.ages), slot_of(slots.age_misses)
+        self.extend(&output)
+        self.tracks[self.track_count - 1].only_values &= (
+            slots.cells is not None and slots.rows is None and slots.ages is None)
+        self.output_needs.append(tuple(needs))
+
+    def bind(self, list series, bint by_group, bint wide):
+        """The tracks whose samples are in stretches by group, or else all the others.
+
+        A series may be None, to leave it out. None means that the keys must be wide.
+        """
+        cdef Bound bound = Bound()
+        cdef Series one
+        cdef Samples samples, previous = None
+        cdef Track* track = NULL
+        cdef const Track* model
+        cdef index_t i, j
+        cdef tuple needs
+        for i in range(self.track_count):
+            model, needs = &self.tracks[i], self.track_needs[i]
+            require(0 <= <index_t>needs[0] < len(series), "a series for each track")
+            one = series[<index_t>needs[0]]
+            if one is None or (one.samples.starts is not None) != by_group:
+                continue
+            samples = one.view((<tuple>needs[1])[wide])
+            expiries = (<tuple>needs[2])[wide]
+            if samples is None or (expiries is not None and one.view(expiries) is None):
                 return None
-            program.fill(VALUE, column, next(slot), 1)
-    return copies, matches
+            # Columns that turn out to have nothing to skip share one search.
+            if needs[3] and samples is previous and SLERP not in (
+                    self.outputs[model.first_output].method,
+                    bound.outputs[bound.output_count - 1].method):
+                track.only_values &= model.only_values
+            else:
+                track, previous = bound.add(model), samples
+                bound.point_at_samples(track, samples,
+                                       None if expiries is None else one.view(expiries))
+            for j in range(model.first_output, model.first_output + model.outputs):
+                self.bind_output(bound, j, one, samples)
+        for i in range(bound.track_count):
+            track = &bound.tracks[i]
+            require(track.outputs > 0, "an output for each track")
+            for j in range(track.first_output, track.first_output + track.outputs):
+                require(suits(track, &bound.outputs[j]), "outputs that suit their track")
+        return bound
+
+    cdef int bind_output(self, Bound bound, index_t number, Series series,
+                         Samples samples) except -1:
+        cdef Output* output = bound.extend(&self.outputs[number])
+        output.opens = bound.tracks[bound.track_count - 1].outputs == 1 or memcmp(
+            &output.opening, &(output - 1).opening, sizeof(Edge)) != 0
+        source, values, summary = <tuple>self.output_needs[number]
+        if source is not None:
+            bound.point_at_source(output, series.view(source), samples.table_rows)
+        if values is not None:
+            bound.point_at_values(output, series.view(values),
+                                  None if summary is None else series.view(summary))
+        return 0
+
+
+cdef bint suits(const Track* track, const Output* output) noexcept:
+    cdef int method = output.method
+    if method == LINEAR or method == SLERP:
+        return (track.search == AROUND and output.values.width and output.cells.block >= 0
+                and (method == LINEAR or track.outputs == 4))
+    if (track.search == COVERED) == (method == PICK):
+        return False
+    if folds_values(method) and not output.values.width:
+        return False
+    if method in (PICK, FIRST, LAST, MIN, MAX):
+        return output.cells.block < 0 or output.source.width
+    return output.rows.block < 0 and (output.cells.block >= 0 or method == COUNT)
+
+
+def bind_copies(list columns, list slots):
+    """A track in which each row takes its own value of the columns: a (cells, misses) for each."""
+    cdef Bound bound = Bound()
+    cdef Track track
+    cdef Output model
+    cdef Column column
+    memset(&track, 0, sizeof(Track))
+    memset(&model, 0, sizeof(Output))
+    track.search, model.method = SAME_ROW, PICK
+    model.rows = model.ages = model.age_misses = NO_SLOT
+    for column, (cells, misses) in zip(columns, slots):
+        track.size = column.values.size
+        model.cells, model.misses = slot_of(cells), slot_of(misses)
+        bound.add(&track)
+        bound.point_at_source(bound.extend(&model), column, bound.tracks.size)
+    return bound

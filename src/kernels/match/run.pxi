@@ -1,51 +1,75 @@
-# Programs bound to axes and result blocks, and cut into tasks for the threads.
+# Bound programs joined with axes and result blocks, and cut into tasks for the threads.
 
 cdef enum:
     TASK_ROWS = 16 * TILE  # their keys stay in cache from one track to the next
     SMALLEST_TASK = 1 << 14
     LARGEST_TASK = 1 << 20
+    KNOWN_TASKS = 8  # each sweeps its own look-backs, which may cover all samples
 
 
 cdef Block block_of(object array) except *:
     cdef Py_buffer view
     cdef Block block
-    cdef Py_UCS4 kind = array.dtype.kind
-    block.type = type_of(array)
+    dtype = array.dtype
+    block.type, block.miss = type_of(dtype), miss_bits(dtype)
     require(array.ndim == 2, "result blocks of two dimensions")
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_WRITABLE)
     block.data, block.width = <char*>view.buf, view.itemsize
     block.columns, block.rows = view.shape[0], view.shape[1]
     block.column_bytes, block.step = view.strides[0], view.strides[1] // view.itemsize
     PyBuffer_Release(&view)
-    block.miss = <uint64_t>INT64_MIN if kind in "Mm" else 0
-    if kind == "f":
-        block.miss = (0x7E00 if block.width == 2 else
-                      0x7FC00000 if block.width == 4 else 0x7FF8000000000000ULL)
     return block
 
 
-cdef bint can_write(const Fill* fill, const Block* block) noexcept:
-    if fill.what == VALUE:
-        return fill.type == block.type or block.type >= FLOAT32
-    if fill.what == NULLS:
-        return fill.type == block.type == UINT8
-    if fill.what == MISSED:
-        return block.type == UINT8
-    return block.type == INT64 or (fill.what != ROW and block.type >= FLOAT32)
-
-
-# A program against an axis.
+# A bound program against an axis.
 cdef struct Job:
     Axis axis
     const Track* tracks
-    const Fill* fills
+    const Output* outputs
     index_t track_count
-    int kind
+    index_t least_rows  # of a task
     double cost
 
 cdef struct Task:
     index_t job, first_track, last_track, start, stop
     int faults
+
+
+cdef class Summarising(Work):
+    cdef const void** pairs  # a track and an output for each task
+
+    cdef void run(self, index_t task, void* scratch) noexcept nogil:
+        cdef const Track* track = <const Track*>self.pairs[2 * task]
+        cdef const Output* output = <const Output*>self.pairs[2 * task + 1]
+        fold(output, folding_of(track, output, False), NULL, NULL)
+        if output.period:
+            fold(output, folding_of(track, output, True), NULL, NULL)
+
+
+cdef int summarise(list programs, int threads) except -1:
+    """Build the summaries that some bound programs lack."""
+    cdef Summarising work = Summarising()
+    cdef Bound bound
+    cdef Summary summary
+    cdef index_t track, output
+    cdef dict lacking = {}
+    for bound in programs:
+        for summary, track, output in bound.summaries:
+            if not summary.built:
+                lacking[summary] = bound, track, output
+    if not lacking:
+        return 0
+    pointers = np.empty(2 * len(lacking), np.intp)
+    work.pairs = <const void**>indices(pointers, 0)
+    for bound, track, output in lacking.values():
+        work.pairs[2 * work.tasks] = &bound.tracks[track]
+        work.pairs[2 * work.tasks + 1] = &bound.outputs[output]
+        work.tasks += 1
+        work.cost += bound.tracks[track].size
+    work.execute(threads)
+    for summary in lacking:
+        summary.built = True
+    return 0
 
 
 cdef class Run(Work):
@@ -55,18 +79,26 @@ cdef class Run(Work):
     cdef Task* queue
     cdef index_t block_count, job_count
     cdef bint row_major
-    cdef list arrays
+    cdef list held, programs
 
-    def __cinit__(self, list blocks):
-        self.arrays = [tuple(blocks)]
+    def __cinit__(self, list blocks, whole_miss=None):
+        """`whole_miss` is what a miss is in a block of int64."""
+        cdef Block* block
+        self.held, self.programs = [tuple(blocks)], []
         self.scratch_bytes = sizeof(Tile)
+        self.blocks = <Block*>zeroed(len(blocks) * sizeof(Block))
         for array in blocks:
-            self.blocks = <Block*>grown(self.blocks, self.block_count, sizeof(Block))
-            self.blocks[self.block_count] = block_of(array)
-            self.row_major |= self.blocks[self.block_count].step > 1
+            block = &self.blocks[self.block_count]
+            block[0] = block_of(array)
+            if whole_miss is not None and block.type == INT64:
+                block.miss = <uint64_t><int64_t>whole_miss
+            self.row_major |= block.step > 1
             self.block_count += 1
 
     def __dealloc__(self):
+        cdef index_t i
+        for i in range(self.job_count):
+            free(self.jobs[i].axis.arrays)
         free(self.blocks)
         free(self.jobs)
         free(self.queue)
@@ -76,48 +108,88 @@ cdef class Run(Work):
         """Roughly the nanoseconds that the jobs take on one thread."""
         return self.cost
 
-    def add(self, Program program not None, keys, pieces, index_t offset):
-        """Run `program` for the rows from `offset` on. Copies need no keys or pieces."""
-        cdef Job job
-        cdef Array times
-        cdef const Fill* fill
-        cdef const Block* block
-        cdef index_t i
-        memset(&job, 0, sizeof(Job))
-        cdef Axis* axis = &job.axis
-        axis.offset, axis.rows = offset, program.tracks[0].size if program.track_count else 0
-        if keys is not None:
-            times = packed(keys)
-            require(key_kind(keys) == program.kind, "one kind of key")
-            bounds, groups, order, codes = pieces
-            axis.keys, axis.rows, axis.pieces = times.data, times.size, len(bounds) - 1
-            axis.bounds = indices(bounds, 1)
-            require(axis.bounds[0] == 0 and axis.bounds[axis.pieces] == axis.rows, "whole pieces")
-            for i in range(axis.pieces):
-                require(axis.bounds[i] < axis.bounds[i + 1], "a row in each piece")
-            axis.groups = <const int32_t*>items(groups, 4, axis.pieces)
-            axis.order = indices(order, axis.rows)
-            axis.codes = <const int32_t*>items(codes, 4, axis.rows)
-        for i in range(program.track_count):
-            require((program.tracks[i].method == COPY) == (keys is None), "keys to match")
-            require(keys is not None or program.tracks[i].size == axis.rows, "equally long copies")
-            require(program.tracks[i].codes == NULL or axis.codes != NULL, "the axis' groups")
-            job.cost += axis.rows * (8 if SUM <= program.tracks[i].method < COPY else 1)
-            job.cost += program.tracks[i].size if program.tracks[i].codes else 0
-        for i in range(program.fill_count):
-            fill = &program.fills[i]
-            require(0 <= fill.block < self.block_count, "a block for each fill")
-            block = &self.blocks[fill.block]
-            require(0 <= fill.column < block.columns and 0 <= offset <= block.rows - axis.rows
-                    and can_write(fill, block), "a block that fits each fill")
-        job.tracks, job.track_count = program.tracks, program.track_count
-        job.fills, job.kind = program.fills, program.kind
-        job.cost += (0.5 * axis.rows * program.fill_count + 0.3 * program.unchecked_samples
-                     + 50.0 * axis.pieces * program.track_count)
-        self.arrays.append((program, keys, pieces))
+    cdef bint fits(self, Slot slot, const Axis* axis, int type, bint or_float) noexcept:
+        if slot.block < 0:
+            return True
+        if slot.block >= self.block_count:
+            return False
+        cdef const Block* block = &self.blocks[slot.block]
+        return (0 <= slot.column < block.columns and 0 <= axis.offset <= block.rows - axis.rows
+                and (block.type == type or (or_float and is_float(block.type))))
+
+    cdef bint can_write(self, const Output* output, const Axis* axis) noexcept:
+        cdef int type = output.source_type
+        cdef bint or_float = True
+        if output.method == COUNT:
+            type = INT64
+        elif output.method in (LINEAR, SLERP, SUM, MEAN, STD, TIME_MEAN):
+            or_float = is_float(output.value_type)
+            type = FLOAT64 if or_float else INT64
+        return (self.fits(output.cells, axis, type, or_float)
+                and self.fits(output.misses, axis, UINT8, False)
+                and self.fits(output.rows, axis, INT64, False)
+                and self.fits(output.ages, axis, INT64, True)
+                and self.fits(output.age_misses, axis, UINT8, False))
+
+    cdef int read_axis(self, Axis* axis, Bound bound, list arrays, object pieces) except -1:
+        cdef const Track* track
+        cdef index_t i, count = len(arrays)
+        require(count > 0 and key_kind(arrays[0]) == bound.tracks.kind, "one kind of key")
+        cdef Array keys = packed(arrays[0])
+        cdef index_t cutoffs = bound.tracks.cutoffs
+        axis.arrays, axis.rows = <const void**>zeroed(count * sizeof(void*)), keys.size
+        for i in range(count):
+            axis.arrays[i] = items(arrays[i], 8 if 0 < i == cutoffs else keys.width, keys.size)
+        for i in range(bound.track_count):
+            track = &bound.tracks[i]
+            require(max(track.earliest.array, track.latest.array, cutoffs) < count
+                    and track.now.array == 0 and track.cutoffs == cutoffs, "an array for each edge")
+        for i in range(bound.output_count):
+            require(bound.outputs[i].opening.array < count, "an array for each edge")
+        bounds, groups, order, codes = pieces
+        axis.pieces, axis.bounds = len(bounds) - 1, indices(bounds, 1)
+        require(axis.bounds[0] == 0 and axis.bounds[axis.pieces] == axis.rows, "whole pieces")
+        for i in range(axis.pieces):
+            require(axis.bounds[i] < axis.bounds[i + 1], "a row in each piece")
+        axis.groups = <const int32_t*>items(groups, 4, axis.pieces)
+        axis.order = indices(order, axis.rows)
+        axis.codes = <const int32_t*>items(codes, 4, axis.rows)
+        return 0
+
+    def add(self, Bound bound not None, list arrays, pieces, index_t offset):
+        """Run `bound` for the rows from `offset` on. Copies need no arrays or pieces."""
+        if bound.track_count == 0:
+            return
+        self.held.append((arrays and tuple(arrays), pieces))
+        self.programs.append(bound)
         self.jobs = <Job*>grown(self.jobs, self.job_count, sizeof(Job))
-        self.jobs[self.job_count] = job
-        self.job_count += 1
+        cdef Job* job = &self.jobs[self.job_count]
+        memset(job, 0, sizeof(Job))
+        self.job_count += 1  # it has no tracks until all is checked
+        cdef Axis* axis = &job.axis
+        cdef const Track* track
+        cdef index_t i
+        axis.offset, axis.rows = offset, bound.tracks.size
+        if arrays is not None:
+            self.read_axis(axis, bound, arrays, pieces)
+        for i in range(bound.track_count):
+            track = &bound.tracks[i]
+            require((track.search == SAME_ROW) == (arrays is None), "keys to match")
+            require(track.codes == NULL or axis.codes != NULL, "the axis' groups")
+            if track.search == COVERED:
+                job.cost += 8.0 * axis.rows * track.outputs + min(track.size, 64 * axis.rows)
+            elif track.search != SAME_ROW:
+                job.cost += axis.rows + (track.size if track.codes else 0)
+            if track.search == PAIRED:
+                job.least_rows = axis.rows
+                job.cost += 50.0 * axis.rows
+            elif track.search == COVERED and track.known:
+                job.least_rows = max(job.least_rows, TASK_ROWS, axis.rows // KNOWN_TASKS)
+        for i in range(bound.output_count):
+            require(self.can_write(&bound.outputs[i], axis), "a block that fits each output")
+        job.tracks, job.outputs, job.track_count = bound.tracks, bound.outputs, bound.track_count
+        job.cost += (0.5 * axis.rows * bound.output_count + 0.3 * bound.unchecked_samples
+                     + 50.0 * axis.pieces * bound.track_count)
         self.cost += job.cost
 
     cdef int divide(self, index_t number, double task_cost, int threads) except -1:
@@ -125,7 +197,9 @@ cdef class Run(Work):
         cdef const Job* job = &self.jobs[number]
         cdef index_t first, start = 0, total = job.axis.rows
         cdef index_t rows = TASK_ROWS, tracks = job.track_count
-        if self.row_major:
+        if job.least_rows:
+            rows, tracks = (job.least_rows // TILE + 1) * TILE, 1
+        elif self.row_major:
             rows = TILE  # all columns of a tile are written while its rows are in cache
         elif job.axis.codes or job.axis.order:
             # Each such task replays earlier samples, or scatters over whole columns.
@@ -153,18 +227,15 @@ cdef class Run(Work):
         cdef index_t count, i = task.first_track
         while i < task.last_track:
             tracks, count = job.tracks + i, min(task.last_track - i, TRACKS_AT_ONCE)
-            if tracks.method == COPY:
-                walk.track, walk.fills, count = tracks, job.fills + tracks.first_fill, 1
-                if tracks.rows:
-                    take_columns(&walk)
-                else:
-                    copy_columns(&walk)
-            elif job.kind == WHOLE_KEYS:
-                walk_tracks(<const int64_t*>job.axis.keys, &walk, tracks, count, job.fills)
-            elif job.kind == REAL_KEYS:
-                walk_tracks(<const double*>job.axis.keys, &walk, tracks, count, job.fills)
+            if tracks.search == SAME_ROW:
+                walk.track, walk.outputs, count = tracks, job.outputs + tracks.first_output, 1
+                copy_outputs(&walk, task.start, task.start, task.stop - task.start)
+            elif tracks.kind == WHOLE_KEYS:
+                walk_tracks(<const int64_t*>job.axis.arrays[0], &walk, tracks, count, job.outputs)
+            elif tracks.kind == REAL_KEYS:
+                walk_tracks(<const double*>job.axis.arrays[0], &walk, tracks, count, job.outputs)
             else:
-                walk_tracks(<const Wide*>job.axis.keys, &walk, tracks, count, job.fills)
+                walk_tracks(<const Wide*>job.axis.arrays[0], &walk, tracks, count, job.outputs)
             i += count
         task.faults = walk.faults
 
@@ -172,6 +243,7 @@ cdef class Run(Work):
         """Begin on the other threads. `finish` or `abandon` must follow, and no `add`."""
         cdef double task_cost = min(max(self.cost / (16 * threads), SMALLEST_TASK), LARGEST_TASK)
         cdef index_t i
+        summarise(self.programs, threads)
         for i in range(self.job_count):
             if self.jobs[i].track_count:
                 self.divide(i, task_cost, threads)

@@ -1,80 +1,80 @@
 # One track over a range of rows: the driver that takes each tile through the stages.
 
-cpdef enum:
-    UNSORTED = 1
-    AGE_OVERFLOW = 2
-    OUT_OF_MEMORY = 4
-    MAYBE_ROUNDED = 8  # a take wrote an integer of 2**53 or more as a float
-
 cdef enum:
     TRACKS_AT_ONCE = 32
 
-cdef struct Walk:
-    const Track* track
-    const Fill* fills
-    const Axis* axis
-    const Block* blocks
-    Tile* tile
-    index_t start, stop
-    int faults
 
-
-cdef inline Cells cells_at(const Walk* walk, const Fill* fill, index_t row) noexcept nogil:
-    cdef const Block* block = &walk.blocks[fill.block]
-    return Cells(block.data + fill.column * block.column_bytes
-                 + (walk.axis.offset + row) * block.step * block.width,
-                 block.step, block.width, block.type)
-
-
-cdef inline uint64_t miss_of(const Walk* walk, const Fill* fill) noexcept nogil:
-    return 1 if fill.what == NULLS else walk.blocks[fill.block].miss
-
-
-cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* matches) noexcept nogil:
-    cdef const Track* track = walk.track
-    cdef const index_t* order = walk.axis.order
-    cdef const index_t* table_rows = matches
+cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcept nogil:
+    """Write every output from the one sample, or the two, that each row has."""
     cdef Tile* tile = walk.tile
-    cdef const Fill* fill
-    cdef Cells out
-    cdef index_t i, row
-    cdef double* reals = <double*>tile.partials
-    if track.rows and track.size:
-        for row in range(tile.rows):
-            tile.scratch[row] = track.rows[position_or_first(matches[row])] | (matches[row] >> 63)
-        table_rows = tile.scratch
-
-    for i in range(track.fills):
-        fill = &walk.fills[i]
-        if fill.what == MISSED and not tile.missed:
-            continue
-        out = cells_at(walk, fill, tile.first)
-        if order:
-            out.data, out.step = <char*>tile.cells, 1
-        if fill.what == NULLS and track.method == LINEAR:
-            mark_null_neighbours(fill.source, track, tile, <uint8_t*>out.data, out.step)
-        elif fill.what == VALUE or fill.what == NULLS:
-            gather(fill.source, fill.type, table_rows, tile.rows, tile.missed,
-                   miss_of(walk, fill), out)
-        elif fill.what == MISSED:
-            mark_misses(matches, tile.rows, <uint8_t*>out.data, out.step)
-        elif fill.what == ROW:
-            for row in range(tile.rows):
-                (<int64_t*>out.data)[row * out.step] = table_rows[row]
-        elif fill.what == AGE:
-            if not write_ages(keys, track, matches if track.method == FORWARD else tile.before,
-                              tile, fill.ticks_per_age, miss_of(walk, fill), out):
-                walk.faults |= AGE_OVERFLOW
-        elif track.method != LINEAR:
-            store_reals(tile.computed, tile.rows, out)
-        else:
-            if fill.type == FLOAT32:
-                interpolate(<const float*>fill.source.data, fill.source.step, tile, reals)
+    cdef const index_t* table_rows = table_rows_of(walk, found)
+    cdef const Output* output
+    cdef index_t i
+    cdef Matches matches = Matches(found, found, NULL, False)
+    cdef bint narrow
+    if walk.track.search == AROUND:
+        matches.computed = tile.computed
+    for i in range(walk.track.outputs):
+        output = &walk.outputs[i]
+        if output.method == SLERP:
+            if i == 0:
+                weigh_arcs(output, tile)
+            blend(output, tile)
+        elif output.method == LINEAR:
+            narrow = walk.blocks[output.cells.block].type == FLOAT32
+            if output.value_type == FLOAT32:
+                interpolate(<const float*>output.values.data, output, narrow, tile)
             else:
-                interpolate(<const double*>fill.source.data, fill.source.step, tile, reals)
-            store_reals(reals, tile.rows, out)
-        if order:
-            spread(tile.cells, tile.rows, NULL, order + tile.first, cells_at(walk, fill, 0))
+                interpolate(<const double*>output.values.data, output, narrow, tile)
+        matches.missed = tile.missed
+        write_output(keys, walk, output, matches, table_rows)
+
+
+cdef inline void enter_tile(const key_t* keys, Walk* walk, index_t first,
+                            const Cover* cover) noexcept nogil:
+    if walk.tile.first != first:
+        open_tile(keys, walk.tile, walk.axis, walk.track, first,
+                  min(first + TILE, cover.first + cover.rows))
+
+
+cdef void fill_cover(const key_t* keys, Walk* walk, Cover* cover) noexcept nogil:
+    """Write every aggregate for the rows of a cover, whose first tile is open."""
+    cdef const Track* track = walk.track
+    cdef Tile* tile = walk.tile
+    cdef const Output* output
+    cdef Matches matches, part
+    cdef index_t i, number, at, lookbacks = 0
+    cdef bint timed = False
+    for i in range(track.outputs):
+        timed |= walk.outputs[i].method == TIME_MEAN
+    for number in range(tiles_in(cover.rows)):
+        at = number * TILE
+        enter_tile(keys, walk, cover.first + at, cover)
+        search_now(track.exact, keys, track, tile, &tile.before_hint, 0, cover.stops + at)
+    for i in range(track.outputs):
+        output = &walk.outputs[i]
+        if output.opens:
+            for number in range(tiles_in(cover.rows)):
+                at = number * TILE
+                enter_tile(keys, walk, cover.first + at, cover)
+                find_openings(keys, walk, &output.opening,
+                              &tile.opening_hints[lookbacks % LOOKBACK_HINTS], timed, cover)
+            lookbacks += 1
+            if not count_covered(track, cover):
+                walk.faults |= OUT_OF_MEMORY
+                return
+        matches = aggregate(keys, walk, output, cover)
+        if walk.faults & OUT_OF_MEMORY:
+            return
+        for number in range(tiles_in(cover.rows)):
+            at = number * TILE
+            enter_tile(keys, walk, cover.first + at, cover)
+            part = Matches(matches.found + at, matches.aged + at, NULL, matches.missed)
+            if matches.computed:
+                part.computed = <const uint64_t*>matches.computed + at
+                write_output(keys, walk, output, part, NULL)
+            else:
+                write_output(keys, walk, output, part, table_rows_of(walk, part.found))
 
 
 cdef bint fill_runs(side_t* side, const key_t* keys, Walk* walk, Hint* hint,
@@ -84,38 +84,44 @@ cdef bint fill_runs(side_t* side, const key_t* keys, Walk* walk, Hint* hint,
     cdef Tile* tile = walk.tile
     cdef Hint ahead = hint[0]
     locate(side, keys, track, tile, &ahead)
-    cdef index_t i, low = tile.ends[0], samples = ahead.samples
-    cdef const Fill* fill
-    cdef Cells out
-    if (samples * ROWS_PER_RUN > tile.rows or low + bias < tile.starts[0]
-            or low + samples + bias >= tile.stops[0]):
+    cdef index_t i, low = tile.end_ranks[0], samples = ahead.samples
+    cdef const Output* output
+    if (samples * ROWS_PER_RUN > tile.rows or low + bias < tile.group_starts[0]
+            or low + samples + bias >= tile.group_stops[0]):
         return False
     hint[0] = ahead
     rows_before_samples(side, keys, tile.rows, <const key_t*>track.times + low, samples,
-                        tile.scratch)
+                        tile.run_stops)
     for i in range(samples + 1):
-        tile.before[i] = track.rows[low + i + bias] if track.rows else low + i + bias
-    for i in range(track.fills):
-        fill = &walk.fills[i]
-        if fill.what != MISSED:
-            out = cells_at(walk, fill, tile.first)
-            gather(fill.source, fill.type, tile.before, samples + 1, False, 0,
-                   Cells(<char*>tile.cells, 1, out.width, out.type))
-            spread(tile.cells, samples + 1, tile.scratch, NULL, out)
+        tile.table_rows[i] = track.rows[low + i + bias] if track.rows else low + i + bias
+    for i in range(track.outputs):
+        output = &walk.outputs[i]
+        write_runs(walk, output.source, output.source_type, samples + 1, output.cells)
+        if output.nulls.data and output.misses.block >= 0:
+            write_runs(walk, output.nulls, UINT8, samples + 1, output.misses)
     return True
 
 
-cdef inline bint try_runs(const key_t* keys, Walk* walk) noexcept nogil:
+cdef inline void write_runs(const Walk* walk, Array source, int type, index_t runs,
+                            Slot slot) noexcept nogil:
+    cdef Tile* tile = walk.tile
+    cdef Cells out = cells_at(walk, slot, tile.first)
+    gather(source, type, tile.table_rows, runs, False, 0,
+           Cells(<char*>tile.unplaced, 1, out.width, out.type))
+    spread(tile.unplaced, runs, tile.run_stops, NULL, out)
+
+
+cdef inline bint try_runs(const key_t* kind, Walk* walk) noexcept nogil:
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
-    cdef bint forward = track.method == FORWARD
+    cdef bint forward = track.search == FORWARD
     cdef Hint* hint = &tile.after_hint if forward else &tile.before_hint
     if (not track.only_values or tile.pieces > 1 or walk.axis.order
             or hint.samples * ROWS_PER_RUN > 2 * TILE):
         return False
     if track.exact != forward:
-        return fill_runs(INCLUSIVE, keys, walk, hint, forward - 1)
-    return fill_runs(EXCLUSIVE, keys, walk, hint, forward - 1)
+        return fill_runs(INCLUSIVE, <const key_t*>tile.highs, walk, hint, forward - 1)
+    return fill_runs(EXCLUSIVE, <const key_t*>tile.lows, walk, hint, forward - 1)
 
 
 cdef inline index_t share_boundary(const key_t* keys, const Walk* walk, index_t row) noexcept nogil:
@@ -128,7 +134,8 @@ cdef inline index_t share_boundary(const key_t* keys, const Walk* walk, index_t 
         return walk.track.size
     if row == 0:
         return 0
-    return bisect(INCLUSIVE, keys[row], <const key_t*>walk.track.times, 0, walk.track.size)
+    return bisect(INCLUSIVE, edge_at(&walk.track.now, keys, row, 0),
+                  <const key_t*>walk.track.times, 0, walk.track.size)
 
 
 cdef inline void want(Ahead* ahead, int stream, const void* start, index_t first, index_t count,
@@ -141,16 +148,19 @@ cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
     """Guess that this tile and the next cover as many samples as the last one did."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
-    cdef const Fill* fill = walk.fills
+    cdef const Output* output = walk.outputs
+    cdef Array source = output.source if output.method == PICK else output.values
     cdef index_t samples = hint.samples + 64
-    if tile.pieces > 1 or track.fills == 0:
+    cdef Cells out
+    if tile.pieces > 1:
         return
     want(&tile.ahead, 0, track.times, hint.rank + hint.samples, samples + 64, key_width)
-    if fill.source.step == 1 and track.rows == NULL:
-        want(&tile.ahead, 1, fill.source.data, hint.rank, samples, fill.source.width)
-    cdef Cells out = cells_at(walk, fill, tile.first)
-    if out.step == 1 and walk.axis.order == NULL:
-        want(&tile.ahead, 2, out.data, 0, tile.rows, out.width)
+    if source.step == 1 and track.rows == NULL:
+        want(&tile.ahead, 1, source.data, hint.rank, samples, source.width)
+    if output.cells.block >= 0 and walk.axis.order == NULL:
+        out = cells_at(walk, output.cells, tile.first)
+        if out.step == 1:
+            want(&tile.ahead, 2, out.data, 0, tile.rows, out.width)
 
 
 cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
@@ -158,10 +168,10 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     cdef const Track* track = walk.track
     cdef const key_t* times = <const key_t*>track.times
     cdef Tile* tile = walk.tile
-    cdef Hint* hint = &tile.after_hint if track.method == FORWARD else &tile.before_hint
+    cdef Hint* hint = &tile.after_hint if track.search == FORWARD else &tile.before_hint
     cdef index_t ahead, checked = 0, check_stop = 0, first = walk.start
     cdef index_t rows = TILE
-    cdef index_t* matches
+    cdef Cover cover
     if track.unchecked:
         while hint.samples > TILE_SAMPLES and rows > 32:
             rows //= 2
@@ -177,81 +187,103 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
             if not ascends(times, checked, ahead):
                 break
             checked = ahead - 1
-        open_tile(tile, walk.axis, track, first, min(first + rows, walk.stop))
-        if track.method >= SUM:
-            matches = aggregate(keys + first, track, tile)
-            fill_tile(keys + first, walk, matches)
-        elif not try_runs(keys + first, walk):
+        open_tile(keys, tile, walk.axis, track, first, min(first + rows, walk.stop))
+        if track.search == COVERED:
+            cover = cover_in(tile.cover, first, tile.rows)
+            fill_cover(keys, walk, &cover)
+        elif not try_runs(keys, walk):
             plan_ahead(walk, hint[0], sizeof(key_t))
-            find_neighbours(keys + first, track, tile)
-            matches = choose(keys + first, track, tile)
-            fill_tile(keys + first, walk, matches)
+            find_neighbours(keys, track, tile)
+            if track.known:
+                keep_visible(walk)
+            fill_tile(keys, walk, choose(keys, walk))
         first += rows
     if first < walk.stop or not ascends(times, checked, check_stop):
         walk.faults |= UNSORTED
 
 
-cdef void walk_interleaved(const key_t* keys, Walk* walk, index_t* slots,
-                           index_t* later) noexcept nogil:
+cdef void walk_interleaved(const key_t* keys, Walk* walk, index_t* slots) noexcept nogil:
     """Walk a track whose groups are interleaved, keeping one slot per group."""
     cdef const Track* track = walk.track
     cdef const int32_t* codes = walk.axis.codes
     cdef Tile* tile = walk.tile
-    cdef index_t seen = 0, first = walk.start
+    cdef index_t* later = NULL if track.search == BACKWARD else slots + track.groups
+    cdef index_t number, first, seen = 0
     if later:
-        while first < walk.stop:
-            open_tile(tile, walk.axis, track, first, min(first + TILE, walk.stop))
-            search(not track.exact, keys + first, tile.room, track, tile, &tile.after_hint, 0,
-                   tile.after)
+        for number in range(tiles_in(walk.stop - walk.start)):
+            first = walk.start + number * TILE
+            open_tile(keys, tile, walk.axis, track, first, min(first + TILE, walk.stop))
+            search_now(not track.exact, keys, track, tile, &tile.after_hint, 0, tile.after)
             memcpy(later + first - walk.start, tile.after, tile.rows * sizeof(index_t))
-            first += TILE
         memset(slots, -1, track.groups * sizeof(index_t))
         earliest_in_group(track, codes + walk.start, walk.stop - walk.start, slots, later)
     memset(slots, -1, track.groups * sizeof(index_t))
-    first = walk.start
-    while first < walk.stop:
-        open_tile(tile, walk.axis, track, first, min(first + TILE, walk.stop))
+    for number in range(tiles_in(walk.stop - walk.start)):
+        first = walk.start + number * TILE
+        open_tile(keys, tile, walk.axis, track, first, min(first + TILE, walk.stop))
         tile.missed = True
         if later:
             memcpy(tile.after, later + first - walk.start, tile.rows * sizeof(index_t))
-        if track.method != FORWARD:
-            search(track.exact, keys + first, tile.room, track, tile, &tile.before_hint, 0,
-                   tile.before)
+        if track.search != FORWARD:
+            search_now(track.exact, keys, track, tile, &tile.before_hint, 0, tile.before)
             seen = latest_in_group(track, codes + first, tile.rows, seen, slots, tile.before)
-        fill_tile(keys + first, walk, choose(keys + first, track, tile))
-        first += TILE
+        fill_tile(keys, walk, choose(keys, walk))
+
+
+cdef void walk_paired(const key_t* keys, Walk* walk, index_t* found) noexcept nogil:
+    cdef index_t number, first
+    expect(walk.start == 0 and walk.stop == walk.axis.rows)
+    if not pair_rows(keys, walk.track, walk.axis, found):
+        walk.faults |= OUT_OF_MEMORY
+        return
+    for number in range(tiles_in(walk.stop)):
+        first = number * TILE
+        open_tile(keys, walk.tile, walk.axis, walk.track, first, min(first + TILE, walk.stop))
+        walk.tile.missed = True
+        fill_tile(keys, walk, found + first)
+
+
+cdef void walk_known(const key_t* keys, Walk* walk, uint64_t* memory) noexcept nogil:
+    """Aggregate all rows as one cover, so that long look-backs are swept only once."""
+    cdef Cover cover = cover_in(memory, walk.start, walk.stop - walk.start)
+    cover.cutoffs = <const int64_t*>walk.axis.arrays[walk.track.cutoffs] + walk.start
+    walk.tile.first = -1
+    fill_cover(keys, walk, &cover)
 
 
 cdef void walk_track(const key_t* keys, Walk* walk, index_t first_rank) noexcept nogil:
     cdef const Track* track = walk.track
+    cdef Tile* tile = walk.tile
+    cdef index_t i, words, rows = walk.stop - walk.start
     # The order check reads every sample anyway; other walks should not look far without need.
-    walk.tile.before_hint = walk.tile.after_hint = Hint(
+    tile.before_hint = tile.after_hint = Hint(
         first_rank, TILE * track.size // max(walk.axis.rows, 1) if track.unchecked
         else min(TILE, walk.axis.rows))
-    if walk.track.codes == NULL:
+    for i in range(LOOKBACK_HINTS):
+        tile.opening_hints[i] = tile.before_hint
+    if track.codes:
+        words = track.groups + (0 if track.search == BACKWARD else rows)
+    elif track.search == PAIRED:
+        words = rows
+    elif track.search == COVERED and track.known:
+        words = COVER_ARRAYS * (rows + TILE_ROOM - TILE)
+    else:
         walk_stretches(keys, walk)
         return
-    cdef index_t groups = walk.track.groups
-    cdef index_t later = 0 if walk.track.method == BACKWARD else walk.stop - walk.start
-    cdef index_t* slots = <index_t*>malloc((groups + later + 1) * sizeof(index_t))
-    if slots == NULL:
+    cdef void* memory = malloc(8 * words + 8)
+    if memory == NULL:
         walk.faults |= OUT_OF_MEMORY
-        return
-    walk_interleaved(keys, walk, slots, slots + groups if later else NULL)
-    free(slots)
-
-
-cdef bint any_large(Cells cells, index_t count) noexcept nogil:
-    cdef const double* values = <const double*>cells.data
-    cdef double limit = 1ULL << 53
-    cdef index_t i, large = 0
-    for i in range(count):
-        large += fabs(values[i * cells.step]) >= limit
-    return large > 0
+    elif track.codes:
+        walk_interleaved(keys, walk, <index_t*>memory)
+    elif track.search == PAIRED:
+        walk_paired(keys, walk, <index_t*>memory)
+    else:
+        walk_known(keys, walk, <uint64_t*>memory)
+    free(memory)
 
 
 cdef void walk_tracks(const key_t* keys, Walk* walk, const Track* tracks, index_t count,
-                      const Fill* fills) noexcept nogil:
+                      const Output* outputs) noexcept nogil:
     """Walk up to TRACKS_AT_ONCE tracks, whose first searches overlap their cache misses."""
     cdef index_t ranks[TRACKS_AT_ONCE]
     cdef index_t sizes[TRACKS_AT_ONCE]
@@ -269,5 +301,5 @@ cdef void walk_tracks(const key_t* keys, Walk* walk, const Track* tracks, index_
                 sizes[i] -= half
         largest -= largest >> 1
     for i in range(count):
-        walk.track, walk.fills = &tracks[i], fills + tracks[i].first_fill
+        walk.track, walk.outputs = &tracks[i], outputs + tracks[i].first_output
         walk_track(keys, walk, ranks[i])

@@ -1,5 +1,5 @@
-# Reading text through the Arrow C stream interface, which pandas' strings, Polars and
-# pyarrow all offer without a copy. The layouts are fixed by the Arrow specification.
+# The Arrow C interfaces, which Polars, pyarrow and pandas' strings all offer without a
+# copy. The layouts are fixed by the Arrow specification.
 
 cdef struct ArrowSchema:
     const char* format
@@ -37,23 +37,17 @@ cdef struct Text:
     index_t size
 
 
-cdef class TextColumn:
-    """The chunks of an Arrow string or binary column."""
+cdef class ArrowData:
+    """The schema and the chunks of a table or column, which stay valid as long as this does."""
+    cdef ArrowSchema schema
     cdef ArrowArray* chunks
     cdef index_t count, rows
-    cdef int layout
 
-    def __cinit__(self, column):
-        capsule = column.__arrow_c_stream__()
+    def __cinit__(self, source):
+        capsule = source.__arrow_c_stream__()
         cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
             capsule, "arrow_array_stream")
-        cdef ArrowSchema schema
-        require(stream.get_schema(stream, &schema) == 0, "a readable Arrow stream")
-        layout = {b"u": OFFSETS32, b"z": OFFSETS32, b"U": OFFSETS64, b"Z": OFFSETS64,
-                  b"vu": VIEWS, b"vz": VIEWS}.get(<bytes>schema.format)
-        schema.release(&schema)
-        require(layout is not None, "a text column")
-        self.layout = layout
+        require(stream.get_schema(stream, &self.schema) == 0, "a readable Arrow stream")
         while True:
             self.chunks = <ArrowArray*>grown(self.chunks, self.count, sizeof(ArrowArray))
             require(stream.get_next(stream, &self.chunks[self.count]) == 0,
@@ -68,12 +62,48 @@ cdef class TextColumn:
         for i in range(self.count):
             self.chunks[i].release(&self.chunks[i])
         free(self.chunks)
+        if self.schema.release:
+            self.schema.release(&self.schema)
+
+    cdef ArrowArray part(self, index_t number, index_t child) noexcept:
+        """One chunk of the column, or of a table's column `child`. Not to be released."""
+        cdef const ArrowArray* chunk = &self.chunks[number]
+        if child < 0:
+            return chunk[0]
+        cdef ArrowArray part = chunk.children[child][0]
+        part.offset += chunk.offset
+        part.length = chunk.length
+        return part
+
+    cdef int text_layout(self) except -1:
+        layout = {b"u": OFFSETS32, b"z": OFFSETS32, b"U": OFFSETS64, b"Z": OFFSETS64,
+                  b"vu": VIEWS, b"vz": VIEWS}.get(<bytes>self.schema.format)
+        require(layout is not None, "a text column")
+        return layout
+
+
+cdef bint is_extension(const ArrowSchema* field) noexcept:
+    """Whether the field's metadata gives its values another meaning than their format does."""
+    cdef const char* at = field.metadata
+    cdef const char* mark = "ARROW:extension:name"
+    cdef int32_t i, size, pairs = 0
+    if at:
+        memcpy(&pairs, at, 4)
+        at += 4
+    for i in range(2 * pairs):
+        memcpy(&size, at, 4)
+        if i % 2 == 0 and <size_t>size == strlen(mark) and memcmp(at + 4, mark, size) == 0:
+            return True
+        at += 4 + size
+    return False
+
+
+cdef inline bint bit_at(const void* bits, index_t position) noexcept nogil:
+    return ((<const uint8_t*>bits)[position >> 3] >> (position & 7)) & 1
 
 
 cdef inline bint is_null(const ArrowArray* chunk, index_t row) noexcept nogil:
-    cdef const uint8_t* valid = <const uint8_t*>chunk.buffers[0]
-    row += chunk.offset
-    return valid != NULL and not (valid[row >> 3] >> (row & 7)) & 1
+    return chunk.buffers[0] != NULL and not bit_at(chunk.buffers[0], chunk.offset + row)
 
 
 cdef inline Text text_at(const ArrowArray* chunk, int layout, index_t row) noexcept nogil:

@@ -1,19 +1,24 @@
 """`align` and `align_segments`."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
-import pandas as pd
 from numpy.typing import DTypeLike
 
 from .._core.axis import is_generated
 from .._core.driver import build_table, prepare
-from .._core.plain import align_plain
 from .._core.series import SeriesArgument, named_items, read_series
-from .._core.stack import prepare_segments
-from .._errors import AlignError
-from .._rules.options import CallOptions, Direction, Method, Names, Options
-from .._tables import read_array
+from .._core.stack import stacked_table
+from .._errors import AT, AlignError
+from .._rules.options import (
+    CallOptions,
+    Direction,
+    Durations,
+    Method,
+    Names,
+    Revisions,
+    options_for,
+)
 from .._time.durations import DurationLike
 
 
@@ -26,10 +31,15 @@ def align(
     direction: Direction = "backward",
     tolerance: DurationLike | None = None,
     allow_exact_matches: bool = True,
-    method: Method = "asof",
-    lookback: DurationLike | None = None,
+    method: Method | Sequence[Method] = "asof",
+    lookback: Durations | None = None,
     delay: DurationLike | None = None,
+    offset: Durations | None = None,
     skipna: bool = False,
+    known_at: Hashable | None = None,
+    revisions: Revisions | None = None,
+    wrap: tuple[float, float] | None = None,
+    unique: bool = False,
     sort: bool = False,
     dtype: DTypeLike | None = None,
     age: bool = False,
@@ -48,11 +58,17 @@ def align(
             after it ("forward"), or the closer of the two ("nearest").
         tolerance: The farthest that a match may be, inclusive: "5s", a timedelta or a number.
         allow_exact_matches: Whether a sample at exactly a row's time counts.
-        method: "asof" takes one sample and "linear" interpolates. "mean", "sum", "min", "max"
-            and "count" cover the samples in `(time - lookback, time]`.
-        lookback: The length of an aggregate's window.
+        method: "asof" takes one sample. "linear" and "slerp" interpolate. "mean", "sum", "min",
+            "max", "count", "first", "last", "std" and "time_mean" cover the samples in
+            `(time - lookback, time]`. A list gives a column for each, as in the next and `offset`.
+        lookback: How far back an aggregate reaches. On a grid it is one step by default.
         delay: How long after its time a sample becomes known.
+        offset: A signed duration that is added to each row's time before all else.
         skipna: Whether each column passes over its own NaN and null values.
+        known_at: The column that says when each sample became known. No row sees it earlier.
+        revisions: Whether a later sample for the same time is to "replace" or "add" to others.
+        wrap: The low and high end of values that are angles, such as (0, 360).
+        unique: Whether no sample may fill two rows, for "nearest" with a tolerance.
         sort: Whether to sort unsorted series, instead of refusing them.
         dtype: "float32" or "float64", to write every value as that type.
         age: Whether to add `<column>_age`: the row's time less that of its sample.
@@ -61,13 +77,28 @@ def align(
     Raises:
         AlignError: For bad input. `UnsortedError` is one.
     """
-    given = locals()
-    del given["series"], given["at"]
-    options = Options("align", given)
-    if (table := align_plain([series], at, options)) is not None:
-        return table
-    found = read_series(series, options, first_is_axis=at is None)
-    return build_table([prepare(found, at, options)], options)
+    given = {
+        "on": on,
+        "by": by,
+        "direction": direction,
+        "tolerance": tolerance,
+        "allow_exact_matches": allow_exact_matches,
+        "method": method,
+        "lookback": lookback,
+        "delay": delay,
+        "offset": offset,
+        "skipna": skipna,
+        "known_at": known_at,
+        "revisions": revisions,
+        "wrap": wrap,
+        "unique": unique,
+        "sort": sort,
+        "dtype": dtype,
+        "age": age,
+        "threads": threads,
+    }
+    options = options_for("align", given)
+    return build_table(prepare(read_series(series, options, at is None), at, options), options)
 
 
 def align_segments(
@@ -81,16 +112,29 @@ def align_segments(
 
     Args:
         segments: A list or dict of `series` arguments with the same columns.
-        at: None, a `grid` or "union".
+        at: None, a `grid` or "union" for all segments, or a list or dict with an axis for each.
         label: The name of a last column that holds each row's list position or dict key.
         **options: As in `align`.
     """
-    checked = Options("align_segments", options)
-    if at is not None and not is_generated(at):
-        raise AlignError("with segments, `at` must be None, a grid or 'union'.")
+    checked = options_for("align_segments", options)
     items, _ = named_items(segments, "segments")
-    keys, arguments = zip(*items)
-    labels = None if label is None else (label, read_array(pd.Index(keys, tupleize_cols=False)))
-    if (table := align_plain(arguments, at, checked, labels)) is not None:
-        return table
-    return build_table(prepare_segments(items, at, checked), checked, labels)
+    return stacked_table(items, _axes([key for key, _ in items], at), checked, label)
+
+
+def _axes(keys: list[Hashable], at: Any) -> list[Any]:
+    """Each segment's `at`."""
+    if at is None or is_generated(at):
+        return [at] * len(keys)
+    if isinstance(at, Mapping):
+        for key in [*(key for key in keys if key not in at), *at.keys() - keys]:
+            problem = "is no segment" if key in at else "has no axis"
+            raise AlignError(AT, f" must have an axis for each segment, but {key!r} {problem}.")
+        return [at[key] for key in keys]
+    if not isinstance(at, list | tuple):
+        raise AlignError(
+            *("with segments, ", AT, " must be None, a grid or 'union', or a list or dict with "),
+            "an axis for each segment.",
+        )
+    if len(at) != len(keys):
+        raise AlignError(AT, f" lists {len(at)} axes, but there are {len(keys)} segments.")
+    return list(at)

@@ -7,20 +7,21 @@ import numpy as np
 import pandas as pd
 
 from .._core.axis import Axis, generated_axis
-from .._core.driver import standalone_matcher
+from .._core.driver import arrange_alone
 from .._core.groups import first_rows
-from .._core.result import check_distinct
+from .._core.plan import check_distinct
 from .._core.series import Series, SeriesArgument
-from .._rules.options import CallOptions, Options
+from .._rules.options import CallOptions, Options, options_for
 from .._stream.batch import Batch, join
 from .._stream.feed import Feed
 from .._stream.inputs import SeriesInput, open_axis
 from .._stream.job import Job
 from .._stream.pending import RowSource, TableRows
-from .._tables import PANDAS, Array, Column
-from .._tables.numpy import UNITS, tick_of
-from .._tables.times import FLOAT64, Times, read_times
+from .._tables import PANDAS, Column
+from .._tables.times import read_times
 from .._tables.values import absent
+from .._time.times import Times
+from .._time.units import FLOAT64, UNITS, Array, tick_of
 
 
 def coverage(
@@ -134,7 +135,7 @@ class Report:
 def _presence(series: Series) -> list[Column]:
     """Stand-ins that match the samples that the values would, at a fraction of the memory."""
     present = np.zeros(len(series.times.keys), np.float32)
-    if not series.rule.skipna:
+    if not series.rule.skips(series.rule.methods[0]):
         return [PANDAS.column(present)][: len(series.columns)]
     return [
         PANDAS.column(present if flags is None else np.where(flags, np.float32("nan"), present))
@@ -145,7 +146,7 @@ def _presence(series: Series) -> list[Column]:
 def _time_of(times: Times, row: int) -> Any:
     if not len(times.keys):
         return pd.NaT if times.type.temporal else None
-    return pd.Index(times.take(np.array([row])).native_in(PANDAS)).tolist()[0]
+    return times.item(row)
 
 
 def _ages_of(native: Any) -> Ages:
@@ -165,8 +166,7 @@ def survey(
     watch: Callable[[Times, list[list[Ages]]], None] | None = None,
 ) -> list[Report]:
     """Match everything once. `watch` sees the times of each step, and each series' ages."""
-    options = Options("coverage", {**given, "age": True})
-    options.dtype = None
+    options = options_for("coverage", {**given, "age": True, "dtype": None})
     job = Job(series, at, options)
     inputs = job.open_series()
     for one in inputs:
@@ -177,8 +177,8 @@ def survey(
     job.feeds = [report.feed for report in reports]
     if source is None and all(one.whole for one in inputs):
         wholes = [feed.keys_series(feed.stream.peek()) for feed in job.feeds]
-        axis = generated_axis(at, standalone_matcher(wholes, options, False), options)
-        axis.by = list(map(axis.library.column, axis.natives[:-1]))
+        axis = generated_axis(at, wholes, arrange_alone(wholes, options), options)
+        axis.by = axis.columns[:-1]
         source = TableRows(*open_axis(axis, axis.library, options))
     source = source or job.generate()
     source.model = Axis(source.model.label, source.model.times, [], PANDAS, [], [])
@@ -204,7 +204,11 @@ def table_of(reports: Sequence[Report]) -> pd.DataFrame:
             for ages in report.ages
         ]
         names += report.names
-        rows += tracks if report.feed.model.rule.skipna else tracks * len(report.names)
+        rows += (
+            tracks
+            if report.feed.model.rule.skips(report.feed.model.rule.methods[0])
+            else tracks * len(report.names)
+        )
     headings = ["samples", "first", "last", "duplicates", "matched", "median_age", "max_age"]
     columns = {name: _column([row[place] for row in rows]) for place, name in enumerate(headings)}
     return pd.DataFrame(columns).set_axis(pd.Index(names, name="column", tupleize_cols=False))

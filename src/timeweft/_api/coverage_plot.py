@@ -11,9 +11,8 @@ import pandas as pd
 
 from .._core.series import SeriesArgument
 from .._rules.options import CallOptions
-from .._tables import Array
-from .._tables.numpy import tick_of
-from .._tables.times import Times
+from .._time.times import Times
+from .._time.units import Array, tick_of
 from .coverage import Ages, Report, survey, table_of
 
 BINS = 1024

@@ -12,9 +12,11 @@ from .._core.groups import ascending, check_alike, factorize, recode
 from .._core.series import position_of
 from .._errors import AlignError
 from .._machine import threads_for
-from .._rules.options import Names, as_names
-from .._tables import PANDAS, Array, Column, Library, Native, table_library
+from .._rules.options import Names
+from .._rules.rule import as_names
+from .._tables import PANDAS, Column, Library, Native, native_of, table_library
 from .._tables.values import comparable
+from .._time.units import Array
 
 
 def from_long(
@@ -42,6 +44,7 @@ def from_long(
             f"from_long needs a table with named columns, not {type(table).__name__}. Read a "
             "query with pd.read_sql, or wrap its rows in pd.DataFrame(rows, columns=[...])."
         )
+    value = as_names("value", value)
     name, *kept = (
         key
         for option, given in (("name", [name]), ("by", by), ("on", [on]), ("value", value))
@@ -59,7 +62,7 @@ def from_long(
     try:
         tags, *columns = (rows.column(position_of(rows, key, "")) for key in (name, *kept))
     except AlignError as error:
-        raise AlignError(f"the long table: {error}") from None
+        raise error.about("the long table") from None
 
     codes, labels = factorize(tags, None)
     if names is None:
@@ -80,15 +83,34 @@ def from_long(
     recode(codes, np.array([places.get(label, unwanted) for label in labels], np.int32), None)
 
     bounds, natives = _grouped(columns, codes, unwanted + 1, library)
-    return {
-        label: library.table(
-            kept,
-            {position: native[start:stop] for position, native in enumerate(natives)},
-            [],
-            pd.RangeIndex(stop - start),
-        )
-        for label, (start, stop) in zip(wanted, pairwise(bounds.tolist()))
-    }
+    first_value = len(kept) - len(value)
+    mixed = [
+        position
+        for position in range(first_value, len(kept))
+        if library is PANDAS and natives[position].dtype == object
+    ]
+    series = {}
+    for label, (start, stop) in zip(wanted, pairwise(bounds.tolist())):
+        own = {position: native[start:stop] for position, native in enumerate(natives)}
+        own.update({position: _own_type(own[position]) for position in mixed})
+        series[label] = library.table(kept, own, [], pd.RangeIndex.from_range(range(stop - start)))
+    return series
+
+
+def _own_type(objects: Array) -> Native:
+    """One name's Python objects in the type that they would have had in a column of their own."""
+    kind = pd.api.types.infer_dtype(objects, skipna=True)
+    nulls = pd.isna(objects)
+    if nulls.all():
+        return objects
+    if kind in ("floating", "mixed-integer-float"):
+        floats = np.where(nulls, np.nan, objects).astype(np.float64)
+        return floats if (floats[~nulls].astype(object) == objects[~nulls]).all() else objects
+    typed = pd.Series(objects[~nulls], dtype=object).infer_objects()
+    if not nulls.any():
+        return native_of(typed)
+    native = pd.array(typed.to_numpy()) if typed.dtype.kind in "biu" else native_of(typed)
+    return PANDAS.take(native, np.where(nulls, -1, np.cumsum(~nulls) - 1))
 
 
 def _grouped(
@@ -104,9 +126,5 @@ def _grouped(
         if not moves:
             natives.append(library.take(column.native, moved[-1]))
             continue
-        nullable = isinstance(
-            getattr(column.native, "dtype", None), pd.api.extensions.ExtensionDtype
-        )
-        mask = np.zeros(len(codes), bool) if nullable else None
-        natives.append(library.build(next(arrays), mask, column.zone, column.native))
+        natives.append(library.build(next(arrays), None, column.zone, column.type.style))
     return bounds, natives

@@ -9,7 +9,7 @@ import click
 import pandas as pd
 import pyarrow as pa
 
-from .._rules.options import DIRECTIONS, UNUSABLE
+from .._rules.rule import DIRECTIONS, METHODS
 from .values import MARKS
 
 UNITS = ["s", "ms", "us", "ns"]
@@ -94,7 +94,7 @@ MATCHING = [
         "--method",
         None,
         "Take one sample (the default), interpolate, or aggregate over --lookback.",
-        type=click.Choice(list(UNUSABLE)),
+        type=click.Choice(list(METHODS)),
         default="asof",
     ),
     _flag("--lookback", "DURATION", "The length of an aggregate's window."),

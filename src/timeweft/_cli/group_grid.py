@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from .._core.axis import grid_ticks
-from .._core.driver import standalone_matcher
-from .._core.group_list import list_groups
+from .._core.driver import arrange_alone
 from .._core.series import read_series
-from .._rules.options import Options
+from .._rules.options import options_for
 from .._tables.arrow import LIBRARY
+from .._tables.times import time_column
 from .._time.grid import Grid
 from .progress import Progress
 from .stream import Batch, Stream, batch_rows
@@ -24,19 +24,18 @@ def group_grid(
     time, by = options["on"], options["by"]
     progress.begin("finding groups", sum(stream.rows for stream in streams.values()))
     ends = {name: _ends(stream, time, by, progress) for name, stream in streams.items()}
-    checked = Options("align", {"on": time, "by": by, "delay": options["delay"], "sort": True})
-    matcher = standalone_matcher(read_series(ends, checked, first_is_axis=False), checked, False)
-    groups = list_groups(matcher)
+    checked = options_for("align", {"on": time, "by": by, "delay": options["delay"], "sort": True})
+    series = read_series(ends, checked, False)
+    groups = arrange_alone(series, checked)
     assert groups is not None
-    ticks = grid_ticks(grid, matcher, groups)
+    ticks = grid_ticks(grid, series, groups)
     once = np.ones(len(groups.codes), np.intp)
-    keys = [groups.column(key, LIBRARY, once).combine_chunks() for key in range(len(by))]
-    starts = np.cumsum(ticks.counts) - ticks.counts
+    keys = [groups.column(key, LIBRARY, once).native.combine_chunks() for key in range(len(by))]
 
     def batch(first: int, stop: int) -> Batch:
         rows = np.arange(first, stop)
-        owners = starts.searchsorted(rows, "right") - 1
-        times = ticks.times(ticks.firsts[owners], rows - starts[owners]).native_in(LIBRARY)
+        found, owners = ticks.at(rows)
+        times = LIBRARY.adopt(time_column(found))
         return pa.record_batch([*(key.take(owners) for key in keys), times.chunk(0)], [*by, time])
 
     def read(columns: list[str]) -> Iterator[Batch]:

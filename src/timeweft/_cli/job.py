@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from .._api.align import align
-from .._core.series import series_label
+from .._errors import SeriesName
 from .._rules.options import Source
 from .._time.grid import Grid
 from .files import open_files
@@ -50,7 +50,7 @@ class Job:
             for key, part in parts.items():
                 if self._series.setdefault(prefix + key, part) is not part:
                     raise BadData(f"two series would be named {prefix + key!r}. Rename a file.")
-        self.labelled |= {series_label(name): stream for name, stream in self._series.items()}
+        self.labelled |= {str(SeriesName(name)): stream for name, stream in self._series.items()}
         if isinstance(self._at, Stream):
             self.labelled["`at`"] = self._at
 

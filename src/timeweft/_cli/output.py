@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from .._tables.numpy import NANOSECONDS
+from .._time.units import NANOSECONDS
 from .files import PARQUET_SUFFIXES
 from .stream import BadData, Batch, joined
 from .text import COMPRESSIONS

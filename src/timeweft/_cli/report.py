@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._tables.numpy import NANOSECONDS
+from .._time.units import NANOSECONDS
 
 _UNITS = {"d": NANOSECONDS["D"], "h": 3600 * 10**9, "min": 60 * 10**9} | {
     unit: NANOSECONDS[unit] for unit in ("s", "ms", "us", "ns")

@@ -17,9 +17,9 @@ from click import UsageError, format_filename
 
 from .._api.align import align
 from .._errors import AlignError
-from .._tables.numpy import NANOSECONDS
 from .._time.durations import read_duration
 from .._time.grid import Grid, grid
+from .._time.units import NANOSECONDS
 from .messages import reworded
 from .reading import Reading
 from .text import COMPRESSIONS

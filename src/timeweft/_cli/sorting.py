@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._core.samples import unsorted_error
+from .._errors import unsorted_error
 from .stream import BadData, Batch, Stream, batch_rows
 from .workspace import Workspace
 
@@ -45,7 +45,7 @@ class Sorter:
             row, before = found
             (now, *group), (then, *_) = (_row_of(keys, place) for place in found)
             label = f"file {stream.label!r}"
-            raise unsorted_error(label, tuple(group), row, str(now), before, str(then))
+            raise unsorted_error(label, tuple(group), (row, str(now)), (before, str(then)))
 
     def sorted(self, stream: Stream, keys: Sequence[str]) -> tuple[Stream, Stream]:
         """The stream in stable order of `keys`, nulls last, and the row that each came from."""

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._tables.numpy import NANOSECONDS
+from .._time.units import NANOSECONDS
 from .cells import BadCell, Cell, Cells, cast_or_none, convert, first_of, matching, without
 from .reading import Reading
 from .values import INTEGERS, NULLS, Marks, Values, is_number

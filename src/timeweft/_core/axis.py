@@ -1,47 +1,58 @@
 """The `at` argument as rows to match and columns to pass through."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._errors import AlignError
+from .. import _kernels
+from .._errors import AT, AlignError, Option
 from .._machine import check_result_fits
 from .._rules.options import Options
-from .._tables import Array, Column, Library, Native, read_array, table_library
-from .._tables.times import UNTYPED, Times, read_times
-from .._time.clock import check_comparable
+from .._tables import Column, Library, read_array, table_library
+from .._tables.times import read_times, time_column
+from .._time.clock import finest_tick
 from .._time.grid import Grid
-from .._time.ticks import Ticks, resolve
-from .group_list import GroupList, list_groups
-from .matcher import Matcher, numbers_of
-from .rows import Pieces, Rows
-from .samples import time_order
-from .series import Keyed, Series
+from .._time.ticks import Extent, Ticks, resolve
+from .._time.times import UNTYPED, Times, check_comparable
+from .._time.union import delayed_keys
+from .._time.units import UINT64, Array
+from .group_list import GroupList
+from .order import time_order
+from .rows import Pieces
+from .samples import check_order, with_keys
+from .series import Series, read_alone
 from .union import union
+from .views import convertible
+
+GENERATED = "the axis"
 
 
-@dataclass
+@dataclass(slots=True)
 class Axis:
-    label: str
+    label: object
     times: Times
     by: list[Column]
     library: Library
     names: list[Hashable]
-    natives: list[Native]
+    columns: list[Column]
     index: Any = None  # the pandas index that the result keeps
-    owned: bool = False  # whether the natives are new, and need no copy
-    numbers: dict[int, Column] = field(default_factory=dict)  # those that `dtype` converts
+    numeric: tuple[int, ...] = ()  # the places of the columns that `dtype` converts
+    owned: bool = False  # whether the columns are new, and need no copy
     pieces: Pieces | None = None
+    header: Any = None  # the pandas Index of its table's names
+    codes: Array | None = None
 
 
 def is_generated(at: object) -> bool:
     """Whether the axis is worked out from the series."""
-    if isinstance(at, str) and at != "union":
-        raise AlignError(f"at={at!r} is not 'union'. For a regular axis, pass grid({at!r}).")
-    return isinstance(at, Grid | str)
+    if isinstance(at, str):
+        if at != "union":
+            raise AlignError(f"at={at!r} is not 'union'. For a regular axis, pass grid({at!r}).")
+        return True
+    return isinstance(at, Grid)
 
 
 def kept_positions(series: Series) -> list[int]:
@@ -52,133 +63,179 @@ def kept_positions(series: Series) -> list[int]:
 
 def first_series_axis(series: Series, options: Options) -> Axis:
     table = series.table
-    renamed = dict(zip(series.positions, series.names))
-    kept = kept_positions(series)
-    axis = Axis(
-        series.label,
-        series.times,
-        series.by,
-        table.library,
-        [renamed.get(position, table.names[position]) for position in kept],
-        [table.natives[position] for position in kept],
-        table.index if series.keys_in_index else None,
-    )
-    if options.dtype is not None:
-        places = {position: place for place, position in enumerate(kept)}
-        axis.numbers = {places[p]: numbers_of(series, i) for i, p in enumerate(series.positions)}
+    names, columns, numeric = [], [], []
+    values = 0
+    for position in sorted(series.key_positions + series.positions):
+        if position in series.key_positions:
+            names.append(table.names[position])
+            columns.append(table.column(position))
+            continue
+        names.append(series.names[values])
+        if options.dtype is None:
+            columns.append(series.columns[values])
+        else:
+            numeric.append(len(columns))
+            columns.append(series.view((convertible, values)))
+        values += 1
+    index = table.index if series.keys_in_index else None
+    axis = Axis(series.label, series.times, series.by, table.library, names, columns, index)
+    axis.numeric, axis.header = tuple(numeric), table.header
     return axis
 
 
-def sort_axis(axis: Axis) -> Array:
-    """Sort the first series' rows by time, and return their order."""
-    order = time_order(axis.times.keys)
+def sort_axis(axis: Axis) -> None:
+    """Sort the first series' rows by time."""
+    order = time_order(axis.times.sortable())
     axis.times = axis.times.take(order)
-    axis.natives = [axis.library.take(native, order) for native in axis.natives]
+    axis.columns = [rows_of_column(column, order) for column in axis.columns]
     axis.index = None if axis.index is None else axis.index.take(order)
-    for place, column in axis.numbers.items():
-        data, mask = (None if part is None else part[order] for part in (column.data, column.mask))
-        axis.numbers[place] = Column(column.library, data, data, mask)
-    return order
+    axis.codes = None if axis.codes is None else axis.codes[order]
+
+
+def rows_of_column(column: Column, rows: slice | Array) -> Column:
+    """A slice shares the column's memory, and an array of positions lets go of it."""
+    library, type, data = column.library, column.type, column.data
+    if data is None:
+        native = column.native
+        return library.column(
+            native[rows] if isinstance(rows, slice) else library.take(native, rows)
+        )
+    mask = None if column.mask is None else column.mask[rows]
+    return Column(library, None, data[rows], mask, type.zone, type.style)
 
 
 def given_axis(at: Any, options: Options, library: Library) -> Axis:
     """A table, or bare times that become a column of `library`."""
-    rule = options.rule
+    rule = options.keys_rule
+    if table_library(at) is not None:
+        keyed = read_alone(at, AT, rule)
+        table = keyed.table
+        columns = list(map(table.column, range(len(table.names))))
+        axis = Axis(AT, keyed.times, keyed.by, table.library, table.names, columns, table.index)
+        axis.header = table.header
+        return axis
     try:
-        own_library = table_library(at)
-        if own_library is not None:
-            table = own_library.read(at)
-            keyed = Keyed(table, rule)
-            return Axis(
-                "`at`", keyed.times, keyed.by, own_library, table.names, table.natives, table.index
-            )
         if rule.by:
             raise AlignError(
-                "bare times have no groups. With `by`, pass a table, a grid or 'union'."
+                "bare times have no groups. With ",
+                Option("by"),
+                ", pass a table, a grid or 'union'.",
             )
         column = read_array(at)
         times = read_times(column)
     except AlignError as error:
-        raise AlignError(f"`at`: {error}") from None
-    if column.data is None and (times.type is not UNTYPED or library.arrow_based):
-        native = times.native_in(library)
-    else:
-        native = column.native_in(library)
+        raise error.about(AT) from None
+    if column.type.dtype is None and (times.type is not UNTYPED or library.arrow_based):
+        column = time_column(times)
     index = at.index if isinstance(at, pd.Series) and not library.arrow_based else None
-    return Axis("`at`", times, [], library, [rule.on], [native], index)
+    return Axis(AT, times, [], library, [rule.on], [column], index)
 
 
-def model_times(series: Sequence[Series]) -> Times:
+def model_times(kinds: Sequence[Series]) -> Times:
     """The first typed times, once it is known that all series can share an axis."""
-    model = next((one for one in series if one.times.type is not UNTYPED), series[0])
-    for one in series:
-        if one.times.type.family != model.times.type.family:
-            check_comparable(model.times.type, model.label, one.times.type, one.label)
+    model = next((one for one in kinds if one.time_type is not UNTYPED), kinds[0])
+    for one in kinds:
+        if one is not model:
+            check_comparable(model.time_type, model.label, one.time_type, one.label)
         if one.rule.delay is not None:
-            one.rule.delay.check_suits(model.times.type)
+            one.rule.delay.check_suits(model.time_type)
     return model.times
 
 
-def _shaping(matcher: Matcher, groups: GroupList | None) -> tuple[Any, Any, Array, Times]:
-    """The series that shape a generated axis, their samples, its groups, and its kind of time."""
-    model = model_times(matcher.series)
-    if groups is None:
-        return matcher.series, matcher.samples, np.zeros(1, np.intp), model
-    series, samples = zip(*(pair for pair in zip(matcher.series, matcher.samples) if pair[0].by))
-    return series, samples, groups.codes, model
+def _extent(alike: list[Series], codes: Array | None) -> Extent:
+    first = alike[0]
+    type, timing = first.time_type, first.rule.timing
+    samples = [one.samples for one in alike]
+    flipped = np.uint64(1 << 63)
+    if type.key_dtype is UINT64:
+        samples = [with_keys(own, (own.keys ^ flipped).view(np.int64)) for own in samples]
+    earliest, latest, seen = _kernels.extent(samples, codes, np.float64 if type.real else np.int64)
+    if type.key_dtype is UINT64:
+        earliest, latest = earliest.view(np.uint64) ^ flipped, latest.view(np.uint64) ^ flipped
+    return Extent(Times(earliest, type), Times(latest, type), seen, timing)
 
 
-def grid_ticks(grid: Grid, matcher: Matcher, groups: GroupList | None) -> Ticks:
-    return resolve(grid, *_shaping(matcher, groups))
+def _delayed_extent(series: Series, codes: Array | None) -> Extent:
+    """With a delay that varies, the last sample may wait for an earlier one."""
+    samples, timing = series.samples, series.rule.timing
+    type = series.time_type.with_tick(finest_tick(series.time_type, timing.delay))
+    times = Times(samples.keys, series.time_type, series.times.zone)
+    keys = delayed_keys(times, timing.delay, samples.starts, type)
+    earliest, latest, seen = _kernels.extent([with_keys(samples, keys)], codes, np.int64)
+    return Extent(Times(earliest, type), Times(latest, type), seen, timing._replace(delay=None))
+
+
+def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> Ticks:
+    """The grid over some arranged series. Those without groups give no bounds if others have."""
+    kinds = _kernels.alike(series)
+    model = model_times([alike[0] for alike in kinds])
+    codes = None if groups is None else groups.codes.astype(np.intp)
+    extents = []
+    for alike in kinds:
+        delay = alike[0].rule.delay
+        if groups is not None and not alike[0].by:
+            continue
+        if delay is not None and delay.varies(alike[0].time_type):
+            extents += [_delayed_extent(one, codes) for one in alike]
+        else:
+            extents.append(_extent(alike, codes))
+    return resolve(grid, extents, 1 if codes is None else len(codes), model.type, model.zone)
 
 
 def pieces_of(counts: Array, groups: Array | None) -> Pieces:
+    if len(counts) == 1 and counts[0]:
+        return Pieces(np.array([0, counts[0]], np.intp), groups)
     used = counts > 0
     bounds = np.zeros(np.count_nonzero(used) + 1, np.intp)
     np.cumsum(counts[used], out=bounds[1:])
     return Pieces(bounds, None if groups is None else groups[used])
 
 
-def generated_axis(at: Grid | str, matcher: Matcher, options: Options) -> Axis:
-    groups = list_groups(matcher)
+def _check_grid_fits(ticks: Ticks, series: list[Series], keys: int, options: Options) -> None:
+    """Refuse a grid before its times are made, counting the least that the result will need."""
+    if ticks.total < 1 << 20:
+        return
+    row_bytes = ticks.row_bytes + 16 * keys
+    for one in series:
+        widths = [getattr(options.dtype or c.type.dtype, "itemsize", 8) for c in one.columns]
+        row_bytes += (sum(widths) + 8 * len(widths) * options.age) * len(one.rule.matches)
+    check_result_fits(ticks.total, row_bytes)
+
+
+def generated_axis(
+    at: Grid | str, series: list[Series], groups: GroupList | None, options: Options
+) -> Axis:
+    """A grid or union over series that are arranged."""
     if groups is None and options.rule.by:
-        raise AlignError("`by` is set, but every series is shared, so there are no groups.")
+        raise AlignError(
+            Option("by"), " is set, but every series is shared, so there are no groups."
+        )
     if isinstance(at, Grid):
-        width = options.dtype.itemsize if options.dtype else None
-        columns = [column for series in matcher.series for column in series.columns]
-        row_bytes = 8 + sum(width or getattr(column.data, "itemsize", 8) for column in columns)
         try:
-            ticks = grid_ticks(at, matcher, groups)
-            check_result_fits(ticks.total, row_bytes + 8 * len(columns) * options.age)
+            ticks = grid_ticks(at, series, groups)
+            _check_grid_fits(ticks, series, 0 if groups is None else groups.keys, options)
         except AlignError:
-            matcher.check_order()  # an unsorted series gives senseless bounds
+            check_order(series)  # an unsorted series gives senseless bounds
             raise
         times, counts, spans = ticks.all_times(), ticks.counts, len(at.spans)
     else:
-        (times, counts), spans = union(*_shaping(matcher, groups), options.threads), 1
+        model, codes = model_times(series), None if groups is None else groups.codes
+        shaping = series if groups is None else [one for one in series if one.by]
+        (times, counts), spans = union(shaping, codes, model, options.threads), 1
 
-    library = matcher.series[0].table.library
+    library = series[0].table.library
     names: list[Hashable] = []
-    natives = []
+    columns = []
     if groups is not None:
         names += options.rule.by or groups.holders[0][0].rule.by
         if len(names) != groups.keys:
-            raise AlignError(
-                f"{groups.holders[0][0].label} needs as many `by` columns as the call."
-            )
+            holder = groups.holders[0][0].label
+            raise AlignError(holder, " needs as many ", Option("by"), " columns as the call.")
         sizes = counts.reshape(len(groups.codes), spans).sum(axis=1)
-        natives += [groups.column(key, library, sizes) for key in range(len(names))]
-    return Axis(
-        "the axis",
-        times,
-        [],
-        library,
-        [*names, options.rule.on],
-        [*natives, times.native_in(library)],
-        owned=True,
-        pieces=pieces_of(counts, None if groups is None else groups.codes.repeat(spans)),
+        columns += [groups.column(key, library, sizes) for key in range(len(names))]
+    axis = Axis(
+        GENERATED, times, [], library, [*names, options.rule.on], [*columns, time_column(times)]
     )
-
-
-def rows_of(axis: Axis, codes: Array | None, options: Options) -> Rows:
-    return Rows(axis.times, codes, options.threads, axis.pieces)
+    axis.owned = True
+    axis.pieces = pieces_of(counts, None if groups is None else groups.codes.repeat(spans))
+    return axis

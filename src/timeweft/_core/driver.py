@@ -1,52 +1,51 @@
 """One axis with the series to match to it, and the table that such segments make."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from .._errors import AlignError
+import pandas as pd
+
+from .._errors import AlignError, Option
 from .._rules.options import Options
-from .._tables import Array
+from .._tables import PANDAS, native_of
+from .._tables.pandas import header_of
 from .._time.grid import Grid
-from .axis import (
-    Axis,
-    first_series_axis,
-    generated_axis,
-    given_axis,
-    is_generated,
-    rows_of,
-    sort_axis,
-)
-from .engine import Filling
+from .axis import Axis, first_series_axis, generated_axis, given_axis, is_generated, sort_axis
+from .group_list import GroupList, list_groups
 from .groups import encode_groups
-from .matcher import Matcher
-from .plan import Outputs
-from .result import Label
+from .plan import Plan, check_distinct, plan_for
+from .result import Result
 from .rows import Rows
-from .samples import checked_samples, refuse_null_times
+from .samples import arrange, ordered_samples, refuse_null_times
 from .series import Series
 
 
 class Segment(NamedTuple):
     axis: Axis
     rows: Rows
-    matcher: Matcher
+    series: list[Series]
 
 
-def standalone_matcher(series: list[Series], options: Options, check_later: bool) -> Matcher:
-    """A matcher whose groups are those of the series alone."""
-    codes, groups = _codes(series, options)
-    return Matcher(series, options.threads, codes, groups, check_later=check_later and not groups)
-
-
-def _codes(keyed: Sequence[Series | Axis], options: Options) -> tuple[list[Array | None], int]:
-    """Codes for those of the tables that have `by` columns, and the number of groups."""
+def _encode(keyed: Sequence[Series | Axis], options: Options) -> int:
+    """Give codes to those of the tables that have `by` columns, and return the number of groups."""
     grouped = [table for table in keyed if table.by]
     if not grouped:
-        return [None] * len(keyed), 0
+        return 0
     owners = [table.label for table in grouped]
     found, groups = encode_groups([table.by for table in grouped], owners, options.threads)
-    codes = iter(found)
-    return [next(codes) if table.by else None for table in keyed], groups
+    for table, codes in zip(grouped, found):
+        table.codes = codes
+    return groups
+
+
+def arrange_alone(
+    series: list[Series], options: Options, check_later: bool = False
+) -> GroupList | None:
+    """Arrange series with no axis, and return the groups that they have."""
+    groups = _encode(series, options)
+    grouped = any(one.by for one in series)
+    arrange(series, groups, options.threads, check_later=check_later and not grouped)
+    return list_groups(series, groups, options.threads) if grouped else None
 
 
 def check_axis_has_groups(axis: Axis, series: Sequence[Series]) -> None:
@@ -54,55 +53,78 @@ def check_axis_has_groups(axis: Axis, series: Sequence[Series]) -> None:
         for one in series:
             if one.by:
                 raise AlignError(
-                    f"{one.label} has groups but the axis, {axis.label}, has none. Pass `by` to "
-                    "the call, with an axis that has those columns."
+                    *(one.label, " has groups but the axis, ", axis.label, ", has none. Pass "),
+                    *(Option("by"), " to the call, with an axis that has those columns."),
                 )
 
 
 def prepare(series: list[Series], at: Any, options: Options) -> Segment:
-    if is_generated(at):
-        one_piece = isinstance(at, Grid) and len(at.spans) == 1
-        matcher = standalone_matcher(series, options, check_later=one_piece)
-        axis = generated_axis(at, matcher, options)
-        return Segment(axis, rows_of(axis, None, options), matcher)
-
+    """Make the axis, and arrange the series for it. `at` may be an Axis already."""
+    threads = options.threads
     if at is None:
         first = series[0]
         axis, series = first_series_axis(first, options), series[1:]
+    elif is_generated(at):
+        groups = arrange_alone(series, options, isinstance(at, Grid) and len(at.spans) == 1)
+        axis = generated_axis(at, series, groups, options)
+        return Segment(axis, Rows(axis.times, None, threads, axis.pieces), series)
     else:
         axis = at if isinstance(at, Axis) else given_axis(at, options, series[0].table.library)
     check_axis_has_groups(axis, series)
-    (axis_codes, *codes), groups = _codes([axis, *series], options)
-    rows = rows_of(axis, axis_codes, options)
+    count = _encode([axis, *series], options) if axis.by else 0
+    rows = Rows(axis.times, axis.codes, threads)
     if at is None and not rows.ascends:
         if first.rule.sort:
             refuse_null_times(first)
-            order = sort_axis(axis)
-            rows = rows_of(axis, None if axis_codes is None else axis_codes[order], options)
+            sort_axis(axis)
+            rows = Rows(axis.times, axis.codes, threads)
         else:
-            checked_samples(first, axis_codes, groups, options.threads, interleave=False)
-    one_piece = rows.ascends or (not groups and len(rows.cut(False)[1].bounds) <= 2)
-    matcher = Matcher(
-        series, options.threads, codes, groups, check_later=one_piece, interleave=rows.ascends
-    )
-    return Segment(axis, rows, matcher)
+            first.codes = axis.codes
+            ordered_samples(first, count, threads)
+    one_piece = rows.ascends or (not count and len(rows.cut(False)[1].bounds) <= 2)
+    ascending = axis.times.type if rows.ascends else None
+    arrange(series, count, threads, check_later=one_piece, ascending_axis=ascending)
+    return Segment(axis, rows, series)
 
 
-def build_table(segments: Sequence[Segment], options: Options, label: Label | None = None) -> Any:
-    """Stack the segments' rows."""
-    axes, _, matchers = zip(*segments)
-    outputs = Outputs(axes, options)
-    result = outputs.result
-    copies = outputs.pass_through()
-    targets = list(map(outputs.match, zip(*[matcher.series for matcher in matchers])))
-    if options.age:
-        outputs.add_ages([matcher.series for matcher in matchers], targets)
-    if label is not None:
-        result.add_label(label, [len(axis.times.keys) for axis in axes])
+def lay_out(segments: Sequence[Segment], plans: Sequence[Plan]) -> Result:
+    """The segments' rows stacked, ready to be filled. Their plans must agree on the layout."""
+    sizes = [len(segment.axis.times.keys) for segment in segments]
+    result, offset = Result(plans[0], sum(sizes), segments[0].axis), 0
+    for (axis, rows, series), plan, size in zip(segments, plans, sizes):
+        result.match(plan, series, rows, axis.label, offset)
+        result.copy(axis, offset)
+        offset += size
+    return result
 
-    filling = Filling(result.allocate())
-    for (axis, rows, matcher), program, offset in zip(segments, copies, outputs.offsets):
-        filling.copy(program, offset)
-        filling.match(matcher, rows, axis.label, targets, offset)
-    filling.finish(options.threads)
-    return result.wrap(outputs.index(), options.threads)
+
+def result_names(axis: Axis, series: Sequence[Series], plan: Plan, *more: Hashable) -> Any:
+    """The names as the axis' library takes them."""
+    names = [*axis.names, *plan.names(series), *more]
+    if axis.library.arrow_based:
+        names = list(map(str, names))
+    check_distinct(names)
+    # As in pandas, the columns keep a name that all tables give them.
+    title = None if axis.header is None else axis.header.name
+    if title is not None and all(
+        getattr(one.table.header, "name", None) == title for one in series
+    ):
+        return header_of(names).rename(title)
+    return names
+
+
+def copied_index(index: Any) -> Any:
+    if index is None or isinstance(index, pd.RangeIndex):
+        return None if index is None else index.copy()
+    if isinstance(index.dtype, pd.ArrowDtype):  # whose own copy shares its numbers
+        return pd.Index(PANDAS.concat([native_of(index)]), name=index.name)
+    return index.copy(deep=True)
+
+
+def build_table(segment: Segment, options: Options) -> Any:
+    axis, _, series = segment
+    plan, threads = plan_for(axis, series, options), options.threads
+    names = result_names(axis, series, plan)
+    result = lay_out([segment], [plan])
+    result.fill(threads)
+    return result.table(names, copied_index(axis.index), threads)

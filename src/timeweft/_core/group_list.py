@@ -6,62 +6,96 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import AlignError
-from .._tables import Array, Library, Native
+from .._errors import AlignError, Option
+from .._tables import Column, Library, Native, is_blank
 from .._tables.values import labels
-from .groups import ascending, first_rows, group_labels, holds_integers
-from .matcher import Matcher
+from .._time.units import NAT, Array
+from .groups import ascending, first_rows, group_labels, holds_integers, same_unit
 from .series import Series
 
 
 class GroupList:
-    def __init__(self, holders: list[tuple[Series, Array]], codes: Array) -> None:
-        """`holders` has the rows of each series at which the groups `codes` first appear."""
-        self.holders = holders
+    def __init__(self, holders: list[tuple[Series, Array]], codes: Array, count: int) -> None:
+        """`holders` has the rows of each series at which the groups `codes` first appear.
+
+        All codes are below `count`.
+        """
+        self.holders, self.count = holders, count
         self.keys = len(holders[0][0].by)
         self.order = self._ascending()
         self.codes = codes[self.order]
 
+    def _sort_keys(self, key: int) -> list[Array] | None:
+        """Integers in the order of one key's labels, the most telling last, if there are such."""
+        columns = [series.by[key] for series, _ in self.holders]
+        if all(map(holds_integers, columns)):
+            arrays: Any = [column.data for column in columns]
+        elif (arrays := same_unit(columns)) is None:
+            return None
+        found = [array[rows].astype(np.int64) for array, (_, rows) in zip(arrays, self.holders)]
+        joined = np.concatenate(found)
+        return [joined] if holds_integers(columns[0]) else [joined, joined == NAT]
+
     def _ascending(self) -> Array:
-        if not all(holds_integers(key) for series, _ in self.holders for key in series.by):
+        parts = [self._sort_keys(key) for key in reversed(range(self.keys))]
+        if any(part is None for part in parts):
             return np.array(ascending(self._labels_as_found()), np.intp)
-        parts = [
-            [key.data[rows].astype(np.int64) for key in reversed(series.by) if key.data is not None]
-            for series, rows in self.holders
-        ]
-        order: Array = np.lexsort(np.hstack(parts))
+        keys = [keys for part in parts if part for keys in part]
+        order: Array = np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys)
         return order
 
-    def _labels_as_found(self) -> list[tuple[Hashable, ...]]:
-        return [label for series, rows in self.holders for label in group_labels(series.by, rows)]
+    def _labels_as_found(self, shown: bool = False) -> list[tuple[Hashable, ...]]:
+        return [
+            label
+            for series, rows in self.holders
+            for label in group_labels(series.by, rows, shown=shown)
+        ]
 
     @cached_property
     def labels(self) -> list[tuple[Hashable, ...]]:
+        """Labels that compare by value, in the order of `codes`."""
         return list(map(self._labels_as_found().__getitem__, self.order.tolist()))
 
-    def column(self, key: int, library: Library, counts: Array) -> Native:
+    @cached_property
+    def shown_labels(self) -> list[tuple[Hashable, ...]]:
+        return list(map(self._labels_as_found(True).__getitem__, self.order.tolist()))
+
+    def column(self, key: int, library: Library, counts: Array) -> Column:
         """One `by` column, with each group's label `counts` times."""
         natives = []
-        typed = [pair for pair in self.holders if not pair[0].by[key].is_blank()]
+        typed = [pair for pair in self.holders if not is_blank(pair[0].by[key])]
         for series, rows in typed or self.holders:
             own = series.by[key]
-            natives.append(
-                own.library.column(own.library.take(own.native, rows)).native_in(library)
-            )
-        return library.take(join_labels(natives, library), np.repeat(self.order, counts))
+            natives.append(library.adopt(own.library.column(own.library.take(own.native, rows))))
+        joined = library.column(join_labels(natives, library))
+        if joined.data is None:
+            return library.column(library.take(joined.native, np.repeat(self.order, counts)))
+        data, mask = (
+            None if part is None else part[self.order].repeat(counts)
+            for part in (joined.data, joined.mask)
+        )
+        return Column(library, None, data, mask, joined.zone, joined.type.style)
 
 
 def join_labels(natives: Sequence[Native], library: Library) -> Native:
     """Group labels as one column, of a type that holds them all."""
     if any(library.family(native) != library.family(natives[0]) for native in natives):
         natives = list(map(library.decoded, natives))
+        columns = list(map(library.column, natives))
+        if all(column.zone is not None for column in columns):  # instants, shown in the first zone
+            zone, style = columns[0].zone, columns[0].type.style
+            natives = [Column(library, None, c.data, None, zone, style).native for c in columns]
         joined = library.concat(natives)
         apart = [label for native in natives for label in _all_labels(native, library)]
         for before, after in zip(apart, _all_labels(joined, library)):
             if before != after:
                 raise AlignError(
-                    f"no common type of the `by` columns holds the key {before!r}. Convert them "
-                    "to one type."
+                    *(
+                        "no common type of the ",
+                        Option("by"),
+                        f" columns holds the key {before!r}.",
+                    ),
+                    " Convert them to one type.",
                 )
         return joined
     return library.concat(natives)
@@ -71,15 +105,15 @@ def _all_labels(native: Native, library: Library) -> list[Any]:
     return labels(library.column(native), np.arange(len(native)))
 
 
-def list_groups(matcher: Matcher) -> GroupList | None:
-    """None if no series has groups."""
-    seen = np.zeros(matcher.groups, bool)
+def list_groups(series: Sequence[Series], count: int, threads: int | None) -> GroupList:
+    """The groups of those series that have codes."""
+    seen = np.zeros(count, bool)
     holders, found = [], []
-    for series, codes in zip(matcher.series, matcher.codes):
-        if codes is not None:
-            rows = np.empty(0, np.intp) if seen.all() else first_rows(codes, matcher.threads)
+    for one in series:
+        if (codes := one.codes) is not None:
+            rows = np.empty(0, np.intp) if seen.all() else first_rows(codes, threads)
             rows = rows[~seen[codes[rows]]]
             seen[codes[rows]] = True
-            holders.append((series, rows))
+            holders.append((one, rows))
             found.append(codes[rows])
-    return GroupList(holders, np.concatenate(found)) if holders else None
+    return GroupList(holders, np.concatenate(found), count)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import _kernels
-from .._errors import AlignError
+from .._errors import AlignError, Option
 from .._machine import threads_for
-from .._tables import Array, Column
-from .._tables.values import comparable, labels
+from .._tables import Column, type_name
+from .._tables.values import comparable, labels, shown_labels
+from .._time.units import Array, in_unit, tick_of
 
 
 def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
@@ -52,7 +53,7 @@ def factorize(column: Column, threads: int | None) -> tuple[Array, list[Any]]:
     if encoded is not None:
         return encoded[0], labels(column, encoded[1])
     known: dict[Any, int] = {}
-    return _encode_objects(column.library.objects(column.native), known), comparable(list(known))
+    return _encode_objects(comparable(column.library.objects(column.native)), known), list(known)
 
 
 def recode(codes: Array, replacements: Array, threads: int | None) -> Array:
@@ -65,13 +66,28 @@ def _split(codes: Array, parts: Sequence[Any]) -> list[Array]:
     return np.split(codes, np.cumsum([len(part) for part in parts[:-1]], dtype=np.intp))
 
 
+def same_unit(columns: Sequence[Column]) -> list[Array] | None:
+    """The columns as integers of one unit, if they all hold one family of times."""
+    arrays = [c.data for c in columns if c.data is not None and c.data.dtype.kind in "Mm"]
+    families = {(array.dtype.kind, c.zone is None) for array, c in zip(arrays, columns)}
+    if len(arrays) < len(columns) or len(families) > 1:
+        return None
+    unit = np.datetime_data(min((array.dtype for array in arrays), key=tick_of))[0]
+    try:
+        return [in_unit(array, unit).view(np.int64) for array in arrays]
+    except AlignError:
+        return None
+
+
 def _equal_by_bytes(columns: Sequence[Column]) -> list[Any] | None:
     """The columns for one kernel table, if they are all integers or all one type of Arrow text."""
     arrays = [column.data for column in columns if column.data is not None]
     if all(map(holds_integers, columns)):
         alike = len({array.dtype for array in arrays}) == 1
         return arrays if alike else [array.astype(np.int64, copy=False) for array in arrays]
-    if arrays or len({column.type_name() for column in columns}) > 1:
+    if (instants := same_unit(columns)) is not None:
+        return instants
+    if arrays or len({type_name(column) for column in columns}) > 1:
         return None
     texts = []
     for column in columns:
@@ -82,7 +98,7 @@ def _equal_by_bytes(columns: Sequence[Column]) -> list[Any] | None:
 
 
 def _encode_key(
-    columns: Sequence[Column], owners: Sequence[str], threads: int | None
+    columns: Sequence[Column], owners: Sequence[object], threads: int | None
 ) -> tuple[list[Array], int]:
     sources = _equal_by_bytes(columns)
     if sources is not None:
@@ -107,25 +123,26 @@ def _kinds(objects: Sequence[Any]) -> set[str]:
     return kinds
 
 
-def check_alike(found: Sequence[Sequence[Any]], owners: Sequence[str]) -> None:
+def check_alike(found: Sequence[Sequence[Any]], owners: Sequence[object]) -> None:
     """Refuse keys that can never be equal, which would otherwise just miss everywhere."""
     typed = [(kinds, owner) for kinds, owner in zip(map(_kinds, found), owners) if kinds]
     for kinds, owner in typed[1:]:
         if kinds.isdisjoint(typed[0][0]):
             raise AlignError(
-                f"the keys of {typed[0][1]} are {min(typed[0][0])} but those of {owner} are "
-                f"{min(kinds)}, so none could match. Convert one to the other's type."
+                *("the keys of ", typed[0][1], f" are {min(typed[0][0])} but those of ", owner),
+                f" are {min(kinds)}, so none could match. Convert one to the other's type.",
             )
 
 
 def encode_groups(
-    tables: Sequence[Sequence[Column]], owners: Sequence[str], threads: int | None
+    tables: Sequence[Sequence[Column]], owners: Sequence[object], threads: int | None
 ) -> tuple[list[Array], int]:
     """Each table's int32 group codes, and how many groups there are. `owners` name the tables."""
     for columns, owner in zip(tables, owners):
         if len(columns) != len(tables[0]):
             raise AlignError(
-                f"{owners[0]} has {len(tables[0])} `by` columns but {owner} has {len(columns)}."
+                *(owners[0], f" has {len(tables[0])} ", Option("by"), " columns but "),
+                *(owner, f" has {len(columns)}."),
             )
     keys = [_encode_key(columns, owners, threads) for columns in zip(*tables)]
     codes, count = keys[0]
@@ -143,8 +160,11 @@ def first_rows(codes: Array, threads: int | None) -> Array:
     return _encode(codes, threads)[1]
 
 
-def group_labels(columns: Sequence[Column], rows: Array) -> list[tuple[Hashable, ...]]:
-    return list(zip(*(labels(column, rows) for column in columns)))
+def group_labels(
+    columns: Sequence[Column], rows: Array, *, shown: bool = False
+) -> list[tuple[Hashable, ...]]:
+    """Labels that compare by value or, if `shown`, that keep their zones."""
+    return list(zip(*((shown_labels if shown else labels)(column, rows) for column in columns)))
 
 
 def ascending(found: Sequence[tuple[Any, ...]]) -> list[int]:

@@ -1,258 +1,296 @@
-"""The type of each result column, and which buffers it needs."""
+"""Everything about a call that follows from its options and types, worked out once for all.
 
+A plan holds no data and no names. It says where each column of the result goes, and has the
+programs that fill them, which each call binds to its own series.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .. import _kernels
-from .._errors import AlignError
-from .._rules.options import Options
-from .._tables import PANDAS, Column, Library, Native, native_of
-from .._tables.numpy import NANOSECONDS, UNITS, tick_of
-from .._tables.times import FLOAT32, FLOAT64, INT64
+from .._errors import Advice, AlignError, Option
+from .._rules.options import Options, remember
+from .._rules.rule import Match
+from .._time.clock import Lane
+from .._time.durations import Duration
+from .._time.margin import Margin
+from .._time.times import check_comparable
+from .._time.units import DAY, FLOAT32, FLOAT64, INT64, SECOND, UINT64
+from . import views
 from .axis import Axis
-from .engine import Slot, Target, clock_of, source_of
-from .group_list import join_labels
-from .matcher import numbers_of
-from .result import Result
-from .series import Series
+from .layout import ArrayLayout, Layout, Slot, Slots
+from .search import Finding, findings
+from .series import Series, numbers
+from .views import Need
 
-# pandas arrays that are a bare NumPy array, if they have no zone.
-BARE = (np.ndarray, pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray)
-
-
-def unify(name: Hashable, columns: Sequence[Column], library: Library) -> list[Column]:
-    """One column's segments, once it is known that their types differ at most in units."""
-    first = columns[0]
-    type = first.library.type_of(first.native)
-    if all(c.library is first.library and c.library.type_of(c.native) == type for c in columns):
-        return list(columns)
-    natives = [column.native_in(library) for column in columns]
-    blank = [column.is_blank() for column in columns]
-    model = blank.index(False) if False in blank else 0
-    for position, native in enumerate(natives):
-        if blank[position]:
-            natives[position] = natives[model][:0]
-        elif library.family(native) != library.family(natives[model]):
-            raise AlignError(
-                f"column {name!r} is {columns[model].type_name()} in one segment but "
-                f"{columns[position].type_name()} in another (at positions {model} and "
-                f"{position}). Convert them to one type."
-            )
-    return list(map(library.column, natives))
+KERNEL_METHODS = {
+    "asof": _kernels.PICK,
+    "linear": _kernels.LINEAR,
+    "slerp": _kernels.SLERP,
+    "count": _kernels.COUNT,
+    "first": _kernels.FIRST,
+    "last": _kernels.LAST,
+    "min": _kernels.MIN,
+    "max": _kernels.MAX,
+    "sum": _kernels.SUM,
+    "mean": _kernels.MEAN,
+    "std": _kernels.STD,
+    "time_mean": _kernels.TIME_MEAN,
+}
+# How far rounding may take the mean of unit vectors from zero, in last places of the angles.
+ANGLE_ROUNDING = 16
 
 
-def _finest(dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
-    return min(dtypes, key=tick_of) if dtypes[0].kind in "Mm" else dtypes[0]
+class Output(NamedTuple):
+    """One match of one value column, or of a series' events if `column` is None."""
+
+    series: int
+    column: int | None
+    match: Match
+    finding: Finding
+    samples: Need
+    method: int
+    source: Need
+    values: Need
+    slots: Slots
+    angles: tuple[float, float, float] | None = None
 
 
-class Outputs:
-    """Adds the columns of one or more segments to a result."""
-
-    def __init__(self, axes: Sequence[Axis], options: Options) -> None:
-        self.axes, self.options = axes, options
-        self.offsets = [0, *accumulate([len(axis.times.keys) for axis in axes])]
-        self.library = axes[0].library
-        self.result = Result(self.library, self.offsets[-1])
-
-    def pass_through(self) -> list[_kernels.Program]:
-        """Add the axis' columns, and return each segment's program of copies."""
-        copies = [_kernels.Program() for _ in self.axes]
-        for program, (start, stop) in zip(copies, pairwise(self.offsets)):
-            program.add_copy(stop - start)
-        first = self.axes[0]
-        for place, name in enumerate(first.names):
-            if place in first.numbers:
-                assert self.options.dtype is not None
-                numbers = [axis.numbers[place] for axis in self.axes]
-                self._write(name, numbers, self.options.dtype, None, copies)
-            elif len(self.axes) == 1 and first.owned:
-                self._add_ready(name, first.natives[place])
-            elif first.owned and place < len(first.names) - 1:
-                labels = [axis.library.column(axis.natives[place]) for axis in self.axes]
-                labels = [column for column in labels if not column.is_blank()] or labels
-                natives = [column.native_in(self.library) for column in labels]
-                self._add_ready(name, join_labels(natives, self.library))
-            else:
-                self._copy(name, [a.library.column(a.natives[place]) for a in self.axes], copies)
-        return copies
-
-    def _add_ready(self, name: Hashable, native: Native) -> None:
-        self.result.add(name, lambda: native)
-
-    def _copy(self, name: Hashable, columns: list[Column], copies: list[_kernels.Program]) -> None:
-        if len(columns) > 1:
-            columns = unify(name, columns, self.library)
-        dtypes = [c.data.dtype for c in columns if c.data is not None and self._kernels_copy(c)]
-        if len(dtypes) == len(columns):
-            self._write(name, columns, _finest(dtypes), columns[0], copies)
-        else:
-            natives = [column.native_in(self.library) for column in columns]
-            self._add_ready(name, self.library.concat(natives))
-
-    def _kernels_copy(self, column: Column) -> bool:
-        # Arrow's numbers are immutable only if they do not lie in a NumPy array.
-        return self.library.arrow_based or (type(column.native) in BARE and column.zone is None)
-
-    def _write(
-        self,
-        name: Hashable,
-        columns: list[Column],
-        dtype: np.dtype[Any],
-        like: Column | None,
-        copies: list[_kernels.Program],
+class Plan:
+    def __init__(
+        self, axis: Axis, series: Sequence[Series], options: Options, layout: Layout, ages: int
     ) -> None:
-        masked = self.library.arrow_based and any(column.mask is not None for column in columns)
-        nulls = self.result.mask() if masked else None
-        values = self._add_plain(name, dtype, nulls, like)
-        for program, column in zip(copies, columns):
-            program.add_fill(_kernels.VALUE, source_of(column, dtype), values)
-            if nulls is not None and column.mask is not None:
-                program.add_fill(_kernels.NULLS, column.mask, nulls)
+        self.layout, self._options = layout, options
+        self._dtype = options.dtype or (FLOAT32 if isinstance(layout, ArrayLayout) else None)
+        for place, column in enumerate(axis.columns):
+            dtype = options.dtype if place in axis.numeric else None
+            layout.add_axis_column(column.type, dtype, axis.owned)
+        outputs: list[Output] = []
+        for number, one in enumerate(series):
+            outputs += self._add_series(number, one, findings_for(one, axis, ages))
+        for output in outputs if options.age else ():
+            layout.add_age(output.slots, output.finding.clock.age_dtype)
+        layout.close()
 
-    def _add_plain(
-        self, name: Hashable, dtype: np.dtype[Any], nulls: Slot | None, like: Column | None = None
-    ) -> Slot:
-        result, library = self.result, self.library
-        model = like.native if like is not None and like.library is library else None
-        zone = None if like is None else like.zone
-        if (
-            library is PANDAS
-            and nulls is None
-            and zone is None
-            and (model is None or type(model) in BARE)
-            and (dtype.kind != "M" or tick_of(dtype) < NANOSECONDS["D"])
-        ):
-            return result.add_direct(name, dtype)
-        values = result.buffer(dtype)
+        self._renames = options.age or any(o.column is None or o.match.suffix for o in outputs)
+        # The series that no track reads, so that their order must be checked apart.
+        self.idle = sorted(set(range(len(series))) - {output.series for output in outputs})
+        self.groupings = (False, True) if any(one.rule.by for one in series) else (False,)
+        clocks = {output.finding.clock for output in outputs}
+        self.margins: set[tuple[Margin, Duration]] = {m for clock in clocks for m in clock.margins}
+        self.programs = self._programs(outputs, series)
+        temporary = [lane for lane, _ in self.programs if not lane.as_is]
+        self.row_bytes = layout.row_bytes + sum(8 * len(lane.moves) for lane in temporary)
+        self.row_bytes += 64 * any(lane.varies or lane.cutoff for lane in temporary)
 
-        def make() -> Native:
-            mask = None if nulls is None else result.filled(nulls)
-            if mask is not None and not library.arrow_based:
-                mask = mask.copy()  # pandas would write through it to other columns
-            return library.build(result.filled(values), mask, zone, model)
+    def names(self, series: Sequence[Series]) -> list[Hashable]:
+        """The names of the columns that follow the axis' own."""
+        if self._renames:
+            return output_names(series, self._options.age)
+        return [name for one in series for name in one.names]
 
-        result.add(name, make)
-        return values
+    def _add_series(self, number: int, series: Series, found: list[Finding]) -> list[Output]:
+        rule, outputs = series.rule, []
+        if any(method.name == "slerp" for method in rule.methods) and len(series.columns) != 4:
+            raise AlignError(
+                *(series.label, ": ", Option("method", "slerp"), " needs four value columns that "),
+                f"are a quaternion, but it has {len(series.columns)}.",
+                Advice("columns", "Pick them with Source(data, columns=[...])."),
+            )
+        shared: dict[int, dict[str, Slot]] = defaultdict(dict)
+        for column in range(len(series.columns)):
+            for place, (match, finding) in enumerate(zip(rule.matches, found)):
+                skips = rule.skips(match.method)
+                samples: Need = (views.present, column) if skips else None
+                if skips and match.method.name == "slerp":
+                    samples = (views.whole_rows,)
+                how = self._add_column(number, series, column, match, samples, shared[place])
+                outputs.append(Output(number, column, match, finding, samples, *how))
+        if series.named and not series.columns:
+            for match, finding in zip(rule.matches, found):
+                counted = match.method.name == "count"
+                if counted or self._options.age:
+                    slots = self.layout.add_count(self._dtype or INT64) if counted else Slots()
+                    method = _kernels.COUNT if match.method.covers else _kernels.PICK
+                    outputs.append(
+                        Output(number, None, match, finding, None, method, None, None, slots)
+                    )
+        return outputs
 
-    def match(self, segments: Sequence[Series], offsets: list[int] | None = None) -> list[Target]:
-        """Add the value columns of one series, given in each segment or between own `offsets`."""
-        series, offsets = segments[0], offsets or self.offsets
-        if len(segments) > 1:
-            for name, keys in zip(series.rule.by, zip(*[own.by for own in segments])):
-                unify(name, keys, self.library)
-        shared: dict[str, Slot] = {}
-        targets = []
-        for position, name in enumerate(series.names):
-            if series.rule.skipna:  # its columns may match different samples
-                shared = {}
-            targets.append(self._match_column(name, segments, position, shared, offsets))
-        return targets
-
-    def _match_column(
+    def _add_column(
         self,
-        name: Hashable,
-        segments: Sequence[Series],
-        position: int,
+        number: int,
+        series: Series,
+        column: int,
+        match: Match,
+        samples: Need,
         shared: dict[str, Slot],
-        offsets: list[int],
-    ) -> Target:
-        rule, library, dtype = segments[0].rule, self.library, self.options.dtype
-        if rule.method == _kernels.COUNT:
-            dtype = dtype or INT64
-            return Target(self._add_plain(name, dtype, None), dtype, False)
-        numeric = dtype is not None or rule.interpolates_or_sums
-        if len(segments) > 1 and dtype is None:
-            unified = unify(name, [series.columns[position] for series in segments], library)
-            for series, column in zip(segments, unified):
-                series.columns[position] = column
-        like = segments[0].columns[position]
-        if numeric:
-            columns = [numbers_of(series, position) for series in segments]
-            dtype = dtype or (
-                FLOAT32 if getattr(columns[0].data, "dtype", 0) == FLOAT32 else FLOAT64
-            )
-            nullable, model = library.arrow_based, None
-        else:
-            columns = [series.columns[position] for series in segments]
-            if like.data is None:
-                return self._add_taken(name, columns, shared, offsets)
-            dtype = _finest([column.data.dtype for column in columns if column.data is not None])
-            extension = like.library is PANDAS and type(like.native) not in BARE
-            nullable = dtype.kind in "biu" or (
-                dtype.kind == "f" and (library.arrow_based or extension)
-            )
-            model = like
-        nulls = new = None
-        if nullable and any(column.mask is not None for column in columns):
-            nulls = new = self.result.mask()
-        elif nullable:
-            if "misses" not in shared:
-                shared["misses"] = new = self.result.mask()
-            nulls = shared["misses"]
-        target = Target(self._add_plain(name, dtype, nulls, model), dtype, numeric)
-        target.misses = new
-        return target
-
-    def _add_taken(
-        self, name: Hashable, columns: list[Column], shared: dict[str, Slot], offsets: list[int]
-    ) -> Target:
-        """Add a column that the kernels cannot write, and its library takes by row."""
-        result, library = self.result, self.library
-        target = Target(None, INT64, False)
-        if "rows" not in shared:
-            shared["rows"] = target.rows = result.buffer(INT64)
-        rows = shared["rows"]
-
-        def make() -> Native:
-            taken = [
-                library.take(column.native_in(library), result.filled(rows)[start:stop])
-                for column, (start, stop) in zip(columns, pairwise(offsets))
-            ]
-            return taken[0] if len(taken) == 1 else library.concat(taken)
-
-        result.add(name, make, takes_rows=True)
-        return target
-
-    def add_ages(self, found: Sequence[Sequence[Series]], targets: list[list[Target]]) -> None:
-        """`found` has the series of each segment."""
-        for number, own_targets in enumerate(targets):
-            segments = [series[number] for series in found]
-            dtypes = [_age_dtype(series, axis) for series, axis in zip(segments, self.axes)]
-            if len({dtype.kind for dtype in dtypes}) > 1:
-                raise AlignError(
-                    f"{segments[0].label} has another type of time in another segment."
+    ) -> tuple[Any, ...]:
+        """The fields of an Output from `method` on."""
+        layout, dtype, type = self.layout, self._dtype, series.columns[column].type
+        name, method = match.method.name, KERNEL_METHODS[match.method.name]
+        if name == "count":
+            return method, None, None, layout.add_count(dtype or INT64)
+        in_place = type.dtype is not None and type.dtype in (FLOAT32, FLOAT64)
+        if dtype is not None or match.method.computes:
+            own = type.dtype if in_place else series.number_type(column)
+        if not match.method.computes:
+            values: Need = None
+            if name in ("min", "max"):
+                values = (
+                    views.in_order,
+                    samples,
+                    column if in_place else (views.ranks, column),
+                    None,
                 )
-            dtype = _finest(dtypes)
-            for name, target in zip(segments[0].names, own_targets):
-                if dtype.kind == "i" or (dtype.kind == "f" and self.library.arrow_based):
-                    target.age_misses = self.result.mask()
-                target.age = self._add_plain(age_name(name), dtype, target.age_misses)
-                target.age_dtype = dtype
+            together = shared if name == "asof" and samples is None else None
+            if dtype is None and layout.takes(type):
+                return method, None, values, layout.add_taken(number, column, together)
+            # Beside a float `dtype`, the nulls of a column without a fixed width are not known yet.
+            together = None if type.has_nulls or type.dtype is None else together
+            if dtype is not None:
+                source = column if in_place else (views.convertible, column)
+                return method, source, values, layout.add_value(dtype, None, together)
+            assert type.dtype is not None
+            return method, column, values, layout.add_value(type.dtype, type, together)
 
-    def index(self) -> Any:
-        first = self.axes[0].index
-        if first is None:
-            return None
-        if len(self.axes) == 1:
-            return first.copy(deep=True)
-        levels = []
-        for level, name in enumerate(first.names):
-            columns = [PANDAS.column(native_of(a.index.get_level_values(level))) for a in self.axes]
-            native = PANDAS.concat([column.native for column in unify(name, columns, PANDAS)])
-            levels.append(pd.Index(native, name=name, dtype=native.dtype))
-        return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+        assert own is not None
+        if name == "sum" and dtype is None and own.kind != "f":
+            whole = (views.in_order, samples, (numbers, column), UINT64 if own == UINT64 else INT64)
+            return method, None, whole, layout.add_value(INT64, None, None)
+        source = column if in_place else (views.convertible, column)
+        wrap, angles = series.rule.wrap, None
+        if wrap is not None:
+            last_place = float(np.finfo(own if own.kind == "f" else FLOAT64).eps)
+            angles = (wrap[0], wrap[1] - wrap[0], ANGLE_ROUNDING * last_place)
+        values = (
+            views.in_order,
+            samples,
+            source,
+            FLOAT64 if wrap and match.method.covers else None,
+        )
+        narrow = own == FLOAT32 and (name != "slerp" or _all_narrow(series))
+        slots = layout.add_value(dtype or (FLOAT32 if narrow else FLOAT64), None, None)
+        return method, source if name == "linear" else None, values, slots, angles
+
+    def _programs(
+        self, outputs: list[Output], series: Sequence[Series]
+    ) -> list[tuple[Lane, _kernels.Program]]:
+        """A program for each lane, with a track for outputs that share a search and samples."""
+        tracks: dict[Hashable, dict[Need, list[Output]]] = defaultdict(lambda: defaultdict(list))
+        for output in outputs:
+            own = output.series, output.finding.clock, output.finding.search
+            tracks[*own, output.method == _kernels.SLERP][output.samples].append(output)
+        programs: dict[Lane, _kernels.Program] = defaultdict(_kernels.Program)
+        for by_samples in tracks.values():
+            for together in by_samples.values():
+                first = together[0]
+                program = programs[first.finding.lane]
+                _add_track(program, first, series[first.series].rule.tolerance)
+                openings = list(dict.fromkeys(output.finding.opening for output in together))
+                for output in sorted(together, key=lambda own: openings.index(own.finding.opening)):
+                    self._add_output(program, output)
+        return list(programs.items())
+
+    def _add_output(self, program: _kernels.Program, output: Output) -> None:
+        finding = output.finding
+        # Look-backs that do not overlap are folded sample by sample, unless that may happen often.
+        summarised = (
+            output.values is not None
+            and output.match.method.covers
+            and not (
+                finding.search.cutoffs or (finding.tiles and self._options.caller != "Aligner")
+            )
+        )
+        fold = _kernels.SUM if output.method == _kernels.MEAN else output.method
+        timed = (finding.clock.scale, finding.search.hold) if fold == _kernels.TIME_MEAN else ()
+        summary = (views.summary, fold, output.values, *timed)
+        needs = output.source, output.values, summary if summarised else None
+        # Ages in an array are floats, which count seconds.
+        per_age = finding.clock.ticks_per_second
+        program.add_output(
+            output.method, needs, output.slots, finding.opening, output.angles, per_age
+        )
+
+
+def output_names(series: Sequence[Series], age: bool) -> list[Hashable]:
+    """The names of all values, and then of their ages."""
+    values: list[Hashable] = []
+    aged: list[Hashable] = []
+    for one in series:
+        matches = one.rule.matches
+        for name in one.names or [one.key] * one.named:
+            own = [f"{name}{match.suffix}" if match.suffix else name for match in matches]
+            aged += own
+            values += (
+                own if one.names else [n for n, m in zip(own, matches) if m.method.name == "count"]
+            )
+    return values + list(map(age_name, aged)) if age else values
+
+
+def _all_narrow(series: Series) -> bool:
+    return all(series.number_type(column) == FLOAT32 for column in range(len(series.columns)))
+
+
+def _add_track(program: _kernels.Program, first: Output, tolerance: Duration | None) -> None:
+    finding, base = first.finding, first.samples
+    scale, hold = finding.clock.scale, finding.search.hold
+    narrow, wide = ((views.on_scale, base, scale, wide) for wide in (False, True))
+    # Only along an axis of one piece can the kernels check the order as they go.
+    as_is = scale.changes_nothing and not (finding.lane.varies or finding.lane.paired)
+    expiries: tuple[Need, ...] = (None, None)
+    if hold is not None and hold.kind == _kernels.AT_TIMES:
+        expiries = tuple((views.expiries, base, scale, tolerance, wide) for wide in (False, True))
+    program.add_track(first.series, finding.search, (base if as_is else narrow, wide), expiries)
+
+
+def findings_for(series: Series, axis: Axis, ages: int) -> list[Finding]:
+    times, known = axis.times, None if series.known is None else series.known.type
+    if times.type.family != series.time_type.family:
+        check_comparable(times.type, axis.label, series.time_type, series.label)
+    try:
+        return findings(series.rule, times.type, times.step, series.time_type, known, ages)
+    except AlignError as error:
+        raise error.about(series.label) from None
+
+
+_plans: dict[Hashable, Plan] = {}
+
+
+def plan_for(
+    axis: Axis,
+    series: list[Series],
+    options: Options,
+    kind: type[Layout] = Layout,
+    ages: int = SECOND,
+) -> Plan:
+    """`ages` is the longest that the unit of an age may be, in nanoseconds."""
+    times, types = axis.times, tuple([column.type for column in axis.columns])
+    key: Any = (
+        *(options, kind, ages, axis.library, times.type, times.step),
+        *(types, axis.numeric, axis.owned, _kernels.signature(series)),
+    )
+    plan: Plan = _plans.get(key) or remember(
+        _plans, key, Plan(axis, series, options, kind(axis.library), ages if options.age else DAY)
+    )
+    return plan
 
 
 def age_name(name: Hashable) -> str:
     return f"{name}_age"
 
 
-def _age_dtype(series: Series, axis: Axis) -> np.dtype[Any]:
-    clock = clock_of(series, axis.times.type, axis.label, NANOSECONDS["s"])
-    if clock.tick is not None:
-        return np.dtype(f"m8[{UNITS[clock.tick]}]")
-    return FLOAT64 if clock.axis.real else INT64
+def check_distinct(names: Sequence[Hashable]) -> None:
+    if len(set(names)) < len(names):
+        clash = Counter(names).most_common(1)[0][0]
+        raise AlignError(
+            f"the result would have two columns named {clash!r}.",
+            Advice(
+                "rename",
+                "Pass the series as a dict with distinct names, such as {'speed': ..., "
+                "'load': ...}, or rename the column.",
+            ),
+        )

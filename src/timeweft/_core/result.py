@@ -1,113 +1,169 @@
-"""A result's buffers: reserved by type, filled by the kernels, wrapped without a copy."""
+"""A result's buffers: allocated as its plan says, filled by the kernels, wrapped without a copy."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from operator import call
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._errors import AlignError
-from .._machine import check_result_fits, take_each
-from .._tables import Array, Column, Library, Native
-from .engine import Slot
-
-BOOL = np.dtype(bool)
-# The name of a column, and its value in each segment.
-Label: TypeAlias = tuple[Hashable, Column]
-
-
-def check_distinct(names: Sequence[Hashable]) -> None:
-    if len(set(names)) < len(names):
-        clash = Counter(names).most_common(1)[0][0]
-        raise AlignError(
-            f"the result would have two columns named {clash!r}. Pass the series as a dict with "
-            "distinct names, such as {'speed': ..., 'load': ...}, or rename the column."
-        )
+from .. import _kernels
+from .._errors import AlignError, Option
+from .._machine import check_result_fits, take_each, threads_for
+from .._tables import Block, Native
+from .._time.margin import check_fine_enough
+from .._time.units import Array
+from .axis import Axis
+from .layout import Slot, Taken
+from .plan import Plan
+from .rows import Rows
+from .samples import changed_error, check_order, checked
+from .series import Series
 
 
 class Result:
-    def __init__(self, library: Library, rows: int) -> None:
-        self.library = library
-        self.rows = rows
-        self.names: list[Hashable] = []
-        self.blocks: list[Array] = []
-        # Per role and type: the block's number, and the position of each column in the table.
-        self._reserved: dict[tuple[str, np.dtype[Any]], tuple[int, list[int]]] = {}
-        self._makers: dict[int, Callable[[], Native]] = {}
-        self._takers: dict[int, Callable[[], Native]] = {}
+    """The jobs that fill one table or array, which run in a single entry to the kernels."""
 
-    def _reserve(self, role: str, dtype: np.dtype[Any]) -> Slot:
-        found = self._reserved.get((role, dtype))
-        if found is None:
-            found = self._reserved[role, dtype] = (len(self._reserved), [])
-        number, positions = found
-        positions.append(len(self.names))
-        return number, len(positions) - 1
+    def __init__(
+        self, plan: Plan, rows: int, axis: Axis | None = None, out: Array | None = None
+    ) -> None:
+        """`axis` has the columns that the plan takes as given. `out` is the one block, if given."""
+        self.layout, self.rows = plan.layout, rows
+        self._axes: list[Axis] = []
+        self._matched: list[tuple[Sequence[Series | None], int, int]] = []
+        self.blocks = [] if out is None else [out]
+        if out is None:
+            check_result_fits(rows, plan.row_bytes)
+            for role, dtype, positions in plan.layout.blocks:
+                if role[0] == "g" and axis is not None:
+                    self.blocks.append(np.ascontiguousarray(axis.columns[positions[0]].data)[None])
+                else:
+                    make = np.zeros if role == "mask" else np.empty
+                    self.blocks.append(make((len(positions), rows), dtype))
+        self._run = _kernels.Run(self.blocks)
 
-    def add_direct(self, name: Hashable, dtype: np.dtype[Any]) -> Slot:
-        """Add a column that pandas takes as a plain part of a block."""
-        slot = self._reserve("direct", dtype)
-        self.names.append(name)
-        return slot
+    def copy(self, axis: Axis, offset: int = 0) -> None:
+        """Pass an axis' columns through, to the rows from `offset` on."""
+        layout = self.layout
+        self._axes.append(axis)
+        if layout.copied:
+            columns = [axis.columns[place] for place in layout.copied]
+            self._run.add(_kernels.bind_copies(columns, layout.copy_slots), None, None, offset)
 
-    def add_many(self, names: list[Hashable], dtypes: list[np.dtype[Any]]) -> list[Slot]:
-        """`add_direct` for each name, in one step if they share a type."""
-        if not names or dtypes.count(dtypes[0]) < len(names):
-            return list(map(self.add_direct, names, dtypes))
-        number, column = self._reserve("direct", dtypes[0])
-        start = len(self.names)
-        self._reserved["direct", dtypes[0]][1].extend(range(start + 1, start + len(names)))
-        self.names += names
-        return list(zip([number] * len(names), range(column, column + len(names))))
+    def match(
+        self,
+        plan: Plan,
+        series: list[Any],
+        rows: Rows,
+        label: object,
+        offset: int = 0,
+        bindings: dict[Hashable, Any] | None = None,
+    ) -> None:
+        """Fill the rows from `offset` on. A series that is None is left for another call.
 
-    def add(self, name: Hashable, make: Callable[[], Native], *, takes_rows: bool = False) -> None:
-        """Add a column that `make` gives once the buffers are filled."""
-        (self._takers if takes_rows else self._makers)[len(self.names)] = make
-        self.names.append(name)
+        `bindings` keeps the bound programs, for later calls with the same plan and series.
+        """
+        self._matched.append((series, offset, offset + len(rows.times.keys)))
+        for number in plan.idle:
+            if series[number] is not None:
+                checked(series[number])
+        if plan.margins:
+            check_fine_enough(rows.times.keys, plan.margins)
+        for lane, program in plan.programs:
+            for by_group in plan.groupings:
+                for wide in (False, True):
+                    bound = None if bindings is None else bindings.get((program, by_group, wide))
+                    if bound is None:
+                        bound = program.bind(series, by_group, wide)
+                        if bindings is not None:
+                            bindings[program, by_group, wide] = bound
+                    if bound is None:
+                        continue
+                    if not bound:
+                        break
+                    try:
+                        found = rows.for_lane(lane, by_group, wide)
+                    except AlignError as error:
+                        raise error.about(label) from None
+                    if found is not None:
+                        self._run.add(bound, *found, offset)
+                        break
 
-    def add_label(self, label: Label, rows_per_segment: list[int]) -> None:
-        library, segments = self.library, np.arange(len(rows_per_segment))
-        keys = label[1].native_in(library)
-        self.add(label[0], lambda: library.take(keys, segments.repeat(rows_per_segment)))
+    def fill(self, threads: int | None, meanwhile: Callable[[], Any] | None = None) -> Any:
+        """Do the work. This thread first calls `meanwhile`, whose result is returned."""
+        run, meantime = self._run, None
+        run.start(threads_for(run.size, threads))
+        if meanwhile is not None:
+            try:
+                meantime = meanwhile()
+            except BaseException:
+                run.abandon()
+                raise
+        if faults := run.finish():
+            self._raise(faults)
+        return meantime
 
-    def buffer(self, dtype: np.dtype[Any]) -> Slot:
-        return self._reserve("buffer", dtype)
-
-    def mask(self) -> Slot:
-        return self._reserve("mask", BOOL)
+    def _raise(self, faults: int) -> None:
+        if faults & _kernels.UNSORTED:
+            for series, _, _ in self._matched:
+                check_order(series)
+            raise changed_error()
+        if faults & _kernels.SUM_OVERFLOW:
+            raise AlignError(
+                "a sum of integers is too large for int64. For a rounded sum, pass ",
+                *(Option("dtype", "float64"), "."),
+            )
+        raise AlignError(
+            "an age is too large for 64 bits in the unit of the times. "
+            "Set a tolerance, or use a coarser unit."
+        )
 
     def filled(self, slot: Slot) -> Array:
         column: Array = self.blocks[slot[0]][slot[1]]
         return column
 
-    def allocate(self) -> list[Array]:
-        check_distinct(list(map(str, self.names)) if self.library.arrow_based else self.names)
-        row_bytes = 0
-        for (_, dtype), (_, positions) in self._reserved.items():
-            row_bytes += dtype.itemsize * len(positions)
-        check_result_fits(self.rows, row_bytes)
-        self.blocks = [
-            (np.zeros if role == "mask" else np.empty)((len(positions), self.rows), dtype)
-            for (role, dtype), (_, positions) in self._reserved.items()
+    def _take(self, taken: Taken) -> Native:
+        library, rows = self.layout.library, self.filled(taken.rows)
+        parts = [
+            library.take(library.adopt(own.columns[taken.column]), rows[start:stop])
+            for series, start, stop in sorted(self._matched, key=lambda part: part[1:])
+            if (own := series[taken.series]) is not None
         ]
-        return self.blocks
+        return parts[0] if len(parts) == 1 else library.concat(parts)
 
-    def wrap(self, index: Any, threads: int | None = None) -> Any:
-        direct = [
-            (self.blocks[number], positions)
-            for (role, _), (number, positions) in self._reserved.items()
-            if role == "direct"
-        ]
-        natives = {position: make() for position, make in self._makers.items()}
-        if self._takers:
-            natives.update(
-                zip(self._takers, take_each(call, self._takers.values(), self.rows, threads))
+    def columns(self, threads: int | None) -> tuple[dict[int, Native], list[Block]]:
+        """The filled columns by position, less those that are exported."""
+        layout, library, blocks = self.layout, self.layout.library, self.blocks
+        natives = {}
+        for position, (block, row), misses, zone, style, format in layout.built:
+            if format is None:
+                mask = None if misses is None else blocks[misses[0]][misses[1]]
+                natives[position] = library.build(blocks[block][row], mask, zone, style)
+        for place in layout.passed:
+            parts = [library.adopt(axis.columns[place]) for axis in self._axes]
+            natives[place] = parts[0] if self._axes[0].owned else library.concat(parts)
+        if layout.taken:
+            taken = take_each(self._take, layout.taken, self.rows, threads)
+            natives.update(zip([own.position for own in layout.taken], taken))
+        return natives, [(blocks[number], positions) for number, positions in layout.direct]
+
+    def table(
+        self, names: Any, index: Any, threads: int | None, more: Sequence[Native] = ()
+    ) -> Any:
+        """The result in its library, with `more` columns after the planned ones."""
+        layout, library = self.layout, self.layout.library
+        if layout.exported and len(layout.exported) == len(names):
+            return library.from_export(
+                _kernels.Export(names, layout.exported, self.blocks, self.rows)
             )
-        # They refer to this object, which would keep the blocks alive.
-        self._makers.clear()
-        self._takers.clear()
-        if index is None and not self.library.arrow_based:
+        natives, blocks = self.columns(threads)
+        if more:
+            natives.update(enumerate(more, layout.width))
+        if layout.exported:
+            positions = [own.position for own in layout.built if own.format]
+            export = _kernels.Export(
+                list(map(str, positions)), layout.exported, self.blocks, self.rows
+            )
+            natives.update(zip(positions, library.read(library.from_export(export)).natives))
+        if index is None and not library.arrow_based:
             index = pd.RangeIndex.from_range(range(self.rows))
-        return self.library.table(self.names, natives, direct, index)
+        return library.table(names, natives, blocks, index)

@@ -6,9 +6,11 @@ import numpy as np
 
 from .. import _kernels
 from .._machine import threads_for
-from .._tables import Array
-from .._tables.times import Times
-from .samples import ascends_between, time_order, times_ascend
+from .._time.clock import Lane
+from .._time.scales import as_numbers, steps_back
+from .._time.times import Times
+from .._time.units import Array
+from .order import ascends_between, time_order, times_ascend
 
 # Sorting the rows pays when the pieces are many and shorter than this.
 SHORT_PIECE = 16
@@ -23,10 +25,11 @@ class Pieces(NamedTuple):
     order: Array | None = None
     codes: Array | None = None
 
-
-def whole_axis(rows: int, codes: Array | None = None) -> Pieces:
-    """All rows as one piece."""
-    return Pieces(np.array([0, rows] if rows else [0], np.intp), None, None, codes)
+    def cut_at(self, rows: Array) -> "Pieces":
+        """These pieces, with a new one starting at each of some rows."""
+        bounds = np.union1d(self.bounds, rows)
+        owners = self.bounds.searchsorted(bounds[:-1], "right") - 1
+        return Pieces(bounds, None if self.groups is None else self.groups[owners], self.order)
 
 
 class Rows:
@@ -38,47 +41,59 @@ class Rows:
         self.times = times
         self.codes = codes
         self.threads = threads
-        self._cuts: dict[bool, tuple[Array, Pieces]] = {}
+        self._cuts: dict[bool, tuple[Times, Pieces]] = {}
         if known is None:
             self.ascends = times_ascend(times, threads)
         else:
             self.ascends = len(known.bounds) <= 2 and known.groups is None
-            self._cuts = dict.fromkeys((False, True), (times.keys, known))
+            self._cuts = dict.fromkeys((False, True), (times, known))
 
     def cut_into_windows(self, length: int) -> None:
         """Start a piece every `length` rows, so that none spans the gap between two windows."""
         for by_group in {False, self.codes is not None}:
-            keys, (bounds, groups, order, _) = self.cut(by_group)
-            if order is None:
-                finer = np.union1d(bounds, np.arange(0, len(keys), length))
-                groups = (
-                    None if groups is None else groups[bounds.searchsorted(finer[:-1], "right") - 1]
-                )
-                self._cuts[by_group] = keys, Pieces(finer, groups)
+            times, pieces = self.cut(by_group)
+            if pieces.order is None:
+                self._cuts[by_group] = times, pieces.cut_at(np.arange(0, len(times.keys), length))
 
-    def cut(self, by_group: bool) -> tuple[Array, Pieces]:
-        """The keys in the order of their pieces, and those pieces."""
-        if by_group not in self._cuts:
-            self._cuts[by_group] = self._cut(self.codes if by_group else None)
-        return self._cuts[by_group]
+    def cut(self, by_group: bool) -> tuple[Times, Pieces]:
+        """The times in the order of their pieces, with 0 for null, and those pieces."""
+        found = self._cuts.get(by_group)
+        if found is None:
+            found = self._cuts[by_group] = self._cut(self.codes if by_group else None)
+        return found
 
-    def _cut(self, codes: Array | None) -> tuple[Array, Pieces]:
+    def for_lane(self, lane: Lane, by_group: bool, wide: bool) -> tuple[list[Array], Pieces] | None:
+        """The lane's arrays, and pieces in which they all ascend. None if they must be `wide`."""
+        times, pieces = self.cut(by_group or lane.paired)
+        arrays = lane.arrays(times, wide)
+        if arrays is None:
+            return None
+        if lane.paired:
+            return _whole_groups(arrays, pieces)
+        if lane.varies:
+            back = np.logical_or.reduce(list(map(steps_back, arrays)))
+            pieces = pieces.cut_at(np.flatnonzero(back) + 1)
+        return arrays, pieces
+
+    def _cut(self, codes: Array | None) -> tuple[Times, Pieces]:
         times, size = self.times, len(self.times.keys)
         if self.ascends and codes is None:
-            return times.keys, whole_axis(size, self.codes)
+            return times, Pieces(
+                np.array([0, size] if size else [0], np.intp), None, None, self.codes
+            )
         nulls = None if self.ascends else times.nulls()
         if nulls is not None:
-            times = Times(np.where(nulls, times.keys.dtype.type(0), times.keys), times.type)
+            times = times.with_keys(np.where(nulls, times.keys.dtype.type(0), times.keys))
             codes = np.where(nulls, np.int32(-1), np.int32(0) if codes is None else codes)
         keys, order = times.sortable(), None
         found = _kernels.find_runs(keys, codes, max(FEW_PIECES, size // SHORT_PIECE))
         if found is None:
             order = self._order(keys, codes)
             codes = None if codes is None else codes[order]
-            times = Times(times.keys[order], times.type)
+            times = times.take(order)
             found = _kernels.find_runs(times.sortable(), codes, size)
             assert found is not None
-        return times.keys, Pieces(found, None if codes is None else codes[found[:-1]], order)
+        return times, Pieces(found, None if codes is None else codes[found[:-1]], order)
 
     def _order(self, keys: Array, codes: Array | None) -> Array:
         """The rows by group, then time."""
@@ -91,3 +106,17 @@ class Rows:
             return order
         order = time_order(keys, stable=False)
         return _kernels.partition(codes[order], groups, [order], threads)[1][0]
+
+
+def _whole_groups(arrays: list[Array], pieces: Pieces) -> tuple[list[Array], Pieces]:
+    """One piece for each group, with rows of one time in their given order."""
+    size, lengths = len(arrays[0]), np.diff(pieces.bounds)
+    groups = np.zeros(len(lengths), np.int32) if pieces.groups is None else pieces.groups
+    in_order = pieces.order is None and len(np.unique(groups)) == len(groups)
+    if in_order and np.isin(np.flatnonzero(steps_back(arrays[0])) + 1, pieces.bounds).all():
+        return arrays, pieces
+    codes = groups.repeat(lengths)
+    places = np.arange(size) if pieces.order is None else pieces.order
+    order = np.lexsort((places, as_numbers(arrays[0]).copy(), codes))
+    groups, starts = np.unique(codes[order], return_index=True)
+    return [keys[order] for keys in arrays], Pieces(np.append(starts, size), groups, places[order])

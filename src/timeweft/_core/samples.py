@@ -1,108 +1,94 @@
-"""A series' samples in the order that the kernels search, and the check of that order."""
+"""Putting a series' samples in the order that the kernels search."""
+
+import functools
+from collections.abc import Sequence
 
 import numpy as np
 
 from .. import _kernels
-from .._errors import AlignError, UnsortedError
+from .._errors import SORT_ADVICE, Advice, AlignError, Option, Row, null_time_error, unsorted_error
+from .._kernels import Samples
 from .._machine import threads_for
-from .._tables import Array
-from .._tables.times import INT64, UINT64, Times
-from .._time.clock import Scale, rescale, widen
+from .._time.clock import known_keys
+from .._time.times import TimeType
+from .._time.units import UINT64, Array
 from .groups import group_labels
+from .order import ascends_between, first_step_back, time_order, times_ascend
 from .series import Series
 
+CANNOT_SORT = ("merge_asof", "align_batches")
 
-class Samples:
-    """Keys that ascend within each group. `rows` maps them to the table, unless they are as there.
 
-    With groups, either each is the stretch `starts[g]:stops[g]`, or all keys ascend together and
-    `codes` names each sample's group. If `unchecked`, the kernels check the order as they go.
+def arrange(
+    series: list[Series],
+    groups: int,
+    threads: int | None,
+    *,
+    check_later: bool = False,
+    ascending_axis: TimeType | None = None,
+) -> None:
+    """Give each series its samples. Those with `by` must have their `codes`.
+
+    With `check_later` the kernels check the order as they go, which needs an axis of one piece.
+    For an axis that ascends throughout, groups may stay interleaved.
     """
-
-    rows: Array | None = None
-    starts: Array | None = None
-    stops: Array | None = None
-    codes: Array | None = None
-    groups = 0
-    unchecked = False
-    _rescaled: dict[tuple[Scale, bool], Array | None] | None = None
-
-    def __init__(self, keys: Array, table_rows: int) -> None:
-        self.keys = keys
-        self.table_rows = table_rows
-
-    def on_scale(self, scale: Scale, wide: bool) -> Array | None:
-        """The keys on `scale`, kept for later calls; None if they need to be `wide`."""
-        if self._rescaled is None:
-            self._rescaled = {}
-        if (scale, wide) not in self._rescaled:
-            self._rescaled[scale, wide] = (widen if wide else rescale)(self.keys, scale)
-        return self._rescaled[scale, wide]
-
-    def in_order(self, values: Array) -> Array:
-        return values if self.rows is None else values[self.rows]
-
-    def without(self, absent: Array) -> "Samples":
-        """These samples, less the table rows flagged in `absent`."""
-        kept = np.flatnonzero(~self.in_order(absent))
-        fewer = Samples(self.keys[kept], self.table_rows)
-        fewer.rows = kept if self.rows is None else self.rows[kept]
-        fewer.groups = self.groups
-        if self.codes is not None:
-            fewer.codes = self.codes[kept]
-        if self.starts is not None and self.stops is not None:
-            fewer.starts, fewer.stops = (
-                kept.searchsorted(self.starts),
-                kept.searchsorted(self.stops),
-            )
-        return fewer
-
-    def stretches(self) -> tuple[Array, Array]:
-        """Each group's start and stop. An ungrouped series is one group."""
-        if self.starts is None or self.stops is None:
-            return np.zeros(1, np.intp), np.full(1, len(self.keys), np.intp)
-        return self.starts, self.stops
+    for one in _kernels.unarranged(
+        series, check_later, functools.partial(threads_for, requested=threads)
+    ):
+        if check_later and _ready_as_it_is(one):
+            one.samples = Samples(one.times.keys, len(one.times.keys))
+            one.samples.unchecked = not one.times.checked
+            continue
+        interleave = ascending_axis is not None and _can_interleave(one, ascending_axis)
+        one.samples = ordered_samples(one, groups, threads, interleave)
+        if one.rule.rearranges:
+            one.samples = _revised(one, one.samples)
 
 
-def time_order(keys: Array, *, stable: bool = True) -> Array:
-    # A copy, because NumPy's sorts run out of bounds if another thread changes the keys.
-    return np.argsort(keys.copy(), kind="stable" if stable else None)
+def _ready_as_it_is(series: Series) -> bool:
+    rule = series.rule
+    return not (series.by or rule.sort or rule.rearranges or series.times.starts_with_null())
 
 
-def is_ascending(keys: Array, threads: int | None) -> bool:
-    return _kernels.is_ascending(keys, threads_for(len(keys) / 2, threads))
-
-
-def times_ascend(times: Times, threads: int | None) -> bool:
-    """Whether no time is null, or earlier than the one before it."""
-    return times.checked or (
-        not times.starts_with_null() and is_ascending(times.sortable(), threads)
+def _can_interleave(series: Series, axis: TimeType) -> bool:
+    rule = series.rule
+    return not (
+        rule.rearranges
+        or rule.unique
+        or any(method.covers for method in rule.methods)
+        or any(d.varies(axis) or d.varies(series.time_type) for d in rule.durations)
     )
 
 
-def unchecked_samples(series: Series) -> Samples:
-    """An ungrouped series as it is, for the kernels to check while it is in cache."""
-    keys = series.times.keys
-    samples = Samples(keys, len(keys))
-    samples.unchecked = not series.times.checked
+def check_order(series: Sequence[Series | None]) -> None:
+    """Raise the error of the first series that is unsorted, among those not yet checked."""
+    for one in series:
+        if one is not None:
+            checked(one)
+
+
+def checked(series: Series) -> Samples:
+    samples = series.samples
+    if samples.unchecked:
+        ordered_samples(series, 0, None)
+        samples.unchecked = False
     return samples
 
 
-def checked_samples(
-    series: Series, codes: Array | None, groups: int, threads: int | None, *, interleave: bool
+def ordered_samples(
+    series: Series, groups: int, threads: int | None, interleave: bool = False
 ) -> Samples:
     """A series in search order. `interleave` allows groups to stay mixed if all times ascend."""
-    times = series.times
+    times, codes = series.times, series.codes
     keys = times.sortable()
-    samples = Samples(times.keys, len(keys))
-    samples.groups = groups
     ascends = times_ascend(times, threads)
     if not ascends:
         refuse_null_times(series)
+    if codes is None and not ascends:
+        rows = _sorting_order(series, keys)
+        return _samples(times.keys[rows], rows)
+    samples = _samples(times.keys, None, groups)
     if codes is None:
-        if not ascends:
-            samples.rows = _sorting_order(series, keys, None)
-            samples.keys = times.keys[samples.rows]
         return samples
     if ascends and interleave:
         samples.codes = codes
@@ -111,7 +97,7 @@ def checked_samples(
     bounds = _kernels.find_runs(keys, codes, groups)
     if bounds is not None:
         present = codes[bounds[:-1]]
-        if len(np.unique(present)) == len(present):  # already one stretch per group
+        if np.bincount(present).max(initial=0) <= 1:  # already one stretch per group
             samples.starts, samples.stops = np.zeros((2, groups), np.intp)
             samples.starts[present], samples.stops[present] = bounds[:-1], bounds[1:]
             return samples
@@ -119,18 +105,20 @@ def checked_samples(
     workers = threads_for(4 * len(keys), threads)
     bounds, (keys_by_group, rows) = _kernels.partition(codes, groups, [keys, None], workers)
     if not ascends and not ascends_between(keys_by_group, bounds):
-        order = _sorting_order(series, keys, codes)
+        order = _sorting_order(series, keys)
         columns = [keys[order], order]
         bounds, (keys_by_group, rows) = _kernels.partition(codes[order], groups, columns, workers)
-    unsigned = times.keys.dtype == UINT64
-    samples.keys = times.keys[rows] if unsigned else keys_by_group
-    samples.rows, samples.starts, samples.stops = rows, bounds[:-1], bounds[1:]
+    samples = _samples(
+        times.keys[rows] if times.keys.dtype == UINT64 else keys_by_group, rows, groups
+    )
+    samples.starts, samples.stops = bounds[:-1], bounds[1:]
     return samples
 
 
-def ascends_between(keys: Array, bounds: Array) -> bool:
-    runs = _kernels.find_runs(keys, None, len(bounds))
-    return runs is not None and bool((bounds[bounds.searchsorted(runs)] == runs).all())
+def _samples(keys: Array, rows: Array | None, groups: int = 0) -> Samples:
+    samples = Samples(keys, len(keys))
+    samples.rows, samples.groups = rows, groups
+    return samples
 
 
 def refuse_null_times(series: Series) -> None:
@@ -139,44 +127,107 @@ def refuse_null_times(series: Series) -> None:
         raise null_time_error(series.label, int(nulls.argmax()))
 
 
-def null_time_error(label: str, row: int) -> AlignError:
-    return AlignError(f"{label} has a null time in row {row}. Drop the rows that have no time.")
-
-
-def _sorting_order(series: Series, keys: Array, codes: Array | None) -> Array:
+def _sorting_order(series: Series, keys: Array) -> Array:
     """The stable order of an unsorted series, which is an error unless it asked for that."""
     if series.rule.sort:
         return time_order(keys)
-    rows = np.arange(len(keys), dtype=INT64) if codes is None else np.argsort(codes, kind="stable")
-    steps_back = keys[rows[1:]] < keys[rows[:-1]]
-    if codes is not None:
-        steps_back &= codes[rows[1:]] == codes[rows[:-1]]
-    if not steps_back.any():
+    found = first_step_back(keys, series.codes)
+    if found is None:
         raise changed_error()
-    found = np.flatnonzero(steps_back)
-    first = found[rows[found + 1].argmin()]
-    before, row = int(rows[first]), int(rows[first + 1])
-    group = group_labels(series.by, np.array([row]))[0] if series.by else ()
-    time, time_before = series.times.show(row), series.times.show(before)
-    raise unsorted_error(series.label, group, row, time, before, time_before, series.rule.can_sort)
+    late, early = ((row, series.times.show(row)) for row in found)
+    advice = Advice("sort", "Sort it first.") if series.rule.caller in CANNOT_SORT else SORT_ADVICE
+    raise unsorted_error(series.label, _group_at(series, found[0]), late, early, advice)
 
 
-def unsorted_error(
-    label: str,
-    group: tuple[object, ...],
-    row: int,
-    time: str,
-    row_before: int,
-    time_before: str,
-    can_sort: bool = True,
-) -> UnsortedError:
-    within = f" within group {group if len(group) > 1 else group[0]!r}" if group else ""
-    advice = "Sort it, or pass sort=True" if can_sort else "Sort it first"
-    return UnsortedError(
-        f"{label} is not sorted by time{within}: row {row} has {time}, but row {row_before} has "
-        f"{time_before}. {advice}."
-    )
+def _group_at(series: Series, row: int) -> tuple[object, ...]:
+    return group_labels(series.by, np.array([row]), shown=True)[0] if series.by else ()
 
 
 def changed_error() -> AlignError:
     return AlignError("a series changed during the call. Do not write to it from another thread.")
+
+
+def with_keys(samples: Samples, keys: Array) -> Samples:
+    """The same samples on another scale."""
+    other = Samples(keys, samples.table_rows)
+    other.rows, other.groups, other.codes = samples.rows, samples.groups, samples.codes
+    other.starts, other.stops = samples.starts, samples.stops
+    other.known, other.replaced = samples.known, samples.replaced
+    other.knowledge = samples.knowledge
+    return other
+
+
+def only(samples: Samples, kept: Array) -> Samples:
+    """The samples at some ascending positions."""
+    fewer = Samples(samples.keys.take(kept), samples.table_rows)
+    fewer.rows, fewer.groups = kept if samples.rows is None else samples.rows[kept], samples.groups
+    if samples.codes is not None:
+        fewer.codes = samples.codes[kept]
+    if samples.starts is not None and samples.stops is not None:
+        fewer.starts, fewer.stops = map(kept.searchsorted, (samples.starts, samples.stops))
+    if samples.known is not None:
+        replaced = None if samples.replaced is None else samples.replaced[kept]
+        _set_known(fewer, samples.known[kept], replaced)
+    return fewer
+
+
+def _set_known(samples: Samples, known: Array, replaced: Array | None) -> None:
+    samples.known, samples.replaced = known, replaced
+    samples.knowledge = _kernels.summarise_knowledge(known, replaced)
+
+
+def _revised(series: Series, samples: Samples) -> Samples:
+    """Apply `known_at` and `revisions` to samples that share a time and a group."""
+    keys, rule = samples.keys, series.rule
+    repeats = np.zeros(len(keys) + 1, bool)  # whether a sample has the time of the one before it
+    repeats[1:-1] = keys[1:] == keys[:-1]
+    if samples.starts is not None:
+        repeats[samples.starts] = False
+    followed = repeats[1:]
+    if series.known is None:
+        return only(samples, np.flatnonzero(~followed)) if followed.any() else samples
+
+    if (nulls := series.known.nulls()) is not None:
+        raise AlignError(
+            *(series.label, " has a null ", Option("known_at"), " in ", Row(int(nulls.argmax()))),
+            ". Give each sample the time at which it became known, or drop it.",
+        )
+    known, replaced = known_keys(series.known), None
+    known = known if samples.rows is None else known[samples.rows]
+    tied = np.flatnonzero(repeats[:-1] | followed)
+    revised = tied[repeats[tied]]
+    revised = revised[known[revised] != known[revised - 1]]
+    if len(revised) and rule.revisions is None:
+        _refuse_revisions(
+            series, int(revised[0] if samples.rows is None else samples.rows[revised[0]])
+        )
+    if (known[revised] < known[revised - 1]).any():
+        order = np.arange(len(keys))
+        order[tied] = tied[np.lexsort((known[tied], np.cumsum(~repeats[tied])))]
+        known, samples.rows = known[order], order if samples.rows is None else samples.rows[order]
+    if rule.revisions == "replace" and len(tied):
+        replaced = np.where(followed, np.roll(known, -1), 2**63 - 1)
+    _set_known(samples, known, replaced)
+    return samples
+
+
+def _refuse_revisions(series: Series, row: int) -> None:
+    for method in series.rule.methods:
+        if method.name not in ("asof", "last"):
+            group = _group_at(series, row)
+            within = f" in group {group if len(group) > 1 else group[0]!r}" if group else ""
+            raise AlignError(
+                *(series.label, f" has samples for {series.times.show(row)}{within} that became "),
+                *(
+                    "known at different times, such as ",
+                    Row(row),
+                    ", and ",
+                    Option("method", method.name),
+                ),
+                *(
+                    " would use them all. Pass ",
+                    Option("revisions", "replace"),
+                    " if the later ones ",
+                ),
+                *("are corrections, or ", Option("revisions", "add"), " if each is an event."),
+            )

@@ -1,107 +1,131 @@
 """Reading the `series` argument: which column is the time, the groups, the values."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from .._errors import AlignError
-from .._rules.options import Options, Rule, Source
-from .._tables import (
-    PANDAS,
-    UNNAMED,
-    Column,
-    IndexedTable,
-    Table,
-    native_of,
-    read_series_table,
-    table_library,
-)
+from .. import _kernels
+from .._errors import Advice, AlignError, ColumnName, Option, SeriesName
+from .._rules.options import Options, Source
+from .._rules.rule import Rule
+from .._tables import PANDAS, READERS, UNNAMED, Column, Table, native_of, table_library
 from .._tables.times import read_times
+from .._tables.values import as_numbers
+from .._time.times import Times, check_comparable
 
 SeriesArgument: TypeAlias = Iterable[Any] | Mapping[Any, Any]
 
-
-class Keyed:
-    """A table with its time and group columns found."""
-
-    __slots__ = ("by", "key_positions", "keys_in_index", "table", "times")
-
-    def __init__(self, table: Table, rule: Rule) -> None:
-        self.table = table
-        self.key_positions: list[int] = []
-        self.keys_in_index = False
-        self.times = read_times(self._key(rule.on, "on"))
-        self.by = [self._key(name, "by") for name in rule.by] if rule.by else []
-
-    def _key(self, name: Hashable, option: str) -> Column:
-        table, index = self.table, self.table.index
-        is_series = type(table) is IndexedTable
-        if name in table.names and not is_series:
-            position = position_of(table, name, option)
-            self.key_positions.append(position)
-            return table.column(position)
-        if index is not None:
-            in_index = name is not None and name in index.names
-            if in_index or (
-                option == "on"
-                and index.nlevels == 1
-                and (is_series or isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex))
-            ):
-                self.keys_in_index = True
-                level = index.get_level_values(index.names.index(name)) if in_index else index
-                return PANDAS.column(native_of(level))
-        raise _no_column(table, name, option)
+NOT_NUMERIC = Advice("columns", "Leave it out with Source(data, columns=[...]).")
+KEY_ADVICE = {
+    "on": (" Name the time column with ", Option("on"), "."),
+    "by": (
+        Advice("shared", "To share a series with every group, pass it as Source(data, by=None)."),
+    ),
+    "known_at": (Advice("known", "For a series without one, pass Source(data, known_at=None)."),),
+}
 
 
-class Series(Keyed):
-    """One series of a call. `names` are its value columns' names in the result."""
+class Series(_kernels.Series):
+    """One series of a call. The compiled half reads it, and asks this one for what is unusual."""
 
-    __slots__ = ("columns", "key", "names", "positions", "rule", "segment")
-
-    def __init__(self, item: Any, key: Hashable, named: bool, rule: Rule, segment: str) -> None:
-        table = read_series_table(item, rule.on)
-        Keyed.__init__(self, table, rule)
-        self.key, self.rule, self.segment = key, rule, segment
-        own, keys = table.names, self.key_positions
-        if rule.columns is not None:
-            positions = [position_of(table, name, "columns") for name in rule.columns]
-            for position in set(positions).intersection(keys):
-                raise AlignError(f"{own[position]!r} is a key, so `columns` cannot pick it.")
-        elif len(own) == 2 and len(keys) == 1:  # the usual case, without a loop
-            positions = [1 - keys[0]]
-        else:
-            positions = [position for position in range(len(own)) if position not in keys]
-        self.positions = positions
-        self.columns = list(map(table.column, positions))
-        names = list(map(own.__getitem__, positions))
-        if named:
-            names = keyed_names(key, names)
-        elif names and (names[0] is UNNAMED or _suffix(names[0]) is not names[0]):
-            raise AlignError("its values have no name. Pass the series as a dict, by name.")
-        self.names = names
+    __slots__ = ()
 
     @property
-    def label(self) -> str:
-        return series_label(self.key, self.segment)
+    def label(self) -> object:
+        """Its name in messages."""
+        return self.key if self.segment is None else SeriesName(self.key, self.segment)
 
-    def column_error(self, position: int, problem: object, advice: str) -> AlignError:
+    @property
+    def times(self) -> Times:
+        if self.parsed_times is None:
+            self.parse_times()
+        assert self.parsed_times is not None
+        return self.parsed_times
+
+    def with_rows(
+        self, times: Times, by: list[Column], columns: list[Column], known: Times | None = None
+    ) -> Self:
+        """A series of the same names and rule, with other samples that are not yet arranged."""
+        other = type(self)()
+        other.key, other.segment, other.named = self.key, self.segment, self.named
+        other.rule, other.table, other.names = self.rule, self.table, self.names
+        other.positions, other.key_positions = self.positions, self.key_positions
+        other.keys_in_index = self.keys_in_index
+        other.parsed_times, other.time_type = times, times.type
+        other.by, other.columns, other.known = by, list(columns), known
+        return other
+
+    def parse_times(self) -> None:
+        self.parsed_times = read_times(self.time_column)
+        self.time_type = self.parsed_times.type
+
+    def key_in_index(self, name: Hashable, option: str) -> Column:
+        table, index = self.table, self.table.index
+        if index is not None and (table.indexed or name not in table.names):
+            if name is not None and name in index.names:
+                return PANDAS.column(native_of(index.get_level_values(index.names.index(name))))
+            timed = table.indexed or isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex)
+            if option == "on" and index.nlevels == 1 and timed:
+                return PANDAS.column(native_of(index))
+        if not table.indexed:
+            position_of(table, name, option)
+        raise _no_column(table, name, option)
+
+    def pick_columns(self) -> None:
+        rule, table = self.rule, self.table
+        self.by = [self.key_column(name, "by") for name in rule.by]
+        if rule.known_at is not None:
+            column = self.key_column(rule.known_at, "known_at")
+            try:
+                self.known = read_times(column)
+            except AlignError as error:
+                raise error.about(Option("known_at", rule.known_at)) from None
+            check_comparable(self.time_type, Option("on"), self.known.type, Option("known_at"))
+        keys = self.key_positions
+        if rule.columns is None:
+            self.positions = [place for place in range(len(table.names)) if place not in keys]
+            return
+        places = {name: place for place, name in enumerate(table.names)} if rule.columns else {}
+        distinct = len(places) == len(table.names)
+        self.positions = [
+            places[name] if distinct and name in places else position_of(table, name, "columns")
+            for name in rule.columns
+        ]
+        for position in set(self.positions).intersection(keys):
+            raise AlignError(
+                f"{table.names[position]!r} is a key, so ", Option("columns"), " cannot pick it."
+            )
+
+    def name_values(self) -> None:
+        if self.named:
+            self.names = [f"{self.key}_{_suffix(name)}" for name in self.names]
+        elif self.names[0] is UNNAMED or _suffix(self.names[0]) is not self.names[0]:
+            raise AlignError("its values have no name. Pass the series as a dict, by name.")
+
+    def number_type(self, position: int) -> np.dtype[Any] | None:
+        column: Column = self.view((numbers, position))
+        return column.type.dtype
+
+    def blamed(self, error: ValueError) -> ValueError:
+        return error.about(self.label) if isinstance(error, AlignError) else error
+
+    def column_error(self, position: int, problem: object, advice: object) -> AlignError:
         name = _suffix(self.table.names[self.positions[position]])
-        column = "its column" if name is UNNAMED else f"column {name!r}"
-        return AlignError(f"{self.label}: {column} {problem}. {advice}")
+        column = "its column" if name is UNNAMED else ColumnName(name)
+        return AlignError(self.label, ": ", column, f" {problem}.", advice)
 
 
-def keyed_names(key: Hashable, names: list[Hashable]) -> list[Hashable]:
-    """The result's names for the value columns of a series that came in a dict."""
-    return [key] if len(names) == 1 else [f"{key}_{_suffix(name)}" for name in names]
+def numbers(series: Series, position: int) -> Column:
+    try:
+        return as_numbers(series.columns[position])
+    except AlignError as error:
+        raise series.column_error(position, error, NOT_NUMERIC) from None
 
 
 def _suffix(name: Hashable) -> Hashable:
     return name[1] if type(name) is tuple and name and name[0] is UNNAMED else name
-
-
-def series_label(key: Hashable, segment: str = "") -> str:
-    return f"series {key!r}{segment}"
 
 
 def position_of(table: Table, name: Hashable, option: str) -> int:
@@ -116,18 +140,18 @@ def position_of(table: Table, name: Hashable, option: str) -> int:
 def _no_column(table: Table, name: Hashable, option: str) -> AlignError:
     names = [repr(name) for name in table.names if _suffix(name) is name and name is not UNNAMED]
     found = ", ".join(names[:12] + ["..."] * (len(names) > 12)) or "none with a name"
-    advice = {
-        "on": " Name the time column with `on`.",
-        "by": " To share a series with every group, pass it as Source(data, by=None).",
-    }
-    return AlignError(f"it has no column {name!r}; it has {found}.{advice.get(option, '')}")
+    advice = KEY_ADVICE.get(option, ())
+    return AlignError("it has no ", ColumnName(name), f"; it has {found}.", *advice)
 
 
 def named_items(argument: Any, what: str) -> tuple[list[tuple[Hashable, Any]], bool]:
     """The items of a list or dict with their positions or keys, and whether it was a dict."""
-    if isinstance(argument, Mapping):
+    items: list[tuple[Hashable, Any]]
+    if type(argument) is list:
+        items, named = list(enumerate(argument)), False
+    elif type(argument) is dict or isinstance(argument, Mapping):
         items, named = list(argument.items()), True
-    elif type(argument) is list or (
+    elif (
         isinstance(argument, Iterable)
         and not isinstance(argument, str | pd.Series | set)
         and table_library(argument) is None
@@ -141,20 +165,28 @@ def named_items(argument: Any, what: str) -> tuple[list[tuple[Hashable, Any]], b
 
 
 def read_series(
-    argument: SeriesArgument, options: Options, *, first_is_axis: bool, segment: str = ""
+    argument: SeriesArgument,
+    options: Options,
+    first_is_axis: bool,
+    segment: tuple[Hashable, ...] = (),
 ) -> list[Series]:
-    items, named = named_items(argument, f"series{segment}")
-    found: list[Series] = []
-    rules: dict[Rule, str] = {}
-    for key, item in items:
-        try:
-            rule = options.rule
-            if isinstance(item, Source):
-                rule, item = options.rule_for(item), item.data
-            found.append(Series(item, key, named, rule, segment))
-        except AlignError as error:
-            raise AlignError(f"{series_label(key, segment)}: {error}") from None
-        if rule not in rules and len(found) > first_is_axis:
-            rules[rule] = found[-1].label
-    options.check_use(rules, (found[0].rule, found[0].label) if first_is_axis else None)
+    items, named = named_items(
+        argument, f"series of segment {segment[0]!r}" if segment else "series"
+    )
+    found, rules = _kernels.read_each(
+        Series, items, named, segment, options.rule, options.rule_for, READERS, Source
+    )
+    if not options.passed(found[0].rule, rules, first_is_axis):
+        options.check_use([(one.rule, one.label) for one in found], first_is_axis)
     return found
+
+
+def read_alone(
+    data: Any,
+    key: Hashable,
+    rule: Rule,
+    named: bool = False,
+    segment: tuple[Hashable, ...] | None = None,
+) -> Series:
+    """One table under a known rule. Without a `segment`, messages call it by its `key` alone."""
+    return _kernels.read_each(Series, [(key, data)], named, segment, rule, None, READERS, ())[0][0]

@@ -1,4 +1,4 @@
-"""A call's options, a series' own, and the rule that they add up to."""
+"""A call's options, and a series' own. Equal options are read once and give the same objects."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
@@ -7,13 +7,18 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .. import _kernels
-from .._errors import AlignError
-from .._time.durations import DurationLike, read_duration
+from .._errors import AT, Advice, AlignError, Option
+from .._time.durations import DurationLike
+from .rule import MATCHING_DEFAULTS, Rule, as_flag, is_many
 
 Direction: TypeAlias = Literal["backward", "forward", "nearest"]
-Method: TypeAlias = Literal["asof", "linear", "mean", "sum", "min", "max", "count"]
+Method: TypeAlias = Literal[
+    "asof", "linear", "slerp", "mean", "sum", "min", "max", "count", "first", "last", "std",
+    "time_mean",
+]  # fmt: skip
+Revisions: TypeAlias = Literal["replace", "add"]
 Names: TypeAlias = Hashable | Sequence[Hashable]
+Durations: TypeAlias = DurationLike | Sequence[DurationLike]
 
 
 class SeriesOptions(TypedDict, total=False):
@@ -22,10 +27,15 @@ class SeriesOptions(TypedDict, total=False):
     direction: Direction
     tolerance: DurationLike | None
     allow_exact_matches: bool
-    method: Method
-    lookback: DurationLike | None
+    method: Method | Sequence[Method]
+    lookback: Durations | None
     delay: DurationLike | None
+    offset: Durations | None
     skipna: bool
+    known_at: Hashable | None
+    revisions: Revisions | None
+    wrap: tuple[float, float] | None
+    unique: bool
     sort: bool
 
 
@@ -39,34 +49,41 @@ class CallOptions(SeriesOptions, total=False):
     threads: int | None
 
 
-MATCHING_DEFAULTS: dict[str, Any] = {
-    "direction": "backward",
-    "tolerance": None,
-    "allow_exact_matches": True,
-    "method": "asof",
-    "lookback": None,
-    "delay": None,
-    "skipna": False,
-}
 SERIES_DEFAULTS = {"on": "time", "by": None, "sort": False, **MATCHING_DEFAULTS}
+SOURCE_OPTIONS = frozenset([*SERIES_DEFAULTS, "columns"])
+LISTS = ("by", "columns", "method", "lookback", "offset", "wrap")
+# On the call, these would seem to apply to a first series that is the axis.
+NOT_FOR_THE_AXIS = ("delay", "lookback", "method", "offset", "known_at", "revisions", "wrap")
+SCALARS = frozenset([type(None), str, bool, int, float])
+MOST_REMEMBERED = 1024
 
-DIRECTIONS = {
-    "backward": _kernels.BACKWARD,
-    "forward": _kernels.FORWARD,
-    "nearest": _kernels.NEAREST,
-}
-AGGREGATES = {
-    "mean": _kernels.MEAN,
-    "sum": _kernels.SUM,
-    "min": _kernels.MIN,
-    "max": _kernels.MAX,
-    "count": _kernels.COUNT,
-}
-UNUSABLE = {
-    "asof": {"lookback"},
-    "linear": {"lookback", "direction", "allow_exact_matches"},
-    **{name: {"direction", "tolerance"} for name in AGGREGATES},
-}
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, list | tuple):  # whose items name columns as they print
+        return tuple((type(item), _frozen(item), str(item)) for item in value)
+    return (value.dtype.str, int(value.view(np.int64))) if type(value) is np.timedelta64 else value
+
+
+def _keyed(options: Any) -> tuple[Any, Hashable]:
+    """`options` with lists of its own, and a key that only options of one meaning share."""
+    values = tuple(options.values())
+    kinds = tuple(map(type, values))
+    if SCALARS.issuperset(kinds):
+        return options, (tuple(options), kinds, values)
+    options = {n: list(v) if n in LISTS and is_many(v) else v for n, v in options.items()}
+    key = (tuple(options), kinds, tuple(map(_frozen, options.values())))
+    try:
+        hash(key)
+    except TypeError:  # which reading the options will explain
+        return options, object()
+    return options, key
+
+
+def remember(known: dict[Any, Any], key: Hashable, value: Any) -> Any:
+    if len(known) >= MOST_REMEMBERED:
+        known.clear()
+    known[key] = value
+    return value
 
 
 class Source:
@@ -80,123 +97,93 @@ class Source:
     __module__ = "timeweft"
 
     def __init__(self, data: Any, **options: Unpack[SourceOptions]) -> None:
-        _refuse_unknown("Source", options, [*SERIES_DEFAULTS, "columns"])
+        if not SOURCE_OPTIONS.issuperset(options):
+            _refuse_unknown("Source", options, SOURCE_OPTIONS)
         if isinstance(data, Source):
             data, options = data.data, {**data.options, **options}
         self.data: Any = data
-        options = own_names(options)
-        self.options: SourceOptions = options
+        self.options: SourceOptions
+        self.options, self.key = _keyed(options)
 
     def __repr__(self) -> str:
         options = "".join(f", {name}={value!r}" for name, value in self.options.items())
         return f"Source({type(self.data).__name__}{options})"
 
 
-class Rule:
-    """How one series is read and matched. `own` holds the options of its Source."""
-
-    def __init__(
-        self, inherited: dict[str, Any], own: dict[str, Any], can_sort: bool = False
-    ) -> None:
-        given = {**inherited, **own}
-        self.own = own
-        self.can_sort = can_sort  # whether an error may suggest sort=True
-        self.on: Hashable = _name("on", given["on"])
-        self.by = as_names("by", given["by"])
-        columns = given.get("columns")
-        self.columns = None if columns is None else as_names("columns", columns)
-        if self.on in self.by:
-            raise AlignError(f"{self.on!r} cannot be both `on` and `by`.")
-
-        self.method_name = _choice("method", given["method"], UNUSABLE)
-        self.aggregates = self.method_name in AGGREGATES
-        direction = DIRECTIONS[_choice("direction", given["direction"], DIRECTIONS)]
-        linear = self.method_name == "linear"
-        self.method = _kernels.LINEAR if linear else AGGREGATES.get(self.method_name, direction)
-        self.exact = _flag("allow_exact_matches", given["allow_exact_matches"]) or linear
-        self.skipna = _flag("skipna", given["skipna"]) or self.aggregates
-        self.sort = _flag("sort", given["sort"])
-
-        tolerance, lookback, delay = (
-            None if given[name] is None else read_duration(name, given[name], positive=positive)
-            for name, positive in (("tolerance", False), ("lookback", True), ("delay", False))
-        )
-        # How far from a row its samples may lie.
-        self.reach = lookback if self.aggregates else tolerance
-        self.delay = delay
-
-    @property
-    def interpolates_or_sums(self) -> bool:
-        return self.method in (_kernels.LINEAR, _kernels.SUM, _kernels.MEAN)
-
-
 class Options:
-    """The options of one call, checked."""
+    """The options of one call, checked. Get them from `options_for`, and do not change them."""
 
-    def __init__(self, caller: str, given: Any) -> None:
+    def __init__(self, caller: str, given: dict[str, Any]) -> None:
+        self.caller, self.given = caller, dict(given)
         self.inherited = {**SERIES_DEFAULTS, **given}
-        if self.inherited["by"] is not None:
-            self.inherited = own_names(self.inherited)
         self.dtype = _float_type(self.inherited.pop("dtype", None))
-        self.age = _flag("age", self.inherited.pop("age", False))
-        self.threads = _thread_count(self.inherited.pop("threads", None))
-        if len(self.inherited) > len(SERIES_DEFAULTS):
-            _refuse_unknown(caller, self.inherited, SERIES_DEFAULTS)
-        self.rule = Rule(self.inherited, {}, caller not in ("merge_asof", "align_batches"))
+        self.age = as_flag("age", self.inherited.pop("age", False))
+        threads = self.inherited.pop("threads", None)
+        self.threads = None if threads is None else positive_integer("threads", threads)
+        _refuse_unknown(caller, self.inherited, SERIES_DEFAULTS)
+        self.rule = Rule(self.inherited, {}, caller)
+        # For an axis, of which only the keys are read.
+        self.keys_rule = Rule(self.inherited, {"known_at": None, "columns": []}, caller)
+        self._rules: dict[Hashable, Rule] = {}
+        self._passed: dict[Hashable, bool] = {}
 
-    @property
-    def only_picks_samples(self) -> bool:
-        """Whether each cell is just some sample's value, found by direction and tolerance."""
-        rule = self.rule
-        return rule.method_name == "asof" and not (
-            rule.by
-            or rule.skipna
-            or rule.delay
-            or self.age
-            or self.inherited["lookback"] is not None
-        )
+    def __reduce__(self) -> tuple[Any, ...]:
+        return options_for, (self.caller, self.given)
 
     def rule_for(self, item: object) -> Rule:
         if not isinstance(item, Source):
             return self.rule
-        return Rule(self.inherited, dict(item.options), self.rule.can_sort)
+        rule: Rule = self._rules.get(item.key) or remember(
+            self._rules, item.key, Rule(self.inherited, dict(item.options), self.caller)
+        )
+        return rule
 
-    def check_use(self, rules: dict[Rule, str], axis: tuple[Rule, str] | None) -> None:
-        """Refuse options that would do nothing. Each rule comes with the name of its series."""
+    def passed(self, first: Rule, others: tuple[Rule, ...], first_is_axis: bool) -> bool:
+        return (first, others, first_is_axis) in self._passed
+
+    def check_use(self, rules: list[tuple[Rule, object]], first_is_axis: bool) -> None:
+        """Refuse options that would do nothing. Each series' rule comes with the series' name."""
         chosen = _chosen(self.inherited)
-        if axis is not None:
-            rule, label = axis
-            ignored = [name for name in chosen if name in ("delay", "lookback", "method")]
-            for name in (*_chosen(rule.own), *ignored):
+        if first_is_axis:
+            rule, label = rules[0]
+            for name in (*_chosen(rule.own), *(n for n in chosen if n in NOT_FOR_THE_AXIS)):
                 raise AlignError(
-                    f"{name} cannot apply to {label}, which is the axis and passes through as it "
-                    f"is. Pass `at`, or set {name} on the other series with Source."
+                    *(Option(name), " cannot apply to ", label),
+                    ", which is the axis and passes through as it is.",
+                    Advice("axis", f"Pass {AT}, or set {name} on the other series with Source."),
                 )
-        for rule, label in rules.items():
-            if rule.aggregates and rule.reach is None:
-                raise AlignError(f"{label}: method={rule.method_name!r} needs a lookback.")
-            for name in UNUSABLE[rule.method_name].intersection(_chosen(rule.own)):
-                raise AlignError(f"{label}: {_no_use(name, rule)}")
+        matched = dict(reversed(rules[first_is_axis:]))
+        for rule, label in matched.items():
+            try:
+                for name in rule.ignores.intersection(_chosen(rule.own)):
+                    raise _no_use(name, rule)
+                rule.check_together()
+            except AlignError as error:
+                raise error.about(label) from None
         for name in chosen:
-            reached = [rule for rule in rules if name not in rule.own]
-            if reached and all(name in UNUSABLE[rule.method_name] for rule in reached):
-                raise AlignError(_no_use(name, reached[0]))
+            reached = [rule for rule in matched if name not in rule.own]
+            if reached and all(name in rule.ignores for rule in reached):
+                raise _no_use(name, reached[0])
+        others = tuple(dict.fromkeys(rule for rule, _ in rules[1:]))
+        remember(self._passed, (rules[0][0], others, first_is_axis), True)
 
 
-def own_names(options: Any) -> Any:
-    """`options` with lists of its own for `by` and `columns`, which may be read many times."""
-    listed = {
-        key: as_names(key, options[key]) for key in ("by", "columns") if _is_many(options.get(key))
-    }
-    return {**options, **listed}
+_known_options: dict[Hashable, Options] = {}
 
 
-def _is_many(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+def options_for(caller: str, given: Any) -> Options:
+    given, key = _keyed(given)
+    options: Options = _known_options.get((caller, key)) or remember(
+        _known_options, (caller, key), Options(caller, given)
+    )
+    return options
 
 
-def _no_use(name: str, rule: Rule) -> str:
-    return f"method={rule.method_name!r} cannot use {name}. Leave it out, or change the method."
+def _no_use(name: str, rule: Rule) -> AlignError:
+    return AlignError(
+        *(Option("method", rule.given["method"]), " cannot use ", Option(name)),
+        ". Leave it out, or change the method.",
+    )
 
 
 def _chosen(options: dict[str, Any]) -> list[str]:
@@ -214,36 +201,6 @@ def _refuse_unknown(caller: str, options: Iterable[str], known: Iterable[str]) -
         raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
 
 
-def _name(option: str, value: Any) -> Hashable:
-    try:
-        hash(value)
-    except TypeError:
-        raise AlignError(f"{option} takes column names, not {type(value).__name__}.") from None
-    name: Hashable = value
-    return name
-
-
-def as_names(option: str, value: Any) -> list[Hashable]:
-    if value is None:
-        return []
-    names = [_name(option, name) for name in (value if _is_many(value) else [value])]
-    if len(set(names)) < len(names):
-        raise AlignError(f"{option}={value!r} names a column twice.")
-    return names
-
-
-def _choice(option: str, value: object, choices: Iterable[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise AlignError(f"{option}={value!r} is not one of {', '.join(map(repr, choices))}.")
-    return value
-
-
-def _flag(option: str, value: object) -> bool:
-    if value is True or value is False or isinstance(value, np.bool_):
-        return bool(value)
-    raise AlignError(f"{option}={value!r} must be True or False.")
-
-
 def _float_type(value: Any) -> np.dtype[Any] | None:
     if value is None:
         return None
@@ -253,14 +210,10 @@ def _float_type(value: Any) -> np.dtype[Any] | None:
             return dtype
     except (TypeError, ValueError):
         pass
-    raise AlignError(f"dtype={value!r} must be 'float32', 'float64' or None.")
-
-
-def _thread_count(value: object) -> int | None:
-    return None if value is None else positive_integer("threads", value)
+    raise AlignError(Option("dtype", value), " must be 'float32', 'float64' or None.")
 
 
 def positive_integer(option: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise AlignError(f"{option}={value!r} must be a whole number of at least 1.")
+        raise AlignError(Option(option, value), " must be a whole number of at least 1.")
     return int(value)

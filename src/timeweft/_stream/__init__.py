@@ -3,14 +3,14 @@
 The engine does all matching. This package only decides whether there is enough data yet for some
 rows of the axis, and which samples no later row can need:
 
-    _batch    rows of a table that can be cut and joined
-    _stream   reading batches, and the checks that span them
-    _inputs   the caller's series and axis as such streams
-    _pending  the rows of the axis that come next, and a bound on those after them
-    _grids    such rows for a grid
-    _feed     the samples that are held of one series
-    _step     one table of the result
-    _job      the loop over all of these
+    batch     rows of a table that can be cut and joined
+    reading   reading batches, and the checks that span them
+    inputs    the caller's series and axis as such streams
+    pending   the rows of the axis that come next, and a bound on those after them
+    grids     such rows for a grid
+    feed      the samples that are held of one series
+    step      one table of the result
+    job       the loop over all of these
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from typing import Any, Unpack
 
 from .._core.series import SeriesArgument
 from .._errors import AlignError
-from .._rules.options import CallOptions, Options
+from .._rules.options import CallOptions, options_for
 from .job import Job
 
 
@@ -36,7 +36,7 @@ def align_batches(
         at: As in `align`. A table may be a stream too. With `by`, a grid needs both bounds.
         **options: As in `align`, except `sort`.
     """
-    job = Job(series, at, Options("align_batches", options))
+    job = Job(series, at, options_for("align_batches", options))
     if any(rule.sort for rule in job.rules):
         raise AlignError(
             "align_batches cannot sort, as that needs a whole series at once. Sort the series "

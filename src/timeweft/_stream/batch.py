@@ -1,17 +1,18 @@
 """Rows of a series or an axis that can be cut and joined without being read again."""
 
 import bisect
-import copy
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._core.axis import rows_of_column
 from .._core.groups import encode_groups
 from .._core.series import Series
-from .._tables import Array, Column
-from .._tables.times import INT64, Times
+from .._tables import Column
+from .._time.times import Times, join_times
+from .._time.units import INT64, Array
 
 # A time that compares exactly with those of other types: nanoseconds, for temporal keys.
 Moment: TypeAlias = int | float
@@ -35,21 +36,15 @@ class Batch:
 
     def __getitem__(self, rows: slice | Array) -> "Batch":
         """A slice shares this batch's memory, and an array of positions lets go of it."""
-        times = self.times
-        mask = None if times.mask is None or not times.mask[rows].any() else times.mask[rows]
-        part = Times(times.keys[rows], times.type, times.zone, mask)
-        part.checked = times.checked and isinstance(rows, slice)
         return Batch(
-            part,
+            self.times.take(rows),
             [rows_of_column(column, rows) for column in self.by],
             [rows_of_column(column, rows) for column in self.columns],
             None if self.index is None else self.index[rows],
         )
 
     def as_series(self, model: Series) -> Series:
-        series = copy.copy(model)
-        series.times, series.by, series.columns = self.times, self.by, list(self.columns)
-        return series
+        return model.with_rows(self.times, self.by, self.columns)
 
     def keys_only(self) -> "Batch":
         return Batch(self.times, self.by, [])
@@ -62,25 +57,13 @@ class Batch:
         return codes, count
 
 
-def rows_of_column(column: Column, rows: slice | Array) -> Column:
-    library = column.library
-    if not isinstance(rows, slice):
-        return library.column(library.take(column.native, rows))
-    data, mask = (None if part is None else part[rows] for part in (column.data, column.mask))
-    return Column(library, column.native[rows], data, mask, column.zone)
-
-
 def join(batches: Sequence[Batch]) -> Batch:
     """The rows of batches of one type."""
     batches = [batch for batch in batches if len(batch)] or batches[:1]
     first = batches[0]
     if len(batches) == 1:
         return first
-    keys, mask = np.concatenate([batch.times.keys for batch in batches]), None
-    if any(batch.times.mask is not None for batch in batches):
-        masks = [np.zeros(len(b), bool) if b.times.mask is None else b.times.mask for b in batches]
-        mask = np.concatenate(masks)
-    times = Times(keys, first.times.type, first.times.zone, mask)
+    times = join_times([batch.times for batch in batches])
     times.checked = all(batch.times.checked for batch in batches) and all(
         a.times.keys[-1] <= b.times.keys[0] for a, b in pairwise(batches)
     )

@@ -10,11 +10,12 @@ import numpy as np
 from .._core.axis import Axis
 from .._core.driver import build_table, prepare
 from .._core.series import Series
-from .._kernels import BACKWARD
-from .._rules.options import Direction, Options, Rule
-from .._tables import PANDAS, Array
-from .._tables.times import Times
+from .._rules.options import Direction, Options, Source, options_for
+from .._rules.rule import Rule
+from .._tables import PANDAS
 from .._tables.values import absent
+from .._time.times import Times
+from .._time.units import Array
 from .batch import STEP_ROWS, Batch, Moment, Timeline, join
 from .reading import Stream
 from .step import Windows
@@ -44,14 +45,18 @@ class Feed:
         self._settled: Pending | None = None
         rule = self._rule = model.rule
         self._delay = rule.delay.amount if rule.delay else 0
-        self._reach = math.inf if rule.reach is None else rule.reach.amount
-        self._looks_ahead = not rule.aggregates and rule.method != BACKWARD
-        self._keys_rule = self._asof_rule("backward")
+        match = rule.matches[0]
+        self._aggregates, self._skips = match.method.covers, rule.skips(match.method)
+        reach = match.lookback if self._aggregates else rule.tolerance
+        self._reach = math.inf if reach is None else reach.amount
+        self._looks_ahead = rule.looks_ahead
 
     def _asof_rule(self, direction: Direction) -> Rule:
         """The series' rule, changed to find the closest sample at any distance."""
         own = {**self._rule.own, "method": "asof", "direction": direction, "tolerance": None}
-        return Rule(self._options.inherited, {**own, "allow_exact_matches": self._rule.exact})
+        exact = self._rule.exact or self._rule.methods[0].interpolates
+        options: Any = own | {"allow_exact_matches": exact, "skipna": self._skips}
+        return self._options.rule_for(Source(None, **options))
 
     def timeline(self, batch: Batch) -> Timeline:
         return Timeline(batch.times.keys, batch.times.type.tick, self._delay)
@@ -59,7 +64,6 @@ class Feed:
     def keys_series(self, keys: Batch) -> Series:
         """A series without values, for working out an axis."""
         series = keys.keys_only().as_series(self.model)
-        series.rule = self._keys_rule
         return series
 
     def extent(self) -> Batch:
@@ -95,7 +99,7 @@ class Feed:
             return True
         past = self.timeline(self._batch).count_through(rows.highs[count - 1]) + 1
         self._take(min(past, self._visible))
-        if not self._looks_ahead or not (self.held.by or self._rule.skipna):
+        if not self._looks_ahead or not (self.held.by or self._skips):
             return True
         edge = self.timeline(self._batch)[self._taken - 1] if self._taken else -math.inf
         expired = rows.highs.count_while(lambda time: edge - time > self._reach)
@@ -145,7 +149,7 @@ class Feed:
         if reach != math.inf:
             # Floats round these two differently, and the engine uses both.
             start = timeline.count_while(lambda at: floor - at > reach and at < floor - reach)
-        if not self._rule.aggregates and (stop := timeline.count_before(floor)) > start + 1:
+        if not self._aggregates and (stop := timeline.count_before(floor)) > start + 1:
             kept = self._ends(start, stop, np.maximum)
             if len(kept) and kept[0] + len(kept) < stop:
                 self._keep(np.concatenate([kept, np.arange(stop, len(self.held))]))
@@ -156,7 +160,7 @@ class Feed:
 
     def thin(self, rows: Pending) -> None:
         """While rows wait, drop the samples between them, if those outnumber the rows."""
-        if self._rule.aggregates:
+        if self._aggregates:
             return
         timeline = self.timeline(self.held)
         before, through = timeline.count_before(rows.later), timeline.count_through(rows.later)
@@ -177,7 +181,7 @@ class Feed:
 
     def _gaps(self, batch: Batch) -> list[Array | None]:
         """For each set of samples that is matched on its own, those left out of it, if any."""
-        found = list(map(absent, batch.columns)) if self._rule.skipna else []
+        found = list(map(absent, batch.columns)) if self._skips else []
         gaps: list[Array | None] = [flags for flags in found if flags is not None]
         return gaps if gaps and len(gaps) == len(found) else [*gaps, None]
 
@@ -185,7 +189,7 @@ class Feed:
         """Of some held samples, each group's first or last, for every set of `_gaps`."""
         if start == stop:
             return np.empty(0, np.intp)
-        if not (self.held.by or self._rule.skipna):
+        if not (self.held.by or self._skips):
             return np.array([end(start, stop - 1)])
         part = self.held[start:stop]
         codes, groups = part.group_codes(self._options.threads)
@@ -207,7 +211,7 @@ class Feed:
         ]
         series = Batch(self.held.times, self.held.by, marks).as_series(self.model)
         series.rule, series.names = self._asof_rule(direction), list(range(len(marks)))
-        options = Options("align", {"threads": self._options.threads})
+        options = options_for("align", {"threads": self._options.threads})
         axis = Axis("the axis", keys.times, keys.by, PANDAS, [], [])
-        found = build_table([prepare([series], axis, options)], options)
+        found = build_table(prepare([series], axis, options), options)
         return PANDAS.read(found).natives

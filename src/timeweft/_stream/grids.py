@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from .._core.axis import Axis, grid_ticks
-from .._core.driver import standalone_matcher
+from .._core.axis import Axis, grid_ticks, rows_of_column
+from .._core.driver import arrange_alone
 from .._core.groups import ascending, encode_groups, first_rows, group_labels
-from .._core.plan import age_name
+from .._core.plan import output_names
 from .._rules.options import Options
-from .._tables import Array, Column, Table, read_series_table
-from .._tables.times import Times
+from .._tables import READERS, Column, Table
 from .._time.grid import Grid
-from .batch import STEP_ROWS, Batch, Moment, Timeline, join, join_columns, rows_of_column
+from .._time.times import Times
+from .._time.units import Array
+from .batch import STEP_ROWS, Batch, Moment, Timeline, join, join_columns
 from .feed import Feed
 from .pending import GeneratedRows, Pending, pending_rows
 
@@ -26,7 +27,8 @@ class GridTimes:
 
     def __init__(self, grid: Grid, series: Sequence[tuple[Feed, Batch]], options: Options) -> None:
         stand_ins = [feed.keys_series(Batch(batch.times, [], [])) for feed, batch in series]
-        self._ticks = grid_ticks(grid, standalone_matcher(stand_ins, options, False), None)
+        arrange_alone(stand_ins, options)
+        self._ticks = grid_ticks(grid, stand_ins, None)
         counts = self._ticks.counts
         self._stops = np.cumsum(counts)
         self._starts = self._stops - counts
@@ -42,10 +44,7 @@ class GridTimes:
             self.known = int(self._stops[growing[0]])
 
     def at(self, positions: Array) -> Times:
-        if len(self._stops) == 1:
-            return self._ticks.times(self._ticks.firsts, positions)
-        spans = self._stops.searchsorted(positions, "right")
-        return self._ticks.times(self._ticks.firsts[spans], positions - self._starts[spans])
+        return self._ticks.at(positions)[0]
 
     def _moment(self, position: int) -> Moment:
         times = self.at(np.array([position]))
@@ -109,13 +108,12 @@ class GroupedGridRows(GeneratedRows):
         super().__init__(feeds, replace(model, times=self._times.at(np.arange(0))), options)
         self._cohorts: list[Cohort] = []  # each is behind the one before it
         self._size = 0  # how many rows were listed last
-        shared = [name for feed in feeds if not feed.model.by for name in feed.model.names]
-        ages = [age_name(name) for name in shared if options.age]
-        self._shared = SharedColumns(shared + ages)
+        shared = [feed.model for feed in feeds if not feed.model.by]
+        self._shared = SharedColumns(output_names(shared, options.age))
         for feed in self._shaping:
             feed.stream.listeners.append(functools.partial(self._note, feed.stream.label))
 
-    def _note(self, label: str, batch: Batch) -> None:
+    def _note(self, label: object, batch: Batch) -> None:
         threads = self._options.threads
         tables = [batch.by, *(cohort.keys for cohort in self._cohorts)]
         owners = [label, *["the samples before"] * len(self._cohorts)]
@@ -143,7 +141,7 @@ class GroupedGridRows(GeneratedRows):
             goal = cohorts[-2].done if len(cohorts) > 1 else self._times.known
             stop = min(cohort.done + -(-self._size // len(cohort)), goal)
             times = self._times.at(np.arange(cohort.done, stop))
-            times = Times(times.keys.repeat(len(cohort)), times.type, times.zone)
+            times = times.take(np.arange(len(times.keys)).repeat(len(cohort)))
             members = np.tile(np.arange(len(cohort)), stop - cohort.done)
             batch = Batch(times, [rows_of_column(key, members) for key in cohort.keys], [])
             self._rows = pending_rows(self._with_columns(batch), self._times.floor_from(stop))
@@ -184,7 +182,8 @@ class SharedColumns:
         return read.library.table(read.names, natives, [], read.index)
 
     def _find(self, table: Any) -> tuple[Table, list[int]]:
-        read = read_series_table(table, None)
+        read = READERS[None](table, None)
+        assert read is not None
         names = map(str, self.names) if read.library.arrow_based else self.names
         return read, list(map(read.names.index, names))
 

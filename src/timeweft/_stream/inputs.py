@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._core.axis import Axis, first_series_axis, given_axis
-from .._core.samples import checked_samples, time_order
-from .._core.series import Series
-from .._errors import AlignError
+from .._core.order import time_order
+from .._core.samples import ordered_samples
+from .._core.series import Series, read_alone
+from .._errors import AT, Advice, AlignError
 from .._rules.options import Options
 from .._tables import PANDAS, Column, Library, Table, table_library
 from .batch import Batch
@@ -41,6 +42,8 @@ class SeriesInput:
             axis = first_series_axis(series, options)
             if series is self.model:
                 models.append(emptied(axis))
+            for place, column in zip(axis.numeric, series.columns):  # each step converts its own
+                axis.columns[place] = column
             return batch_of(axis)
 
         stream = self._open(rows_of, keep_order=True)
@@ -50,7 +53,7 @@ class SeriesInput:
         def read_batch(given: Any) -> tuple[Batch, list[Hashable]]:
             series = given
             if not isinstance(given, Series):
-                series = Series(given, self.model.key, self.named, self.model.rule, "")
+                series = read_alone(given, self.model.key, self.model.rule, self.named, ())
             if not self._typed:  # an empty batch may lack its types
                 self.model, self._typed = series, len(series.times.keys) > 0
             positions = series.positions
@@ -63,29 +66,28 @@ class SeriesInput:
             threads = self._threads
             if batch.times.checked:
                 return batch
-            codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
-            checked_samples(batch.as_series(self.model), codes, groups, threads, interleave=False)
+            series = batch.as_series(self.model)
+            series.codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
+            ordered_samples(series, groups, threads)
             return batch if keep_order else batch[time_order(batch.times.keys)]
 
         stream = Stream(self.model.label, self._given, read_batch, self._threads, whole=self.whole)
         if self.whole:
             stream.gather(arrange)
         # The model outlives the first batch, and must not keep it alive.
-        self.model = stream.head.as_series(self.model)
-        self.model.table = Table(self.model.table.library, self.model.table.names, [])
+        self.model, table = stream.head.as_series(self.model), self.model.table
+        self.model.table = Table(table.library, table.names, [None] * len(table.names))
         return stream
 
 
 def batch_of(axis: Axis) -> Batch:
-    columns = [Column(axis.library, native) for native in axis.natives]
-    return Batch(axis.times, axis.by, columns, axis.index)
+    return Batch(axis.times, axis.by, axis.columns, axis.index)
 
 
 def emptied(axis: Axis) -> Axis:
     """What describes an axis, without the memory of its rows."""
     none = Batch(axis.times, [], [])[np.arange(0)]
-    numbers = dict.fromkeys(axis.numbers, Column(PANDAS, None))
-    return Axis(axis.label, none.times, [], axis.library, axis.names, [], numbers=numbers)
+    return Axis(axis.label, none.times, [], axis.library, axis.names, [], None, axis.numeric)
 
 
 def open_axis(at: Any, library: Library, options: Options) -> tuple[Axis, Stream]:
@@ -101,8 +103,8 @@ def open_axis(at: Any, library: Library, options: Options) -> tuple[Axis, Stream
             models[:] = [emptied(axis)]
         return batch_of(axis), [options.rule.on, *options.rule.by, *axis.names]
 
-    given = batches_of(at, "`at`") if streamed else iter([at])
-    stream = Stream("`at`", given, read_batch, options.threads, whole=not streamed, null_times=True)
+    given = batches_of(at, AT) if streamed else iter([at])
+    stream = Stream(AT, given, read_batch, options.threads, whole=not streamed, null_times=True)
     return models[0], stream
 
 
@@ -136,5 +138,7 @@ class ArrowValues:
                     array = array.cast(type)
                 except pa.ArrowException as error:
                     problem = f"does not fit {type}, its type in the first batch ({error})"
-                    raise series.column_error(position, problem, "Give it an Arrow type.") from None
+                    raise series.column_error(
+                        position, problem, Advice("type", "Give it an Arrow type.")
+                    ) from None
         return self._library.column(self._library.from_arrow(array))

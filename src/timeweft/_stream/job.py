@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._core.axis import generated_axis, is_generated
-from .._core.driver import standalone_matcher
-from .._core.series import SeriesArgument, named_items, read_series, series_label
-from .._errors import AlignError
-from .._kernels import COUNT
+from .._core.driver import arrange_alone
+from .._core.series import SeriesArgument, named_items, read_series
+from .._errors import AT, AlignError, SeriesName
 from .._rules.options import Options, Source
 from .._tables import PANDAS, Column, Library
 from .._time.grid import Grid
@@ -38,9 +37,9 @@ class Job:
         self.at, self.options = at, options
         self.generated = is_generated(at)
         self.rules = []
-        readers = {id(at): "`at`"}
+        readers: dict[int, object] = {id(at): AT}
         for key, item in self._items:
-            data, label = item.data if isinstance(item, Source) else item, series_label(key)
+            data, label = item.data if isinstance(item, Source) else item, SeriesName(key)
             if isinstance(data, Iterator) and id(data) in readers:
                 raise AlignError(
                     f"{label} and {readers[id(data)]} are one iterator, so each would get only "
@@ -50,7 +49,7 @@ class Job:
             try:
                 self.rules.append(options.rule_for(item))
             except AlignError as error:
-                raise AlignError(f"{label}: {error}") from None
+                raise error.about(label) from None
         self.feeds: list[Feed] = []
         self._least = 1  # how many rows to read at a time
 
@@ -77,12 +76,12 @@ class Job:
         for key, item in self._items:
             data = item.data if isinstance(item, Source) else item
             streamed = is_series_stream(data)
-            rest = batches_of(data, series_label(key)) if streamed else iter([data])
+            rest = batches_of(data, SeriesName(key)) if streamed else iter([data])
             first = next(rest)
             firsts[key] = Source(first, **item.options) if isinstance(item, Source) else first
             rests.append((rest, not streamed))
         argument = firsts if self._named else list(firsts.values())
-        found = read_series(argument, self.options, first_is_axis=self.at is None)
+        found = read_series(argument, self.options, self.at is None)
         return [
             SeriesInput(first, rest, self._named, whole, self.options.threads)
             for first, (rest, whole) in zip(found, rests)
@@ -98,7 +97,7 @@ class Job:
 
     def _feed(self, one: SeriesInput, library: Library) -> Feed:
         rule = one.model.rule
-        computed = self.options.dtype or rule.interpolates_or_sums or rule.method == COUNT
+        computed = self.options.dtype or all(m.computes or m.name == "count" for m in rule.methods)
         if library.arrow_based and not computed:
             stream = one.as_values(ArrowValues(library, one.whole))
         else:
@@ -109,8 +108,7 @@ class Job:
         feeds, options = self.feeds, self.options
         # The engine checks the first samples, and names and types the axis from them.
         heads = [feed.keys_series(_open_to_nulls(feed.stream)) for feed in feeds]
-        matcher = standalone_matcher(heads, options, check_later=False)
-        model = generated_axis("union", matcher, options)
+        model = generated_axis("union", heads, arrange_alone(heads, options), options)
         if not isinstance(self.at, Grid):
             return UnionRows(feeds, model, options)
         grouped = any(feed.model.by for feed in feeds)
@@ -189,7 +187,9 @@ def _open_to_nulls(stream: Stream) -> Batch:
     by = [
         key
         if key.library is PANDAS or key.data is None or key.mask is not None
-        else Column(key.library, key.native, key.data, np.zeros(len(head), bool), key.zone)
+        else Column(
+            key.library, key.native, key.data, np.zeros(len(head), bool), key.zone, key.type.style
+        )
         for key in head.by
     ]
     return Batch(head.times, by, [])

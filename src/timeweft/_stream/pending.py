@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from .._core.axis import Axis, generated_axis
-from .._core.driver import standalone_matcher
+from .._core.driver import arrange_alone
 from .._core.groups import first_rows
-from .._core.samples import time_order, times_ascend
+from .._core.order import time_order, times_ascend
 from .._rules.options import Options
-from .._tables import Array, Column
+from .._tables import Column
+from .._tables.times import time_column
+from .._time.units import Array
 from .batch import STEP_ROWS, Batch, Moment, Timeline, join
 from .feed import Feed
 from .reading import Stream
@@ -112,18 +114,17 @@ class GeneratedRows(RowSource):
         self._library, self._options = model.library, options
         # Series that are shared with every group add no groups and no times.
         self._shaping = [feed for feed in feeds if feed.model.by] or list(feeds)
-        self._key_types = list(map(model.library.column, model.natives[:-1]))
+        self._key_types = model.columns[:-1]
         super().__init__(model, self._with_columns(Batch(model.times, self._key_types, [])[:0]))
 
     def _with_columns(self, keys: Batch) -> Batch:
-        times = Column(self._library, keys.times.native_in(self._library))
-        return Batch(keys.times, keys.by, [*keys.by, times])
+        return Batch(keys.times, keys.by, [*keys.by, time_column(keys.times)])
 
     def _typed(self, by: Sequence[Column]) -> list[Column]:
         """Group keys in the result's types, whichever series they come from."""
         library, typed = self._library, []
         for column, model in zip(by, self._key_types):
-            native = column.native_in(library)
+            native = library.adopt(column)
             if library.type_of(native) != library.type_of(model.native):
                 if library.family(native) != library.family(model.native):
                     native = library.decoded(native)
@@ -170,9 +171,9 @@ class UnionRows(GeneratedRows):
             self._unlisted[feed] = waiting[count:]
         batch = self._rows.batch
         if any(len(one.times.keys) for one in series):
-            matcher = standalone_matcher(series, self._options, check_later=False)
-            axis = generated_axis("union", matcher, self._options)
-            keys = Batch(axis.times, list(map(axis.library.column, axis.natives[:-1])), [])
+            groups = arrange_alone(series, self._options)
+            axis = generated_axis("union", series, groups, self._options)
+            keys = Batch(axis.times, axis.columns[:-1], [])
             if keys.by:
                 keys = keys[time_order(keys.times.keys)]
             batch = join([batch, self._with_columns(Batch(keys.times, self._typed(keys.by), []))])

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.samples import null_time_error, times_ascend
-from .._errors import AlignError, UnsortedError
-from .._tables import Array, Column, Library, table_library
-from .._tables.times import Times
+from .._core.order import first_step_back, times_ascend
+from .._errors import Advice, AlignError, UnsortedError, null_time_error, unsorted_error
+from .._tables import Column, Library, table_library
+from .._time.times import Times
+from .._time.units import Array
 from .batch import Batch, join
 
 
@@ -48,7 +49,7 @@ def is_axis_stream(at: Any) -> bool:
     return isinstance(at, Iterable) and not hasattr(at, "__array__")
 
 
-def batches_of(data: Any, label: str) -> Iterator[Any]:
+def batches_of(data: Any, label: object) -> Iterator[Any]:
     """The batches of a stream: at least one, since that tells its columns."""
     if table_library(data) is not None:
         import pyarrow as pa
@@ -78,7 +79,7 @@ class Stream:
 
     def __init__(
         self,
-        label: str,
+        label: object,
         given: Iterator[Any],
         read_batch: Callable[[Any], tuple[Batch, list[Hashable]]],
         threads: int | None,
@@ -135,8 +136,8 @@ class Stream:
                 batch, names = self._read_batch(given)
             except AlignError as error:
                 place = f", in the batch from row {self._rows}" if self._rows else ""
-                problem = str(error).removeprefix(f"{self.label}: ")
-                raise AlignError(f"{self.label}{place}: {problem}") from None
+                problem = error.about(self.label).args[1:]
+                raise AlignError(self.label, place, *problem) from None
             if len(batch):
                 self._check_order(batch)
                 self._check_types(batch, names)
@@ -160,8 +161,8 @@ class Stream:
             last, last_row = self._last
             if last.type is times.type and keys[0] < last.keys[0]:
                 raise self._unsorted(batch, start + rows[0], times.show(0), last_row, last.show(0))
-        if not ascends and (steps_back := keys[1:] < keys[:-1]).any():
-            at = int(steps_back.argmax())
+        if not ascends and (step_back := first_step_back(keys)):
+            at = step_back[1]
             row, before = start + rows[at + 1], start + rows[at]
             raise self._unsorted(batch, row, times.show(at + 1), before, times.show(at))
         self._last = Times(keys[-1:].copy(), times.type, times.zone), start + rows[-1]
@@ -170,9 +171,9 @@ class Stream:
         self, batch: Batch, row: int, time: str, row_before: int, time_before: str
     ) -> UnsortedError:
         across = ", across its groups too" if batch.by else ""
-        return UnsortedError(
-            f"{self.label} is not sorted by time: row {row} has {time}, but row {row_before} has "
-            f"{time_before}. A stream must be in time order{across}, so sort it first."
+        advice = Advice("sort", f"A stream must be in time order{across}, so sort it first.")
+        return unsorted_error(
+            self.label, (), (int(row), time), (int(row_before), time_before), advice
         )
 
     def _check_types(self, batch: Batch, names: list[Hashable]) -> None:

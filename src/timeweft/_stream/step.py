@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from .._core.axis import Axis
-from .._core.driver import prepare
-from .._core.engine import Filling
-from .._core.plan import Outputs
+from .._core.driver import copied_index, prepare, result_names
+from .._core.plan import plan_for
+from .._core.result import Result
 from .._core.series import Series
+from .._core.stack import unify_values
 from .._rules.options import Options
 from .._tables import PANDAS
-from .._tables.values import as_numbers
+from .._tables.values import as_numbers, with_nan
 from .batch import Batch
 
 
@@ -32,36 +33,38 @@ class Step:
         self, model: Axis, rows: Batch, first_row: int, windows: Sequence[Windows], options: Options
     ) -> None:
         self.rows, self._threads = rows, options.threads
-        outputs = self._outputs = Outputs([_axis(model, rows, first_row)], options)
-        (copies,) = outputs.pass_through()
-        targets = [outputs.match(*own) for own in windows]
-        if options.age:
-            outputs.add_ages([[own.series[0] for own in windows]], targets)
-        filling = self._filling = Filling(outputs.result.allocate())
-        filling.copy(copies, 0)
+        axis, index = _axis(model, rows), rows.index
+        if index is None and model.library is PANDAS:
+            index = pd.RangeIndex(first_row, first_row + len(rows))
+        for own in windows:
+            if len(own.series) > 1:
+                unify_values(own.series, model.library, options)
+        firsts = [own.series[0] for own in windows]
+        plan = plan_for(axis, firsts, options)
+        self._names, self._index = result_names(axis, firsts, plan), copied_index(index)
+        result = self._result = Result(plan, len(rows))
+        result.copy(axis)
 
-        by_range = defaultdict(list)
-        for own, own_targets in zip(windows, targets):
+        by_range: dict[tuple[int, int], list[Series | None]] = defaultdict(
+            lambda: [None] * len(firsts)
+        )
+        for number, own in enumerate(windows):
             for series, edges in zip(own.series, pairwise(own.offsets)):
-                by_range[edges].append((series, own_targets))
-        keys = rows.keys_only()
+                by_range[edges][number] = series
         for (start, stop), together in by_range.items():
-            part, (found, filled) = keys[start:stop], zip(*together)
-            axis = Axis(model.label, part.times, part.by, model.library, [], [])
-            segment = prepare(list(found), axis, options)
-            filling.match(segment.matcher, segment.rows, model.label, filled, start)
+            part = _axis(model, rows.keys_only()[start:stop])
+            segment = prepare([series for series in together if series is not None], part, options)
+            result.match(plan, together, segment.rows, model.label, start)
 
     def table(self, meanwhile: Callable[[], object] | None = None) -> Any:
-        self._filling.finish(self._threads, meanwhile)
-        return self._outputs.result.wrap(self._outputs.index())
+        self._result.fill(self._threads, meanwhile)
+        return self._result.table(self._names, self._index, None)
 
 
-def _axis(model: Axis, rows: Batch, first_row: int) -> Axis:
-    library, index = model.library, rows.index
-    if index is None and library is PANDAS:
-        index = pd.RangeIndex(first_row, first_row + len(rows))
-    natives = [column.native for column in rows.columns]
-    numbers = {place: as_numbers(library.column(natives[place])) for place in model.numbers}
-    return Axis(
-        model.label, rows.times, rows.by, library, model.names, natives, index, numbers=numbers
-    )
+def _axis(model: Axis, rows: Batch) -> Axis:
+    columns = [
+        with_nan(as_numbers(column)) if place in model.numeric else column
+        for place, column in enumerate(rows.columns[: len(model.names)])
+    ]
+    names, numeric = model.names, model.numeric
+    return Axis(model.label, rows.times, rows.by, model.library, names, columns, None, numeric)

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from numbers import Integral
 from typing import Any
 
@@ -10,25 +10,28 @@ import numpy as np
 import pandas as pd
 
 from .._errors import AlignError
-from .base import Array, Block, Column, Library, Native, Table
+from .._kernels import Column, Table
+from .._time.units import Array
+from .base import Block, Library, Native, is_blank, type_name
+from .formats import ArrowBased
 from .pandas import LIBRARY as PANDAS
 from .pandas import native_of
 
 __all__ = [
     "PANDAS",
+    "READERS",
     "UNNAMED",
-    "Array",
     "Block",
     "Column",
-    "IndexedTable",
     "Library",
     "Native",
     "Table",
     "as_numpy",
+    "is_blank",
     "native_of",
     "read_array",
-    "read_series_table",
     "table_library",
+    "type_name",
 ]
 
 # The name of a value column that has none.
@@ -40,14 +43,14 @@ def _is_instance(thing: object, module: str, name: str) -> bool:
 
 
 @functools.cache
-def _polars_library() -> Library:
+def _polars_library() -> ArrowBased:
     from .polars import LIBRARY
 
     return LIBRARY
 
 
 @functools.cache
-def _arrow_library() -> Library:
+def _arrow_library() -> ArrowBased:
     from .arrow import LIBRARY
 
     return LIBRARY
@@ -57,8 +60,10 @@ def table_library(thing: object) -> Library | None:
     """The library that reads `thing`, or None if it is no table."""
     if isinstance(thing, pd.DataFrame):
         return PANDAS
-    if _is_instance(thing, "polars", "DataFrame"):
+    if _is_instance(thing, "polars", "DataFrame") or _is_instance(thing, "polars", "LazyFrame"):
         return _polars_library()
+    if _is_instance(thing, "pyarrow.dataset", "Dataset"):
+        return _arrow_library()
     if not hasattr(thing, "__arrow_c_stream__"):
         return None
     is_column = (
@@ -121,7 +126,7 @@ def _hint(thing: object) -> str:
     return " Call collect() first." if hasattr(thing, "collect") else ""
 
 
-def read_series_table(data: Any, on: Hashable) -> Table:
+def _read_series(data: Any, on: Hashable) -> Table:
     """Any kind of series as a table. A pair's times get the name `on`."""
     library = table_library(data)
     if library is not None:
@@ -129,14 +134,7 @@ def read_series_table(data: Any, on: Hashable) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, pd.Series):
-        index = data.index
-        if isinstance(index, pd.RangeIndex) and index.name is None:
-            raise AlignError(
-                "a Series needs its times in its index, but this one has the default index. "
-                "Use set_index, as in frame.set_index('time')['value']."
-            )
-        name = UNNAMED if data.name is None else data.name
-        return IndexedTable(PANDAS, [name], [native_of(data)], index)
+        return _read_indexed(data, on)
     if isinstance(data, tuple | list) and len(data) == 2:
         return _read_pair(data[0], data[1], on)
     raise AlignError(
@@ -145,15 +143,44 @@ def read_series_table(data: Any, on: Hashable) -> Table:
     )
 
 
-class IndexedTable(Table):
-    """A pandas Series: its index holds the times, whatever it is called."""
+def _read_indexed(series: pd.Series, on: Hashable) -> Table:
+    table = PANDAS.reader.series(series)
+    if type(table.index) is pd.RangeIndex and table.index.name is None:
+        raise AlignError(
+            "a Series needs its times in its index, but this one has the default index. "
+            "Use set_index, as in frame.set_index('time')['value']."
+        )
+    return table
 
-    __slots__ = ()
+
+class _Readers(dict[type | None, Callable[[Any, Hashable], Table | None]]):
+    """By a series' class, the quickest way to its table. Where that fails, None has one."""
+
+    def __missing__(self, kind: type) -> Callable[[Any, Hashable], Table | None]:
+        libraries = {"polars.DataFrame": _polars_library, "pyarrow.Table": _arrow_library}
+        library = libraries.get(f"{kind.__module__.partition('.')[0]}.{kind.__name__}")
+        if library is None:
+            return _read_series
+        return self.setdefault(kind, library().reader.table)
+
+
+READERS = _Readers(
+    {
+        None: _read_series,
+        pd.DataFrame: PANDAS.reader.frame,
+        pd.Series: _read_indexed,
+        tuple: PANDAS.reader.pair,
+    }
+)
 
 
 def _read_pair(times: Any, values: Any, on: Hashable) -> Table:
     if isinstance(values, list | tuple):
         values = as_numpy(values) if len(values) else np.empty(0)
+    if getattr(values, "ndim", 1) > 2:
+        raise AlignError(
+            f"its values have shape {values.shape}, but may have one or two dimensions."
+        )
     if getattr(values, "ndim", 1) == 2:
         if isinstance(values, pd.DataFrame):
             cells = values.iloc
@@ -164,8 +191,7 @@ def _read_pair(times: Any, values: Any, on: Hashable) -> Table:
     else:
         name = getattr(values, "name", None)
         columns, names = [values], [UNNAMED if name in (None, "") or name == on else name]
-    natives = [read_array(times).native_in(PANDAS)]
-    natives += [read_array(column).native_in(PANDAS) for column in columns]
+    natives = [PANDAS.adopt(read_array(column)) for column in (times, *columns)]
     if len(natives[-1]) != len(natives[0]):
         raise AlignError(f"it has {len(natives[0])} times but {len(natives[-1])} values.")
     return Table(PANDAS, [on, *names], natives)

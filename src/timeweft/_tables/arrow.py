@@ -1,22 +1,31 @@
-"""pyarrow tables, and anything else that offers an Arrow stream."""
+"""pyarrow tables and datasets, and anything else that offers an Arrow stream."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import types
 
 from .._errors import AlignError
-from .base import Array, Block, Column, Library, Native, Table
+from .._kernels import Column, Export
+from .._time.units import Array
+from .base import Block, Native
+from .formats import DATE64, ArrowBased
 from .numpy import plain
 
-VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-TEXT = {pa.string(), pa.binary(), *VIEWS, *VIEWS.values()}
+# By the id of a type, since not every extension type can be hashed.
+VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+SHORT_TEXT = {pa.string().id: pa.large_string(), pa.binary().id: pa.large_binary()}
+TEXT = {*VIEWS, *SHORT_TEXT, *(type.id for type in VIEWS.values())}
+# What a chunk with 32-bit offsets can hold. Past it, some versions of Arrow wrap around.
+MOST_ITEMS = 2**31 - 2
 
 
-def _is_temporal(type: pa.DataType) -> bool:
-    return bool(types.is_timestamp(type) or types.is_duration(type) or types.is_date(type))
+def _is_list(type: pa.DataType) -> bool:
+    return bool(types.is_list(type) or types.is_large_list(type) or types.is_map(type))
 
 
 def _without_views(type: pa.DataType) -> pa.DataType:
@@ -25,31 +34,103 @@ def _without_views(type: pa.DataType) -> pa.DataType:
     if types.is_list(type) or types.is_large_list(type):
         field = type.value_field.with_type(_without_views(type.value_type))
         return pa.list_(field) if types.is_list(type) else pa.large_list(field)
-    return VIEWS.get(type, type)
+    return VIEWS.get(type.id, type)
 
 
 def _bitmap(flags: Array) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
-class Arrow(Library):
-    def read(self, table: Any) -> Table:
-        if not isinstance(table, pa.Table):
-            table = pa.RecordBatchReader.from_stream(table).read_all()
-        return Table(self, table.column_names, table.columns)
+def _items(array: pa.Array) -> Array:
+    """For each row, no fewer than the bytes or items that it has behind any 32-bit offsets."""
+    type = array.type
+    if isinstance(type, pa.BaseExtensionType):
+        return _items(array.storage)
+    if type.id in SHORT_TEXT:
+        return np.asarray(pc.binary_length(array).fill_null(0), np.int64)
+    if types.is_struct(type):
+        return np.asarray(sum(map(_items, array.flatten()), np.zeros(len(array), np.int64)))
+    if not len(array) or not (_is_list(type) or types.is_fixed_size_list(type)):
+        return np.zeros(len(array), np.int64)
+    before = np.append(0, np.cumsum(_items(array.values) + 1))
+    if types.is_fixed_size_list(type):
+        rows: Array = array.offset + np.arange(len(array) + 1)
+        return np.diff(before[rows * type.list_size])
+    offsets: Array = np.frombuffer(
+        array.buffers()[1], np.int64 if types.is_large_list(type) else np.int32
+    )
+    return np.diff(before[offsets[array.offset : array.offset + len(array) + 1]])
+
+
+def _cuts(native: Native, rows: Array) -> list[int]:
+    """Where to cut the rows that are taken, so that no chunk overflows its offsets."""
+    size = native.get_total_buffer_size()
+    if size * len(rows) <= MOST_ITEMS or not (
+        native.type.id in SHORT_TEXT
+        or native.type.num_fields
+        or hasattr(native.type, "storage_type")
+    ):
+        return [0, len(rows)]
+    items = np.concatenate([*map(_items, native.chunks), [0]])  # the last is for a miss
+    if int(items.max()) * len(rows) <= MOST_ITEMS:
+        return [0, len(rows)]
+    totals, cuts = np.append(0, np.cumsum(items[rows])), [0]
+    while cuts[-1] < len(rows):
+        fitting = int(totals.searchsorted(totals[cuts[-1]] + MOST_ITEMS, "right")) - 1
+        cuts.append(max(fitting, cuts[-1] + 1))
+    return cuts
+
+
+def _united(native: Native) -> Native:
+    """A dictionary column whose chunks share one dictionary, with no null or view in it."""
+    type, chunks = native.type, []
+    values = _without_views(type.value_type)
+    for chunk in native.chunks:
+        indices, dictionary = chunk.indices, chunk.dictionary.cast(values)
+        if dictionary.null_count:
+            places = pa.array(
+                np.cumsum(dictionary.is_valid()) - 1, mask=np.asarray(dictionary.is_null())
+            )
+            indices, dictionary = places.take(indices).cast(type.index_type), dictionary.drop_null()
+        chunks.append(pa.DictionaryArray.from_arrays(indices, dictionary, ordered=type.ordered))
+    if all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks[1:]):
+        return pa.chunked_array(chunks, pa.dictionary(type.index_type, values, type.ordered))
+    everything = pa.concat_arrays([chunk.dictionary for chunk in chunks])
+    # Ordered categories go by the fullest dictionary, if no other contradicts it.
+    fullest = max((chunk.dictionary for chunk in chunks), key=len)
+    united = pc.unique(pa.concat_arrays([fullest, everything]) if type.ordered else everything)
+    fits = len(united) <= np.iinfo(type.index_type.to_pandas_dtype()).max
+    index_type = type.index_type if fits else pa.int32()
+    recoded, ordered = [], type.ordered and len(united) == len(fullest)
+    for chunk in chunks:
+        places = pc.index_in(chunk.dictionary, united)
+        ordered = ordered and bool((np.diff(np.asarray(places)) > 0).all())
+        recoded.append(places.take(chunk.indices).cast(index_type))
+    if type.ordered and not ordered:
+        raise AlignError(
+            "ordered categories differ from chunk to chunk, so their order is not known. Give all "
+            "chunks one dictionary."
+        )
+    return pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(indices, united, ordered=ordered) for indices in recoded]
+    )
+
+
+class Arrow(ArrowBased):
+    def in_memory(self, table: Any) -> pa.Table:
+        if isinstance(table, pa.Table):
+            return table
+        if not hasattr(table, "__arrow_c_stream__"):
+            return table.to_table()  # a dataset
+        return pa.RecordBatchReader.from_stream(table).read_all()
+
+    def native_at(self, origin: Any, position: int) -> Native:
+        return origin.column(position)
 
     def column(self, native: Native) -> Column:
-        type = native.type
-        exact = types.is_integer(type) or types.is_boolean(type)
-        if not (exact or types.is_floating(type) or _is_temporal(type)):
-            return Column(self, native)
-        array = native.chunk(0) if native.num_chunks == 1 else native.combine_chunks()
-        mask = None
-        if array.null_count and not _is_temporal(type):
-            mask = self.nulls(array)
-            array = array.fill_null(pa.scalar(0).cast(type)) if exact else array
-        data = plain(array.to_numpy(zero_copy_only=False))
-        return Column(self, native, data, mask, getattr(type, "tz", None))
+        return (
+            self.reader.column(native) if types.is_primitive(native.type) else Column(self, native)
+        )
 
     def type_of(self, native: Native) -> Any:
         return native.type
@@ -59,64 +140,130 @@ class Arrow(Library):
         if types.is_timestamp(type):
             return "M", str(type.tz)
         if types.is_dictionary(type):
-            return "category", type.value_type
+            return "category", _without_views(type.value_type), type.ordered
         return "m" if types.is_duration(type) else type
 
     def decoded(self, native: Native) -> Native:
-        if types.is_dictionary(native.type):
-            chunks = [chunk.dictionary_decode() for chunk in native.chunks]
-            return pa.chunked_array(chunks, native.type.value_type)
-        return native
+        type = native.type
+        if types.is_run_end_encoded(type):
+            runs = [
+                (chunk.values, np.asarray(chunk.run_ends), chunk.offset + np.arange(len(chunk)))
+                for chunk in native.chunks
+            ]
+            parts = [(values, ends.searchsorted(rows, "right")) for values, ends, rows in runs]
+        elif types.is_dictionary(type):
+            parts = [(chunk.dictionary, self._codes(chunk)) for chunk in native.chunks]
+        else:
+            return native
+        taken = [self.take(pa.chunked_array([values]), rows) for values, rows in parts]
+        return pa.chunked_array([c for part in taken for c in part.chunks], type.value_type)
+
+    @staticmethod
+    def _codes(chunk: pa.DictionaryArray) -> Array:
+        return np.asarray(chunk.indices.cast(pa.int64()).fill_null(-1))
 
     def is_ordered(self, native: Native) -> bool:
         return bool(types.is_dictionary(native.type) and native.type.ordered)
 
     def encodable(self, native: Native) -> Any:
-        if types.is_dictionary(native.type):
-            indices = native.combine_chunks().indices
-            if indices.null_count:
-                indices = indices.cast(pa.int64()).fill_null(-1)
-            return plain(indices.to_numpy())
-        return native if native.type in TEXT else None
+        if not types.is_dictionary(native.type):
+            return native if native.type.id in TEXT else None
+        chunks = self._one_dictionary(native).chunks
+        if len(chunks) == 1 and not chunks[0].null_count:
+            return plain(chunks[0].indices.to_numpy())
+        return np.concatenate([np.empty(0, np.int64), *map(self._codes, chunks)])
+
+    @staticmethod
+    def _one_dictionary(native: Native) -> Native:
+        try:
+            return _united(native)
+        except pa.ArrowException as error:
+            raise AlignError(f"the categories cannot be united: {error}") from None
+
+    def numbers(self, native: Native) -> Native:
+        if not types.is_decimal(native.type):
+            return native
+        if native.type.precision > 15 or not 0 <= native.type.scale <= 22:
+            return native.cast(pa.large_string()).cast(pa.float64())  # Arrow's own cast misrounds
+        # The lowest word holds such a number, and one division of exact floats rounds it rightly.
+        word = np.dtype(f"i{min(native.type.byte_width, 8)}")
+        stride = native.type.byte_width // word.itemsize
+        parts = [
+            np.frombuffer(c.buffers()[1], word, (c.offset + len(c)) * stride)[
+                c.offset * stride :: stride
+            ]
+            for c in native.chunks
+            if len(c)
+        ]
+        whole = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, word), *parts])
+        nulls = self.nulls(native) if native.null_count else None
+        return self.build(whole / 10.0**native.type.scale, nulls)
+
+    def ranks(self, native: Native) -> Array | None:
+        if not (types.is_decimal(native.type) or types.is_time(native.type)):
+            return None
+        try:
+            return np.asarray(pc.rank(native, tiebreaker="dense"))
+        except NotImplementedError:
+            return None
 
     def objects(self, native: Native) -> list[Any]:
-        return list(native.to_pylist())
+        try:
+            return list(native.to_pylist())
+        except (ValueError, OverflowError, KeyError) as error:
+            raise AlignError(f"a {native.type} column cannot be read as values: {error}") from None
 
     def nulls(self, native: Native) -> Array:
         return np.asarray(native.is_null())
 
     def take(self, native: Native, rows: Array) -> Native:
-        indices = self.build(rows, rows < 0)
-        takeable = _without_views(native.type)  # Arrow cannot take from views
+        type = native.type
+        if types.is_dictionary(type) and native.num_chunks > 1:
+            native = self._one_dictionary(native)
+            type = type if native.type.index_type == type.index_type else native.type
+        takeable = native.type if types.is_dictionary(type) else _without_views(type)
+        if type.id in SHORT_TEXT and native.get_total_buffer_size() > MOST_ITEMS:
+            takeable = SHORT_TEXT[type.id]  # Arrow joins the chunks first
+        cuts, chunks = _cuts(native, rows), []
         try:
-            if takeable != native.type:
-                return native.cast(takeable).take(indices).cast(native.type)
-            return native.take(indices)
-        except NotImplementedError:
+            source = native if takeable == native.type else native.cast(takeable)
+            for start, stop in pairwise(cuts):
+                taken = source.take(self.build(rows[start:stop], rows[start:stop] < 0))
+                chunks += (taken if taken.type == type else taken.cast(type)).chunks
+        except (NotImplementedError, pa.ArrowInvalid) as error:
             raise AlignError(
-                f"Arrow cannot take rows of a {native.type} column. Cast it, or leave it out."
+                f"Arrow cannot take rows of a {type} column ({error}). Cast it, or leave it out."
             ) from None
+        return pa.chunked_array(chunks, type)
 
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:
             return natives[0]
         try:
-            tables = [pa.table([native], names=[""]) for native in natives]
-            joined = pa.concat_tables(tables, promote_options="permissive").column(0)
+            if all(native.type == natives[0].type for native in natives):
+                chunks = [chunk for native in natives for chunk in native.chunks]
+                joined = pa.chunked_array(chunks, natives[0].type)
+            else:
+                tables = [pa.table([native], names=[""]) for native in natives]
+                joined = pa.concat_tables(tables, promote_options="permissive").column(0)
+            if not types.is_dictionary(joined.type):
+                return joined
+            united = self._one_dictionary(joined)
+            type = pa.dictionary(
+                united.type.index_type, joined.type.value_type, joined.type.ordered
+            )
+            return united if united.type == type else united.cast(type)
         except pa.ArrowException as error:
             raise AlignError(f"the columns cannot be joined: {error}") from None
-        return joined.unify_dictionaries() if types.is_dictionary(joined.type) else joined
 
-    def build(
-        self, data: Array, mask: Array | None, zone: Any = None, like: Native = None
-    ) -> Native:
+    def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
         kind = data.dtype.kind
         if kind in "Mm":
             array = pa.array(data)
             if zone is not None:
                 array = array.view(pa.timestamp(array.type.unit, zone))
-            if like is not None and types.is_date64(like.type):
-                array = array.cast(like.type)
+            if style == DATE64:
+                array = array.view(pa.date64())
         else:
             valid = _bitmap(~mask) if mask is not None and mask.any() else None
             values = _bitmap(data) if kind == "b" else pa.py_buffer(np.ascontiguousarray(data))
@@ -124,15 +271,16 @@ class Arrow(Library):
             array = pa.Array.from_buffers(type, len(data), [valid, values])
         return pa.chunked_array([array])
 
+    def from_export(self, export: Export) -> pa.Table:
+        return pa.Table.from_batches([pa.record_batch(export)])
+
     def to_arrow(self, native: Native) -> Any:
         return native
 
     def from_arrow(self, array: Any) -> Native:
         return array
 
-    def table(
-        self, names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: Any
-    ) -> pa.Table:
+    def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         return pa.table([natives[i] for i in range(len(names))], names=list(map(str, names)))
 
 

@@ -6,77 +6,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
 
 from .._errors import AlignError
+from .._kernels import Column, Export, Table
+from .._time.units import Array
 
-Array: TypeAlias = NDArray[Any]
 # A column as its library holds it: a NumPy or pandas array, a Polars Series, a ChunkedArray.
 Native: TypeAlias = Any
 # Columns of one type as a (columns, rows) array, and their positions in the table.
-Block: TypeAlias = tuple[Array, list[int]]
+Block: TypeAlias = tuple[Array, Array]
 
 
-class Column:
-    """A native column and, if it has fixed-width values, those values as NumPy arrays.
-
-    `mask` is true at nulls, where `data` holds NaN if it is float. Times have no mask, only NaT.
-    """
-
-    __slots__ = ("data", "library", "mask", "native", "numbers", "zone")
-
-    def __init__(
-        self,
-        library: Library,
-        native: Native,
-        data: Array | None = None,
-        mask: Array | None = None,
-        zone: Any = None,
-    ) -> None:
-        self.library = library
-        self.native = native
-        self.data = data
-        self.mask = mask
-        self.zone = zone
-        self.numbers: Column | None = None
-
-    def native_in(self, library: Library) -> Native:
-        if library is self.library:
-            return self.native
-        if self.data is not None:
-            mask = None if self.mask is None else self.mask.copy()
-            return library.build(self.data.copy(), mask, self.zone)
-        try:
-            return library.from_arrow(self.library.to_arrow(self.native))
-        except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
-            raise AlignError(
-                f"a column of type {self.type_name()} cannot go into a table of another library "
-                f"({error}). Convert it, or pass all tables from one library."
-            ) from None
-
-    def is_blank(self) -> bool:
-        """Whether it has neither rows nor a type, like a column of a query that found nothing."""
-        return not len(self.native) and self.type_name().lower() in ("object", "null")
-
-    def type_name(self) -> str:
-        return str(self.library.type_of(self.native))
+def type_name(column: Column) -> str:
+    return str(column.library.type_of(column.native))
 
 
-class Table:
-    """Named native columns. `index` is a pandas index, and None for other libraries."""
-
-    __slots__ = ("index", "library", "names", "natives")
-
-    def __init__(
-        self, library: Library, names: list[Hashable], natives: list[Native], index: Any = None
-    ) -> None:
-        self.library = library
-        self.names = names
-        self.natives = natives
-        self.index = index
-
-    def column(self, position: int) -> Column:
-        return self.library.column(self.natives[position])
+def is_blank(column: Column) -> bool:
+    """Whether it has neither rows nor a type, like a column of a query that found nothing."""
+    return not len(column) and type_name(column).lower() in ("object", "null")
 
 
 class Library(ABC):
@@ -88,8 +36,27 @@ class Library(ABC):
     def __reduce__(self) -> str:
         return "LIBRARY"
 
+    def adopt(self, column: Column) -> Native:
+        """Any library's column as one of this library."""
+        if column.library is self:
+            return column.native
+        if column.data is not None:
+            mask = None if column.mask is None else column.mask.copy()
+            return self.build(column.data.copy(), mask, column.zone)
+        try:
+            return self.from_arrow(column.library.to_arrow(column.native))
+        except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
+            raise AlignError(
+                f"a column of type {type_name(column)} cannot go into a table of another library "
+                f"({error}). Convert it, or pass all tables from one library."
+            ) from None
+
     @abstractmethod
-    def read(self, table: Any) -> Table: ...
+    def read(self, table: Any, on: Hashable = None) -> Table: ...
+
+    @abstractmethod
+    def native_at(self, origin: Any, position: int) -> Native:
+        """A column that the compiled reader found in `origin`."""
 
     @abstractmethod
     def column(self, native: Native) -> Column: ...
@@ -114,6 +81,14 @@ class Library(ABC):
     def encodable(self, native: Native) -> Any:
         """Category codes or Arrow text for `_kernels.encode`; None for other columns."""
 
+    def numbers(self, native: Native) -> Native:
+        """Decimals or wide integers as 64-bit numbers, if the library can convert them."""
+        return native
+
+    def ranks(self, native: Native) -> Array | None:
+        """Numbers in the order of the values that are not null, if the library can tell it."""
+        return None
+
     @abstractmethod
     def objects(self, native: Native) -> list[Any]: ...
 
@@ -129,10 +104,15 @@ class Library(ABC):
         """One column that no later change to `natives` can reach."""
 
     @abstractmethod
-    def build(
-        self, data: Array, mask: Array | None, zone: Any = None, like: Native = None
-    ) -> Native:
-        """A column over the given buffers, of the same sort as `like`."""
+    def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
+        """A column over the given buffers. `style` is that of one of this library's own types."""
+
+    def format_of(self, dtype: np.dtype[Any], zone: Any, style: str) -> bytes | None:
+        """The Arrow format in which `from_export` takes such a column, if it does."""
+        return None
+
+    def from_export(self, export: Export) -> Any:
+        raise NotImplementedError
 
     @abstractmethod
     def to_arrow(self, native: Native) -> Any: ...
@@ -141,7 +121,5 @@ class Library(ABC):
     def from_arrow(self, array: Any) -> Native: ...
 
     @abstractmethod
-    def table(
-        self, names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: Any
-    ) -> Any:
+    def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         """A table of `natives` and `blocks` by position. Only pandas gets blocks or an index."""

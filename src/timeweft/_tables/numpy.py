@@ -5,11 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import AlignError
-from .base import Array
-
-NAT = np.iinfo(np.int64).min
-NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-UNITS = {tick: unit for unit, tick in NANOSECONDS.items()}
+from .._time.units import Array, in_unit
 
 # Types that the kernels read as they are.
 PLAIN = frozenset(
@@ -33,28 +29,6 @@ def plain(array: Array) -> Array | None:
             return in_unit(array.astype(dtype), "D")
         return in_unit(array.astype(dtype), unit if unit in ("ms", "us", "ns") else "s")
     return array.astype(dtype) if dtype in PLAIN else None
-
-
-def in_unit(times: Array, unit: str) -> Array:
-    """`times` in a finer unit, where NumPy alone would overflow silently."""
-    dtype = np.dtype(f"{times.dtype.kind}8[{unit}]")
-    if times.dtype == dtype:
-        return times
-    present = times[~np.isnat(times)]
-    if len(present):
-        for end in (present.min(), present.max()):
-            try:
-                fits = end.astype(dtype).astype(times.dtype) == end
-            except OverflowError:
-                fits = False
-            if not fits:
-                raise AlignError(f"{end} does not fit in {dtype}. Use one unit that holds all.")
-    return times.astype(dtype)
-
-
-def tick_of(dtype: np.dtype[Any]) -> int:
-    """Nanoseconds per unit."""
-    return NANOSECONDS[np.datetime_data(dtype)[0]]
 
 
 def object_array(items: Any) -> Array:

@@ -19,14 +19,21 @@ from pandas.arrays import (
 )
 
 from .._errors import AlignError
-from .base import Array, Block, Column, Library, Native, Table
-from .numpy import NANOSECONDS, in_unit, plain
+from .._kernels import Column, ColumnType, PandasReader, Table, column_type, take_objects
+from .._time.calendar import tzinfo_of
+from .._time.units import NANOSECONDS, Array, in_unit
+from .base import Block, Library, Native
+from .numpy import PLAIN, plain
 
 try:
     from pandas.api.internals import create_dataframe_from_blocks
 except ImportError:  # before pandas 3
     create_dataframe_from_blocks = None
 
+# The styles of fixed-width columns that are no bare NumPy array. Arrow's own follows ARROW.
+NULLABLE, ARROW, SPARSE = "nullable", "arrow ", "sparse"
+# The major versions whose insides the compiled reader is tested on.
+KNOWN_VERSIONS = ("2", "3")
 MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
 
 
@@ -37,14 +44,6 @@ def _arrow() -> Library:
     return LIBRARY
 
 
-def column_natives(frame: pd.DataFrame, count: int) -> list[Native]:
-    # The private accessor is ten times faster, which decides the speed of small calls.
-    get = getattr(frame, "_get_column_array", None)
-    if get is None:
-        return [native_of(frame.iloc[:, position]) for position in range(count)]
-    return list(map(get, range(count)))
-
-
 def native_of(values: pd.Series | pd.Index) -> Native:
     if isinstance(values, pd.MultiIndex):
         return values.to_numpy()
@@ -52,21 +51,12 @@ def native_of(values: pd.Series | pd.Index) -> Native:
     return array.to_numpy() if type(array) is NumpyExtensionArray else array
 
 
-def column_names(columns: pd.Index) -> list[Hashable]:
-    values = columns.array if type(columns) is pd.Index else None
-    if isinstance(values, ArrowExtensionArray):  # pandas' own tolist is five times slower
-        names: list[Hashable] = values.__arrow_array__().to_pylist()
-        if None not in names:
-            return names
-    return list(columns.tolist())
-
-
 @functools.lru_cache(maxsize=32)
 def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
     return pd.Index(names)
 
 
-def _columns(names: list[Hashable] | pd.Index) -> pd.Index:
+def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
     if isinstance(names, pd.Index):
         return names
     if set(map(type, names)) == {str}:
@@ -81,11 +71,26 @@ def _is_temporal(native: Native) -> bool:
 class Pandas(Library):
     arrow_based = False
 
-    def read(self, table: pd.DataFrame) -> Table:
-        names = column_names(table.columns)
-        return Table(self, names, column_natives(table, len(names)), table.index)
+    def __init__(self) -> None:
+        self.reader = PandasReader(self, pd, pd.__version__.split(".")[0] in KNOWN_VERSIONS)
+
+    def read(self, table: pd.DataFrame, on: Hashable = None) -> Table:
+        return self.reader.frame(table)
+
+    def native_at(self, origin: Any, position: int) -> Native:
+        return origin[position]
+
+    def natives_of(self, data: pd.DataFrame | pd.Series) -> list[Native]:
+        """The columns, by pandas' public ways."""
+        columns = [data] if isinstance(data, pd.Series) else (column for _, column in data.items())
+        return list(map(native_of, columns))
+
+    def ordinary_type(self, dtype: np.dtype[Any], zone: Any) -> ColumnType | None:
+        return column_type(self, dtype, zone, "", False) if dtype in PLAIN else None
 
     def column(self, native: Native) -> Column:
+        if (ordinary := self.reader.array(native)) is not None:
+            return ordinary
         kind = type(native)
         if kind is np.ndarray:
             return Column(self, native, plain(native))
@@ -96,14 +101,16 @@ class Pandas(Library):
         if kind in MASKED.values():
             dtype, mask = native.dtype.numpy_dtype, native.isna()
             if not mask.any():
-                return Column(self, native, plain(native.to_numpy(dtype)))
+                return Column(self, native, plain(native.to_numpy(dtype)), None, None, NULLABLE)
             filler = np.nan if dtype.kind == "f" else dtype.type(0)
-            return Column(self, native, native.to_numpy(dtype, na_value=filler), mask)
+            return Column(
+                self, native, native.to_numpy(dtype, na_value=filler), mask, None, NULLABLE
+            )
         if kind is pd.arrays.SparseArray and native.dtype.kind in "biu":  # a miss would round it
-            return Column(self, native, plain(native.to_dense()))
+            return Column(self, native, plain(native.to_dense()), None, None, SPARSE)
         if kind is ArrowExtensionArray:
-            column = _arrow().column(native.__arrow_array__())
-            return Column(self, native, column.data, column.mask, column.zone)
+            own = _arrow().column(native.__arrow_array__())
+            return Column(self, native, own.data, own.mask, own.zone, ARROW + own.type.style)
         return (
             self.column(np.asarray(native))
             if isinstance(native, np.ndarray)
@@ -154,6 +161,18 @@ class Pandas(Library):
             return np.asarray(native)
         return None
 
+    def numbers(self, native: Native) -> Native:
+        if type(native) is ArrowExtensionArray:
+            return ArrowExtensionArray(_arrow().numbers(native.__arrow_array__()))
+        return native
+
+    def ranks(self, native: Native) -> Array | None:
+        return (
+            _arrow().ranks(native.__arrow_array__())
+            if type(native) is ArrowExtensionArray
+            else None
+        )
+
     def objects(self, native: Native) -> list[Any]:
         if isinstance(native, ArrowExtensionArray):
             return _arrow().objects(native.__arrow_array__())
@@ -164,15 +183,27 @@ class Pandas(Library):
 
     def take(self, native: Native, rows: Array) -> Native:
         if isinstance(native, ArrowExtensionArray):
-            return native.dtype.__from_arrow__(_arrow().take(native.__arrow_array__(), rows))
+            taken = _arrow().take(native.__arrow_array__(), rows)
+            plain_arrow = type(native) is ArrowExtensionArray
+            return ArrowExtensionArray(taken) if plain_arrow else native.dtype.__from_arrow__(taken)
+        if type(native) is np.ndarray and native.dtype == object and native.flags.aligned:
+            taken = np.empty(len(rows), object)
+            take_objects(native, np.ascontiguousarray(rows, np.intp), np.nan, taken)
+            return taken
         return take(native, rows, allow_fill=True)
 
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:
             (native,) = natives
-            if isinstance(native, np.ndarray) and (data := plain(native)) is not None:
-                return self.build(data.copy(), None)
+            # Arrow's own copy shares its numbers, which may lie in a NumPy array.
+            if isinstance(native, np.ndarray | ArrowExtensionArray):
+                own = self.column(native)
+                if own.data is not None:
+                    return self.build(own.data.copy(), own.mask, own.zone, own.type.style)
             return native.copy()
+        if all(type(native) is ArrowExtensionArray for native in natives):
+            copies = [self.concat([native]).__arrow_array__() for native in natives]
+            return ArrowExtensionArray(_arrow().concat(copies))
         if all(isinstance(native, pd.Categorical) for native in natives):
             try:
                 return _unite(natives)
@@ -189,21 +220,19 @@ class Pandas(Library):
         dtype = pd.concat([piece[:0] for piece in pieces]).dtype
         return native_of(pd.concat([piece.astype(dtype) for piece in pieces], ignore_index=True))
 
-    def build(
-        self, data: Array, mask: Array | None, zone: Any = None, like: Native = None
-    ) -> Native:
-        if isinstance(like, ArrowExtensionArray):
-            return ArrowExtensionArray(_arrow().build(data, mask, zone, like.__arrow_array__()))
+    def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
+        if style.startswith(ARROW):
+            return ArrowExtensionArray(_arrow().build(data, mask, zone, style.removeprefix(ARROW)))
         kind = data.dtype.kind
         if kind in "Mm":
             data = in_unit(data, "s") if data.dtype == "M8[D]" else data
             if zone is None:
                 return data
-            dtype = pd.DatetimeTZDtype(np.datetime_data(data.dtype)[0], zone)
+            dtype = pd.DatetimeTZDtype(np.datetime_data(data.dtype)[0], tzinfo_of(zone))
             return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
-        if mask is None or (kind == "f" and not isinstance(like, FloatingArray)):
+        if style != NULLABLE and (mask is None or kind == "f"):
             return data
-        return MASKED[kind](data, mask)
+        return MASKED[kind](data, np.zeros(len(data), bool) if mask is None else mask)
 
     def to_arrow(self, native: Native) -> Any:
         import pyarrow as pa
@@ -225,15 +254,13 @@ class Pandas(Library):
             return native.set_categories(pa.array([], array.type.value_type).to_pandas())
         return native
 
-    def table(
-        self, names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: Any
-    ) -> pd.DataFrame:
+    def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         if create_dataframe_from_blocks is not None:
-            placed = [(block, np.array(positions)) for block, positions in blocks]
+            placed = list(blocks)
             for position, native in natives.items():
                 flat = isinstance(native, np.ndarray)
                 placed.append((native.reshape(1, -1) if flat else native, np.array([position])))
-            return create_dataframe_from_blocks(placed, index, _columns(names))
+            return create_dataframe_from_blocks(placed, index, header_of(names))
         cells = sum(block.size for block, _ in blocks)
         if not natives and len(names) > 32 and cells < 300_000:
             return _frame_of_blocks(names, blocks, index)
@@ -252,10 +279,10 @@ def _frame_of_blocks(names: list[Hashable], blocks: list[Block], index: pd.Index
     """This may copy, which for many short columns is cheaper than handling each of them."""
     parts = [pd.DataFrame(block.T, index, dtype=block.dtype, copy=False) for block, _ in blocks]
     frame = pd.concat(parts, axis=1, ignore_index=True, copy=False)
-    placed = [position for _, positions in blocks for position in positions]
+    placed = [position for _, positions in blocks for position in positions.tolist()]
     if placed != sorted(placed):
         frame = frame.take(np.argsort(placed), axis=1)
-    frame.columns = _columns(names)
+    frame.columns = header_of(names)
     return frame
 
 
@@ -264,12 +291,12 @@ def _frame_of_columns(
 ) -> pd.DataFrame:
     columns = dict(natives)
     for block, positions in blocks:
-        columns.update(zip(positions, block))
+        columns.update(zip(positions.tolist(), block))
     for position, native in columns.items():
         if native.dtype == object:  # or pandas would infer another type
             columns[position] = pd.Series(native, index, dtype=object, copy=False)
     frame = pd.DataFrame({i: columns[i] for i in range(len(names))}, index, copy=False)
-    frame.columns = _columns(names)
+    frame.columns = header_of(names)
     return frame
 
 

@@ -1,39 +1,32 @@
 """Polars tables. Only mixing them with another library's needs pyarrow."""
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from .._errors import AlignError
-from .base import Array, Block, Column, Library, Native, Table
-from .numpy import NANOSECONDS, in_unit, plain
+from .._kernels import Column, Export
+from .._time.units import NANOSECONDS, Array, in_unit
+from .base import Block, Native
+from .formats import ArrowBased
 
-EXACT = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64,
-         pl.Boolean}  # fmt: skip
-REAL = {pl.Float32, pl.Float64, getattr(pl, "Float16", pl.Float32)}
-TEMPORAL = {pl.Datetime, pl.Duration, pl.Date}
 CATEGORIES = {pl.Categorical, pl.Enum}
 
 
-class Polars(Library):
-    def read(self, table: Any) -> Table:
-        return Table(self, table.columns, table.get_columns())
+class Polars(ArrowBased):
+    def in_memory(self, table: Any) -> pl.DataFrame:
+        return table.collect() if isinstance(table, pl.LazyFrame) else table
+
+    def native_at(self, origin: Any, position: int) -> Native:
+        return origin.to_series(position)
 
     def column(self, native: Native) -> Column:
         dtype = native.dtype
-        kind = type(dtype)
-        if kind in TEMPORAL:
-            zone = getattr(dtype, "time_zone", None)
-            return Column(self, native, plain(native.to_numpy()), None, zone)
-        if kind not in REAL and kind not in EXACT:
-            return Column(self, native)
-        if not native.null_count():
-            return Column(self, native, plain(native.to_numpy()))
-        filled = native.fill_null(strategy="zero") if kind in EXACT else native
-        return Column(self, native, filled.to_numpy(), self.nulls(native))
+        fixed = dtype.is_numeric() or dtype.is_temporal() or type(dtype) is pl.Boolean
+        return self.reader.column(native) if fixed else Column(self, native)
 
     def type_of(self, native: Native) -> Any:
         return native.dtype
@@ -42,7 +35,7 @@ class Polars(Library):
         dtype = native.dtype
         if type(dtype) is pl.Datetime:
             return "M", str(dtype.time_zone)
-        return type(dtype) if type(dtype) in (pl.Duration, pl.Enum) else dtype
+        return (type(dtype).__name__,) if type(dtype) in (pl.Duration, pl.Enum) else (dtype,)
 
     def decoded(self, native: Native) -> Native:
         return native.cast(pl.String) if type(native.dtype) in CATEGORIES else native
@@ -54,7 +47,19 @@ class Polars(Library):
         if type(native.dtype) in CATEGORIES:
             codes = native.to_physical()
             return (codes.cast(pl.Int64).fill_null(-1) if codes.null_count() else codes).to_numpy()
-        return native if native.dtype in (pl.String, pl.Binary) else None
+        return native if type(native.dtype) in (pl.String, pl.Binary) else None
+
+    def numbers(self, native: Native) -> Native:
+        if native.dtype.is_integer():
+            narrow = native.cast(pl.Int64, strict=False)
+            if narrow.null_count() == native.null_count():
+                return narrow
+        return native.cast(pl.Float64) if native.dtype.is_numeric() else native
+
+    def ranks(self, native: Native) -> Array | None:
+        if not (native.dtype.is_numeric() or native.dtype.is_temporal()):
+            return None
+        return np.asarray(native.rank("dense").fill_null(0).to_numpy())
 
     def objects(self, native: Native) -> list[Any]:
         return list(native.to_list())
@@ -63,14 +68,17 @@ class Polars(Library):
         return np.asarray(native.is_null().to_numpy())
 
     def take(self, native: Native, rows: Array) -> Native:
-        return native.gather(self.build(np.maximum(rows, 0), rows < 0))
+        missed = rows < 0
+        if not len(native):
+            return native.clear(len(rows))
+        return native.gather(self.build(np.maximum(rows, 0), missed))
 
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:
             return natives[0]
         dtypes = [native.dtype for native in natives]
         if all(type(dtype) is pl.Enum for dtype in dtypes):
-            united = pl.Enum(dict.fromkeys(name for dtype in dtypes for name in dtype.categories))
+            united = pl.Enum(list(dict.fromkeys(name for own in dtypes for name in own.categories)))
             natives = [native.cast(pl.String).cast(united) for native in natives]
         elif all(hasattr(dtype, "time_unit") for dtype in dtypes):
             unit = min((dtype.time_unit for dtype in dtypes), key=NANOSECONDS.__getitem__)
@@ -82,9 +90,17 @@ class Polars(Library):
         except pl.exceptions.PolarsError as error:
             raise AlignError(f"the columns cannot be joined: {error}") from None
 
-    def build(
-        self, data: Array, mask: Array | None, zone: Any = None, like: Native = None
-    ) -> Native:
+    def format_of(self, dtype: np.dtype[Any], zone: Any, style: str) -> bytes | None:
+        format = super().format_of(dtype, zone, style)
+        # Polars has no seconds, and knows only some zones.
+        if format is None or format[1:3] in (b"ss", b"Ds") or (zone and not _knows(zone)):
+            return None
+        return format
+
+    def from_export(self, export: Export) -> pl.DataFrame:
+        return pl.DataFrame(export)
+
+    def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
         if data.dtype.kind in "Mm" and np.datetime_data(data.dtype)[0] == "s":
             data = in_unit(data, "ms")  # Polars has no seconds
         series = pl.Series("", data)
@@ -100,7 +116,7 @@ class Polars(Library):
     def to_arrow(self, native: Native) -> Any:
         import pyarrow as pa
 
-        if native.dtype == pl.Object:  # Polars would export their addresses
+        if type(native.dtype) is pl.Object:  # Polars would export their addresses
             raise TypeError("Python objects have no Arrow type")
         return pa.chunked_array([native.to_arrow()])
 
@@ -110,15 +126,24 @@ class Polars(Library):
         # Polars cannot read an empty dictionary column.
         return pl.Series(array) if len(array) else pl.Series(pa.nulls(1, array.type)).clear()
 
-    def table(
-        self, names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: Any
-    ) -> pl.DataFrame:
+    def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         return pl.DataFrame([natives[i].alias(str(name)) for i, name in enumerate(names)])
 
 
 @functools.cache
 def _one_null(dtype: pl.DataType) -> pl.Series:
     return pl.Series("", [None], dtype)
+
+
+@functools.lru_cache(maxsize=256)
+def _knows(zone: str) -> bool:
+    try:
+        return bool(
+            pl.Series([0], dtype=pl.Datetime).dt.convert_time_zone(zone).dtype
+            == pl.Datetime("us", zone)
+        )
+    except pl.exceptions.PolarsError:
+        return False
 
 
 def _zone_name(zone: Any) -> str:

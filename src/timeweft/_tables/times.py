@@ -1,7 +1,7 @@
-"""Time columns as flat keys, and what kind of time those keys are."""
+"""Columns as times, and times as columns."""
 
 import datetime as dt
-import functools
+import re
 from numbers import Integral
 from typing import Any
 
@@ -9,100 +9,13 @@ import numpy as np
 import pandas as pd
 
 from .._errors import AlignError
-from . import PANDAS, Array, Column, Library, Native
-from .numpy import NAT, object_array, tick_of
-from .values import decoded, labels
-
-INT64, UINT64 = np.dtype(np.int64), np.dtype(np.uint64)
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-
-
-class TimeType:
-    """A time column's type, less its zone. Equal types are the same object."""
-
-    __slots__ = ("dtype", "family", "key_dtype", "real", "temporal", "tick", "zoned")
-
-    def __init__(self, dtype: np.dtype[Any], zoned: bool) -> None:
-        self.dtype = dtype
-        self.zoned = zoned
-        self.temporal = dtype.kind in "Mm"
-        self.real = dtype.kind == "f"
-        self.tick = tick_of(dtype) if self.temporal else 1
-        self.key_dtype = FLOAT64 if self.real else UINT64 if dtype == UINT64 else INT64
-        # Only times of one family can be compared.
-        datetimes = "zoned datetimes" if zoned else "naive datetimes"
-        self.family = {"M": datetimes, "m": "timedeltas"}.get(dtype.kind, "numbers")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return time_type, (self.dtype, self.zoned)
-
-
-@functools.cache
-def time_type(dtype: np.dtype[Any], zoned: bool, /) -> TimeType:
-    return TimeType(dtype, zoned)
-
-
-# The type of a column with no time to tell by, as an empty query result has. It suits any other.
-UNTYPED = time_type(np.dtype(object), False)
-
-
-class Times:
-    """Contiguous int64, uint64 or float64 keys. Nulls are NaT, NaN, or flagged in `mask`."""
-
-    __slots__ = ("checked", "keys", "mask", "type", "zone")
-
-    def __init__(
-        self, keys: Array, type: TimeType, zone: Any = None, mask: Array | None = None
-    ) -> None:
-        self.keys = keys
-        self.type = type
-        self.zone = zone
-        self.mask = mask
-        self.checked = False  # whether the caller knows that they ascend, without a null
-
-    def nulls(self) -> Array | None:
-        """Where the time is null, or None if it is nowhere."""
-        if self.type.real:
-            flags = np.isnan(self.keys)
-        elif self.type.temporal:
-            flags = self.keys == NAT
-        else:
-            return self.mask
-        return flags if flags.any() else None
-
-    def starts_with_null(self) -> bool:
-        """Whether there is a null that checking the order would not find."""
-        if self.mask is not None:
-            return True
-        if not len(self.keys):
-            return False
-        first = self.keys.item(0)
-        return bool(first != first or (first == NAT and self.type.temporal))
-
-    def sortable(self) -> Array:
-        """int64 or float64 keys in the same order."""
-        if self.type.key_dtype is UINT64:
-            return (self.keys ^ np.uint64(1 << 63)).view(np.int64)
-        return self.keys
-
-    def take(self, rows: Array) -> "Times":
-        mask = None if self.mask is None else self.mask[rows]
-        return Times(self.keys[rows], self.type, self.zone, mask)
-
-    def native_in(self, library: Library) -> Native:
-        """A column over the same memory where the type allows."""
-        if self.type is UNTYPED:
-            return library.build(self.keys, self.mask)
-        dtype = self.type.dtype
-        data = self.keys.view(dtype) if self.type.temporal else self.keys.astype(dtype, copy=False)
-        return library.build(data, self.mask, self.zone)
-
-    def show(self, row: int) -> str:
-        column = PANDAS.column(self.take(np.array([row])).native_in(PANDAS))
-        try:
-            return str(labels(column, np.array([0]))[0])
-        except (ValueError, OverflowError, NotImplementedError):  # a year that pandas cannot print
-            return str(self.keys[row].view(self.type.dtype))
+from .._kernels import Column
+from .._time.times import UNTYPED, Times, times_of
+from .._time.units import Array
+from .base import type_name
+from .numpy import object_array
+from .pandas import LIBRARY as PANDAS
+from .values import decoded
 
 
 def read_times(column: Column) -> Times:
@@ -113,21 +26,25 @@ def read_times(column: Column) -> Times:
             column = _parse_objects(column)
         data = column.data
         if data is None:
-            size = len(column.native)
+            size = len(column)
             return Times(
                 np.zeros(size, np.int64), UNTYPED, None, np.ones(size, bool) if size else None
             )
-    type = time_type(data.dtype, column.zone is not None)
-    if type.temporal:
-        return Times(np.ascontiguousarray(data).view(INT64), type, column.zone)
     if data.dtype.kind == "b":
         raise _not_times("booleans")
-    return Times(np.ascontiguousarray(data, type.key_dtype), type, None, column.mask)
+    times = times_of(data, column.zone, column.mask)
+    column.type.time_type = times.type
+    return times
+
+
+def time_column(times: Times) -> Column:
+    """A column over the same memory, where the type allows. Any library can adopt it."""
+    values = times.values()
+    return Column(PANDAS, None, values, times.mask, times.zone)
 
 
 def _not_times(found: str) -> AlignError:
-    text = any(word in found.lower() for word in ("str", "bytes", "binary"))
-    if text:
+    if re.match(r"(large_)?(str|bytes|binary)(ing)?(_view)?\b", found.lower()):
         return AlignError(f"the times are text ({found}). Parse them first, with pd.to_datetime.")
     return AlignError(
         f"the times are {found}. Convert them to datetimes, dates, timedeltas, integers or floats."
@@ -136,9 +53,8 @@ def _not_times(found: str) -> AlignError:
 
 def _parse_objects(column: Column) -> Column:
     """Python objects as a typed column; the column itself if all are null."""
-    type_name = column.type_name()
-    if not type_name.lower().startswith(("object", "null")):
-        raise _not_times(type_name)
+    if not type_name(column).lower().startswith(("object", "null")):
+        raise _not_times(type_name(column))
     objects = object_array(column.library.objects(column.native))
     nulls = np.asarray(pd.isna(objects))
     present = objects[~nulls]

@@ -2,19 +2,27 @@
 
 import datetime as dt
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .. import _kernels
 from .._errors import AlignError
-from . import PANDAS, Array, Column
+from .._kernels import Column
+from .._time.units import Array
+from .base import type_name
 from .numpy import object_array
+from .pandas import LIBRARY as PANDAS
+
+
+def array_column(data: Array, mask: Array | None = None) -> Column:
+    return Column(PANDAS, None, data, mask)
 
 
 def decoded(column: Column) -> Column:
-    if column.data is not None:
+    if column.type.dtype is not None:
         return column
     return column.library.column(column.library.decoded(column.native))
 
@@ -32,72 +40,103 @@ def absent(column: Column) -> Array | None:
     return flags if flags is not None and flags.any() else None
 
 
-def as_numbers(column: Column) -> Column:
-    """The column as data that the kernels can turn into floats, with NaN for null."""
-    if column.numbers is not None:
-        return column.numbers
+def present_rows(column: Column, rows: Array | None) -> Array | None:
+    """The positions among `rows`, or all rows, that are not absent. None if all are there."""
+    if column.type.dtype is None or column.type.dtype == np.float16:
+        flags = absent(column)
+        if flags is None:
+            return None
+        column = array_column(flags, flags)
+    return _kernels.present_samples(column, rows)
+
+
+def _typed_numbers(column: Column) -> Column:
+    """The column with a fixed width, which is that of integers if it holds nothing else."""
     source = decoded(column)
-    data, mask = source.data, source.mask
-    if data is None:
-        data, mask = _objects_as_floats(source)
-    elif data.dtype.kind in "Mm":
-        raise AlignError(f"is {column.type_name()}, not numeric")
-    elif data.dtype == np.float16:
-        data = data.astype(np.float32)
-    elif mask is not None and data.dtype.kind != "f":
-        data = np.where(mask, np.nan, data.astype(np.float64))
-    column.numbers = Column(PANDAS, data, data, mask)
-    return column.numbers
-
-
-def _objects_as_floats(column: Column) -> tuple[Array, Array | None]:
-    library, native = column.library, column.native
-    type_name = column.type_name().lower()
-    if not type_name.startswith(("object", "null", "decimal", "float", "int", "uint")):
-        raise AlignError(f"is {column.type_name()}, not numeric")
-    objects, mask = object_array(library.objects(native)), library.nulls(native)
-    objects[mask] = np.nan
-    for kind in set(map(type, objects)):
+    if source.type.dtype is None:
+        source = source.library.column(source.library.numbers(source.native))
+    dtype = source.type.dtype
+    if dtype is not None and dtype.kind not in "Mm":
+        return source
+    if dtype is not None or not type_name(source).lower().startswith(("object", "null", "float")):
+        raise AlignError(f"is {type_name(column)}, not numeric")
+    objects = object_array(source.library.objects(source.native))
+    nulls = source.library.nulls(source.native)
+    kinds = set(map(type, objects[~nulls]))
+    for kind in kinds:
         if not issubclass(kind, Real | Decimal | np.bool_):
             raise AlignError(f"holds {kind.__name__} values, not numbers")
+    whole = bool(kinds) and all(issubclass(kind, Integral | np.bool_) for kind in kinds)
+    objects[nulls] = 0
+    whole = whole and int(objects.min()) >= -(2**63) and int(objects.max()) < 2**63
+    objects[nulls] = 0 if whole else np.nan
     try:
-        return objects.astype(np.float64), mask if mask.any() else None
+        data = objects.astype(np.int64 if whole else np.float64)
     except (OverflowError, ValueError) as error:
         raise AlignError(f"holds a number that is no float ({error})") from None
+    return array_column(data, nulls if nulls.any() else None)
 
 
-def as_floats(column: Column) -> Array:
-    data = as_numbers(column).data
-    assert data is not None
-    return data if data.dtype.kind == "f" else data.astype(np.float64)
+def as_numbers(column: Column) -> Column:
+    """The column as numbers of a fixed width. Integers have 0 for null, and floats NaN."""
+    numbers = _typed_numbers(column)
+    if numbers.type.dtype == np.float16:
+        assert numbers.data is not None
+        return array_column(numbers.data.astype(np.float32), numbers.mask)
+    return numbers
 
 
-def as_ranks(column: Column) -> Array:
+def with_nan(numbers: Column) -> Column:
+    """Numbers that the kernels can turn into floats, with NaN for null."""
+    if numbers.mask is None or numbers.data is None or numbers.data.dtype.kind == "f":
+        return numbers
+    return array_column(np.where(numbers.mask, np.nan, numbers.data.astype(float)), numbers.mask)
+
+
+def as_ranks(column: Column, threads: int = 1) -> Column:
     """Floats that order the present values exactly as the values themselves do."""
-    if column.library.is_ordered(column.native):
-        return np.asarray(column.library.encodable(column.native), np.float64)
-    column = decoded(column)
+    library, dtype = column.library, column.type.dtype
+    if dtype is None:
+        codes = library.encodable(column.native)
+        if library.is_ordered(column.native):
+            return array_column(np.asarray(codes, np.float64))
+        if codes is None or getattr(codes, "dtype", None) == np.dtype(object):
+            return _ranks_of_values(decoded(column))
+        # Only the distinct values need sorting.
+        codes, rows = _kernels.encode([codes], threads)
+        distinct = _ranks_of_values(decoded(library.column(library.take(column.native, rows))))
+        assert distinct.data is not None
+        return array_column(distinct.data[codes])
     data = column.data
-    if data is None:
-        objects = object_array(column.library.objects(column.native))
-        present = ~column.library.nulls(column.native)
-        ranks = np.zeros(len(objects))
-        try:
-            ranks[present] = np.unique(objects[present], return_inverse=True)[1]
-        except (TypeError, ValueError):
-            raise AlignError(f"is {column.type_name()}, whose values have no order") from None
-        return ranks
-    if data.dtype.kind in "Mm":
-        data = data.view(np.int64)
-    if data.dtype.kind == "f":
-        return as_floats(column)
+    assert data is not None
+    if dtype.kind == "f":
+        return as_numbers(column)
+    data = data.view(np.int64) if dtype.kind in "Mm" else data
     if len(data) and max(-int(data.min()), int(data.max())) > 2**53:
         data = np.unique(data, return_inverse=True)[1]
-    return data.astype(np.float64)
+    return array_column(data.astype(np.float64))
 
 
-def labels(column: Column, rows: Array) -> list[Any]:
-    """Some rows as Python objects that compare by value across libraries, None for null."""
+def _ranks_of_values(column: Column) -> Column:
+    library = column.library
+    if column.type.dtype is not None:
+        return as_ranks(column)
+    if (known := library.ranks(column.native)) is not None:
+        return array_column(known.astype(np.float64))
+    objects, present = object_array(library.objects(column.native)), ~library.nulls(column.native)
+    ranks = np.zeros(len(objects))
+    try:
+        if pd.api.types.infer_dtype(objects[present]) in ("string", "bytes", "decimal"):
+            ranks[present] = pd.factorize(objects[present], sort=True)[0]
+        else:
+            ranks[present] = np.unique(objects[present], return_inverse=True)[1]
+    except (TypeError, ValueError):
+        raise AlignError(f"is {type_name(column)}, whose values have no order") from None
+    return array_column(ranks)
+
+
+def shown_labels(column: Column, rows: Array) -> list[Any]:
+    """Some rows as Python objects, with None for a null that is masked."""
     if column.data is None:
         objects = column.library.objects(column.library.take(column.native, rows))
     elif column.data.dtype.kind in "Mm":
@@ -106,13 +145,28 @@ def labels(column: Column, rows: Array) -> list[Any]:
         objects = column.data[rows].tolist()
     if column.mask is not None:
         objects = [None if null else label for label, null in zip(objects, column.mask[rows])]
-    return comparable(objects)
+    return comparable(objects, instants=False)
 
 
-def comparable(objects: list[Any]) -> list[Any]:
+def labels(column: Column, rows: Array) -> list[Any]:
+    """Some rows as Python objects that compare by value across libraries, None for null."""
+    if column.zone is not None:
+        column = Column(PANDAS, None, column.data, None, dt.UTC)
+    found = shown_labels(column, rows)
+    return comparable(found) if column.data is None else found
+
+
+def _comparable(label: Any, instants: bool) -> Any:
+    if type(label) in (dt.date, np.datetime64):
+        return pd.Timestamp(label)
+    # In a repeated hour, Python compares by the wall clock within a zone, and never equal across.
+    if instants and isinstance(label, dt.datetime) and label.tzinfo is not None:
+        return label.astimezone(dt.UTC)
+    return label
+
+
+def comparable(objects: list[Any], instants: bool = True) -> list[Any]:
     if set(map(type, objects)) <= {str, int, bool, bytes, type(None)}:
         return objects
-    return [
-        None if null else pd.Timestamp(label) if type(label) in (dt.date, np.datetime64) else label
-        for label, null in zip(objects, pd.isna(object_array(objects)))
-    ]
+    nulls = pd.isna(object_array(objects))
+    return [None if null else _comparable(label, instants) for label, null in zip(objects, nulls)]

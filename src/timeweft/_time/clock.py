@@ -1,125 +1,308 @@
-"""Putting an axis and a series on one scale, without rounding or overflow."""
+"""Where a row's edges lie among a series' samples: its own time, its tolerance, its look-back.
+
+A `Clock` settles this once for a type of axis and a kind of series. Fixed distances between
+integers, and all float arithmetic, are left to the kernels. What depends on the calendar or on
+a grid's steps goes to them as arrays, which the clock's `Lane` makes from the axis.
+"""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import AlignError
-from .._rules.options import Rule
-from .._tables import Array
-from .._tables.numpy import NANOSECONDS
-from .._tables.times import FLOAT64, INT64, UNTYPED, TimeType
-from .durations import Duration, coarsest_tick
-
-WIDE = np.dtype([("high", np.int64), ("low", np.uint64)], align=True)
-# No two 64-bit times in any unit are this far apart, and sums of it stay within 128 bits.
-FARTHEST = 1 << 120
-
-
-class Scale(NamedTuple):
-    """key * factor + offset, in float64 if `real`."""
-
-    real: bool
-    factor: int
-    offset: int | float
+from .. import _kernels
+from .durations import Duration, as_float
+from .margin import Margin, margin_of
+from .scales import (
+    FARTHEST,
+    Moved,
+    Scale,
+    as_numbers,
+    exact_floats,
+    order_keys,
+    rescale,
+    running_latest,
+)
+from .steps import steps_in
+from .times import UNTYPED, Times, TimeType
+from .units import DAY, FLOAT64, INT64, SECOND, UNITS, Array, coarsest_tick
 
 
-class Clock(NamedTuple):
-    axis: Scale
-    series: Scale
-    tick: int | None  # nanoseconds per key, for temporal keys
-    reach: int | float | None
+class Edge(NamedTuple):
+    """A time that the kernels work out. See `Edge` there."""
+
+    kind: int
+    array: int = 0
+    ticks: int = 0
+    length: float = math.inf
+    margin: Margin | None = None
 
 
-def check_comparable(a: TimeType, a_label: str, b: TimeType, b_label: str) -> None:
-    if a.family != b.family and UNTYPED not in (a, b):
-        both_datetimes = a.dtype.kind == b.dtype.kind == "M"
-        advice = "Give the naive one a zone with tz_localize" if both_datetimes else "Convert one"
-        raise AlignError(
-            f"{a_label} has {a.family} ({a.dtype}) but {b_label} has {b.family} ({b.dtype}), "
-            f"which cannot be compared. {advice}."
+class Move(NamedTuple):
+    """From a row's time: so many of its grid's steps, and then some durations."""
+
+    steps: int = 0
+    durations: tuple[Duration, ...] = ()
+
+
+class Cutoff(NamedTuple):
+    """The times up to which rows see samples, in the order keys of `known` times."""
+
+    known: TimeType
+    move: Move
+    margin: Margin | None = None  # where floats are involved
+
+
+class Lane(NamedTuple):
+    """The arrays that some tracks need of an axis: its keys, further edges, and any cutoffs."""
+
+    tick: int | None  # None for floats
+    moves: tuple[Move, ...]
+    cutoff: Cutoff | None
+    varies: bool  # whether the arrays may step back where the times do not
+    paired: bool
+    as_is: bool  # whether the only array is the times' own keys
+
+    def arrays(self, times: Times, wide: bool = False) -> list[Array] | None:
+        """None if they must be `wide`. `times` must have no null."""
+        if self.as_is and not wide:
+            return [times.keys]
+        if self.tick is None:
+            arrays = [exact_floats(_stepped(times, move.steps).keys) for move in self.moves]
+        else:
+            found = [_moved(times, move).keys(self.tick, wide) for move in self.moves]
+            if any(keys is None for keys in found):
+                return None
+            arrays = [keys for keys in found if keys is not None]
+        return arrays if self.cutoff is None else [*arrays, _cutoffs(times, self.cutoff)]
+
+
+def _stepped(times: Times, steps: int) -> Times:
+    if not steps:
+        return times
+    assert times.places is not None
+    return times.with_keys(times.places.keys(steps))
+
+
+def _moved(times: Times, move: Move) -> Moved:
+    moved = Moved(_stepped(times, move.steps))
+    for duration in move.durations:
+        moved = moved.by(duration)
+    return moved
+
+
+def _cutoffs(times: Times, cutoff: Cutoff) -> Array:
+    """Each row's own time, or its shifted time if that is later."""
+    if cutoff.margin is not None:
+        keys = exact_floats(_stepped(times, max(cutoff.move.steps, 0)).keys)
+        computed = cutoff.margin.size or times.step is not None
+        keys = cutoff.margin.ends(keys, 1) if computed else keys
+        if cutoff.known.real:
+            return order_keys(keys)
+        return np.asarray(np.floor(keys).clip(-(2.0**63), 2.0**63 - 1024), np.int64)
+    amounts = [duration.amount for duration in cutoff.move.durations]
+    tick = min(times.type.tick, cutoff.known.tick, coarsest_tick(SECOND, *amounts))
+    found = []
+    for moved in (Moved(times), _moved(times, cutoff.move))[: 1 + (cutoff.move != Move())]:
+        exact = moved.keys(tick)
+        exact = moved.keys(tick, True) if exact is None else exact
+        assert exact is not None
+        keys = as_numbers(exact)
+        keys = keys // (cutoff.known.tick // tick) if cutoff.known.tick > tick else keys
+        # The last key stands for never.
+        found.append(keys.clip(-(2**63), 2**63 - 2).astype(np.int64, copy=False))
+    return found[0] if len(found) == 1 else np.maximum(*found)
+
+
+class SampleScale(NamedTuple):
+    """How a series' keys get onto a clock."""
+
+    type: TimeType
+    tick: int | None  # None for floats
+    delay: Duration | None = None  # only one that varies, as the axis takes any other
+
+    @property
+    def changes_nothing(self) -> bool:
+        if self.tick is None:
+            return self.type.real
+        return self.type.key_dtype is INT64 and self.tick == self.type.tick and self.delay is None
+
+    def keys(self, keys: Array, zone: Any, starts: Array | None, wide: bool) -> Array | None:
+        """None if they must be `wide`. `starts` are those of the groups."""
+        if self.tick is None:
+            return exact_floats(keys)
+        if self.delay is None:
+            return rescale(keys, Scale(self.type.tick // self.tick), wide)
+        delayed = Moved(Times(keys, self.type, zone)).by(self.delay).keys(self.tick, wide)
+        # No sample is known before an earlier one.
+        return None if delayed is None else running_latest(delayed, starts)
+
+    def expiries(
+        self, keys: Array, zone: Any, starts: Array | None, tolerance: Duration, wide: bool
+    ) -> Array | None:
+        """When each sample's value stops lasting, for a tolerance that varies."""
+        assert self.tick is not None
+        times = Times(keys, self.type, zone)
+        if self.delay is not None and (delayed := self.keys(keys, zone, starts, False)) is not None:
+            return (
+                Moved(Times(delayed, self.type.with_tick(self.tick), zone))
+                .by(tolerance)
+                .keys(self.tick, wide)
+            )
+        return Moved(times).by(self.delay).by(tolerance).keys(self.tick, wide)
+
+
+def finest_tick(type: TimeType, *durations: Duration | None) -> int:
+    """The unit that holds these times plus any of the durations."""
+    if not type.temporal:
+        return 1
+    tick = min(type.tick, coarsest_tick(*(d.amount for d in durations if d is not None)))
+    return min(tick, SECOND) if any(d and d.varies(type) for d in durations) else tick
+
+
+def is_real(type: TimeType, *durations: Duration | None) -> bool:
+    return type.real or any(d is not None and d.is_fractional for d in durations)
+
+
+class Clock:
+    """One scale for an axis and a series, on which the rows are shifted by `offset - delay`.
+
+    `reaches` are the tolerances and look-backs that edges will be asked for. With `ages`, a tick is
+    at most that many nanoseconds. Without `rounds`, floats keep pandas' arithmetic.
+    """
+
+    def __init__(
+        self,
+        axis: TimeType,
+        step: Duration | None,
+        series: TimeType,
+        *,
+        delay: Duration | None = None,
+        offset: Duration | None = None,
+        reaches: Sequence[Duration] = (),
+        ages: int = DAY,
+        rounds: bool = True,
+    ) -> None:
+        axis = series if axis is UNTYPED else axis
+        series = axis if series is UNTYPED else series
+        for duration in (*reaches, delay, offset):
+            if duration is not None:
+                duration.check_suits(series)
+        self._axis, self._series, self._step, self._rounds = axis, series, step, rounds
+        self.real = axis.real or is_real(series, delay, offset)
+        self.tick = None
+        if not self.real:
+            varying = [reach for reach in reaches if reach.varies(axis) or reach.varies(series)]
+            ticks = [finest_tick(type, delay, offset, *varying) for type in (axis, series)]
+            self.tick = min(*ticks, ages)
+
+        late = delay is not None and delay.varies(series)
+        self.scale = SampleScale(series, self.tick, delay if late else None)
+        fixed = delay is not None and not (delay.is_zero or late)
+        self._back = (-delay._replace(calendar=False),) if delay and fixed else ()
+        steps = 0 if offset is None else steps_in(offset, step, axis)
+        self._offset = () if steps or offset is None or offset.is_zero else (offset,)
+        self._steps = steps
+        self._moves = [self._move(0, ())]
+        self._varies = any(duration.varies(axis) for duration in self._offset)
+        self.margins: list[tuple[Margin, Duration]] = []  # with the least that each must tell apart
+        self.now = self._edge(0, 0, ())
+
+    def _move(self, steps: int, more: tuple[Duration, ...]) -> Move:
+        if self.real:
+            return Move(self._steps + steps)
+        return Move(self._steps + steps, (*self._offset, *more, *self._back))
+
+    def _edge(self, array: int, length: float, more: tuple[Duration, ...]) -> Edge:
+        moves = (*self._offset, *more, *self._back)
+        if not (self.real and (moves or self._step is not None)):
+            return Edge(_kernels.AT_TIMES, array, 0, length)
+        return Edge(_kernels.AT_ROUNDED_TIMES, array, 0, length, self._margin(moves, self._step))
+
+    def _margin(self, moves: tuple[Duration, ...], step: Duration | None) -> Margin:
+        margin = margin_of(moves, step, self._axis, self._series)
+        least = min((*moves, *filter(None, [step])), key=lambda duration: abs(duration.amount))
+        self.margins.append((margin, least))
+        return margin
+
+    def _array(self, move: Move) -> int:
+        if move not in self._moves:
+            self._moves.append(move)
+        return self._moves.index(move)
+
+    def _at_distance(self, duration: Duration, covers_end: bool = True) -> Edge:
+        if self.tick is None:
+            return Edge(_kernels.AT_DISTANCE, 0, 0, as_float(duration.amount))
+        amount = min(duration.amount, FARTHEST)
+        ticks = amount // self.tick if covers_end else -(-amount // self.tick) - 1
+        return Edge(_kernels.AT_DISTANCE, 0, int(ticks), float(amount / self.tick))
+
+    def _beside(self, duration: Duration, length: float) -> Edge:
+        """The row's time plus a duration that is no fixed distance."""
+        if self.real:
+            return self._edge(0, length, () if duration.is_zero else (duration,))
+        self._varies = True
+        return self._edge(self._array(self._move(0, (duration,))), length, ())
+
+    def tolerance(self, tolerance: Duration | None) -> tuple[Edge | None, Edge | None]:
+        """The earliest and the latest time that a match may have."""
+        if tolerance is None or as_float(tolerance.amount) == math.inf:
+            return None, None
+        if tolerance.varies(self._axis) or (self.real and self._rounds):
+            return self._beside(-tolerance, math.inf), self._beside(tolerance, math.inf)
+        return (self._at_distance(tolerance),) * 2
+
+    def hold(self, tolerance: Duration | None) -> Edge | None:
+        """How long a sample lasts. One that is AT_TIMES needs the scale's `expiries`."""
+        if tolerance is None or as_float(tolerance.amount) == math.inf:
+            return None
+        if tolerance.varies(self._series):
+            return Edge(_kernels.AT_TIMES)
+        if not self.real or tolerance.is_zero:
+            return self._at_distance(tolerance)
+        margin = self._margin((tolerance,), self._step)
+        margin = margin._replace(share=2 * self._series.rounding)  # both ends are samples
+        return Edge(_kernels.AT_ROUNDED_TIMES, 0, 0, as_float(tolerance.amount), margin)
+
+    def opening(self, lookback: Duration, exact: bool) -> Edge:
+        """Where a look-back opens. It covers that time only if it leaves out the row's own."""
+        if steps := steps_in(lookback, self._step, self._axis):
+            return self._edge(self._array(self._move(-steps, ())), math.nan, ())
+        if self.real or lookback.varies(self._axis):
+            return self._beside(-lookback, as_float(lookback.amount))
+        return self._at_distance(lookback, covers_end=not exact)
+
+    def cutoff(self, known: TimeType) -> Cutoff:
+        known = self._series if known is UNTYPED else known
+        if not (self.real or known.real):
+            return Cutoff(known, Move(self._steps, self._offset))
+        ahead = [duration for duration in self._offset if duration.amount > 0]
+        return Cutoff(known, Move(self._steps), margin_of(ahead, self._step, self._axis, known))
+
+    def lane(self, known: TimeType | None = None, paired: bool = False) -> Lane:
+        """Ask for this once all edges are made."""
+        cutoff = None if known is None else self.cutoff(known)
+        as_is = self._moves == [Move()] and SampleScale(self._axis, self.tick).changes_nothing
+        return Lane(
+            self.tick, tuple(self._moves), cutoff, self._varies, paired, as_is and not cutoff
         )
 
+    @property
+    def age_dtype(self) -> np.dtype[Any]:
+        if self.tick is None:
+            return FLOAT64
+        return np.dtype(f"m8[{UNITS[self.tick]}]") if self._series.temporal else INT64
 
-def finest_tick(type: TimeType, delay: Duration | None) -> int:
-    """The unit that holds a series' delayed times."""
-    if delay is None or not type.temporal:
-        return type.tick
-    return min(type.tick, coarsest_tick(int(delay.amount)))
-
-
-def is_real(type: TimeType, delay: Duration | None) -> bool:
-    return type.real or (delay is not None and isinstance(delay.amount, float))
-
-
-def clock_for(axis: TimeType, series: TimeType, rule: Rule, coarsest: int | None = None) -> Clock:
-    """The clock on which a series meets an axis, with ticks of at most `coarsest` nanoseconds."""
-    axis = series if axis is UNTYPED else axis
-    series = axis if series is UNTYPED else series
-    for duration in (rule.reach, rule.delay):
-        if duration is not None:
-            duration.check_suits(series)
-    delay = min(rule.delay.amount, FARTHEST if not series.real else math.inf) if rule.delay else 0
-    reach = None if rule.reach is None or rule.reach.amount == math.inf else rule.reach.amount
-    if axis.real or is_real(series, rule.delay):
-        return Clock(Scale(True, 1, 0), Scale(True, 1, delay), None, reach)
-
-    tick = min(axis.tick, finest_tick(series, rule.delay), coarsest or NANOSECONDS["D"])
-    if reach is not None:
-        # A look-back leaves out its far end.
-        reach = min(int(-(-reach // tick)) - 1 if rule.aggregates else int(reach // tick), FARTHEST)
-    # The axis moves back instead of the series forward, so that the series needs no copy.
-    return Clock(
-        Scale(False, axis.tick // tick, -(int(delay) // tick)),
-        Scale(False, series.tick // tick, 0),
-        tick if series.temporal else None,
-        reach,
-    )
+    @property
+    def ticks_per_second(self) -> float:
+        return SECOND / self.tick if self.tick and self._series.temporal else 1.0
 
 
-def rescale(keys: Array, scale: Scale) -> Array | None:
-    """The keys on `scale`, as they are if nothing changes; None if they leave int64."""
-    real, factor, offset = scale
-    if real:
-        keys = keys if keys.dtype == FLOAT64 else _exact_floats(keys)
-        return keys + offset if offset else keys
-    if factor == 1 and not offset and keys.dtype == INT64:
-        return keys
-    if len(keys):
-        low, high = int(keys.min()) * factor + offset, int(keys.max()) * factor + offset
-        if low < -(2**63) or high >= 2**63:
-            return None
-    return wrapping_multiply_add(keys, factor, int(offset)).view(np.int64)
-
-
-def wrapping_multiply_add(keys: Array, factor: int, offset: int) -> Array:
-    """Modulo 2**64, which is exact whenever the result fits."""
-    keys = keys.view(np.uint64)
-    if factor == 1:
-        return keys + np.uint64(offset % 2**64) if offset else keys
-    keys = keys * np.uint64(factor % 2**64)
-    if offset:
-        keys += np.uint64(offset % 2**64)
-    return keys
-
-
-def widen(keys: Array, scale: Scale) -> Array:
-    """Integer keys on `scale` in 128 bits. This is slow, and rare."""
-    exact = keys.astype(object) * scale.factor + scale.offset
-    wide = np.empty(len(keys), WIDE)
-    wide["high"], wide["low"] = exact >> 64, exact & (2**64 - 1)
-    return wide
-
-
-def _exact_floats(keys: Array) -> Array:
-    floats = keys.astype(np.float64)
-    if len(keys) and max(-floats.min(), floats.max()) >= 2.0**53:
-        large = np.abs(floats) >= 2.0**53
-        for key, rounded in zip(keys[large].tolist(), floats[large].tolist()):
-            if key != rounded:
-                raise AlignError(
-                    f"the integer time {key} must be compared with floats, but a float would "
-                    "round it. Use integers for all times and durations."
-                )
-    return floats
+def known_keys(known: Times) -> Array:
+    """Times as the int64 order keys that a `Cutoff` gives."""
+    if known.type.real:
+        return order_keys(known.keys)
+    if known.type.key_dtype is INT64:
+        return known.keys
+    return np.minimum(known.keys, np.uint64(2**63 - 1)).view(np.int64)

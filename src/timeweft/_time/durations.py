@@ -1,94 +1,163 @@
-"""Tolerances, delays, look-backs and grid steps."""
+"""Tolerances, delays, offsets, look-backs and grid steps, read exactly or refused."""
 
 import datetime as dt
 import functools
 import math
 import re
+import sys
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Integral, Real
-from typing import NamedTuple, TypeAlias
+from numbers import Integral, Rational, Real
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from .._errors import AlignError
-from .._tables.numpy import NANOSECONDS
-from .._tables.times import UNTYPED, TimeType
+from .._errors import Advice, AlignError, Option
+from .times import UNTYPED, TimeType
+from .units import DAY, SECOND
 
 DurationLike: TypeAlias = str | dt.timedelta | np.timedelta64 | float
 
-_SECOND = 10**9
+WEEK = 7 * DAY
+# Beyond so many years, the calendar's exact days no longer matter.
+MOST_YEARS = 10**6
 _SPELLINGS = {
     1: "ns nanos nanosecond nanoseconds",
     10**3: "us \N{MICRO SIGN}s \N{GREEK SMALL LETTER MU}s micros microsecond microseconds",
     10**6: "ms millis millisecond milliseconds",
-    _SECOND: "s sec secs second seconds",
-    60 * _SECOND: "m min mins minute minutes",
-    3600 * _SECOND: "h hr hrs hour hours",
-    86_400 * _SECOND: "d day days",
-    7 * 86_400 * _SECOND: "w week weeks",
+    SECOND: "s sec secs second seconds",
+    60 * SECOND: "m min mins minute minutes",
+    3600 * SECOND: "h hr hrs hour hours",
+    DAY: "d day days",
+    WEEK: "w week weeks",
 }
-_UNITS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
-_TERM = r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([^\W\d]+)\s*"
-_CALENDAR = re.compile(r"M|MS|ME|(?i:mo|mon|months?|q|qs|qe|y|ys|ye|yr|years?)")
+_LENGTHS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+_MONTHS = dict.fromkeys(["mo", "month", "months"], 1) | dict.fromkeys(["y", "year", "years"], 12)
+_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
+_TERM = rf"({_NUMBER})\s*([^\W\d]+)\s*"
+_CLOCK = r"(?:([0-9]+)\s*days?,?\s*)?([0-9]+):([0-5]?[0-9]):([0-5]?[0-9](?:\.[0-9]*)?)"
+_ISO = "P(?=.)(?:{0}Y)?(?:{0}M)?(?:{0}W)?(?:{0}D)?(?:T(?=.)(?:{0}H)?(?:{0}M)?(?:{0}S)?)?"
 
 
 class Duration(NamedTuple):
     name: str
-    amount: int | float  # nanoseconds if temporal
+    amount: Any  # an int of nanoseconds if temporal, else an int, float or Fraction
     temporal: bool
+    months: int = 0
+    calendar: bool = False  # whether it counts on the wall clock
+    weeks: bool = False  # whether it was written in weeks alone
+
+    def __neg__(self) -> "Duration":
+        return self._replace(amount=-self.amount, months=-self.months)
+
+    @property
+    def is_zero(self) -> bool:
+        return not (self.amount or self.months)
+
+    @property
+    def is_fractional(self) -> bool:
+        return not isinstance(self.amount, int)
+
+    def varies(self, type: TimeType) -> bool:
+        """Whether its elapsed length depends on the time that it is added to."""
+        return bool(self.months or (self.calendar and type.changes))
+
+    def limits(self, type: TimeType | None = None) -> tuple[Any, Any]:
+        """Its least and greatest elapsed length, on times of that type or of any."""
+        # Whole days have been skipped. Months differ by up to 3 days, and may be cut short by 3.
+        leeway = DAY * (self.calendar and (type is None or type.changes)) + 6 * DAY * bool(
+            self.months
+        )
+        usual = self.amount + self.months * 146_097 * DAY // 4800
+        return usual - leeway, usual + leeway
 
     def check_suits(self, type: TimeType) -> None:
+        if self.months and type.dtype.kind == "m":
+            raise AlignError(
+                Option(self.name),
+                " is in months or years, which have no length on timedelta times. Use days.",
+            )
         if self.temporal == type.temporal or type is UNTYPED:
             return
         if self.temporal:
             raise AlignError(
-                f"{self.name} is a length of time, but the times are numbers. "
-                "Pass a number in the same unit as the times."
+                *(Option(self.name), " is a length of time, but the times are numbers."),
+                Advice("number", "Pass a number in the same unit as the times."),
             )
         raise AlignError(
-            f"{self.name}={self.amount} has no unit, but the times are {type.family}. "
-            f"Pass a timedelta or a string such as '{self.amount}s'."
+            *(Option(self.name, self.amount), f" has no unit, but the times are {type.family}."),
+            Advice("unit", f"Pass a timedelta or a string such as '{self.amount}s'."),
         )
 
 
-def coarsest_tick(*nanoseconds: int) -> int:
-    """The largest unit that holds all of these exactly."""
-    return next(t for t in NANOSECONDS.values() if not any(n % t for n in nanoseconds))
+def as_float(number: Any) -> float:
+    """The nearest float, which is infinite for a number too large."""
+    if abs(number) > sys.float_info.max:
+        return math.inf if number > 0 else -math.inf
+    return float(number)
 
 
-def read_duration(name: str, value: object, *, positive: bool = False) -> Duration:
+@functools.lru_cache(maxsize=1024)
+def meant(number: Any) -> Any:
+    """The exact number that a finite float stands for: 0.3 is 3/10, and 1 / 30 is 1/30."""
+    if not isinstance(number, float) or not math.isfinite(number):
+        return number
+    short = Fraction(repr(number))
+    if float(f"{number:.13g}") != number:
+        simple = short.limit_denominator(max(min(10**6, int(1e12 / max(abs(number), 1))), 1))
+        short = simple if float(simple) == number else short
+    return int(short) if short.denominator == 1 else short
+
+
+def read_number(value: Any) -> Any:
+    """An int if it is whole, and else a float, unless that would round its whole part."""
+    if isinstance(value, Integral):
+        return int(value)
+    if value != value or value in (math.inf, -math.inf):
+        return float(value)
+    if isinstance(value, np.floating) and value.itemsize < 8 and value % 1:
+        return float(str(value))  # float32(0.1) is 0.1
+    exact = Fraction(value if isinstance(value, Decimal | Rational) else float(value))
+    if exact.denominator == 1:
+        return int(exact)
+    return float(exact) if abs(exact) < 2**52 else exact
+
+
+def read_duration(
+    name: str, value: object, *, positive: bool = False, signed: bool = False
+) -> Duration:
     try:
-        amount, temporal = _amount(value)
-        if amount < 0:
+        duration = _read(name, value)
+        if not signed and (duration.amount < 0 or duration.months < 0):
+            if name == "delay":
+                raise AlignError("is negative. For later values, pass ", Option("offset"))
             raise AlignError("is negative")
-        if positive and amount == 0:
+        if positive and duration.is_zero:
             raise AlignError("must be more than zero")
-        if amount == math.inf and name != "tolerance":
+        if abs(duration.amount) == math.inf and name != "tolerance":
             raise AlignError("must be finite")
     except AlignError as error:
-        raise AlignError(f"{name}={value!r} {error}.") from None
-    return Duration(name, amount, temporal)
+        raise AlignError(Option(name, value), " ", *error.args, ".") from None
+    return duration
 
 
-def _amount(value: object) -> tuple[int | float, bool]:
+def _read(name: str, value: object) -> Duration:
     if isinstance(value, str):
-        return _parse(value), True
+        return _parse(name, value)
     if value is pd.NaT or (isinstance(value, np.timedelta64) and np.isnat(value)):
         raise AlignError("is not a length of time")
     if isinstance(value, dt.timedelta | np.timedelta64):
-        return nanoseconds_in(value), True
-    if isinstance(value, pd.offsets.Tick | pd.offsets.Day):
-        return value.nanos, True
+        return Duration(name, nanoseconds_in(value), True)
+    if isinstance(value, pd.offsets.Day):
+        return _parse(name, f"{value.n}D")
+    if isinstance(value, pd.offsets.Tick):
+        return Duration(name, value.nanos, True)
     if isinstance(value, bool | np.bool_) or not isinstance(value, Real | Decimal):
         raise AlignError("is not a timedelta, a string such as '250ms', or a number")
-    if isinstance(value, Integral):
-        return int(value), False
-    number = float(value)
-    if math.isnan(number):
+    if value.is_nan() if isinstance(value, Decimal) else value != value:
         raise AlignError("is not a number")
-    return int(number) if number.is_integer() else number, False
+    return Duration(name, read_number(value), False)
 
 
 def nanoseconds_in(value: dt.timedelta | np.timedelta64) -> int:
@@ -99,33 +168,52 @@ def nanoseconds_in(value: dt.timedelta | np.timedelta64) -> int:
     unit, multiple = np.datetime_data(value.dtype)
     if unit == "generic":
         raise AlignError("has no unit")
-    return int(value.astype(np.int64)) * multiple * _unit_size(unit)
+    if unit in ("M", "Y"):
+        raise AlignError("has no fixed length; write months and years like '1mo' or '1y'")
+    return int(value.astype(np.int64)) * multiple * _length_of(unit)
 
 
-def _unit_size(unit: str) -> int:
-    if _CALENDAR.fullmatch(unit):
-        raise AlignError("is in months or years, which have no fixed length; use days")
-    if unit.lower() not in _UNITS:
-        raise AlignError(f"has the unknown unit {unit!r}; use ns, us, ms, s, min, h, D or W")
-    return _UNITS[unit.lower()]
+def _length_of(unit: str) -> int:
+    if unit in ("M", "MS", "ME"):
+        raise AlignError("could be minutes or months; write 'min' or 'mo'")
+    if unit.lower() not in _LENGTHS:
+        raise AlignError(f"has the unknown unit {unit!r}; use ns, us, ms, s, min, h, D, W, mo or y")
+    return _LENGTHS[unit.lower()]
 
 
-@functools.lru_cache(maxsize=256)
-def _parse(text: str) -> int:
-    text = text.strip()
-    if text.startswith("-"):
-        raise AlignError("is negative")
+def _terms(text: str) -> list[tuple[str | None, str]]:
+    """Numbers and their units."""
     if re.fullmatch(r"[\d.]+(e[+-]?\d+)?", text):
         raise AlignError(f"has no unit; write '{text}s' or '{text}ms', or pass a number")
     if re.fullmatch(f"(?:{_TERM})+", text):
-        total = sum(Fraction(n) * _unit_size(unit) for n, unit in re.findall(_TERM, text))
-        if total.denominator != 1:
-            raise AlignError("is not a whole number of nanoseconds")
-        return int(total)
-    # Clock and ISO 8601 forms. pandas would read the months of 'P1M' as minutes.
-    if ":" in text or re.fullmatch(r"P[\dWD]*(T.+)?", text):
-        try:
-            return nanoseconds_in(pd.Timedelta(text))
-        except (ValueError, OverflowError):
-            pass
+        return re.findall(_TERM, text)
+    if clock := re.fullmatch(_CLOCK, text):  # as a timedelta prints, so its days are 24 hours
+        return [(str(24 * int(clock[1] or 0)), "h"), *zip(clock.groups()[1:], ("h", "min", "s"))]
+    if iso := re.fullmatch(_ISO.format(f"({_NUMBER})"), text.replace(",", ".")):
+        return list(zip(iso.groups(), ("y", "mo", "w", "d", "h", "min", "s")))
     raise AlignError("is not a duration; write it like '250ms', '5min' or '1h30min'")
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse(name: str, text: str) -> Duration:
+    text = text.strip()
+    if len(text) > 1000:
+        raise AlignError("is too long to be a duration")
+    negative = text.startswith("-")
+    if negative and ":" in text and "day" in text:  # pandas would add the hours, not subtract them
+        raise AlignError("is ambiguous; write it like '-23h'")
+    amount = months = Fraction(0)
+    lengths = set()
+    for number, unit in _terms(text[text.startswith(("-", "+")) :].lstrip()):
+        if unit.lower() in _MONTHS:
+            months += Fraction(number or 0) * _MONTHS[unit.lower()]
+        elif length := _length_of(unit) * bool(number and Fraction(number)):
+            amount += Fraction(number or 0) * length
+            lengths.add(length)
+    if amount.denominator != 1 or months.denominator != 1:
+        raise AlignError(f"is not a whole number of {'months' if months % 1 else 'nanoseconds'}")
+    calendar = bool(months) or max(lengths, default=0) >= DAY
+    duration = Duration(name, int(amount), True, int(months), calendar, lengths == {WEEK})
+    if duration.limits()[0] > MOST_YEARS * 366 * DAY:
+        duration = Duration(name, duration.limits()[0] // DAY * DAY, True)
+    return -duration if negative else duration

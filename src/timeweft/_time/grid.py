@@ -1,11 +1,23 @@
-"""A regular axis, as the user describes it."""
+"""A regular axis as the user describes it, and its bounds as numbers."""
 
-from collections.abc import Iterable
+import datetime as dt
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
-from .._errors import AlignError
-from .durations import Duration, DurationLike, read_duration
+import numpy as np
+import pandas as pd
+
+from .._errors import AlignError, Option
+from .calendar import tzinfo_of
+from .durations import Duration, DurationLike, nanoseconds_in, read_duration, read_number
+from .times import WHOLE, TimeType, time_type
+from .units import tick_of
+
+MANY_BOUNDS = 16
 
 
 @dataclass(frozen=True)
@@ -14,6 +26,10 @@ class Grid:
 
     every: Duration
     spans: tuple[tuple[Any, Any], ...]
+
+    @property
+    def is_bounded(self) -> bool:
+        return all(start is not None and end is not None for start, end in self.spans)
 
 
 def grid(
@@ -30,11 +46,102 @@ def grid(
     ranges. Naive bounds are read in the zone of the times, where whole days follow the wall clock.
     """
     step = read_duration("every", every, positive=True)
+    if step.months and step.amount:
+        raise AlignError(Option("every", every), " mixes months with shorter units.")
     if spans is None:
         return Grid(step, ((start, end),))
     if start is not None or end is not None:
         raise AlignError("a grid takes either start and end, or spans.")
     try:
-        return Grid(step, tuple((first, last) for first, last in spans))
+        return Grid(step, tuple([(first, last) for first, last in spans]))
     except (TypeError, ValueError):
         raise AlignError("spans must be a list of (start, end) pairs.") from None
+
+
+def guess_type(grid: Grid) -> tuple[TimeType, Any]:
+    """A type and zone for a grid over series that have no times at all."""
+    if not grid.every.temporal:
+        return WHOLE, None
+    bound = next((bound for span in grid.spans for bound in span if bound is not None), None)
+    if isinstance(bound, dt.timedelta | np.timedelta64):
+        return time_type(np.dtype("m8[us]")), None
+    zone = getattr(bound, "tzinfo", None)
+    return time_type(np.dtype("M8[us]"), zone), zone
+
+
+def _instants(stamps: Any, type: TimeType, zone: Any, on_wall: bool) -> Any:
+    """A Timestamp or a DatetimeIndex, as the grid counts it."""
+    if stamps.tz is not None and not type.zoned:
+        raise ValueError("it has a zone but the times are naive")
+    if stamps.tz is not None:
+        return stamps.tz_convert(tzinfo_of(zone)).tz_localize(None) if on_wall else stamps
+    return (
+        stamps if on_wall or not type.zoned else stamps.tz_localize(tzinfo_of(zone), "NaT", "NaT")
+    )
+
+
+def _timestamp(bound: Any, type: TimeType, zone: Any, on_wall: bool) -> int:
+    if not isinstance(bound, str | dt.date | np.datetime64):
+        raise ValueError(f"the times are {type.family}")
+    given = pd.Timestamp(bound)
+    if given is pd.NaT:
+        raise ValueError("it is null")
+    stamp = _instants(given, type, zone, on_wall)
+    if stamp is pd.NaT:
+        if given != given.normalize():  # a day starts even if its midnight is skipped
+            raise ValueError(f"the clocks of {zone} skip or repeat it, so give it an offset")
+        stamp = given.tz_localize(tzinfo_of(zone), True, "shift_forward")
+    exact = stamp.asm8
+    return int(exact.view(np.int64)) * tick_of(exact.dtype)
+
+
+def read_bound(bound: Any, type: TimeType, zone: Any, on_wall: bool = False) -> Any:
+    """A grid bound as a number: nanoseconds for temporal keys, by the wall clock if `on_wall`."""
+    if bound is None:
+        return None
+    try:
+        if type.dtype.kind == "M":
+            return _timestamp(bound, type, zone, on_wall)
+        if type.temporal and isinstance(bound, str):
+            duration = read_duration("bound", bound, signed=True)
+            duration.check_suits(type)
+            return duration.amount
+        if isinstance(bound, dt.timedelta | np.timedelta64):
+            if type.temporal and not pd.isna(bound):
+                return nanoseconds_in(bound)
+        elif not type.temporal and isinstance(bound, Real | Decimal) and bound is not bool(bound):
+            number = read_number(bound)
+            if isinstance(number, float) and not math.isfinite(number):
+                raise ValueError("it is not finite")
+            return number
+        raise ValueError(f"the times are {type.family}")
+    except (ValueError, ArithmeticError) as error:
+        reason = str(error).removesuffix(".")
+        raise AlignError(f"the grid bound {bound!r} cannot be used: {reason}.") from None
+
+
+def read_bounds(bounds: Sequence[Any], type: TimeType, zone: Any, on_wall: bool) -> list[Any]:
+    """`read_bound` for each. pandas reads many datetimes of one kind at once."""
+    if len(bounds) > MANY_BOUNDS and type.dtype.kind == "M":
+        exact = _many_timestamps(bounds, type, zone, on_wall)
+        if exact is not None:
+            return exact
+    return [read_bound(bound, type, zone, on_wall) for bound in bounds]
+
+
+def _many_timestamps(
+    bounds: Sequence[Any], kind: TimeType, zone: Any, on_wall: bool
+) -> list[int] | None:
+    classes = set(map(type, bounds))
+    try:
+        if classes == {np.datetime64} and len({bound.dtype for bound in bounds}) == 1:
+            stamps = pd.DatetimeIndex(np.array(bounds, bounds[0].dtype))
+        elif classes <= {pd.Timestamp, dt.datetime}:
+            stamps = pd.DatetimeIndex(bounds)
+        else:
+            return None
+        stamps = _instants(stamps, kind, zone, on_wall)
+    except (ValueError, TypeError, OverflowError):  # which reading them one by one will explain
+        return None
+    tick = tick_of(np.dtype(f"M8[{stamps.unit}]"))
+    return None if stamps.hasnans else [key * tick for key in stamps.asi8.tolist()]

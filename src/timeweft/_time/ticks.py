@@ -1,261 +1,329 @@
-"""A grid's times, worked out exactly and produced only when asked for."""
+"""A grid's rows: its bounds worked out from the series, and its times made when asked for."""
 
-import datetime as dt
+import functools
 import math
-from collections.abc import Sequence
-from decimal import Decimal
-from fractions import Fraction
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from .._core.samples import Samples
-from .._core.series import Series
 from .._errors import AlignError
-from .._tables import PANDAS, Array
-from .._tables.numpy import NANOSECONDS, NAT, UNITS, object_array, tick_of
-from .._tables.times import FLOAT64, INT64, UINT64, UNTYPED, Times, TimeType, time_type
-from .clock import finest_tick, is_real, wrapping_multiply_add
-from .durations import coarsest_tick, nanoseconds_in, read_duration
-from .grid import Grid
+from .clock import Clock, finest_tick, is_real
+from .durations import Duration, as_float
+from .grid import Grid, guess_type, read_bounds
+from .margin import check_fine_enough, margin_of
+from .scales import Moved, Scale, as_numbers, rescale
+from .steps import EvenSteps, Places, RealSteps, Steps, WallSteps, ceil_div, follows_wall
+from .times import REAL, UNSIGNED, UNTYPED, WHOLE, Times, TimeType
+from .units import Array, coarsest_tick
 
-DAY = NANOSECONDS["D"]
-# Zones have rules only for the years 1 to 9999.
-ZONED_SECONDS = (-62_135_424_000, 253_402_128_000)
+# Sums and differences of numbers below this fit in int64.
+SAFE = 2**62
+FEW_STEPS = 8
+
+
+class Timing(NamedTuple):
+    """What of a rule decides the first row that a sample reaches."""
+
+    delay: Duration | None = None
+    # Each offset, and whether rows leave out a sample at their own time.
+    shifts: tuple[tuple[Duration | None, bool], ...] = ((None, False),)
+
+
+class Extent(NamedTuple):
+    """The first and last sample in each group of some series that are alike, if it is `seen`."""
+
+    earliest: Times
+    latest: Times
+    seen: Array
+    timing: Timing
 
 
 class Ticks:
-    """Pieces of `counts[p]` times `(firsts[p] + i * step) / denominator`: spans within groups."""
+    """A grid as pieces, a span of a group each: `counts[p]` times from `origins[p]`."""
 
     def __init__(
-        self, type: TimeType, zone: Any, firsts: Array, counts: Array, step: int, denominator: int
+        self, step: Duration, steps: Steps, zone: Any, origins: Array, counts: Array, total: int
     ) -> None:
-        self.type, self.zone, self.step, self.denominator = type, zone, step, denominator
-        self.total = int(counts.sum())
-        # Whole days step by the wall clock, so those times are naive until they are produced.
-        self.by_wall_clock = type.zoned and step * type.tick % DAY == 0
-        used = counts > 0
-        low = firsts[used].min(initial=0)
-        high = (firsts + (counts - 1) * step)[used].max(initial=0)
-        if type.real:
-            self._in_64_bits = max(-low, high, denominator) <= 2**53
-        else:
-            self._in_64_bits = True
-            least = 0 if type.key_dtype is UINT64 else NAT
-            if low < least + type.temporal or high >= least + 2**64:
-                raise AlignError(
-                    f"the grid's times do not fit in {type.dtype}. Use nearer bounds or a "
-                    "coarser unit."
-                )
-        self.firsts = (firsts % 2**64).astype(np.uint64) if self._in_64_bits else firsts
-        self._counts = counts
+        self.step, self.type, self.zone = step, steps.type, zone
+        self.origins, self.counts, self.total = origins, counts, total
+        self._steps = steps
+        # Only where some duration may move by steps do times need to know their place.
+        self._placed = not isinstance(steps, EvenSteps) or (step.calendar and self.type.changes)
 
     @property
-    def counts(self) -> Array:
-        if self.total >= 2**63:
-            raise AlignError(f"the grid has {self.total:,} times, which is too many to count.")
-        return self._counts.astype(np.intp)
+    def row_bytes(self) -> int:
+        """The most memory that `all_times` and the edges made from them take for a row."""
+        if isinstance(self._steps, WallSteps):
+            return 96
+        return 8 + 8 * (len(self.counts) > 1) + 32 * self._placed
 
-    def times(self, firsts: Array, steps: Array) -> Times:
-        """The times `steps` after some of `self.firsts`, broadcast together and flattened."""
-        if not self._in_64_bits:
-            keys = (firsts + steps.astype(object) * self.step) / self.denominator
-            return Times(keys.astype(np.float64).ravel(), self.type)
-        keys = (wrapping_multiply_add(steps, self.step, 0) + firsts).ravel()
-        if self.type.real:
-            return Times(keys.view(np.int64) / self.denominator, self.type)
-        keys = keys.view(self.type.key_dtype)
-        if self.by_wall_clock:
-            keys = _localized(keys, self.type, self.zone)
-        return Times(keys, self.type, self.zone)
+    @functools.cached_property
+    def stops(self) -> Array:
+        """The row after each piece's last."""
+        return np.cumsum(self.counts)
+
+    def _times(self, origins: Array, steps: Array, spare: bool) -> Times:
+        places = None
+        if self._placed:
+            if origins.size > 1:
+                origins, steps = np.broadcast_arrays(origins, steps)
+            places = Places(self._steps, origins.ravel(), steps.ravel())
+        # Float steps are only read, so they can be both spare and kept.
+        keys = self._steps.keys(origins, steps, spare and (not self._placed or self.type.real))
+        return Times(keys.ravel(), self.type, self.zone, None, self.step, places)
+
+    def times(self, pieces: Array, steps: Array) -> Times:
+        """The times so many int64 steps into some pieces, broadcast together and flattened."""
+        return self._times(self.origins[pieces], steps, False)
+
+    def at(self, rows: Array) -> tuple[Times, Array]:
+        """The times of some rows of the whole grid, and the piece of each."""
+        pieces = self.stops.searchsorted(rows, "right")
+        if len(self.counts) == 1:
+            return self._times(self.origins, rows, False), pieces
+        return self.times(pieces, rows - (self.stops[pieces] - self.counts[pieces])), pieces
 
     def all_times(self) -> Times:
-        counts, steps = self.counts, np.arange(self.total, dtype=np.int64)
-        if len(counts) == 1:
-            return self.times(self.firsts, steps)
-        steps -= np.repeat(np.cumsum(counts) - counts, counts)
-        return self.times(np.repeat(self.firsts, counts), steps)
+        steps = np.arange(self.total, dtype=np.int64)
+        if len(self.counts) == 1:
+            return self._times(self.origins, steps, True)
+        steps -= np.repeat(self.stops - self.counts, self.counts)
+        return self._times(np.repeat(self.origins, self.counts), steps, True)
 
 
-def _decimal(number: int | float) -> int | Fraction:
-    """The number as its shortest decimal form says: 0.3 is three tenths."""
-    if isinstance(number, int):
-        return number
-    if not math.isfinite(number):
-        raise AlignError(f"a grid cannot reach the time {number}. Give it a finite start and end.")
-    return Fraction(repr(number))
-
-
-def _timestamp(bound: Any, type: TimeType, zone: Any, by_wall_clock: bool) -> int:
-    if not isinstance(bound, str | dt.date | np.datetime64):
-        raise ValueError(f"the times are {type.family}")
-    stamp = pd.Timestamp(bound)
-    if stamp is pd.NaT:
-        raise ValueError("it is null")
-    if stamp.tz is not None and not type.zoned:
-        raise ValueError("it has a zone but the times are naive")
-    if by_wall_clock:
-        stamp = stamp if stamp.tz is None else stamp.tz_convert(zone).tz_localize(None)
-    elif stamp.tz is None and type.zoned:
-        midnight = stamp == stamp.normalize()  # a day starts even if its midnight is skipped
-        stamp = stamp.tz_localize(zone, midnight or "NaT", "shift_forward" if midnight else "NaT")
-        if stamp is pd.NaT:
-            raise ValueError(f"the clocks of {zone} skip or repeat it, so give it an offset")
-    return int(stamp.asm8.astype(np.int64)) * tick_of(stamp.asm8.dtype)
-
-
-def read_bound(
-    bound: Any, type: TimeType, zone: Any, by_wall_clock: bool = False
-) -> int | Fraction | None:
-    """A grid bound as an exact number: nanoseconds, for temporal keys."""
-    if bound is None:
-        return None
-    is_flag = isinstance(bound, bool)
-    try:
-        if type.dtype.kind == "M":
-            return _timestamp(bound, type, zone, by_wall_clock)
-        if type.temporal and isinstance(bound, str):
-            sign = -1 if bound.startswith("-") else 1
-            return sign * int(read_duration("bound", bound.removeprefix("-")).amount)
-        if isinstance(bound, dt.timedelta | np.timedelta64):
-            if type.temporal and not pd.isna(bound):
-                return nanoseconds_in(bound)
-        elif not type.temporal and isinstance(bound, Real | Decimal) and not is_flag:
-            exact = int(bound) if isinstance(bound, Integral) else _decimal(float(bound))
-            return int(exact) if exact.denominator == 1 else exact
-        raise ValueError(f"the times are {type.family}")
-    except (ValueError, OverflowError) as error:
-        raise AlignError(f"the grid bound {bound!r} cannot be used: {error}.") from None
-
-
-def _guess_type(grid: Grid) -> tuple[TimeType, Any]:
-    """A type for a grid over series that have no times at all."""
-    if not grid.every.temporal:
-        return time_type(INT64, False), None
-    bound = next((bound for span in grid.spans for bound in span if bound is not None), None)
-    if isinstance(bound, dt.timedelta | np.timedelta64):
-        return time_type(np.dtype("m8[us]"), False), None
-    zone = getattr(bound, "tzinfo", None)
-    return time_type(np.dtype("M8[us]"), zone is not None), zone
-
-
-def _extent(
-    series: Sequence[Series], samples: Sequence[Samples], groups: Array, type: TimeType
-) -> tuple[Array, Array, Array]:
-    """Each group's earliest and latest delayed time as exact numbers, and whether it has any."""
-    ends = np.empty((2, len(series), len(groups)), object)
-    ends[0], ends[1] = math.inf, -math.inf
-    for number, (one, own) in enumerate(zip(series, samples)):
-        if own.starts is None or own.stops is None:
-            if not len(own.keys):
-                continue
-            has: Any = 0
-            first, last = own.keys.item(0), own.keys.item(-1)
-        else:
-            has = own.stops[groups] > own.starts[groups]
-            first = own.keys[own.starts[groups[has]]].astype(object)
-            last = own.keys[own.stops[groups[has]] - 1].astype(object)
-        tick, delay = one.times.type.tick, one.rule.delay.amount if one.rule.delay else 0
-        ends[0, number, has], ends[1, number, has] = first * tick + delay, last * tick + delay
-    if type.real and (ends != ends).any():
-        raise AlignError("a series has a null time.")
-    low, high = ends[0].min(axis=0), ends[1].max(axis=0)
-    seen = low <= high
-    low[~seen] = high[~seen] = 0
-    if type.real:
-        low, high = (object_array(list(map(_decimal, own))) for own in (low, high))
-    return low, high, seen
-
-
-def _utc_offsets(nanoseconds: Array, zone: Any) -> Array:
-    seconds = (nanoseconds // 10**9).clip(*ZONED_SECONDS).astype(np.int64)
-    zoned = pd.DatetimeIndex(PANDAS.build(seconds.view("M8[s]"), None, zone))
-    offsets: Array = (zoned.tz_localize(None).asi8 - seconds).astype(object) * 10**9
-    return offsets
-
-
-def _localized(wall: Array, type: TimeType, zone: Any) -> Array:
-    """Instants for wall-clock times. One that is repeated or skipped keeps the earlier offset."""
-    try:
-        naive = pd.DatetimeIndex(wall.view(type.dtype))
-        keys: Array = naive.tz_localize(zone, np.ones(len(wall), bool), "NaT").asi8.copy()
-    except (OverflowError, ValueError, NotImplementedError) as error:
-        raise AlignError(f"the grid's times do not fit in the zone {zone}: {error}.") from None
-    skipped = keys == NAT
-    if skipped.any():
-        shortly_before = wall[skipped].astype(object) * type.tick - 2 * DAY
-        keys[skipped] = wall[skipped] - _utc_offsets(shortly_before, zone) // type.tick
-    return keys
-
-
-def _next_multiple(times: Array, step: Any, offsets: Any = 0) -> Array:
-    multiples: Array = -(-(times + offsets) // step) * step - offsets
-    return multiples
-
-
-def _default_starts(earliest: Array, step: Any, zone: Any, by_wall_clock: bool) -> Array:
-    if zone is None:
-        return _next_multiple(earliest, step)
-    offsets = _utc_offsets(earliest, zone)
-    if by_wall_clock:
-        return _next_multiple(earliest + offsets, step)
-    # The clocks may change between the earliest sample and the start.
-    later = _utc_offsets(_next_multiple(earliest, step, offsets), zone)
-    starts = _next_multiple(earliest, step, later)
-    return np.where(_utc_offsets(starts, zone) == later, starts, starts + step)
-
-
-def _grid_type(
-    grid: Grid, series: Sequence[Series], model: TimeType, bounds: list[int | Fraction]
-) -> TimeType:
-    typed = [one for one in series if one.times.type is not UNTYPED]
+def _grid_type(step: Duration, extents: Sequence[Extent], model: TimeType, bounds: Any) -> TimeType:
+    typed = [(e.earliest.type, e.timing.delay) for e in extents if e.earliest.type is not UNTYPED]
     if model.temporal:
-        ticks = [finest_tick(one.times.type, one.rule.delay) for one in typed] or [model.tick]
-        tick = min(*ticks, coarsest_tick(int(grid.every.amount), *map(int, bounds)))
-        return time_type(np.dtype(f"{model.dtype.kind}8[{UNITS[tick]}]"), model.zoned)
-    if any(is_real(one.times.type, one.rule.delay) for one in typed) or not all(
-        isinstance(number, int) for number in (grid.every.amount, *bounds)
-    ):
-        return time_type(FLOAT64, False)
-    unsigned = typed and all(one.times.type.dtype == UINT64 for one in typed)
-    return time_type(UINT64 if unsigned and min(bounds, default=0) >= 0 else INT64, False)
+        ticks = [finest_tick(type, delay) for type, delay in typed] or [model.tick]
+        return model.with_tick(min(*ticks, coarsest_tick(step.amount, *bounds)))
+    if step.is_fractional or any(is_real(*own) for own in typed) or set(map(type, bounds)) - {int}:
+        return REAL
+    unsigned = typed and all(own is UNSIGNED for own, _ in typed)
+    return UNSIGNED if unsigned and min(bounds, default=0) >= 0 else WHOLE
 
 
-def resolve(
-    grid: Grid, series: Sequence[Series], samples: Sequence[Samples], groups: Array, model: Times
-) -> Ticks:
-    """The grid over `series`, with a piece per span for each of the `groups` codes."""
-    kind, zone = _guess_type(grid) if model.type is UNTYPED else (model.type, model.zone)
-    grid.every.check_suits(kind)
-    step: Any = _decimal(grid.every.amount)
-    by_wall_clock = kind.zoned and step % DAY == 0
-    spans = [
-        [read_bound(bound, kind, zone, by_wall_clock) for bound in span] for span in grid.spans
+def _lesser(a: Any, b: Any) -> Any:
+    return min(a, b) if type(a) is type(b) is int else np.minimum(*_arrays(a, b))
+
+
+def _greater(a: Any, b: Any) -> Any:
+    return max(a, b) if type(a) is type(b) is int else np.maximum(*_arrays(a, b))
+
+
+def _arrays(*numbers: Any) -> list[Array]:
+    """Python ints as arrays that hold them."""
+    return [
+        np.array([n], object if abs(n) >= SAFE else np.int64) if type(n) is int else n
+        for n in numbers
     ]
-    for (start, end), given in zip(spans, grid.spans):
-        if start is not None and end is not None and end < start:
-            raise AlignError(f"the grid ends at {given[1]!r}, before its start at {given[0]!r}.")
-    bounds = [bound for span in spans for bound in span if bound is not None]
-    type = _grid_type(grid, series, kind, bounds)
 
-    if len(bounds) < 2 * len(spans):
-        earliest, latest, seen = _extent(series, samples, groups, type)
-        default_starts = _default_starts(earliest, step, zone, by_wall_clock)
-        latest = latest + _utc_offsets(latest, zone) if by_wall_clock else latest
-    firsts, counts = np.zeros((2, len(groups), len(spans)), object)
-    for position, (start, end) in enumerate(spans):
-        starts = default_starts if start is None else np.full(len(groups), start, object)
-        if end is None:
-            count = np.maximum(-(-(latest - starts) // step), 0) + 1
+
+class _Resolver:
+    """Finds the first and last step of each group and span.
+
+    Numbers are Python ints where there is one of them, and else int64 or object arrays.
+    """
+
+    def __init__(self, step: Duration, steps: Steps, zone: Any, extents: Sequence[Extent]) -> None:
+        self.step, self.steps, self.type, self.zone = step, steps, steps.type, zone
+        self.extents = [extent for extent in extents if extent.seen.any()]
+        self.long_steps = step.amount >= SAFE // 2 * self.type.tick
+
+    def whole(self, keys: Array, factor: int = 1, offset: int = 0) -> Any:
+        if len(keys) == 1:
+            return keys.item(0) * factor + offset
+        scaled = None if keys.dtype == object else rescale(keys, Scale(factor, offset))
+        if scaled is None or self.long_steps or max(-int(scaled.min()), scaled.max()) >= SAFE:
+            return keys.astype(object) * factor + offset
+        return scaled
+
+    def reached(self, times: Times, timing: Timing, offset: Duration | None, strict: bool) -> Any:
+        """The earliest time of a row that these samples reach. It is rough if `offset` varies."""
+        tick, delay, back = self.type.tick, timing.delay, None if offset is None else -offset
+        if self.type.real:
+            return times.keys + margin_of([delay, back], None).shift
+        if delay is not None and delay.varies(times.type):
+            keys = Moved(times).by(delay).keys(tick)
+            if keys is None:
+                raise AlignError(f"a delayed time does not fit in {self.type.dtype}.")
+            times, delay = Times(keys, self.type), None
+        shift = sum(
+            sum(d.limits(self.type)) // 2 if d.months else d.amount for d in (delay, back) if d
+        )
+        ticks = math.floor(shift // tick) + 1 if strict else math.ceil(ceil_div(shift, tick))
+        return self.whole(times.keys, times.type.tick // tick, ticks)
+
+    def each(self, late: bool, value: Callable[..., Any], better: Callable[[Any, Any], Any]) -> Any:
+        """The best `value` over all extents and offsets, in each group that has a sample."""
+        best, known = None, None
+        for extent in self.extents:
+            times, seen = extent.latest if late else extent.earliest, extent.seen
+            everywhere = len(seen) == 1 or seen.all()
+            if not everywhere:  # any real time keeps the arithmetic in range
+                times = times.with_keys(np.where(seen, times.keys, times.keys[seen.argmax()]))
+            for offset, strict in extent.timing.shifts:
+                own = value(times, extent.timing, offset, strict)
+                if best is None:
+                    best, known = own, seen
+                elif len(seen) == 1:
+                    best = better(best, own)
+                else:
+                    best = np.where(seen & known, better(best, own), np.where(seen, own, best))
+                    known = known | seen
+        return best
+
+    def settled(self, guess: Any, doubt: int, passes: Callable[[Array], Array]) -> Array:
+        """The first step that `passes`, which is within `doubt` of the guess."""
+        low = np.atleast_2d(np.asarray(guess, np.int64)) - doubt - 1
+        if doubt <= FEW_STEPS and low.size <= 1000:  # one call for all costs less than bisecting
+            failing = ~passes(low + np.arange(1, 2 * doubt + 1)[:, None, None])
+            return np.asarray(low + 1 + failing.sum(axis=0))
+        for bit in reversed(range((2 * doubt + 1).bit_length())):
+            low = low + ~passes(low + (1 << bit)) * (1 << bit)
+        return np.asarray(low + 1)
+
+    def grid_times(self, origins: Any, steps: Array) -> Times:
+        if isinstance(self.steps, EvenSteps):
+            origins = np.asarray(self.steps.stored(origins, 1), np.int64)
+        origins = np.broadcast_to(origins, steps.shape).ravel()
+        keys = self.steps.keys(origins, steps.ravel())
+        places = Places(self.steps, origins, steps.ravel())
+        return Times(keys, self.type, self.zone, None, self.step, places)
+
+    def first_step(
+        self, origins: Any, times: Times, timing: Timing, offset: Duration | None, strict: bool
+    ) -> Any:
+        """The step of the first row that each sample reaches, by the rule of the kernels."""
+        near = self.reached(times, timing, offset, strict)
+        if self.type.real:
+            self.check_fine_enough(
+                np.append(near, self.steps.keys(origins, np.zeros(1))), times.type
+            )
+        guess = self.steps.count_to(origins, near)
+        doubt = self.steps.doubt
+        if offset is not None and offset.varies(self.type):
+            least, most = offset.limits(self.type)
+            doubt += 1 + (most - least) // max(self.step.limits()[0], self.step.amount)
+        if not doubt:
+            return guess
+        clock = Clock(self.type, self.step, times.type, delay=timing.delay, offset=offset)
+        lane, each_alone = clock.lane(), np.arange(len(times.keys))
+
+        def passes(steps: Array, wide: bool = False) -> Array:
+            arrays = lane.arrays(self.grid_times(origins, steps), wide)
+            samples = clock.scale.keys(times.keys, times.zone, each_alone, wide)
+            if arrays is None or samples is None:
+                return passes(steps, True)
+            rows, samples = as_numbers(arrays[0]), as_numbers(samples)
+            if clock.now.margin is not None:
+                rows = clock.now.margin.ends(rows, -1 if strict else 1)
+            rows = rows.reshape(steps.shape)
+            return np.asarray(samples < rows if strict else samples <= rows, bool)
+
+        return self.settled(guess, doubt, passes)
+
+    def check_fine_enough(self, keys: Array, type: TimeType) -> None:
+        for key in keys[~np.isfinite(keys)]:
+            if key != key:
+                raise AlignError("a series has a null time.")
+            raise AlignError(f"a grid cannot reach the time {key}. Give it a finite start and end.")
+        check_fine_enough(keys, [(margin_of([], self.step, type), self.step)])
+
+    def last_step(self, origins: Any, ends: Any) -> Any:
+        """The last step at or before each end, which is given as an origin is."""
+        steps = self.steps
+        if isinstance(steps, EvenSteps):
+            return steps.count_to(origins, ends + 1) - 1
+        if isinstance(steps, WallSteps):
+            guess = steps.count_to(origins, ends)
+            return self.settled(guess, steps.doubt, lambda n: steps.advanced(origins, n) > ends) - 1
+        self.check_fine_enough(np.append(ends, steps.keys(origins, np.zeros(1))), self.type)
+        ends = margin_of([], self.step).ends(ends.ravel(), 1).reshape(ends.shape)
+        guess = steps.count_to(origins, ends)
+        return self.settled(guess, steps.doubt, lambda n: steps.keys(origins, n) > ends) - 1
+
+    def bounds(self, numbers: list[Any], origins: bool) -> Any:
+        """One bound of several spans, as a column."""
+        if self.type.real and not origins:
+            return np.array(list(map(as_float, numbers)))[:, None]
+        if self.type.real:
+            return self.steps.origin_at(np.array(numbers, object))[:, None]
+        tick = self.type.tick
+        if len(numbers) == 1 and abs(numbers[0]) < SAFE * tick:
+            return self.steps.origin_at(numbers[0] // tick)
+        keys = [number // tick for number in numbers] if tick > 1 else numbers
+        fits = min(keys) > -SAFE and max(keys) < SAFE and not self.long_steps
+        return self.steps.origin_at(np.array(keys, np.int64 if fits else object))[:, None]
+
+    def pieces(self, starts: list[Any], ends: list[Any]) -> tuple[Any, Any]:
+        """Origins and counts by span and group, for spans that have the same bounds given."""
+        open_start, open_end = starts[0] is None, ends[0] is None
+        if (open_start or open_end) and not self.extents:
+            return 0, 0
+        if open_start:
+            near = None if self.zone is None else self.each(False, self.reached, _lesser)
+            origins = self.steps.default_origin(near)
+            first = self.each(False, functools.partial(self.first_step, origins), _lesser)
+            origins = self.steps.advanced(origins, first)
         else:
-            count = np.maximum((end - starts) // step + 1, 0)
-        firsts[:, position] = starts
-        counts[:, position] = count * seen if start is None or end is None else count
+            origins = self.bounds(starts, True)
+        if open_end:
+            last = self.each(True, functools.partial(self.first_step, origins), _greater)
+            counts = _greater(last, 0) + 1
+        else:
+            counts = _greater(self.last_step(origins, self.bounds(ends, False)) + 1, 0)
+        if (open_start or open_end) and len(self.extents[0].seen) > 1:
+            counts = counts * functools.reduce(np.logical_or, [e.seen for e in self.extents])
+        total = (
+            counts
+            if type(counts) is int
+            else counts.sum(dtype=object if counts.max() > 2**31 else None)
+        )
+        if total >= 2**63:
+            raise AlignError(f"the grid has {total:,} times, which is too many to count.")
+        return self.steps.stored(origins, counts), counts
 
-    denominator = math.lcm(*(number.denominator for number in (step, *bounds)))
-    numerators = firsts.ravel() * denominator // type.tick
-    return Ticks(
-        type, zone, numerators, counts.ravel(), step * denominator // type.tick, denominator
+
+def resolve(grid: Grid, extents: Sequence[Extent], groups: int, type: TimeType, zone: Any) -> Ticks:
+    """The grid for so many groups, with a piece for each span of each.
+
+    `type` and `zone` are those of the first series. Only a grid with a default bound reads the
+    times of the `extents`.
+    """
+    step = grid.every
+    if type is UNTYPED:
+        type, zone = guess_type(grid)
+    step.check_suits(type)
+    for extent in extents:
+        for duration in (extent.timing.delay, *(offset for offset, _ in extent.timing.shifts)):
+            if duration is not None:
+                duration.check_suits(type)
+    on_wall = follows_wall(step, type)
+    starts, ends = (
+        read_bounds([span[side] for span in grid.spans], type, zone, on_wall) for side in (0, 1)
     )
+    kinds: dict[tuple[bool, bool], list[int]] = {}
+    for place, (start, end) in enumerate(zip(starts, ends)):
+        kinds.setdefault((start is None, end is None), []).append(place)
+        if start is not None and end is not None and end < start:
+            first, last = grid.spans[place]
+            raise AlignError(f"the grid ends at {last!r}, before its start at {first!r}.")
+    type = _grid_type(step, extents, type, [n for n in (*starts, *ends) if n is not None])
+    steps: Steps
+    if type.real:
+        steps = RealSteps(step, type, [start for start in starts if start is not None])
+    else:
+        steps = (WallSteps if on_wall else EvenSteps)(step, type, zone)
+
+    resolver = _Resolver(step, steps, zone, [] if grid.is_bounded else extents)
+    origins = np.zeros((groups, len(starts)), np.float64 if type.real else np.int64)
+    counts = np.zeros((groups, len(starts)), np.int64)
+    for places in kinds.values():
+        own = resolver.pieces([starts[p] for p in places], [ends[p] for p in places])
+        where = places if len(kinds) > 1 else slice(None)
+        origins.T[where], counts.T[where] = own
+    total = counts.item(0) if counts.size == 1 else int(counts.sum())
+    if counts.size > 1 and counts.sum(dtype=np.float64) >= 2**63:
+        raise AlignError("the grid has too many times to count.")
+    return Ticks(step, steps, zone, origins.ravel(), counts.ravel(), total)

@@ -8,28 +8,20 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from .._core.axis import (
-    generated_axis,
-    given_axis,
-    is_generated,
-    model_times,
-    rows_of,
-)
-from .._core.driver import Segment, build_table, check_axis_has_groups, prepare, standalone_matcher
-from .._core.engine import Filling, Programs, Target, clock_of
-from .._core.group_list import GroupList, list_groups
+from .._core.axis import Axis, generated_axis, given_axis, is_generated, model_times
+from .._core.driver import Segment, arrange_alone, build_table, check_axis_has_groups, prepare
 from .._core.groups import check_alike, encode_groups, first_rows, group_labels
-from .._core.matcher import numbers_of
-from .._core.plan import age_name
-from .._core.result import check_distinct
+from .._core.layout import ArrayLayout
+from .._core.plan import Plan, check_distinct, output_names, plan_for
+from .._core.result import Result
 from .._core.rows import SHORT_PIECE, Rows
 from .._core.series import SeriesArgument, named_items, read_series
-from .._errors import AlignError
-from .._kernels import COUNT
+from .._errors import AT, AlignError, Option
 from .._machine import check_result_fits
-from .._rules.options import CallOptions, Options, Source, own_names
-from .._tables import Array, Column, as_numpy, read_array
-from .._tables.times import FLOAT32, read_times
+from .._rules.options import CallOptions, Source, options_for
+from .._tables import PANDAS, Column, Table, as_numpy, read_array
+from .._tables.times import read_times
+from .._time.units import FLOAT32, Array
 from .pickling import dumps
 from .windows import Windows
 
@@ -44,27 +36,33 @@ class Aligner:
 
     def __init__(self, series: SeriesArgument, **options: Unpack[CallOptions]) -> None:
         items, named = named_items(series, "series")
-        options = own_names(options)
-        self._options = Options("Aligner", options)
-        found = read_series(
-            dict(items) if named else [item for _, item in items],
-            self._options,
-            first_is_axis=False,
+        self._options = options_for("Aligner", options)
+        argument = dict(items) if named else [item for _, item in items]
+        found = self._series = read_series(argument, self._options, False)
+        # A Polars table can be changed in place, so its columns are taken now.
+        tables = [
+            Table(t.library, t.names, t.natives, t.index, t.indexed, t.header)
+            for t in (one.table for one in found)
+        ]
+        sources = [Source(table, **one.rule.own) for table, one in zip(tables, found)]
+        self._arguments = (
+            dict(zip(dict(items), sources)) if named else sources,
+            self._options.given,
         )
-        sources = [Source(one.table, **one.rule.own) for one in found]
-        self._arguments = (dict(zip(dict(items), sources)) if named else sources, options)
         model = model_times(found)
         for one in found:
-            clock_of(one, model.type, "", None)
-        self._matcher = standalone_matcher(found, self._options, check_later=False)
+            for duration in one.rule.durations:
+                try:
+                    duration.check_suits(model.type)
+                except AlignError as error:
+                    raise error.about(one.label) from None
+        self._groups = arrange_alone(found, self._options)
         self._dtype = self._options.dtype or FLOAT32
-        self._programs: dict[Any, Programs] = {}
-
-        names = [name for one in found for name in one.names]
-        self._columns = names + [age_name(name) for name in names if self._options.age]
+        self._plans: dict[Hashable, tuple[Plan, dict[Hashable, Any]]] = {}
+        self._columns = output_names(found, self._options.age)
         check_distinct(self._columns)
         if self._options.dtype is not None:
-            _ = self._targets
+            self._check_numeric()
 
     @property
     def columns(self) -> list[Hashable]:
@@ -72,7 +70,7 @@ class Aligner:
         return list(self._columns)
 
     def __repr__(self) -> str:
-        return f"<Aligner of {len(self._matcher.series)} series, {len(self._columns)} columns>"
+        return f"<Aligner of {len(self._series)} series, {len(self._columns)} columns>"
 
     def __getstate__(self) -> bytes:
         return dumps(self._arguments)
@@ -83,19 +81,19 @@ class Aligner:
 
     def frame(self, at: Any = None) -> Any:
         """What `align(series, at, **options)` returns."""
-        options, matcher = self._options, self._matcher
+        options, series = self._options, self._series
         if at is None:
-            series = read_series(self._arguments[0], options, first_is_axis=True)
-            return build_table([prepare(series, None, options)], options)
-        codes = None
+            found = read_series(self._arguments[0], options, True)
+            return build_table(prepare(found, None, options), options)
         if is_generated(at):
-            axis = generated_axis(at, matcher, options)
+            axis = generated_axis(at, series, self._groups, options)
         else:
-            axis = given_axis(at, options, matcher.series[0].table.library)
-            check_axis_has_groups(axis, matcher.series)
+            axis = given_axis(at, options, series[0].table.library)
+            check_axis_has_groups(axis, series)
             if self._groups is not None:
-                codes = self._codes_of(axis.by, "`at`")
-        return build_table([Segment(axis, rows_of(axis, codes, options), matcher)], options)
+                axis.codes = self._codes_of(axis.by, AT)
+        rows = Rows(axis.times, axis.codes, options.threads, axis.pieces)
+        return build_table(Segment(axis, rows, series), options)
 
     def array(self, at: Any, *, groups: Any = None, out: Array | None = None) -> Array:
         """The values at times of any shape and order, shaped `at.shape + (len(columns),)`.
@@ -111,7 +109,7 @@ class Aligner:
             shape, column = _flatten(at)
             times = read_times(column)
         except AlignError as error:
-            raise AlignError(f"`at`: {error}") from None
+            raise error.about(AT) from None
         codes = None
         if (groups is None) != (self._groups is None):
             raise AlignError("pass `groups` if the Aligner has `by`, and only then.")
@@ -126,36 +124,21 @@ class Aligner:
 
     def windows(self, at: Any, length: int, *, stride: int = 1) -> Windows:
         """A map-style dataset of `length` consecutive rows of a grid, or of sorted times."""
-        _ = self._targets  # a column that is not numeric should fail here, not in a worker
+        self._check_numeric()  # a column that is not numeric should fail here, not in a worker
         return Windows(self, at, length, stride)
 
-    @functools.cached_property
-    def _targets(self) -> list[list[Target]]:
-        """Every column of `array`, as a column of one block."""
-        count = len(self._columns) // (1 + self._options.age)
-        targets: list[list[Target]] = []
-        place = 0
-        for series in self._matcher.series:
-            targets.append([])
-            for position in range(len(series.columns)):
-                if series.rule.method != COUNT:
-                    numbers_of(series, position)
-                target = Target((0, place), self._dtype, True)
-                target.age = (0, count + place) if self._options.age else None
-                targets[-1].append(target)
-                place += 1
-        return targets
-
-    @functools.cached_property
-    def _groups(self) -> GroupList | None:
-        return list_groups(self._matcher)
+    def _check_numeric(self) -> None:
+        for one in self._series:
+            if any(method.name != "count" for method in one.rule.methods):
+                for position in range(len(one.columns)):
+                    one.number_type(position)
 
     @functools.cached_property
     def _code_of_label(self) -> dict[tuple[Hashable, ...], int]:
         assert self._groups is not None
         return dict(zip(self._groups.labels, self._groups.codes.tolist()))
 
-    def _codes_of(self, columns: list[Column], owner: str) -> Array:
+    def _codes_of(self, columns: list[Column], owner: object) -> Array:
         """The series' code for each row. A group that they lack gets a code with no samples."""
         assert self._groups is not None
         known, threads = self._code_of_label, self._options.threads
@@ -169,7 +152,7 @@ class Aligner:
             for ours, theirs in zip(zip(*known), zip(*labels)):
                 check_alike([ours, theirs], ["the series", owner])
         replacements = np.zeros(count, np.int32)
-        replacements[codes[rows]] = [known.get(label, self._matcher.groups) for label in labels]
+        replacements[codes[rows]] = [known.get(label, self._groups.count) for label in labels]
         return replacements[codes]
 
     def _broadcast_groups(self, groups: Any, shape: tuple[int, ...]) -> Array:
@@ -192,7 +175,9 @@ class Aligner:
                 f"groups of shape {', '.join(map(str, shapes))} do not broadcast to the times' "
                 f"shape {shape}."
             ) from None
-        return np.broadcast_to(self._codes_of(keys, "`groups`").reshape(joint), shape).flatten()
+        return np.broadcast_to(
+            self._codes_of(keys, Option("groups")).reshape(joint), shape
+        ).flatten()
 
     def _check_out(self, out: object, shape: tuple[int, ...], keys: Array) -> None:
         shape = (*shape, len(self._columns))
@@ -213,7 +198,7 @@ class Aligner:
 
     @functools.cached_property
     def _arrays(self) -> list[Array]:
-        series = self._matcher.series
+        series = self._series
         values = [c.data for one in series for c in one.columns if c.data is not None]
         return values + [one.times.keys for one in series]
 
@@ -222,9 +207,17 @@ class Aligner:
         if out is None:
             check_result_fits(size, width * self._dtype.itemsize)
             out = np.empty((*shape, width), self._dtype)
-        filling = Filling([np.asarray(out).reshape(size, width).T])
-        filling.match(self._matcher, rows, "`at`", self._targets, 0, self._programs)
-        filling.finish(self._options.threads)
+        times = rows.times
+        if (times.type, times.step) not in self._plans:
+            axis = Axis(AT, times, [], PANDAS, [], [])
+            self._plans[times.type, times.step] = (
+                plan_for(axis, self._series, self._options, ArrayLayout),
+                {},
+            )
+        plan, bindings = self._plans[times.type, times.step]
+        result = Result(plan, size, out=np.asarray(out).reshape(size, width).T)
+        result.match(plan, self._series, rows, AT, 0, bindings)
+        result.fill(self._options.threads)
         return out
 
 
@@ -241,5 +234,5 @@ def _flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
 
 
 def _broadcast_column(column: Column, shape: tuple[int, ...], to: tuple[int, ...]) -> Column:
-    rows = np.broadcast_to(np.arange(len(column.native)).reshape(shape), to).flatten()
+    rows = np.broadcast_to(np.arange(len(column)).reshape(shape), to).flatten()
     return column.library.column(column.library.take(column.native, rows))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import AlignError
-from .._tables import Array
+from .._time.units import Array
 
 
 def _mapping_of(array: Array) -> np.memmap[Any, Any] | None:

@@ -11,15 +11,17 @@ import numpy as np
 import pandas as pd
 
 from .._core.axis import grid_ticks
+from .._core.order import first_step_back, times_ascend
 from .._core.rows import Pieces, Rows
-from .._core.samples import null_time_error, times_ascend
-from .._errors import AlignError, UnsortedError
+from .._errors import AT, Advice, AlignError, null_time_error, unsorted_error
 from .._machine import check_result_fits
 from .._rules.options import positive_integer
-from .._tables import PANDAS, Array, read_array
-from .._tables.times import Times, read_times
+from .._tables import read_array
+from .._tables.times import read_times, time_column
 from .._time.grid import Grid
 from .._time.ticks import Ticks
+from .._time.times import Times
+from .._time.units import Array
 from .pickling import dumps
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ class Windows:
         groups = aligner._groups
         self._axis: Ticks | Times
         if isinstance(at, Grid):
-            self._axis = grid_ticks(at, aligner._matcher, groups)
+            self._axis = grid_ticks(at, aligner._series, groups)
             rows, self._spans = self._axis.counts, len(at.spans)
         elif groups is not None or isinstance(at, str) or at is None:
             raise AlignError("windows take a grid or, without `by`, sorted times.")
@@ -81,7 +83,7 @@ class Windows:
     def times(self, index: int | slice | Sequence[int] | Array) -> Any:
         """The times of a window's rows: a NumPy array, or a pandas one if they have a zone."""
         numbers, shape = self._numbers(index)
-        native = self._times(numbers)[0].native_in(PANDAS)
+        native = time_column(self._times(numbers)[0]).native
         if not shape and not isinstance(native, np.ndarray):
             return pd.Index(native)
         return native.reshape(*shape, self._length)
@@ -91,7 +93,7 @@ class Windows:
         numbers, _ = self._numbers(operator.index(index))
         if self._aligner._groups is None:
             return None
-        label = self._aligner._groups.labels[int(self._pieces(numbers)[0]) // self._spans]
+        label = self._aligner._groups.shown_labels[int(self._pieces(numbers)[0]) // self._spans]
         return label[0] if len(label) == 1 else label
 
     def _numbers(self, index: Any) -> tuple[Array, tuple[int, ...]]:
@@ -119,7 +121,7 @@ class Windows:
         starts = (numbers - self._firsts[pieces]) * min(self._stride, 2**62)
         steps = starts[:, None] + np.arange(self._length if len(numbers) else 0)
         if isinstance(self._axis, Ticks):
-            return self._axis.times(self._axis.firsts[pieces, None], steps), pieces
+            return self._axis.times(pieces[:, None], steps), pieces
         return self._axis.take(steps.ravel()), pieces
 
     def _fill(self, numbers: Array, shape: tuple[int, ...]) -> Array:
@@ -134,14 +136,11 @@ def _sorted_times(at: Any) -> Times:
     try:
         times = read_times(read_array(at))
     except AlignError as error:
-        raise AlignError(f"`at`: {error}") from None
+        raise error.about(AT) from None
     if not times_ascend(times, None):
         nulls = times.nulls()
         if nulls is not None:
-            raise null_time_error("`at`", int(nulls.argmax()))
-        row = int((times.keys[1:] < times.keys[:-1]).argmax()) + 1
-        raise UnsortedError(
-            f"windows need sorted times, but row {row} of `at` has {times.show(row)} and row "
-            f"{row - 1} has {times.show(row - 1)}. Sort them."
-        )
+            raise null_time_error(AT, int(nulls.argmax()))
+        late, early = ((row, times.show(row)) for row in first_step_back(times.keys) or (0, 0))
+        raise unsorted_error(AT, (), late, early, Advice("sort", "Windows need sorted times."))
     return times

@@ -3,14 +3,15 @@
 import copy
 import datetime as dt
 from collections.abc import Hashable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._rules.options import Direction
-from ..._tables import PANDAS, Native
-from .columns import Columns, join
+from ..._tables import PANDAS, Column
+from ..._tables.pandas import header_of
 from .matching import Matching
 from .names import Keys, MergeError, add_suffixes, is_name, resolve_keys
 from .side import Side
@@ -86,22 +87,18 @@ def merge_asof(
         axis.names, samples.names, suffixes, levels=axis.levels > 1
     )
 
-    shares_left = COPY_ON_WRITE and len(axis.natives) > 2 and axis.frame.size > SHARED_CELLS
-    copied = [] if shares_left else axis.natives
-    passed, matched = Columns(copied, 0), Columns(samples.natives, len(copied))
-    matching = Matching(
-        left_keys,
-        right_keys,
-        matched.written_while_matching(),
-        tolerance,
-        direction=direction,
-        allow_exact_matches=allow_exact_matches,
-    )
-    header = _header(axis.header(left_names), samples.header(right_names), matching.size)
-    columns, index = join(passed, matched, matching), _index(axis, samples, keys)
+    shares_left = COPY_ON_WRITE and len(axis.names) > 2 and axis.frame.size > SHARED_CELLS
+    given = {"direction": direction, "allow_exact_matches": allow_exact_matches}
+    matching = Matching(axis, left_keys, samples, right_keys, tolerance, given)
+    columns = matching.join([] if shares_left else axis.columns)
+    if axis.has_usual_header and samples.has_usual_header:
+        header = header_of([*left_names, *right_names])
+    else:
+        header = _header(axis.header(left_names), samples.header(right_names), matching.size)
+    index = _index(axis, samples, keys)
     if shares_left:
         rows = pd.RangeIndex(matching.size)
-        own = PANDAS.table(pd.RangeIndex(matched.count), *columns, rows)
+        own = PANDAS.table(pd.RangeIndex(len(right_names)), *columns, rows)
         result = pd.concat(
             [pd.DataFrame(axis.frame).set_axis(rows), own], axis=1, ignore_index=True
         )
@@ -124,7 +121,7 @@ def _index(left: Side, right: Side, keys: Keys) -> pd.Index:
         return right.index.take(np.empty(0, np.intp))
     if keys.left_on is None or keys.right_on is None:
         return left.index.copy(deep=True)
-    return pd.RangeIndex(len(left.index))
+    return pd.RangeIndex.from_range(range(len(left.index)))
 
 
 def _add_keys(
@@ -133,7 +130,7 @@ def _add_keys(
     left: Side,
     right: Side,
     keys: Keys,
-    left_keys: list[Native],
+    left_keys: list[Column],
     matching: Matching,
 ) -> None:
     """pandas gives a column to each key that the result would otherwise lack, or lack on a miss."""
@@ -153,9 +150,9 @@ def _add_keys(
         if left.label_of(name) in names:
             from_right = is_name(right_key) and name == right_key
             if from_right and left.label_of(name) not in left.names and matching.missed:
-                result[name] = pd.Index(values, dtype=values.dtype, copy=True)
+                result[name] = pd.Index(values.native, dtype=values.native.dtype, copy=True)
         elif name is None or name not in result.index.names:
-            column = pd.Index(values, dtype=values.dtype, copy=True)
+            column = pd.Index(values.native, dtype=values.native.dtype, copy=True)
             result.insert(position, name or f"key_{position}", column)
 
 
@@ -163,7 +160,10 @@ def _with_metadata(
     result: pd.DataFrame, left: pd.DataFrame, right: pd.DataFrame, matching: Matching
 ) -> pd.DataFrame:
     if type(left) is not pd.DataFrame:
-        result = left._constructor(result)  # pandas' documented hook for subclasses
+        # These are pandas' hooks for subclasses. It puts the two sides together with concat.
+        sides = [left, pd.DataFrame(right)]
+        joined = SimpleNamespace(objs=sides, input_objs=sides)
+        result = left._constructor(result).__finalize__(joined, method="concat")
     result.flags.allows_duplicate_labels = left.flags.allows_duplicate_labels
     # pandas heeds the right's attrs and flags only if its rows stay as they are.
     has_metadata = right.attrs or not right.flags.allows_duplicate_labels

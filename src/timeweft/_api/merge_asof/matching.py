@@ -9,116 +9,107 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_integer, is_number
 
-from ... import _kernels
-from ..._core.driver import prepare
-from ..._core.engine import Filling, Target
+from ..._core.driver import lay_out, prepare
+from ..._core.layout import NumpyLayout
+from ..._core.plan import plan_for
 from ..._core.series import Series
 from ..._errors import AlignError, UnsortedError
-from ..._rules.options import Options, Rule
-from ..._tables import PANDAS, Array, Native, Table
-from ..._tables.times import INT64, TimeType
-from ..._time.clock import check_comparable
+from ..._rules.options import options_for
+from ..._tables import PANDAS, Block, Column, Native
+from ..._tables.values import array_column
+from ..._time.times import TimeType, check_comparable
+from ..._time.units import Array
 from .names import MergeError
+from .side import Side
+from .widening import widen
 
-UNUSED = Target(None, INT64, False)
 
-
-class SideSeries(Series):
-    """A side as the engine takes it. `keys` are its group columns and then its time."""
-
-    __slots__ = ()
-
-    def __init__(self, label: str, keys: list[Native], values: list[Native], rule: Rule) -> None:
-        names = [*rule.by, rule.on, *range(len(keys), len(keys) + len(values))]
-        try:
-            if keys[-1].dtype == object:
-                raise AlignError(
-                    "the times are Python objects. Convert them with pd.to_datetime or "
-                    "pd.to_numeric."
-                )
-            super().__init__(Table(PANDAS, names, keys + values), label, False, rule, "")
-        except AlignError as error:
-            raise AlignError(f"{label}: {error}") from None
-
-    @property
-    def label(self) -> str:
-        return str(self.key)
+def _series(side: Side, keys: list[Column], values: list[Column]) -> Series:
+    """A side as the driver takes it. `keys` are its group columns and then its time."""
+    series = Series()
+    series.key, series.table, series.by, series.columns = side.label, side.table, keys[:-1], values
+    series.key_positions = series.positions = []
+    try:
+        if keys[-1].type.dtype is None and keys[-1].native.dtype == object:
+            raise AlignError(
+                "the times are Python objects. Convert them with pd.to_datetime or pd.to_numeric."
+            )
+        series.set_times(keys[-1])
+    except AlignError as error:
+        raise error.about(side.label) from None
+    return series
 
 
 class Matching:
-    """Which sample each row of the left side gets. `values` are the columns that `fill` writes."""
+    """The two sides, checked. `left_keys` and `right_keys` end with the time."""
 
     def __init__(
         self,
-        left: list[Native],
-        right: list[Native],
-        values: list[Array],
+        left: Side,
+        left_keys: list[Column],
+        right: Side,
+        right_keys: list[Column],
         tolerance: Any,
-        **given: Any,
+        given: dict[str, Any],
     ) -> None:
-        if left[-1].dtype == right[-1].dtype:
-            left, right = ([*keys[:-1], _as_times(keys[-1], tolerance)] for keys in (left, right))
-        given["by"] = range(len(left) - 1)
-        self.has_values = bool(values)
-        # The engine matches a series only if it has a column, though it need not read that.
-        values = values or [np.empty(0)]
+        time_type = left_keys[-1].type.dtype
+        if time_type is None or time_type.kind == "b":
+            left_keys, right_keys = _counted(left_keys, right_keys, tolerance)
         try:
-            options = Options("merge_asof", given)
-            axis = SideSeries("left", left, [], options.rule)
-            samples = SideSeries("right", right, values, options.rule)
-            check_comparable(axis.times.type, axis.label, samples.times.type, samples.label)
+            axis, samples = _series(left, left_keys, []), _series(right, right_keys, right.columns)
+            check_comparable(axis.time_type, axis.key, samples.time_type, samples.key)
             if tolerance is not None:
-                given["tolerance"] = _read_tolerance(tolerance, axis.times.type, samples.times.type)
-                samples.rule = Options("merge_asof", given).rule
+                given["tolerance"] = _read_tolerance(tolerance, axis.time_type, samples.time_type)
+            if axis.by:
+                given["by"] = range(len(axis.by))
+            self._options = options_for("merge_asof", given)
         except AlignError as error:
-            raise MergeError(str(error)) from None
-        self.size = len(axis.times.keys)
-        self._sides: list[Series] = [axis, samples]
-        self._unused = [UNUSED] * (len(values) - 1)
-        try:
-            self._segment = prepare(self._sides, None, options)
-        except AlignError as error:
-            raise self._as_in_pandas(error) from None
+            raise MergeError(*error.args) from None
+        axis.rule = samples.rule = self._options.rule
+        self._sides = [axis, samples]
+        self.size = len(left_keys[-1])
 
-    def fill(
-        self, blocks: list[Array], targets: list[Target], copies: _kernels.Program | None = None
-    ) -> int:
-        """Write each of the values to its target, run the `copies`, and return the fault flags."""
-        axis, rows, matcher = self._segment
-        filling = Filling(blocks)
-        if copies is not None:
-            filling.copy(copies, 0)
+    def join(self, passed: list[Column]) -> tuple[dict[int, Native], list[Block]]:
+        """Copies of some columns, then the right side's matches, as `PANDAS.table` takes them."""
         try:
-            if targets:
-                filling.match(matcher, rows, axis.label, [targets])
-            elif "rows" not in vars(self):  # matching checks the order as it goes
-                matcher.check_order()
-            return filling.finish(None)
+            segment = self._segment = prepare(self._sides, None, self._options)
+            segment.axis.columns = passed
+            plan = plan_for(segment.axis, segment.series, self._options, NumpyLayout)
+            result = lay_out([segment], [plan])
+            result.fill(None)
         except AlignError as error:
-            raise self._as_in_pandas(error) from None
+            # Only unsorted and null times are no MergeError in pandas.
+            nulls = any(side.times.nulls() is not None for side in self._sides)
+            plain = nulls or isinstance(error, UnsortedError)
+            raise (error if plain else MergeError(*error.args)) from None
+        return widen(result, segment.series[0].columns)
 
     @cached_property
     def rows(self) -> Array:
-        """The row of the right side for each of the left's, or -1 for a miss."""
-        block, target = np.empty((1, self.size), INT64), Target(None, INT64, False)
-        target.rows = (0, 0)
-        self.fill([block], [target, *self._unused])
-        return block.ravel()
+        """The row of the right side for each of the left's, or NaN for a miss."""
+        axis, _, (samples,) = segment = self._segment
+        axis.columns, samples.columns = [], [samples.time_column]
+        samples.replace_column(0, array_column(np.arange(len(samples.time_column), dtype=float)))
+        result = lay_out([segment], [plan_for(axis, [samples], self._options, NumpyLayout)])
+        result.fill(None)
+        return result.filled((0, 0))
 
-    @cached_property
+    @property
     def missed(self) -> bool:
         """Whether any row has no sample."""
-        rows = self.rows
-        return bool(len(rows) and (rows[0] < 0 or rows[-1] < 0 or rows.min() < 0))
+        return bool(np.isnan(self.rows).any())
 
-    def _as_in_pandas(self, error: AlignError) -> AlignError:
-        """Only unsorted and null times are no MergeError there."""
-        nulls = any(side.times.nulls() is not None for side in self._sides)
-        return error if nulls or isinstance(error, UnsortedError) else MergeError(str(error))
+
+def _counted(left: list[Column], right: list[Column], tolerance: Any) -> list[list[Column]]:
+    """pandas also joins on periods and booleans, by counting them."""
+    if left[-1].native.dtype != right[-1].native.dtype:
+        return [left, right]
+    return [
+        [*keys[:-1], PANDAS.column(_as_times(keys[-1].native, tolerance))] for keys in (left, right)
+    ]
 
 
 def _as_times(key: Native, tolerance: Any) -> Native:
-    """pandas also joins on periods and booleans, by counting them."""
     if not isinstance(key, pd.arrays.PeriodArray):
         return pd.array(key, "UInt8") if key.dtype.kind == "b" and tolerance is None else key
     if tolerance is None:

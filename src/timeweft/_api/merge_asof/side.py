@@ -8,10 +8,11 @@ import pandas as pd
 
 from ..._core.series import position_of
 from ..._errors import AlignError
-from ..._tables import PANDAS, Native, native_of, read_array
+from ..._tables import PANDAS, Column, native_of, read_array
 from .names import MergeError, is_name
 
 ARRAYS = (np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+TEXT_HEADER = pd.Index(["a"]).dtype
 
 
 class Side:
@@ -29,10 +30,15 @@ class Side:
             raise AlignError(f"{label}_index={use_index!r} must be True or False.")
         self.label = label
         self.frame: pd.DataFrame = data
-        self._table = table = PANDAS.read(data)
-        self.names, self.natives, self.index = table.names, table.natives, table.index
-        self._header = self.frame.columns
-        self.levels: int = self._header.nlevels
+        self.table = table = PANDAS.read(data)
+        self.names, self.index = table.names, table.index
+        self._kept: list[int] | None = None
+        self.levels: int = table.header.nlevels
+
+    @property
+    def columns(self) -> list[Column]:
+        kept = range(len(self.names)) if self._kept is None else self._kept
+        return list(map(self.table.column, kept))
 
     def label_of(self, name: Hashable) -> Hashable:
         """Among columns of several levels, "time" is short for ("time", "")."""
@@ -41,7 +47,7 @@ class Side:
         parts = name if isinstance(name, tuple) else (name,)
         return parts + ("",) * (self.levels - len(parts))
 
-    def read_keys(self, by: list[Any], on: Any) -> list[Native]:
+    def read_keys(self, by: list[Any], on: Any) -> list[Column]:
         """The values of each group key, and last of the time."""
         if on is not None:
             return [self._key(key) for key in (*by, on)]
@@ -49,41 +55,49 @@ class Side:
             raise MergeError(
                 f"the index of {self.label} is a MultiIndex. Name its time with `{self.label}_on`."
             )
-        return [*map(self._key, by), native_of(self.index)]
+        return [*map(self._key, by), PANDAS.column(native_of(self.index))]
 
-    def _key(self, key: Any) -> Native:
+    def _key(self, key: Any) -> Column:
         if not is_name(key):
             if isinstance(key, ARRAYS) and len(key) == len(self.index):
-                return read_array(key).native
+                return read_array(key)
             raise AlignError(
                 f"a key of {self.label} is a {type(key).__name__}, but must be a name or an array "
                 f"of its {len(self.index)} rows."
             )
-        name, in_index = self.label_of(key), key in self.index.names
+        index = self.index
+        name = self.label_of(key)
+        in_index = key in (index.names if isinstance(index, pd.MultiIndex) else (index.name,))
         if name not in self.names:
             if in_index:
-                return native_of(self.index.get_level_values(key))
+                return PANDAS.column(native_of(self.index.get_level_values(key)))
             raise KeyError(f"{self.label} has no column or index level {key!r}.")
         if in_index:
             raise AlignError(
                 f"{self.label} has both a column and an index level named {key!r}. Rename one."
             )
         try:
-            return self.natives[position_of(self._table, name, "key")]
+            return self.table.column(position_of(self.table, name, "key"))
         except AlignError as error:
-            raise AlignError(f"{self.label}: {error}") from None
+            raise error.about(self.label) from None
 
     def drop(self, keys: list[Hashable]) -> None:
         dropped = set(map(self.label_of, keys))
-        kept = [position for position, name in enumerate(self.names) if name not in dropped]
-        self.names = list(map(self.names.__getitem__, kept))
-        self.natives = list(map(self.natives.__getitem__, kept))
-        self._header = self._header[np.array(kept, np.intp)]
+        self._kept = [position for position, name in enumerate(self.names) if name not in dropped]
+        self.names = list(map(self.names.__getitem__, self._kept))
+
+    @property
+    def has_usual_header(self) -> bool:
+        """Whether its columns' Index is what pandas would make of their names, all of them text."""
+        header = self.table.header
+        usual = header.name is None and header.dtype == TEXT_HEADER and len(header) > 0
+        return usual and set(map(type, self.table.names)) == {str}
 
     def header(self, names: list[Hashable]) -> pd.Index:
         """The columns' Index under their names in the result."""
+        header = self.table.header
         if names is self.names:
-            return self._header
-        if isinstance(self._header, pd.MultiIndex):
-            return pd.MultiIndex.from_tuples(names, names=self._header.names)
-        return pd.Index(names, name=self._header.name, tupleize_cols=False)
+            return header if self._kept is None else header[np.array(self._kept, np.intp)]
+        if isinstance(header, pd.MultiIndex):
+            return pd.MultiIndex.from_tuples(names, names=header.names)
+        return pd.Index(names, name=header.name, tupleize_cols=False)

@@ -1,0 +1,153 @@
+# Pairing rows and samples one to one, the closest pair first.
+#
+# The closest pair that is left has no row or sample between its two times. So the
+# distinct times form a linked list, and a heap holds only pairs of neighbours in it.
+
+# The rows and the samples at one time that are still free.
+cdef struct Moment:
+    index_t row, row_stop, sample, sample_stop
+    index_t previous, following
+
+cdef struct Pair:
+    Wide distance
+    index_t rows_at, samples_at
+
+cdef struct Pairing:
+    const Track* track
+    const Axis* axis
+    Moment* moments
+    Pair* heap
+    index_t size
+
+
+cdef inline bint comes_first(const Pair* a, const Pair* b) noexcept nogil:
+    if a.distance.high != b.distance.high or a.distance.low != b.distance.low:
+        return at_most(a.distance, b.distance)
+    return a.rows_at < b.rows_at or (a.rows_at == b.rows_at and a.samples_at < b.samples_at)
+
+
+cdef Pair take_closest(Pairing* pairing) noexcept nogil:
+    cdef Pair* heap = pairing.heap
+    cdef Pair closest = heap[0]
+    cdef index_t at = 0, child = 1
+    pairing.size -= 1
+    while child < pairing.size:
+        child += child + 1 < pairing.size and comes_first(&heap[child + 1], &heap[child])
+        if not comes_first(&heap[child], &heap[pairing.size]):
+            break
+        heap[at], at, child = heap[child], child, 2 * child + 1
+    heap[at] = heap[pairing.size]
+    return closest
+
+
+cdef void propose(const key_t* keys, Pairing* pairing, index_t rows_at,
+                  index_t samples_at) noexcept nogil:
+    """Queue the rows of one moment with the samples of another, if they are within tolerance."""
+    cdef const Track* track = pairing.track
+    cdef index_t row = pairing.moments[rows_at].row, sample = pairing.moments[samples_at].sample
+    if (row == pairing.moments[rows_at].row_stop
+            or sample == pairing.moments[samples_at].sample_stop):
+        return
+    cdef bint later = samples_at > rows_at
+    cdef const Edge* edge = &track.latest if later else &track.earliest
+    cdef key_t now = edge_at(&track.now, keys, row, 0), time = (<const key_t*>track.times)[sample]
+    cdef key_t limit, distance = span(now, time) if later else span(time, now)
+    if edge.kind == AT_DISTANCE or edge.kind == NO_EDGE:
+        if not no_longer(distance, span_of(&edge.reach, keys)):
+            return
+    else:
+        limit = edge_at(edge, <const key_t*>pairing.axis.arrays[edge.array], row, 2 * later - 1)
+        if not (at_most(time, limit) if later else at_most(limit, time)):
+            return
+    cdef Pair pair = Pair(Wide(0, 0), rows_at, samples_at)
+    if key_t is Wide:
+        pair.distance = distance
+    else:
+        memcpy(&pair.distance.low, &distance, 8)  # floats from 0 up are in the order of their bits
+    cdef index_t at = pairing.size
+    pairing.size += 1
+    while at and comes_first(&pair, &pairing.heap[(at - 1) // 2]):
+        pairing.heap[at], at = pairing.heap[(at - 1) // 2], (at - 1) // 2
+    pairing.heap[at] = pair
+
+
+cdef inline void link(const key_t* keys, Pairing* pairing, index_t early,
+                      index_t late) noexcept nogil:
+    if early >= 0:
+        pairing.moments[early].following = late
+    if late >= 0:
+        pairing.moments[late].previous = early
+    if early >= 0 and late >= 0:
+        propose(keys, pairing, early, late)
+        propose(keys, pairing, late, early)
+
+
+cdef inline bint pair_up(Moment* rows, Moment* samples, index_t* found) noexcept nogil:
+    cdef bint paired = False
+    while rows.row < rows.row_stop and samples.sample < samples.sample_stop:
+        found[rows.row], paired = samples.sample, True
+        rows.row += 1
+        samples.sample += 1
+    return paired
+
+
+cdef inline bint is_spent(const Moment* moment) noexcept nogil:
+    return moment.row == moment.row_stop and moment.sample == moment.sample_stop
+
+
+cdef void pair_piece(const key_t* keys, Pairing* pairing, index_t row, index_t rows, index_t sample,
+                     index_t samples, index_t* found) noexcept nogil:
+    cdef const Edge* now = &pairing.track.now
+    cdef const key_t* times = <const key_t*>pairing.track.times
+    cdef Moment* moments = pairing.moments
+    cdef Moment* moment
+    cdef index_t side, count = 0
+    cdef key_t last
+    cdef Pair pair
+    while row < rows or sample < samples:
+        moment = &moments[count]
+        moment[0] = Moment(row, row, sample, sample, -1, -1)
+        if row < rows and (sample == samples
+                           or at_most(edge_at(now, keys, row, -1), times[sample])):
+            last = edge_at(now, keys, row, 1)
+            row += 1
+            while row < rows and at_most(keys[row], keys[moment.row]):
+                row += 1
+        else:
+            last = times[sample]
+            sample += 1
+        while sample < samples and at_most(times[sample], last):
+            sample += 1
+        moment.row_stop, moment.sample_stop = row, sample
+        if pairing.track.exact:
+            pair_up(moment, moment, found)
+        if not is_spent(moment):
+            link(keys, pairing, count - 1, count)
+            count += 1
+    while pairing.size:
+        pair = take_closest(pairing)
+        if pair_up(&moments[pair.rows_at], &moments[pair.samples_at], found):
+            for side in range(2):
+                moment = &moments[pair.samples_at if side else pair.rows_at]
+                if is_spent(moment):
+                    link(keys, pairing, moment.previous, moment.following)
+
+
+cdef bint pair_rows(const key_t* keys, const Track* track, const Axis* axis,
+                    index_t* found) noexcept nogil:
+    """Pair within each piece of the axis, which must be a whole group. False means no memory."""
+    cdef index_t piece, start, stop, most = 1
+    for piece in range(axis.pieces):
+        samples_of(track, axis, piece, &start, &stop)
+        most = max(most, stop - start + axis.bounds[piece + 1] - axis.bounds[piece])
+    # Each moment queues up to two pairs when it is linked, and two when it is spent.
+    cdef Pairing pairing = Pairing(track, axis, <Moment*>malloc(most * sizeof(Moment)),
+                                   <Pair*>malloc(4 * most * sizeof(Pair)), 0)
+    cdef bint enough = pairing.moments != NULL and pairing.heap != NULL
+    memset(found, -1, axis.rows * sizeof(index_t))
+    for piece in range(axis.pieces if enough else 0):
+        samples_of(track, axis, piece, &start, &stop)
+        pair_piece(keys, &pairing, axis.bounds[piece], axis.bounds[piece + 1], start, stop, found)
+    free(pairing.moments)
+    free(pairing.heap)
+    return enough

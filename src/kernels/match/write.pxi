@@ -1,0 +1,135 @@
+# Writing what a tile's rows found to the slots of an output.
+
+cdef inline Cells cells_at(const Walk* walk, Slot slot, index_t row) noexcept nogil:
+    cdef const Block* block = &walk.blocks[slot.block]
+    return Cells(block.data + slot.column * block.column_bytes
+                 + (walk.axis.offset + row) * block.step * block.width,
+                 block.step, block.width, block.type)
+
+
+cdef inline Cells open_cells(const Walk* walk, Slot slot) noexcept nogil:
+    """Where to write the tile's cells. `place_cells` must follow."""
+    cdef Cells out = cells_at(walk, slot, walk.tile.first)
+    if walk.axis.order:
+        out.data, out.step = <char*>walk.tile.unplaced, 1
+    return out
+
+
+cdef inline void place_cells(const Walk* walk, Slot slot) noexcept nogil:
+    if walk.axis.order:
+        spread(walk.tile.unplaced, walk.tile.rows, NULL, walk.axis.order + walk.tile.first,
+               cells_at(walk, slot, 0))
+
+
+cdef const index_t* table_rows_of(const Walk* walk, const index_t* found) noexcept nogil:
+    cdef const index_t* rows = walk.track.rows
+    cdef index_t* table_rows = walk.tile.table_rows
+    cdef index_t row
+    if rows == NULL or walk.track.size == 0:
+        return found
+    for row in range(walk.tile.rows):
+        table_rows[row] = rows[position_or_first(found[row])] | (found[row] >> 63)
+    return table_rows
+
+
+cdef void mark_null_neighbours(Array nulls, const Track* track, const Tile* tile, uint8_t* out,
+                               index_t step) noexcept nogil:
+    cdef index_t row, before, after
+    for row in range(tile.rows):
+        before, after = tile.before[row], tile.after[row]
+        if before >= 0 and track.rows:
+            before, after = track.rows[before], track.rows[after]
+        out[row * step] = (before < 0 or nulls.data[before * nulls.step]
+                           or nulls.data[after * nulls.step])
+
+
+cdef void write_ages(const key_t* keys, Walk* walk, const Output* output,
+                     const index_t* found) noexcept nogil:
+    """Write each row's time less its sample's."""
+    cdef const Track* track = walk.track
+    cdef const key_t* times = <const key_t*>track.times
+    cdef Tile* tile = walk.tile
+    cdef Cells out = open_cells(walk, output.ages)
+    cdef index_t row, first = tile.first
+    cdef int64_t age
+    cdef key_t time
+    cdef bint fits = True
+    if out.type == INT64:
+        for row in range(tile.rows):
+            age = <int64_t>walk.blocks[output.ages.block].miss
+            if found[row] >= 0:
+                age = exact_age(times[found[row]], keys[first + row])
+                fits &= age != INT64_MIN
+            (<int64_t*>out.data)[row * out.step] = age
+        walk.faults |= 0 if fits else AGE_OVERFLOW
+    else:
+        for row in range(tile.rows):
+            tile.ages[row] = NAN
+            if found[row] >= 0:
+                time = times[found[row]]
+                tile.ages[row] = (signed_gap(time, edge_at(&track.now, keys, first + row, 0))
+                                  / output.ticks_per_age)
+                if key_t is double:
+                    if (<const double*>tile.lows)[row] <= time <= (<const double*>tile.highs)[row]:
+                        tile.ages[row] = 0
+        store_reals(tile.ages, tile.rows, out)
+    place_cells(walk, output.ages)
+
+
+cdef inline void write_misses(const Walk* walk, Slot slot, const index_t* found) noexcept nogil:
+    cdef Cells out = open_cells(walk, slot)
+    mark_misses(found, walk.tile.rows, <uint8_t*>out.data, out.step)
+    place_cells(walk, slot)
+
+
+cdef void write_computed(const Output* output, Matches matches, index_t rows, uint64_t miss,
+                         Cells out) noexcept nogil:
+    cdef const int64_t* whole = <const int64_t*>matches.computed
+    cdef index_t row
+    if output.method != COUNT and is_float(output.value_type):
+        store_reals(<const double*>matches.computed, rows, out)
+    elif out.type == FLOAT32:
+        for row in range(rows):
+            (<float*>out.data)[row * out.step] = whole[row]
+    elif out.type == FLOAT64:
+        for row in range(rows):
+            (<double*>out.data)[row * out.step] = whole[row]
+    else:
+        for row in range(rows):
+            (<int64_t*>out.data)[row * out.step] = (
+                whole[row] if matches.found[row] >= 0 or output.method == COUNT else <int64_t>miss)
+
+
+cdef void write_output(const key_t* keys, Walk* walk, const Output* output, Matches matches,
+                       const index_t* table_rows) noexcept nogil:
+    """Miss flags start false, so they are written only where there may be a miss."""
+    cdef index_t row, rows = walk.tile.rows
+    cdef uint64_t miss
+    cdef Cells out
+    if output.cells.block >= 0:
+        out, miss = open_cells(walk, output.cells), walk.blocks[output.cells.block].miss
+        if matches.computed:
+            write_computed(output, matches, rows, miss, out)
+        else:
+            gather(output.source, output.source_type, table_rows, rows, matches.missed, miss, out)
+        place_cells(walk, output.cells)
+    if output.misses.block < 0:
+        pass
+    elif output.nulls.data and (output.method == LINEAR or not matches.computed):
+        out = open_cells(walk, output.misses)
+        if matches.computed:
+            mark_null_neighbours(output.nulls, walk.track, walk.tile, <uint8_t*>out.data, out.step)
+        else:
+            gather(output.nulls, UINT8, table_rows, rows, matches.missed, 1, out)
+        place_cells(walk, output.misses)
+    elif matches.missed:
+        write_misses(walk, output.misses, matches.found)
+    if output.rows.block >= 0:
+        out = open_cells(walk, output.rows)
+        for row in range(rows):
+            (<int64_t*>out.data)[row * out.step] = table_rows[row]
+        place_cells(walk, output.rows)
+    if output.ages.block >= 0:
+        write_ages(keys, walk, output, matches.aged)
+    if output.age_misses.block >= 0 and matches.missed:
+        write_misses(walk, output.age_misses, matches.aged)

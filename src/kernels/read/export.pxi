@@ -1,0 +1,169 @@
+# Filled blocks as one Arrow struct array, which Polars and pyarrow take in a single call.
+
+cdef extern from "Python.h":
+    bint Py_IsInitialized() nogil
+
+cdef enum:
+    NULLABLE = 2
+
+# What one column keeps alive. Each may be moved out of its table and released on its own.
+cdef struct Exported:
+    const void* buffers[2]
+    PyObject* owner
+    void* valid
+    void* packed_bits
+
+
+cdef void drop(PyObject* owner) noexcept with gil:
+    Py_XDECREF(owner)
+
+
+cdef void release_array(ArrowArray* array) noexcept nogil:
+    cdef Exported* own = <Exported*>array.private_data
+    cdef index_t i
+    for i in range(array.n_children):
+        if array.children[i].release:
+            array.children[i].release(array.children[i])
+    free(array.children)
+    free(own.valid)
+    free(own.packed_bits)
+    if own.owner and Py_IsInitialized():
+        drop(own.owner)
+    free(own)
+    array.release = NULL
+
+
+cdef void release_schema(ArrowSchema* schema) noexcept nogil:
+    cdef index_t i
+    for i in range(schema.n_children):
+        if schema.children[i].release:
+            schema.children[i].release(schema.children[i])
+    free(schema.children)
+    free(schema.private_data)
+    schema.release = NULL
+
+
+cdef void free_array(object capsule) noexcept:
+    cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")
+    if array.release:
+        array.release(array)
+    free(array)
+
+
+cdef void free_schema(object capsule) noexcept:
+    cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(capsule, "arrow_schema")
+    if schema.release:
+        schema.release(schema)
+    free(schema)
+
+
+cdef void** pointers_to_new(index_t count, index_t width) except NULL:
+    """Pointers to `count` zeroed structs, which lie behind them in the same allocation."""
+    cdef void** pointers = <void**>zeroed(count * (sizeof(void*) + width))
+    cdef index_t i
+    for i in range(count):
+        pointers[i] = <char*>(pointers + count) + i * width
+    return pointers
+
+
+cdef int open_schema(ArrowSchema* schema, bytes format, bytes name, index_t children) except -1:
+    cdef char* text = <char*>zeroed(len(format) + len(name) + 1)
+    memcpy(text, <const char*>format, len(format))
+    memcpy(text + len(format) + 1, <const char*>name, len(name))
+    schema.format, schema.name, schema.flags = text, text + len(format) + 1, NULLABLE
+    schema.private_data, schema.release = text, release_schema
+    if children:
+        schema.children = <ArrowSchema**>pointers_to_new(children, sizeof(ArrowSchema))
+        schema.n_children = children
+    return 0
+
+
+cdef Exported* open_array(ArrowArray* array, index_t rows, index_t children) except NULL:
+    cdef Exported* own = <Exported*>zeroed(sizeof(Exported))
+    array.length, array.buffers, array.n_buffers = rows, own.buffers, 1 if children else 2
+    array.private_data, array.release = own, release_array
+    if children:
+        array.children = <ArrowArray**>pointers_to_new(children, sizeof(ArrowArray))
+        array.n_children = children
+    return own
+
+
+cdef index_t pack_flags(const uint8_t* flags, index_t count, uint8_t flip,
+                        uint8_t* bits) noexcept nogil:
+    """Write flags that are 0 or 1 as bits, and return how many are 1."""
+    cdef uint64_t word
+    cdef index_t byte, total = 0
+    for byte in range((count + 7) // 8):
+        word = 0
+        if 8 * byte + 8 <= count:
+            memcpy(&word, flags + 8 * byte, 8)
+        else:
+            memcpy(&word, flags + 8 * byte, count - 8 * byte)
+        bits[byte] = <uint8_t>((word * 0x0102040810204080ULL) >> 56) ^ flip
+        total += (word * 0x0101010101010101ULL) >> 56
+    return total
+
+
+cdef index_t pack_times(const int64_t* times, index_t count, uint8_t* bits) noexcept nogil:
+    """Clear the bit of each NaT, and return how many there are."""
+    cdef index_t row, total = 0
+    for row in range(count):
+        total += times[row] == INT64_MIN
+    memset(bits, 0xFF, (count + 7) // 8 if total else 0)
+    for row in range(count if total else 0):
+        bits[row >> 3] ^= (times[row] == INT64_MIN) << (row & 7)
+    return total
+
+
+cdef Array row_of(list blocks, tuple slot, index_t rows) except *:
+    cdef Array found = NO_ARRAY
+    require(0 <= slot[0] < len(blocks) and describe(blocks[slot[0]], &found, slot[1])
+            and found.step == 1 and found.size == rows, "a contiguous column")
+    return found
+
+
+cdef class Export:
+    """Columns given as (format, slot of the values, slot of the miss flags or None)."""
+    cdef list names, columns, blocks
+    cdef index_t rows
+
+    def __init__(self, list names, list columns, list blocks, index_t rows):
+        require(len(names) == len(columns) > 0, "a name for each column")
+        self.names, self.columns, self.blocks, self.rows = names, columns, blocks, rows
+
+    def __arrow_c_array__(self, requested_schema=None):
+        cdef ArrowSchema* schema = <ArrowSchema*>zeroed(sizeof(ArrowSchema))
+        schema_capsule = PyCapsule_New(schema, "arrow_schema", free_schema)
+        cdef ArrowArray* array = <ArrowArray*>zeroed(sizeof(ArrowArray))
+        array_capsule = PyCapsule_New(array, "arrow_array", free_array)
+        cdef index_t i, count = len(self.columns)
+        open_schema(schema, b"+s", b"", count)
+        open_array(array, self.rows, count)
+        for i in range(count):
+            format, values, misses = self.columns[i]
+            open_schema(schema.children[i], format, (<str?>self.names[i]).encode(), 0)
+            self.export(array.children[i], format, values, misses)
+        return schema_capsule, array_capsule
+
+    cdef int export(self, ArrowArray* array, const char* format, tuple slot,
+                    tuple misses) except -1:
+        cdef index_t rows = self.rows, size = (rows + 7) // 8
+        cdef Array values = row_of(self.blocks, slot, rows)
+        cdef Exported* own = open_array(array, rows, 0)
+        cdef const uint8_t* flags
+        if format[0] == b"b":
+            own.buffers[1] = own.packed_bits = zeroed(size)
+            pack_flags(<const uint8_t*>values.data, rows, 0, <uint8_t*>own.packed_bits)
+        else:
+            own.buffers[1], own.owner = values.data, <PyObject*>self.blocks[slot[0]]
+            Py_XINCREF(own.owner)
+        if format[0] == b"t":
+            own.valid = zeroed(size)
+            array.null_count = pack_times(<const int64_t*>values.data, rows, <uint8_t*>own.valid)
+        elif misses is not None:
+            flags = <const uint8_t*>row_of(self.blocks, misses, rows).data
+            if memchr(flags, 1, rows):
+                own.valid = zeroed(size)
+                array.null_count = pack_flags(flags, rows, 0xFF, <uint8_t*>own.valid)
+        own.buffers[0] = own.valid if array.null_count else NULL
+        return 0

@@ -1,0 +1,237 @@
+# The series of a call. Whatever is ordinary about one is settled here, and the Python
+# subclass is asked only for the rest.
+
+cdef class Samples:
+    """Keys that ascend within each group. `rows` maps them to the table, unless they are as there.
+
+    With groups, either each is the stretch `starts[g]:stops[g]`, or all keys ascend together and
+    `codes` names each sample's group. If `unchecked`, the kernels check the order as they go.
+    A sample is visible from its `known` key on, up to its `replaced` key.
+    """
+    cdef Array times
+    cdef int kind
+    cdef object array
+    cdef Column column
+    cdef public object rows, starts, stops, codes, known, replaced, knowledge
+    cdef public index_t groups, table_rows
+    cdef public bint unchecked
+
+    def __init__(self, keys, index_t table_rows):
+        self.array, self.times, self.table_rows = keys, packed(keys), table_rows
+        self.kind = -1 if keys.dtype.kind == "u" else key_kind(keys)
+
+    def __len__(self):
+        return self.times.size
+
+    @property
+    def keys(self):
+        if self.array is None:
+            data = self.column.data
+            self.array = data if self.kind == REAL_KEYS else data.view(np.int64)
+        return self.array
+
+
+cdef Samples samples_in_place(Column times):
+    """None unless the kernels can search the column as it is, and checking it finds any null."""
+    cdef Array keys = times.values
+    if times.type.kind < 0 or keys.step != 1:
+        return None
+    if keys.size and (isnan((<double*>keys.data)[0]) if times.type.kind == REAL_KEYS
+                      else (<int64_t*>keys.data)[0] == INT64_MIN):
+        return None
+    cdef Samples samples = Samples.__new__(Samples)
+    samples.times, samples.kind, samples.column = keys, times.type.kind, times
+    samples.table_rows, samples.unchecked = keys.size, True
+    return samples
+
+
+cdef class Series:
+    """A table with its keys found. `names` are its value columns' names in the result."""
+    cdef public object key, segment, rule, time_type, known, codes
+    cdef public Table table
+    cdef public list by, columns, names, positions, key_positions
+    cdef public bint named, keys_in_index
+    cdef public Samples samples  # None until they are arranged
+    cdef public Column time_column
+    cdef public object parsed_times  # None until Python needs them
+    cdef dict views
+
+    cpdef Column key_column(self, name, str option):
+        cdef Table table = self.table
+        cdef index_t position, found = -1, count = 0
+        for position in range(0 if table.indexed else len(table.names)):
+            if table.names[position] is name or table.names[position] == name:
+                found = position
+                count += 1
+        if count == 1:
+            self.key_positions.append(found)
+            return table.column(found)
+        self.keys_in_index = True
+        if count == 0 and table.timed_index is not None and name is self.rule.on:
+            return table.timed_index
+        return self.key_in_index(name, option)
+
+    cpdef set_times(self, Column times):
+        require(times is not None, "a column of times")
+        self.time_column, self.time_type = times, times.type.time_type
+        if self.time_type is None:
+            self.parse_times()
+        self.samples = samples_in_place(times)
+
+    cdef int read(self) except -1:
+        cdef Table table = self.table
+        cdef index_t position
+        rule = self.rule
+        self.key_positions, self.by = [], []
+        self.set_times(self.key_column(rule.on, "on"))
+        if rule.picks_columns:
+            self.pick_columns()
+        else:
+            self.positions = [position for position in range(len(table.names))
+                              if position not in self.key_positions]
+        self.columns = [table.column(position) for position in self.positions]
+        self.names = [table.names[position] for position in self.positions]
+        if self.named and len(self.names) == 1:
+            self.names = [self.key]
+        elif self.named or (self.names and type(self.names[0]) is not str):
+            self.name_values()
+        return 0
+
+    def replace_column(self, index_t position, Column column not None):
+        self.columns[position], self.views = column, None
+
+    cpdef view(self, need):
+        """What `need` stands for: a column's position, or a function and its further arguments.
+
+        Results are kept, so they are shared between outputs and between calls.
+        """
+        if type(need) is int:
+            require(0 <= <index_t>need < len(self.columns), "a column that exists")
+            return self.columns[<index_t>need]
+        if need is None:
+            return self.samples
+        if self.views is None:
+            self.views = {}
+        found = self.views.get(need, UNNAMED)
+        if found is UNNAMED:
+            found = self.views.setdefault(need, need[0](self, *need[1:]))
+        return found
+
+
+def read_each(kind, items, bint named, segment, common, rule_for, readers, source_class):
+    """A `kind` of Series for each key and item, and the distinct rules of all but the first."""
+    cdef Series series
+    cdef list found = []
+    cdef dict rules = {}
+    for key, item in items:
+        series = Series.__new__(kind)
+        series.key, series.named, series.segment, series.rule = key, named, segment, common
+        try:
+            if isinstance(item, source_class):
+                series.rule, item = rule_for(item), item.data
+            on = series.rule.on
+            series.table = readers[type(item)](item, on) or readers[None](item, on)
+            series.read()
+        except ValueError as error:
+            raise series.blamed(error) from None
+        if found:
+            rules[series.rule] = None
+        found.append(series)
+    return found, tuple(rules)
+
+
+def signature(list series):
+    """What a plan depends on, for a key to find it by."""
+    cdef list parts = []
+    cdef Series one
+    cdef Column column
+    cdef index_t position
+    for one in series:
+        parts.append(one.rule)
+        parts.append(one.time_type)
+        if one.known is not None:
+            parts.append(one.known.type)
+        if not one.columns:
+            parts.append(one.named)
+        for position, column in enumerate(one.columns):
+            parts.append(column.type)
+            if column.type.number < 0 and one.rule.computes:
+                parts.append(one.number_type(position))
+    return tuple(parts)
+
+
+def unarranged(list series, bint check_later, threads_for):
+    """The series whose samples need more than a check of their order, or that fail it."""
+    cdef OrderCheck check = OrderCheck()
+    cdef Series one
+    cdef index_t first = 0, stop
+    cdef list checked = []
+    for one in series:
+        if one.by or one.rule.rearranges:
+            one.samples = None
+        elif one.samples is not None and one.samples.unchecked and (
+                not check_later or one.rule.sort):
+            checked.append((one, check.add(one.samples.times, one.samples.kind == REAL_KEYS)))
+    if checked:
+        check.execute(threads_for(check.cost))
+    for one, stop in checked:
+        one.samples.unchecked = False
+        if not check.passed(first, stop):
+            one.samples = None
+        first = stop
+    return [one for one in series if one.samples is None]
+
+
+def alike(list series):
+    """The series that share a type of time and the timing of their rule, in lists by those."""
+    cdef dict found = {}
+    cdef Series one
+    cdef list own = None
+    rule = time_type = None
+    for one in series:
+        if one.rule is not rule or one.time_type is not time_type:
+            rule, time_type = one.rule, one.time_type
+            own = found.setdefault((time_type, rule.timing, bool(one.by)), [])
+        own.append(one)
+    return list(found.values())
+
+
+cdef void widen_extent(const key_t* times, const index_t* starts, const index_t* stops,
+                       const index_t* groups, index_t count, uint8_t* seen, key_t* earliest,
+                       key_t* latest) noexcept nogil:
+    cdef index_t i, start, stop
+    for i in range(count):
+        start, stop = starts[groups[i]], stops[groups[i]]
+        if start < stop:
+            if not (seen[i] and at_most(earliest[i], times[start])):
+                earliest[i] = times[start]
+            if not (seen[i] and at_most(times[stop - 1], latest[i])):
+                latest[i] = times[stop - 1]
+            seen[i] = True
+
+
+def extent(list samples, groups, dtype):
+    """The earliest and the latest key in each of the `groups`, or in all, and which have any."""
+    cdef index_t i, zero = 0, count = 1 if groups is None else len(groups)
+    cdef const index_t* codes = &zero if groups is None else indices(groups, count)
+    cdef const index_t* starts = &zero
+    cdef const index_t* stops
+    cdef Samples own
+    earliest, latest, seen = np.zeros(count, dtype), np.zeros(count, dtype), np.zeros(count, bool)
+    cdef void* lows = items(earliest, 8, count)
+    cdef void* highs = items(latest, 8, count)
+    cdef uint8_t* flags = <uint8_t*>items(seen, 1, count)
+    for own in samples:
+        stops = &own.times.size
+        if groups is not None:
+            starts, stops = indices(own.starts, own.groups), indices(own.stops, own.groups)
+            for i in range(count):
+                require(starts != NULL and 0 <= codes[i] < own.groups, "a stretch for each group")
+        if own.kind == REAL_KEYS:
+            widen_extent(<const double*>own.times.data, starts, stops, codes, count, flags,
+                         <double*>lows, <double*>highs)
+        else:
+            require(own.kind == WHOLE_KEYS, "64-bit keys")
+            widen_extent(<const int64_t*>own.times.data, starts, stops, codes, count, flags,
+                         <int64_t*>lows, <int64_t*>highs)
+    return earliest, latest, seen

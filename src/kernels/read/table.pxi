@@ -1,0 +1,165 @@
+# Tables of any library as named columns, with no Python for each ordinary column.
+
+cdef class Table:
+    """`index` and `header` are pandas' two axes, and None for other libraries.
+
+    If `indexed`, it is a pandas Series, whose index holds the times whatever it is called.
+    """
+    cdef readonly object library, index, header
+    cdef readonly list names
+    cdef readonly bint indexed
+    cdef list columns  # each is None until it is asked for
+    cdef object origin  # what the library finds the native columns in
+    cdef Column timed_index  # an ordinary index that holds the times if no column does
+    cdef ArrowReader reader
+    cdef ArrowData source
+
+    def __init__(self, library, list names, list natives, index=None, bint indexed=False,
+                 header=None):
+        self.library, self.names, self.origin = library, names, natives
+        self.index, self.indexed, self.header = index, indexed, header
+        self.columns = [None] * len(natives)
+        require(len(natives) == len(names), "a name for each column")
+
+    def __reduce__(self):
+        return Table, (self.library, self.names, self.natives, self.index, self.indexed,
+                       self.header)
+
+    @property
+    def natives(self):
+        return [self.native(position) for position in range(len(self.columns))]
+
+    cpdef native(self, index_t position):
+        require(0 <= position < len(self.columns), "a column that exists")
+        if self.columns[position] is not None:
+            return self.columns[position].native
+        if self.source is None:
+            return self.origin[position]
+        return self.library.native_at(self.origin, position)
+
+    cpdef Column column(self, index_t position):
+        require(0 <= position < len(self.columns), "a column that exists")
+        cdef Column column = self.columns[position]
+        if column is not None:
+            return column
+        if self.source is None:
+            column = self.library.column(self.origin[position])
+        else:
+            column = self.reader.read(self.source, position)
+            if column is None:
+                column = Column(self.library, self.native(position))
+            column.origin, column.position = self.origin, position
+        self.columns[position] = column
+        return column
+
+
+cdef class PandasReader:
+    """pandas tables, and NumPy arrays. With `private`, it reaches into pandas for speed."""
+    cdef object library, temporal_arrays, numpy_array, arrow_text, plain_index, timed_indexes
+    cdef public bint private
+    cdef dict types
+
+    def __init__(self, library, pandas, bint private):
+        self.library, self.private, self.types = library, private, {}
+        self.temporal_arrays = (pandas.arrays.DatetimeArray, pandas.arrays.TimedeltaArray)
+        self.numpy_array = pandas.arrays.NumpyExtensionArray
+        self.arrow_text, self.plain_index = pandas.arrays.ArrowStringArray, pandas.Index
+        self.timed_indexes = (pandas.DatetimeIndex, pandas.TimedeltaIndex)
+
+    cdef Column ordinary(self, object values, index_t row):
+        """An array, or a row of a block, if the kernels can read it as it is. Else None."""
+        data, zone, kind = values, None, type(values)
+        if kind is not ndarray:
+            if not self.private:
+                return None
+            if kind is self.numpy_array:
+                data = values = values._ndarray
+            elif kind in <tuple>self.temporal_arrays:
+                data = values._ndarray
+                zone = None if values._dtype is data.dtype else getattr(values._dtype, "tz", None)
+            else:
+                return None
+        dtype = data.dtype
+        key = dtype if zone is None else (dtype, id(zone))
+        found = self.types.get(key)
+        if found is None:
+            found = self.library.ordinary_type(dtype, zone) or False
+            remember(self.types, key, found)
+        cdef Column column = Column.__new__(Column)
+        if found is False or not describe(data, &column.values, row):
+            return None
+        column.type, column.owner = found, data
+        if row < 0:
+            column.known_native = values
+        else:
+            column.origin, column.position = values, row
+        return column
+
+    cdef int read_blocks(self, Table table, object data) except -1:
+        """The one place that reads pandas' blocks, which is twenty times faster than asking."""
+        cdef index_t row, position, count = len(table.names)
+        cdef list natives = [None] * count
+        table.library, table.origin, table.columns = self.library, natives, [None] * count
+        table.index = data.index
+        if not self.private:
+            table.origin = self.library.natives_of(data)
+            return 0
+        if type(table.index) in <tuple>self.timed_indexes or (
+                table.indexed and type(table.index) is self.plain_index):
+            table.timed_index = self.ordinary(table.index.array, -1)
+        for block in data._mgr.blocks:
+            values = block.values
+            flat = values.ndim == 1
+            row = -1 if flat else 0
+            for position in (0,) if table.indexed else block.mgr_locs:
+                require(0 <= position < count, "a name for each column")
+                table.columns[position] = column = self.ordinary(values, row)
+                if column is None:
+                    natives[position] = values if flat else values[row]
+                row += 1
+        return 0
+
+    cpdef list names(self, header):
+        cdef ArrowData texts
+        cdef Text text
+        cdef index_t row
+        cdef int layout
+        values = header.array if type(header) is self.plain_index else None
+        if isinstance(values, self.arrow_text):  # pandas' own tolist is ten times slower
+            texts = ArrowData(values.__arrow_array__())
+            if texts.count == 1 and texts.chunks.null_count == 0:
+                names, layout = [], texts.text_layout()
+                for row in range(texts.rows):
+                    text = text_at(texts.chunks, layout, row)
+                    names.append(text.data[:text.size].decode() if text.size else "")
+                return names
+        return header.tolist()
+
+    def frame(self, frame, on=None):
+        cdef Table table = Table.__new__(Table)
+        table.header = frame.columns
+        table.names = self.names(table.header)
+        self.read_blocks(table, frame)
+        return table
+
+    def series(self, series, on=None):
+        cdef Table table = Table.__new__(Table)
+        name = series.name
+        table.names, table.indexed = [UNNAMED if name is None else name], True
+        self.read_blocks(table, series)
+        return table
+
+    def pair(self, pair, on):
+        """`(times, values)`, whose times get the name `on`."""
+        cdef Column times = None, values = None
+        if len(pair) == 2 and type(pair[0]) is ndarray and type(pair[1]) is ndarray:
+            times, values = self.ordinary(pair[0], -1), self.ordinary(pair[1], -1)
+        if times is None or values is None or times.values.size != values.values.size:
+            return None
+        cdef Table table = Table.__new__(Table)
+        table.library, table.names, table.columns = self.library, [on, UNNAMED], [times, values]
+        return table
+
+    def array(self, values):
+        """An array of one dimension as a column, if it is ordinary."""
+        return self.ordinary(values, -1)

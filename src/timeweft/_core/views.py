@@ -1,0 +1,94 @@
+"""What a plan may need of a series beyond its columns and samples as they are.
+
+A need is one of these functions with its further arguments. `Series.view` calls it once, and keeps
+the result. A position of None stands for all samples, and any other for those that have a value
+in that column.
+"""
+
+from collections.abc import Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _kernels
+from .._errors import AlignError
+from .._kernels import Samples
+from .._machine import threads_for
+from .._tables import Column
+from .._tables.values import absent, array_column, as_ranks, present_rows, with_nan
+from .._time.clock import SampleScale
+from .._time.durations import Duration
+from .._time.units import FLOAT64, Array
+from .samples import checked, only, with_keys
+from .series import NOT_NUMERIC, Series, numbers
+
+Need: TypeAlias = int | tuple[Any, ...] | None
+
+
+def present(series: Series, position: int) -> Samples:
+    """The samples that have a value in a column."""
+    kept = present_rows(series.columns[position], series.samples.rows)
+    return series.samples if kept is None else only(checked(series), kept)
+
+
+def whole_rows(series: Series) -> Samples:
+    """The samples that have a value in every column."""
+    gaps = [flags for flags in map(absent, series.columns) if flags is not None]
+    if not gaps:
+        return series.samples
+    flags = np.logical_or.reduce(gaps)
+    kept = present_rows(array_column(flags, flags), series.samples.rows)
+    return series.samples if kept is None else only(checked(series), kept)
+
+
+def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> Samples | None:
+    """Checked samples on a clock's scale, or None if they must be wide."""
+    samples: Samples | None = series.view(base)
+    assert samples is not None
+    if base is not None and samples is series.samples:
+        shared: Samples | None = series.view((on_scale, None, scale, wide))
+        return shared
+    checked(series)
+    try:
+        keys = scale.keys(samples.keys, scale.delay and series.times.zone, samples.starts, wide)
+    except AlignError as error:
+        raise error.about(series.label) from None
+    return None if keys is None else with_keys(samples, keys)
+
+
+def expiries(
+    series: Series, base: Need, scale: SampleScale, tolerance: Duration, wide: bool
+) -> Array | None:
+    samples = series.view(base)
+    return scale.expiries(samples.keys, series.times.zone, samples.starts, tolerance, wide)
+
+
+def convertible(series: Series, position: int) -> Column:
+    """A column that the kernels can write as floats."""
+    return with_nan(series.view((numbers, position)))
+
+
+def ranks(series: Series, position: int) -> Column:
+    column = series.columns[position]
+    try:
+        return as_ranks(column, threads_for(3 * len(column), None))
+    except AlignError as error:
+        raise series.column_error(position, error, NOT_NUMERIC) from None
+
+
+def in_order(series: Series, base: Need, source: Need, dtype: np.dtype[Any] | None) -> Column:
+    """A column's values for each sample, as `dtype`, or else as floats."""
+    column: Column = series.view(source)
+    rows, own = series.view(base).rows, column.type.dtype
+    assert own is not None
+    dtype = (own if own.kind == "f" else FLOAT64) if dtype is None else dtype
+    if rows is None and own == dtype:
+        return column
+    assert column.data is not None
+    data = column.data if rows is None else column.data.take(rows)
+    return array_column(data.astype(dtype, copy=False))
+
+
+def summary(series: Series, *of: Hashable) -> _kernels.Summary:
+    """Room for a tree of summaries. The arguments only tell one from another."""
+    return _kernels.Summary()

@@ -1,0 +1,233 @@
+"""How one series is read and matched."""
+
+import math
+from collections.abc import Hashable, Iterable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import AlignError, Option
+from .._time.durations import Duration, as_float, read_duration
+from .._time.ticks import Timing
+
+DIRECTIONS = ("backward", "forward", "nearest")
+REVISIONS = ("replace", "add")
+MATCHING_DEFAULTS: dict[str, Any] = {
+    "direction": "backward",
+    "tolerance": None,
+    "allow_exact_matches": True,
+    "method": "asof",
+    "lookback": None,
+    "delay": None,
+    "offset": None,
+    "skipna": False,
+    "known_at": None,
+    "revisions": None,
+    "wrap": None,
+    "unique": False,
+}
+
+
+class Method(NamedTuple):
+    name: str
+    ignores: frozenset[str]  # the options that it has no use for
+    covers: bool = False  # whether it takes a look-back
+    interpolates: bool = False
+    computes: bool = False  # whether it makes a new number, where others pick or count values
+    skips: bool = False  # whether it passes over absent values even without `skipna`
+    takes_angles: bool = True
+
+
+_BETWEEN = frozenset({"lookback", "direction", "allow_exact_matches", "unique"})
+_OVER = frozenset({"direction", "tolerance", "unique"})
+METHODS = {
+    method.name: method
+    for method in [
+        Method("asof", frozenset({"lookback"})),
+        Method("linear", _BETWEEN, interpolates=True, computes=True),
+        Method("slerp", _BETWEEN, interpolates=True, computes=True, takes_angles=False),
+        Method("mean", _OVER, covers=True, computes=True, skips=True),
+        Method("sum", _OVER, covers=True, computes=True, skips=True, takes_angles=False),
+        Method("min", _OVER, covers=True, skips=True, takes_angles=False),
+        Method("max", _OVER, covers=True, skips=True, takes_angles=False),
+        Method("count", _OVER, covers=True, skips=True),
+        Method("first", _OVER, covers=True, skips=True),
+        Method("last", _OVER, covers=True, skips=True),
+        Method("std", _OVER, covers=True, computes=True, skips=True, takes_angles=False),
+        Method("time_mean", _OVER - {"tolerance"}, covers=True, computes=True),
+    ]
+}
+
+
+class Match(NamedTuple):
+    """One combination of the lists, which gives one result column for each value column."""
+
+    method: Method
+    lookback: Duration | None  # None stands for one step of a grid, if the method takes one
+    offset: Duration | None
+    suffix: str
+
+
+class Rule:
+    """`given` holds every option in force, and `own` those of the series' Source."""
+
+    def __init__(self, inherited: dict[str, Any], own: dict[str, Any], caller: str) -> None:
+        given = self.given = {**inherited, **own}
+        self.own, self.caller = own, caller
+        self.on: Hashable = as_name("on", given["on"])
+        self.by = as_names("by", given["by"])
+        self.known_at: Hashable = as_name("known_at", given["known_at"])
+        columns = given.get("columns")
+        self.columns = None if columns is None else as_names("columns", columns)
+        if self.on in self.by:
+            raise AlignError(
+                f"{self.on!r} cannot be both ", Option("on"), " and ", Option("by"), "."
+            )
+        if self.known_at is not None and self.known_at in (self.on, *self.by):
+            raise AlignError(Option("known_at", self.known_at), " must be a column of its own.")
+
+        self.direction = _choice("direction", given["direction"], DIRECTIONS)
+        self.exact = as_flag("allow_exact_matches", given["allow_exact_matches"])
+        self.skipna = as_flag("skipna", given["skipna"])
+        self.sort = as_flag("sort", given["sort"])
+        self.tolerance = _duration("tolerance", given["tolerance"])
+        self.delay = _duration("delay", given["delay"])
+        revisions = given["revisions"]
+        self.revisions = None if revisions is None else _choice("revisions", revisions, REVISIONS)
+        self.wrap = _range(given["wrap"])
+        self.matches = _matches(given)
+        self.methods = list(dict.fromkeys(match.method for match in self.matches))
+        # The options that none of its methods has a use for.
+        self.ignores = frozenset.intersection(*(method.ignores for method in self.methods))
+        self.unique = as_flag("unique", given["unique"]) and "unique" not in self.ignores
+
+        self.computes = any(method.computes for method in self.methods)
+        self.picks_columns = bool(self.by) or columns is not None or self.known_at is not None
+        self.rearranges = self.known_at is not None or self.revisions == "replace"
+        shifts = [(m.offset, m.method.covers and not self.exact) for m in self.matches]
+        self.timing = Timing(self.delay, tuple(dict.fromkeys(shifts)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rule, (self.given, self.own, self.caller)
+
+    def skips(self, method: Method) -> bool:
+        """Whether the method passes over absent values."""
+        return self.skipna or method.skips
+
+    @property
+    def durations(self) -> list[Duration]:
+        """Those that it uses."""
+        found = [self.delay, None if "tolerance" in self.ignores else self.tolerance]
+        found += [duration for match in self.matches for duration in (match.lookback, match.offset)]
+        return [duration for duration in dict.fromkeys(found) if duration is not None]
+
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether a row may take a sample after its shifted time."""
+        forward = self.direction != "backward" and "direction" not in self.ignores
+        return forward or any(method.interpolates for method in self.methods)
+
+    def check_together(self) -> None:
+        """Refuse options that do not go together."""
+        if self.known_at is not None:
+            known_at = Option("known_at")
+            if self.delay is not None:
+                raise AlignError(
+                    *(known_at, " and ", Option("delay")),
+                    " both say when a sample becomes known. Keep one of them.",
+                )
+            if self.looks_ahead:
+                ahead = [Option("method", m.name) for m in self.methods if m.interpolates]
+                raise AlignError(
+                    *(known_at, " goes with backward matches and the aggregates, but "),
+                    *([*ahead, Option("direction", self.direction)][0], " looks ahead."),
+                )
+        for method in self.methods:
+            if self.wrap is not None and not method.takes_angles:
+                raise AlignError(
+                    *(Option("method", method.name), " has no meaning for the angles of "),
+                    *(Option("wrap"), ". Leave one of them out."),
+                )
+        if self.unique and (self.direction != "nearest" or self.tolerance is None):
+            raise AlignError(
+                *(Option("unique"), " needs ", Option("direction", "nearest"), " and a "),
+                *(Option("tolerance"), "."),
+            )
+
+
+def _listed(option: str, value: Any) -> list[tuple[Any, str]]:
+    """Each item, with its part of a column's name."""
+    if not is_many(value):
+        return [(value, "")]
+    items = [(item, f"_{item}") for item in value]
+    if not items or any(item is None for item, _ in items):
+        problem = "cannot list None" if items else "is empty. List at least one"
+        raise AlignError(Option(option, value), f" {problem}.")
+    if len({suffix for _, suffix in items}) < len(items):
+        raise AlignError(Option(option, value), " lists an item twice, so two names would clash.")
+    return items
+
+
+def _matches(given: dict[str, Any]) -> list[Match]:
+    methods, lookbacks, offsets = (_listed(n, given[n]) for n in ("method", "lookback", "offset"))
+    methods = [(METHODS[_choice("method", name, METHODS)], part) for name, part in methods]
+    lookbacks = [(_duration("lookback", value, positive=True), part) for value, part in lookbacks]
+    offsets = [(_duration("offset", value, signed=True), part) for value, part in offsets]
+    return [
+        Match(method, lookback, offset, first + second + third)
+        for method, first in methods
+        for lookback, second in (lookbacks if method.covers else [(None, "")])
+        for offset, third in offsets
+    ]
+
+
+def _duration(option: str, value: Any, **kind: bool) -> Duration | None:
+    return None if value is None else read_duration(option, value, **kind)
+
+
+def _range(value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    ends = list(value) if is_many(value) else []
+    if len(ends) == 2 and all(isinstance(end, Real) and not isinstance(end, bool) for end in ends):
+        low, high = map(as_float, ends)
+        if low < high and math.isfinite(high - low):
+            return low, high
+    raise AlignError(Option("wrap", value), " must be a low and a higher number, like (0, 360).")
+
+
+def is_many(value: object) -> bool:
+    many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return many and getattr(value, "ndim", 1) > 0
+
+
+def as_name(option: str, value: Any) -> Hashable:
+    try:
+        hash(value)
+    except TypeError:
+        kind = type(value).__name__
+        raise AlignError(Option(option), f" takes column names, not {kind}.") from None
+    name: Hashable = value
+    return name
+
+
+def as_names(option: str, value: Any) -> list[Hashable]:
+    if value is None:
+        return []
+    names = [as_name(option, name) for name in (value if is_many(value) else [value])]
+    if len(set(names)) < len(names):
+        raise AlignError(Option(option, value), " names a column twice.")
+    return names
+
+
+def _choice(option: str, value: object, choices: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise AlignError(Option(option, value), f" is not one of {', '.join(map(repr, choices))}.")
+    return value
+
+
+def as_flag(option: str, value: object) -> bool:
+    if value is True or value is False or isinstance(value, np.bool_):
+        return bool(value)
+    raise AlignError(Option(option, value), " must be True or False.")

@@ -1,0 +1,169 @@
+"""Times as flat keys, and what kind of time those keys are."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import Advice, AlignError
+from .calendar import has_changes
+from .units import FLOAT64, INT64, NAT, UINT64, UNITS, Array, tick_of
+
+if TYPE_CHECKING:
+    from .durations import Duration
+    from .steps import Places
+
+
+class TimeType:
+    """A time column's type, less its zone. Equal types are the same object."""
+
+    def __init__(self, dtype: np.dtype[Any], zoned: bool, changes: bool) -> None:
+        self.dtype = dtype
+        self.zoned = zoned
+        self.changes = changes  # whether its days may be other than 24 hours long
+        self.temporal = dtype.kind in "Mm"
+        self.real = dtype.kind == "f"
+        self.tick = tick_of(dtype) if self.temporal else 1
+        self.key_dtype = FLOAT64 if self.real else UINT64 if dtype == UINT64 else INT64
+        # The relative rounding of a float that is narrower than its key.
+        self.rounding = float(np.finfo(dtype).eps) if self.real and dtype.itemsize < 8 else 0.0
+        # Only times of one family can be compared.
+        datetimes = "zoned datetimes" if zoned else "naive datetimes"
+        self.family = {"M": datetimes, "m": "timedeltas"}.get(dtype.kind, "numbers")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _interned, (self.dtype, self.zoned, self.changes)
+
+    @functools.lru_cache(maxsize=None)  # noqa: B019, UP033 (the types live for ever anyway)
+    def with_tick(self, tick: int) -> TimeType:
+        dtype = np.dtype(f"{self.dtype.kind}8[{UNITS[tick]}]")
+        return _interned(dtype, self.zoned, self.changes)
+
+
+@functools.cache
+def _interned(dtype: np.dtype[Any], zoned: bool, changes: bool) -> TimeType:
+    return TimeType(dtype, zoned, changes)
+
+
+def time_type(dtype: np.dtype[Any], zone: Any = None) -> TimeType:
+    return _interned(dtype, zone is not None, has_changes(zone))
+
+
+# The type of a column with no time to tell by, as an empty query result has. It suits any other.
+UNTYPED = time_type(np.dtype(object))
+WHOLE, UNSIGNED, REAL = map(time_type, (INT64, UINT64, FLOAT64))
+
+
+def check_comparable(a: TimeType, a_label: object, b: TimeType, b_label: object) -> None:
+    if a.family != b.family and UNTYPED not in (a, b):
+        advice = Advice("convert", "Convert one.")
+        if a.dtype.kind == b.dtype.kind == "M":
+            advice = Advice("zone", "Give the naive one a zone with tz_localize.")
+        raise AlignError(
+            *(a_label, f" has {a.family} ({a.dtype}) but "),
+            *(b_label, f" has {b.family} ({b.dtype}), which cannot be compared.", advice),
+        )
+
+
+class Times:
+    """Contiguous int64, uint64 or float64 keys. Nulls are NaT, NaN, or flagged in `mask`.
+
+    The times of a grid have its `step` and, if its steps differ in length, their `places` on it.
+    """
+
+    __slots__ = ("checked", "keys", "mask", "places", "step", "type", "zone")
+
+    def __init__(
+        self,
+        keys: Array,
+        type: TimeType,
+        zone: Any = None,
+        mask: Array | None = None,
+        step: Duration | None = None,
+        places: Places | None = None,
+    ) -> None:
+        self.keys, self.type, self.zone, self.mask = keys, type, zone, mask
+        self.step, self.places = step, places
+        self.checked = False  # whether they are known to ascend, without a null
+
+    def nulls(self) -> Array | None:
+        """Where the time is null, or None if it is nowhere."""
+        if self.type.real:
+            flags = np.isnan(self.keys)
+        elif self.type.temporal:
+            flags = self.keys == NAT
+        else:
+            return self.mask
+        return flags if flags.any() else None
+
+    def starts_with_null(self) -> bool:
+        """Whether there is a null that checking the order would not find."""
+        if self.mask is not None:
+            return True
+        if not len(self.keys):
+            return False
+        first = self.keys.item(0)
+        return bool(first != first or (first == NAT and self.type.temporal))
+
+    def sortable(self) -> Array:
+        """int64 or float64 keys in the same order."""
+        if self.type.key_dtype is UINT64:
+            return (self.keys ^ np.uint64(1 << 63)).view(np.int64)
+        return self.keys
+
+    def with_keys(self, keys: Array) -> Times:
+        """Other keys in the same places, none of them null."""
+        return Times(keys, self.type, self.zone, None, self.step, self.places)
+
+    def take(self, rows: Array | slice) -> Times:
+        mask = None if self.mask is None else self.mask[rows]
+        places = None if self.places is None else self.places.take(rows)
+        part = Times(self.keys[rows], self.type, self.zone, None, self.step, places)
+        part.mask = mask if mask is not None and mask.any() else None
+        part.checked = self.checked and isinstance(rows, slice)
+        return part
+
+    def values(self) -> Array:
+        """The times in their own NumPy type, over the same memory where that allows."""
+        if self.type.temporal:
+            return self.keys.view(self.type.dtype)
+        return self.keys if self.type is UNTYPED else self.keys.astype(self.type.dtype, copy=False)
+
+    def item(self, row: int) -> Any:
+        """One time as a number, a pandas Timestamp or a Timedelta."""
+        value = self.take(slice(row, row + 1 or None)).values()[0]
+        if self.type.dtype.kind != "M":
+            return pd.Timedelta(value) if self.type.temporal else value.item()
+        stamp = pd.Timestamp(value)
+        return stamp if self.zone is None else stamp.tz_localize("UTC").tz_convert(self.zone)
+
+    def show(self, row: int) -> str:
+        try:
+            return str(self.item(row))
+        except (ValueError, KeyError, OverflowError, NotImplementedError):  # a far year or odd zone
+            return str(self.keys[row].view(self.type.dtype))
+
+
+def times_of(values: Array, zone: Any = None, mask: Array | None = None) -> Times:
+    """Times from an array of numbers, timedeltas, or datetimes (in UTC, if they have a zone)."""
+    type = time_type(values.dtype, zone)
+    if type.temporal:
+        return Times(np.ascontiguousarray(values).view(INT64), type, zone)
+    return Times(np.ascontiguousarray(values, type.key_dtype), type, None, mask)
+
+
+def join_times(parts: Sequence[Times]) -> Times:
+    """Times of one type, end to end."""
+    first, mask, places = parts[0], None, None
+    if any(part.mask is not None for part in parts):
+        mask = np.concatenate(
+            [np.zeros(len(p.keys), bool) if p.mask is None else p.mask for p in parts]
+        )
+    if first.places is not None:
+        places = first.places.joined([part.places for part in parts[1:] if part.places])
+    keys = np.concatenate([part.keys for part in parts])
+    return Times(keys, first.type, first.zone, mask, first.step, places)
