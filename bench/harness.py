@@ -33,6 +33,8 @@ def columns_of(result):
         result = result.to_arrow()
     if isinstance(result, pa.Table):
         result = result.to_pandas()
+    if isinstance(result, pd.DataFrame) and result.index.name == "time":
+        result = result.reset_index()
     columns = [column for _, column in result.items()] if hasattr(result, "items") else result
     return [comparable(pd.Series(column)) for column in columns]
 

@@ -18,6 +18,34 @@ def bursty(rng, rows, seconds):
     return START + (gaps.cumsum() * (seconds * SECOND / gaps.sum())).astype("m8[ns]")
 
 
+def regular(rng, rows, seconds):
+    """A steady clock with a phase of its own."""
+    period = seconds * SECOND // rows
+    return START + (rng.integers(period) + np.arange(rows) * period).astype("m8[ns]")
+
+
+def identical(rng, rows, seconds):
+    return START + (np.arange(rows) * (seconds * SECOND // rows)).astype("m8[ns]")
+
+
+def jittered(rng, rows, seconds):
+    """A steady clock whose stamps are off by about a twentieth of its period."""
+    noise = rng.normal(0, seconds * SECOND / rows / 20, rows).astype("m8[ns]")
+    return np.sort(regular(rng, rows, seconds) + noise)
+
+
+def with_dropouts(rng, rows, seconds):
+    """A steady clock that loses one sample in a hundred."""
+    times = regular(rng, rows + rows // 100, seconds * 101 // 100)
+    return np.delete(times, rng.choice(len(times), rows // 100, replace=False))
+
+
+def drifting(rng, rows, seconds):
+    """A steady clock that is up to a thousandth fast or slow."""
+    period = seconds * SECOND / rows * (1 + rng.uniform(-1e-3, 1e-3))
+    return START + ((rng.random() + np.arange(rows)) * period).astype("m8[ns]")
+
+
 def frames(count, rows, seconds=None, *, times=irregular, dtype=np.float32, columns=1, seed=0):
     """`count` DataFrames of `rows` samples each, by default about one a second."""
     rng = np.random.default_rng(seed)

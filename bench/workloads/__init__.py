@@ -1,6 +1,10 @@
 """Every module here lists its workloads in `WORKLOADS`."""
 
-from . import align, loader, merge_asof, shapes
+import importlib
+import pkgutil
 
-MODULES = {"align": align, "shapes": shapes, "merge_asof": merge_asof, "loader": loader}
+MODULES = {
+    found.name: importlib.import_module(f".{found.name}", __name__)
+    for found in pkgutil.iter_modules(__path__)
+}
 WORKLOADS = {own.name: own for module in MODULES.values() for own in module.WORKLOADS}

@@ -106,17 +106,15 @@ def by(keys, **shape):
 NEAREST = {"direction": "nearest", "tolerance": pd.Timedelta("1s")}
 
 WORKLOADS = [
-    Workload("headline", "18 series x 20,000 rows", 3, partial(plain, 18, 20_000)),
+    Workload("headline", "18 series x 20,000 rows", 4.5, partial(plain, 18, 20_000)),
     *(
-        Workload(name, f"{n} x 20,000", 3 if n == 50 else 1, partial(plain, n, 20_000))
+        Workload(name, f"{n} x 20,000", 4.5 if n == 50 else 1, partial(plain, n, 20_000))
         for n, name in NAMES_BY_SERIES_COUNT.items()
         if n != 18
     ),
-    Workload("large", "18 x 1,000,000", 3, partial(plain, 18, 1_000_000)),
-    Workload("small", "18 x 1,000", 1.5, partial(plain, 18, 1000)),
-    Workload(
-        "bursty", "18 x 200,000, bursty", 2.5, partial(plain, 18, 200_000, times=inputs.bursty)
-    ),
+    Workload("large", "18 x 1,000,000", 4.5, partial(plain, 18, 1_000_000)),
+    Workload("small", "18 x 1,000", 3, partial(plain, 18, 1000)),
+    Workload("bursty", "18 x 200,000, bursty", 3, partial(plain, 18, 200_000, times=inputs.bursty)),
     Workload(
         "forward",
         "18 x 200,000, forward",
@@ -131,7 +129,7 @@ WORKLOADS = [
     ),
     Workload("slow", "18 x 2,000 onto 200,000 rows", 3, partial(onto_times, 2000, 200_000)),
     Workload("fast", "18 x 200,000 onto 2,000 rows", 1.5, partial(onto_times, 200_000, 2000)),
-    Workload("grid", "18 x 200,000 onto a grid of 200,000", 3, onto_grid),
+    Workload("grid", "18 x 200,000 onto a grid of 200,000", 4, onto_grid),
     Workload("polars", "Polars in and out, 18 x 200,000", 2.5, partial(polars_in_and_out, 200_000)),
     Workload("segments", "100 segments of 18 x 5,000", 3, segments),
     Workload("long", "A long table of 18 x 200,000 onto a grid", 2, long_table),

@@ -4,18 +4,14 @@ from functools import partial
 
 import inputs
 import numpy as np
-import pandas as pd
 import peers
 import polars as pl
 from harness import OURS, Workload
 
 import timeweft as tw
 
-from .align import by, onto_first, plain, polars_in_and_out
-
-
-def each_polars_way(job):
-    return {name: partial(job, way) for name, way in peers.POLARS.items()}
+from .align import by, onto_first, plain
+from .calls import ages, mixed_units, polars_only, skipna
 
 
 def changed(change, rows=200_000):
@@ -37,38 +33,6 @@ def typed(dtype):
     return contenders
 
 
-def mixed_units():
-    units = ["ns", "us", "ms"] * 6
-    frames = [
-        f.assign(time=f.time.dt.as_unit(u)) for f, u in zip(inputs.frames(18, 200_000), units)
-    ]
-    tables = [peers.to_polars(frame) for frame in frames]
-    nanoseconds = pl.col("time").dt.cast_time_unit("ns").set_sorted()
-    return {OURS: lambda: tw.align(frames)} | each_polars_way(
-        lambda way: way([table.with_columns(nanoseconds) for table in tables])
-    )
-
-
-def skipna():
-    first, *later = inputs.frames(18, 200_000)
-    later = [f.assign(**{f.columns[1]: f.iloc[:, 1].where(f.iloc[:, 1] > 0.2)}) for f in later]
-    tables = [peers.to_polars(frame) for frame in (first, *later)]
-    return {OURS: lambda: tw.align([first, *later], skipna=True)} | each_polars_way(
-        lambda way: way([tables[0], *(table.lazy().drop_nulls().collect() for table in tables[1:])])
-    )
-
-
-def ages():
-    frames = inputs.frames(18, 200_000)
-    first, *later = (peers.to_polars(frame) for frame in frames)
-    names = [f"{table.columns[1]}_age" for table in later]
-    stamped = [table.with_columns(pl.col("time").alias(n)) for table, n in zip(later, names)]
-    differences = [(pl.col("time") - pl.col(name)).alias(name) for name in names]
-    return {OURS: lambda: tw.align(frames, age=True)} | each_polars_way(
-        lambda way: way([first, *stamped]).select(pl.exclude(names), *differences)
-    )
-
-
 def union():
     frames = inputs.frames(18, 20_000)
     tables, arrow = ([convert(f) for f in frames] for convert in (peers.to_polars, peers.to_arrow))
@@ -84,14 +48,14 @@ def union():
     return {
         OURS: lambda: tw.align(frames, "union"),
         "flowstate": lambda: peers.flowstate([axis().to_arrow(), *arrow]),
-    } | each_polars_way(lambda way: way([axis(), *tables]))
+    } | polars_only(lambda way: way([axis(), *tables]))
 
 
 def unsorted_axis():
     axis, *frames = inputs.frames(19, 200_000)
     axis = axis[["time"]].sample(frac=1, random_state=0, ignore_index=True)
     shuffled, *tables = (peers.to_polars(frame) for frame in (axis, *frames))
-    return {OURS: lambda: tw.align(frames, axis)} | each_polars_way(
+    return {OURS: lambda: tw.align(frames, axis)} | polars_only(
         lambda way: (
             way([shuffled.with_row_index().sort("time"), *tables]).sort("index").drop("index")
         )
@@ -121,32 +85,18 @@ def grid_by_group():
         ).explode("time")
         return way([axis, table], by="key")
 
-    return {OURS: lambda: tw.align([quotes], tw.grid("100s"), by="key")} | each_polars_way(
-        with_polars
-    )
-
-
-def small_grid():
-    frames = inputs.frames(18, 1000)
-    tables, arrow = ([convert(f) for f in frames] for convert in (peers.to_polars, peers.to_arrow))
-    start, end = inputs.START, inputs.START + np.timedelta64(999, "s")
-    axis = pd.DataFrame({"time": pd.date_range(start, end, freq="s", unit="ns")})
-    polars_axis, arrow_axis = peers.to_polars(axis), peers.to_arrow(axis)
-    return {
-        OURS: lambda: tw.align(frames, tw.grid("1s", start, end)),
-        "flowstate": lambda: peers.flowstate([arrow_axis, *arrow]),
-    } | each_polars_way(lambda way: way([polars_axis, *tables]))
+    return {OURS: lambda: tw.align([quotes], tw.grid("100s"), by="key")} | polars_only(with_polars)
 
 
 ZIPF = 1 / np.arange(1, 10_001) ** 1.5
 
 WORKLOADS = [
-    Workload(f"shape_{name}", title, 1, build)
+    Workload(f"shape_{name}", title, {"wide": 1.5, "group_grid": 3}.get(name, 1), build)
     for name, title, build in [
         ("many", "500 series x 5,000", partial(plain, 500, 5000)),
         ("wide", "4 x 100,000, 50 columns each", partial(plain, 4, 100_000, columns=50)),
         ("floats", "18 x 200,000, float times", partial(changed, float_keys)),
-        ("units", "18 x 200,000, three time units", mixed_units),
+        ("units", "18 x 200,000, three time units", partial(mixed_units, 200_000)),
         (
             "duplicates",
             "18 x 200,000, each time about 60 times",
@@ -154,8 +104,8 @@ WORKLOADS = [
         ),
         ("integers", "18 x 200,000, int64 values", partial(typed, "int64")),
         ("text", "18 x 200,000, text values", partial(typed, str)),
-        ("skipna", "18 x 200,000, a fifth NaN, skipna", skipna),
-        ("age", "18 x 200,000 with ages", ages),
+        ("skipna", "18 x 200,000, a fifth NaN, skipna", partial(skipna, 200_000)),
+        ("age", "18 x 200,000 with ages", partial(ages, 200_000)),
         ("union", "The union of 18 x 20,000", union),
         ("unsorted", "18 x 200,000 onto a shuffled axis", unsorted_axis),
         (
@@ -170,7 +120,5 @@ WORKLOADS = [
         ),
         ("grouped", "Trades and quotes sorted by symbol first", sorted_by_group),
         ("group_grid", "2 million rows onto a grid for each of 100,000 groups", grid_by_group),
-        ("small_grid", "18 x 1,000 onto a grid", small_grid),
-        ("small_polars", "Polars in and out, 18 x 1,000", partial(polars_in_and_out, 1000)),
     ]
 ]

@@ -55,7 +55,7 @@ def _items(array: pa.Array) -> Array:
     before = np.append(0, np.cumsum(_items(array.values) + 1))
     if types.is_fixed_size_list(type):
         rows: Array = array.offset + np.arange(len(array) + 1)
-        return np.diff(before[rows * type.list_size])
+        return np.asarray(np.diff(before[rows * type.list_size]))
     offsets: Array = np.frombuffer(
         array.buffers()[1], np.int64 if types.is_large_list(type) else np.int32
     )

@@ -124,7 +124,7 @@ def months_later(wall: Array, months: Any) -> Array:
         low, high = int(days.min()), int(days.max())
         if high - low < days.size // 2:  # NumPy's calendar is slow, so ask it once for each day
             each_day = months_later(np.arange(low, high + 1) * DAY_SECONDS, months)
-            return each_day.take(days - low)
+            return np.asarray(each_day[days - low])
     month = month_of(wall)
     later = month + months
     moved = np.minimum(first_day(later) + (days - first_day(month)), first_day(later + 1) - 1)
