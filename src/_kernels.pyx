@@ -23,6 +23,7 @@ relies on sorted times to stay in bounds: order decides which position is found,
 never whether it is a valid one.
 """
 
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New

@@ -172,9 +172,9 @@ cdef class Program(Tracks):
             one = series[<index_t>needs[0]]
             if one is None or (one.samples.starts is not None) != by_group:
                 continue
-            samples = one.view((<tuple>needs[1])[wide])
+            samples = one.view_of((<tuple>needs[1])[wide])
             expiries = (<tuple>needs[2])[wide]
-            if samples is None or (expiries is not None and one.view(expiries) is None):
+            if samples is None or (expiries is not None and one.view_of(expiries) is None):
                 return None
             # Columns that turn out to have nothing to skip share one search.
             if needs[3] and samples is previous and SLERP not in (
@@ -184,7 +184,7 @@ cdef class Program(Tracks):
             else:
                 track, previous = bound.add(model), samples
                 bound.point_at_samples(track, samples,
-                                       None if expiries is None else one.view(expiries))
+                                       None if expiries is None else one.view_of(expiries))
             for j in range(model.first_output, model.first_output + model.outputs):
                 self.bind_output(bound, j, one, samples)
         for i in range(bound.track_count):
@@ -201,10 +201,10 @@ cdef class Program(Tracks):
             &output.opening, &(output - 1).opening, sizeof(Edge)) != 0
         source, values, summary = <tuple>self.output_needs[number]
         if source is not None:
-            bound.point_at_source(output, series.view(source), samples.table_rows)
+            bound.point_at_source(output, series.view_of(source), samples.table_rows)
         if values is not None:
-            bound.point_at_values(output, series.view(values),
-                                  None if summary is None else series.view(summary))
+            bound.point_at_values(output, series.view_of(values),
+                                  None if summary is None else series.view_of(summary))
         return 0
 
 

@@ -37,6 +37,7 @@ cdef struct Text:
     index_t size
 
 
+@cython.final
 cdef class ArrowData:
     """The schema and the chunks of a table or column, which stay valid as long as this does."""
     cdef ArrowSchema schema
@@ -76,10 +77,10 @@ cdef class ArrowData:
         return part
 
     cdef int text_layout(self) except -1:
-        layout = {b"u": OFFSETS32, b"z": OFFSETS32, b"U": OFFSETS64, b"Z": OFFSETS64,
-                  b"vu": VIEWS, b"vz": VIEWS}.get(<bytes>self.schema.format)
-        require(layout is not None, "a text column")
-        return layout
+        cdef const char* format = self.schema.format
+        cdef bint views = format[0] == b"v"
+        require(format[views] in b"uzUZ" and format[views + 1] == 0, "a text column")
+        return VIEWS if views else OFFSETS32 if format[0] in b"uz" else OFFSETS64
 
 
 cdef bint is_extension(const ArrowSchema* field) noexcept:

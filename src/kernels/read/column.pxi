@@ -19,7 +19,7 @@ cdef dict column_types = {}
 
 cpdef ColumnType column_type(library, dtype, zone, str style, bint has_nulls):
     # Not every zone can be hashed. The type keeps its zone alive, so the id stays its own.
-    key = (library, None if dtype is None else dtype.str, style, has_nulls,
+    key = (library, dtype is None, dtype, style, has_nulls,
            zone if isinstance(zone, str) else id(zone))
     cdef ColumnType found = column_types.get(key)
     if found is not None:
@@ -41,6 +41,8 @@ cdef int remember(dict known, object key, object value) except -1:
     return 0
 
 
+@cython.final
+@cython.no_gc
 cdef class Column:
     """A native column and, if it has fixed-width values, where those lie.
 
@@ -68,6 +70,15 @@ cdef class Column:
             self.nulls = strided(mask)
             require(self.nulls.width == 1 and self.nulls.size == self.values.size, "a whole mask")
         return 0
+
+    def held_by(self, library, native, str style):
+        """The same values, as another library holds them."""
+        cdef Column other = Column.__new__(Column)
+        cdef ColumnType type = self.type
+        other.type = column_type(library, type.dtype, type.zone, style, type.has_nulls)
+        other.values, other.nulls, other.mask = self.values, self.nulls, self.mask
+        other.owner, other.position, other.known_native = self.owner, self.position, native
+        return other
 
     def __len__(self):
         return len(self.native) if self.owner is None else self.values.size
@@ -155,6 +166,7 @@ cdef uint64_t miss_bits(object dtype) except? 1:
     return <uint64_t>INT64_MIN if kind in "Mm" else 0
 
 
+@cython.final
 cdef class ArrowReader:
     """Columns through the Arrow C interface, for a library that says what its formats are."""
     cdef object library
@@ -216,7 +228,7 @@ cdef class ArrowReader:
         return column.hold(data, mask if column.type.has_nulls else None)
 
     def column(self, native):
-        cdef Column column = self.read(ArrowData(native), -1)
+        cdef Column column = self.read(ArrowData.__new__(ArrowData, native), -1)
         if column is None:
             return Column(self.library, native)
         column.known_native = native
@@ -224,7 +236,7 @@ cdef class ArrowReader:
 
     def table(self, native, on=None):
         cdef Table table = Table.__new__(Table)
-        cdef ArrowData source = ArrowData(native)
+        cdef ArrowData source = ArrowData.__new__(ArrowData, native)
         cdef index_t i, count = source.schema.n_children
         table.library, table.origin, table.reader, table.source = self.library, native, self, source
         table.names = [source.schema.children[i].name.decode() for i in range(count)]

@@ -1,6 +1,8 @@
 # The series of a call. Whatever is ordinary about one is settled here, and the Python
 # subclass is asked only for the rest.
 
+@cython.final
+@cython.no_gc
 cdef class Samples:
     """Keys that ascend within each group. `rows` maps them to the table, unless they are as there.
 
@@ -56,7 +58,10 @@ cdef class Series:
     cdef public object parsed_times  # None until Python needs them
     cdef dict views
 
-    cpdef Column key_column(self, name, str option):
+    def key_column(self, name, str option):
+        return self.find_key(name, option)
+
+    cdef Column find_key(self, name, str option):
         cdef Table table = self.table
         cdef index_t position, found = -1, count = 0
         for position in range(0 if table.indexed else len(table.names)):
@@ -67,30 +72,38 @@ cdef class Series:
             self.key_positions.append(found)
             return table.column(found)
         self.keys_in_index = True
-        if count == 0 and table.timed_index is not None and name is self.rule.on:
-            return table.timed_index
-        return self.key_in_index(name, option)
+        cdef Column times = None
+        if count == 0 and table.pandas is not None and name is self.rule.on:
+            times = table.pandas.times_in_index(table)
+        return self.key_in_index(name, option) if times is None else times
 
-    cpdef set_times(self, Column times):
-        require(times is not None, "a column of times")
+    def set_times(self, Column times not None):
+        self.take_times(times)
+
+    cdef int take_times(self, Column times) except -1:
         self.time_column, self.time_type = times, times.type.time_type
         if self.time_type is None:
             self.parse_times()
         self.samples = samples_in_place(times)
+        return 0
 
     cdef int read(self) except -1:
         cdef Table table = self.table
         cdef index_t position
         rule = self.rule
         self.key_positions, self.by = [], []
-        self.set_times(self.key_column(rule.on, "on"))
+        self.take_times(self.find_key(rule.on, "on"))
         if rule.picks_columns:
             self.pick_columns()
         else:
-            self.positions = [position for position in range(len(table.names))
-                              if position not in self.key_positions]
-        self.columns = [table.column(position) for position in self.positions]
-        self.names = [table.names[position] for position in self.positions]
+            self.positions = []
+            for position in range(len(table.names)):
+                if not self.key_positions or position != <index_t>self.key_positions[0]:
+                    self.positions.append(position)
+        self.columns, self.names = [], []
+        for position in self.positions:
+            self.columns.append(table.column(position))
+            self.names.append(table.names[position])
         if self.named and len(self.names) == 1:
             self.names = [self.key]
         elif self.named or (self.names and type(self.names[0]) is not str):
@@ -100,7 +113,10 @@ cdef class Series:
     def replace_column(self, index_t position, Column column not None):
         self.columns[position], self.views = column, None
 
-    cpdef view(self, need):
+    def view(self, need):
+        return self.view_of(need)
+
+    cdef view_of(self, need):
         """What `need` stands for: a column's position, or a function and its further arguments.
 
         Results are kept, so they are shared between outputs and between calls.
@@ -123,14 +139,19 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
     cdef Series series
     cdef list found = []
     cdef dict rules = {}
+    read_class = reader = None
     for key, item in items:
         series = Series.__new__(kind)
         series.key, series.named, series.segment, series.rule = key, named, segment, common
         try:
-            if isinstance(item, source_class):
+            if type(item) is not read_class and isinstance(item, source_class):
                 series.rule, item = rule_for(item), item.data
+            if type(item) is not read_class:
+                read_class, reader = type(item), readers[type(item)]
             on = series.rule.on
-            series.table = readers[type(item)](item, on) or readers[None](item, on)
+            series.table = reader(item, on)
+            if series.table is None:
+                series.table = readers[None](item, on)
             series.read()
         except ValueError as error:
             raise series.blamed(error) from None
@@ -166,11 +187,15 @@ def unarranged(list series, bint check_later, threads_for):
     cdef Series one
     cdef index_t first = 0, stop
     cdef list checked = []
+    cdef bint rearranges = False, sorts = False
+    rule = None
     for one in series:
-        if one.by or one.rule.rearranges:
+        if one.rule is not rule:
+            rule, rearranges, sorts = one.rule, one.rule.rearranges, one.rule.sort
+        if one.by or rearranges:
             one.samples = None
         elif one.samples is not None and one.samples.unchecked and (
-                not check_later or one.rule.sort):
+                sorts or not check_later):
             checked.append((one, check.add(one.samples.times, one.samples.kind == REAL_KEYS)))
     if checked:
         check.execute(threads_for(check.cost))

@@ -1,5 +1,14 @@
 # Tables of any library as named columns, with no Python for each ordinary column.
 
+# How a pandas array holds its values.
+cdef enum:
+    BARE, WRAPPED, TEMPORAL, MASKED, ARROW_TEXT, OTHER
+
+cdef index_t FIRST_COLUMN = 0
+
+
+@cython.final
+@cython.no_gc
 cdef class Table:
     """`index` and `header` are pandas' two axes, and None for other libraries.
 
@@ -10,7 +19,7 @@ cdef class Table:
     cdef readonly bint indexed
     cdef list columns  # each is None until it is asked for
     cdef object origin  # what the library finds the native columns in
-    cdef Column timed_index  # an ordinary index that holds the times if no column does
+    cdef PandasReader pandas
     cdef ArrowReader reader
     cdef ArrowData source
 
@@ -53,70 +62,91 @@ cdef class Table:
         return column
 
 
+@cython.final
 cdef class PandasReader:
-    """pandas tables, and NumPy arrays. With `private`, it reaches into pandas for speed."""
-    cdef object library, temporal_arrays, numpy_array, arrow_text, plain_index, timed_indexes
+    """pandas tables, and NumPy arrays. Only with `private` does it reach into pandas, for speed."""
+    cdef object library, plain_index, timed_indexes
     cdef public bint private
-    cdef dict types
+    cdef dict types, layouts
 
     def __init__(self, library, pandas, bint private):
         self.library, self.private, self.types = library, private, {}
-        self.temporal_arrays = (pandas.arrays.DatetimeArray, pandas.arrays.TimedeltaArray)
-        self.numpy_array = pandas.arrays.NumpyExtensionArray
-        self.arrow_text, self.plain_index = pandas.arrays.ArrowStringArray, pandas.Index
-        self.timed_indexes = (pandas.DatetimeIndex, pandas.TimedeltaIndex)
+        arrays = pandas.arrays
+        self.layouts = {
+            arrays.NumpyExtensionArray: WRAPPED,
+            arrays.DatetimeArray: TEMPORAL,
+            arrays.TimedeltaArray: TEMPORAL,
+            arrays.IntegerArray: MASKED,
+            arrays.FloatingArray: MASKED,
+            arrays.BooleanArray: MASKED,
+            arrays.ArrowStringArray: ARROW_TEXT,
+        }
+        self.plain_index = pandas.Index
+        self.timed_indexes = {pandas.DatetimeIndex, pandas.TimedeltaIndex}
 
     cdef Column ordinary(self, object values, index_t row):
         """An array, or a row of a block, if the kernels can read it as it is. Else None."""
-        data, zone, kind = values, None, type(values)
-        if kind is not ndarray:
-            if not self.private:
+        cdef int layout = BARE if type(values) is ndarray else (
+            self.layouts.get(type(values), OTHER) if self.private else OTHER)
+        cdef Array flags = NO_ARRAY
+        data, zone = values, None
+        if layout == WRAPPED:
+            data = values = values._ndarray
+        elif layout == TEMPORAL:
+            data, own = values._ndarray, values._dtype
+            zone = None if type(own) is type(data.dtype) else own.tz
+        elif layout == MASKED:  # what lies under its nulls is undefined
+            data = values._data
+            if not describe(values._mask, &flags) or flags.step != 1 or memchr(flags.data, 1,
+                                                                               flags.size):
                 return None
-            if kind is self.numpy_array:
-                data = values = values._ndarray
-            elif kind in <tuple>self.temporal_arrays:
-                data = values._ndarray
-                zone = None if values._dtype is data.dtype else getattr(values._dtype, "tz", None)
-            else:
-                return None
+        elif layout != BARE:
+            return None
         dtype = data.dtype
-        key = dtype if zone is None else (dtype, id(zone))
+        key = dtype if zone is None and layout != MASKED else (dtype, id(zone))
         found = self.types.get(key)
         if found is None:
-            found = self.library.ordinary_type(dtype, zone) or False
+            found = self.library.ordinary_type(dtype, zone, layout == MASKED) or False
             remember(self.types, key, found)
         cdef Column column = Column.__new__(Column)
         if found is False or not describe(data, &column.values, row):
             return None
-        column.type, column.owner = found, data
+        column.type, column.owner = <ColumnType>found, data
         if row < 0:
             column.known_native = values
         else:
             column.origin, column.position = values, row
         return column
 
+    cdef Column times_in_index(self, Table table):
+        """The index, if it is ordinary and holds the times of a table whose columns do not."""
+        kind = type(table.index)
+        if kind in <set>self.timed_indexes or (table.indexed and kind is self.plain_index):
+            return self.ordinary(table.index.array, -1)
+        return None
+
     cdef int read_blocks(self, Table table, object data) except -1:
         """The one place that reads pandas' blocks, which is twenty times faster than asking."""
         cdef index_t row, position, count = len(table.names)
         cdef list natives = [None] * count
+        cdef Array positions = Array(<char*>&FIRST_COLUMN, 1, 1, sizeof(index_t))
         table.library, table.origin, table.columns = self.library, natives, [None] * count
-        table.index = data.index
+        table.pandas, table.index = self, data.index
         if not self.private:
             table.origin = self.library.natives_of(data)
             return 0
-        if type(table.index) in <tuple>self.timed_indexes or (
-                table.indexed and type(table.index) is self.plain_index):
-            table.timed_index = self.ordinary(table.index.array, -1)
-        for block in data._mgr.blocks:
+        for block in <tuple?>data._mgr.blocks:
             values = block.values
-            flat = values.ndim == 1
-            row = -1 if flat else 0
-            for position in (0,) if table.indexed else block.mgr_locs:
+            if not table.indexed:
+                placement = block._mgr_locs.as_array
+                positions = strided(placement)
+            flat = table.indexed or values.ndim == 1
+            for row in range(positions.size):
+                position = (<const index_t*>positions.data)[row * positions.step]
                 require(0 <= position < count, "a name for each column")
-                table.columns[position] = column = self.ordinary(values, row)
+                table.columns[position] = column = self.ordinary(values, -1 if flat else row)
                 if column is None:
                     natives[position] = values if flat else values[row]
-                row += 1
         return 0
 
     cpdef list names(self, header):
@@ -124,9 +154,9 @@ cdef class PandasReader:
         cdef Text text
         cdef index_t row
         cdef int layout
-        values = header.array if type(header) is self.plain_index else None
-        if isinstance(values, self.arrow_text):  # pandas' own tolist is ten times slower
-            texts = ArrowData(values.__arrow_array__())
+        values = header._data if self.private and type(header) is self.plain_index else None
+        if self.layouts.get(type(values)) == ARROW_TEXT:  # pandas' tolist is ten times slower
+            texts = ArrowData.__new__(ArrowData, values._pa_array)
             if texts.count == 1 and texts.chunks.null_count == 0:
                 names, layout = [], texts.text_layout()
                 for row in range(texts.rows):

@@ -42,8 +42,8 @@ def arrange_alone(
     series: list[Series], options: Options, check_later: bool = False
 ) -> GroupList | None:
     """Arrange series with no axis, and return the groups that they have."""
-    groups = _encode(series, options)
-    grouped = any(one.by for one in series)
+    grouped = [one for one in series if one.by]
+    groups = _encode(grouped, options)
     arrange(series, groups, options.threads, check_later=check_later and not grouped)
     return list_groups(series, groups, options.threads) if grouped else None
 
@@ -89,12 +89,14 @@ def prepare(series: list[Series], at: Any, options: Options) -> Segment:
 
 def lay_out(segments: Sequence[Segment], plans: Sequence[Plan]) -> Result:
     """The segments' rows stacked, ready to be filled. Their plans must agree on the layout."""
-    sizes = [len(segment.axis.times.keys) for segment in segments]
-    result, offset = Result(plans[0], sum(sizes), segments[0].axis), 0
-    for (axis, rows, series), plan, size in zip(segments, plans, sizes):
+    total = 0
+    for segment in segments:
+        total += len(segment.axis.times.keys)
+    result, offset = Result(plans[0], total, segments[0].axis), 0
+    for (axis, rows, series), plan in zip(segments, plans):
         result.match(plan, series, rows, axis.label, offset)
         result.copy(axis, offset)
-        offset += size
+        offset += len(axis.times.keys)
     return result
 
 
@@ -115,7 +117,7 @@ def result_names(axis: Axis, series: Sequence[Series], plan: Plan, *more: Hashab
 
 def copied_index(index: Any) -> Any:
     if index is None or isinstance(index, pd.RangeIndex):
-        return None if index is None else index.copy()
+        return None if index is None else index.view()
     if isinstance(index.dtype, pd.ArrowDtype):  # whose own copy shares its numbers
         return pd.Index(PANDAS.concat([native_of(index)]), name=index.name)
     return index.copy(deep=True)
@@ -126,5 +128,11 @@ def build_table(segment: Segment, options: Options) -> Any:
     plan, threads = plan_for(axis, series, options), options.threads
     names = result_names(axis, series, plan)
     result = lay_out([segment], [plan])
+
+    def table() -> Any:
+        return result.table(names, copied_index(axis.index), threads)
+
+    if plan.layout.wraps_unfilled and PANDAS.reader.private:  # while the other threads begin
+        return result.fill(threads, table)
     result.fill(threads)
-    return result.table(names, copied_index(axis.index), threads)
+    return table()

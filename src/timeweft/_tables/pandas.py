@@ -34,6 +34,8 @@ except ImportError:  # before pandas 3
 NULLABLE, ARROW, SPARSE = "nullable", "arrow ", "sparse"
 # The major versions whose insides the compiled reader is tested on.
 KNOWN_VERSIONS = ("2", "3")
+# Whether a frame is built over the given blocks, and never over copies.
+KEEPS_BLOCKS = create_dataframe_from_blocks is not None
 MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
 
 
@@ -51,6 +53,26 @@ def native_of(values: pd.Series | pd.Index) -> Native:
     return array.to_numpy() if type(array) is NumpyExtensionArray else array
 
 
+def _private() -> bool:
+    """Whether to use pandas' own unchecked constructors, which are ten times faster."""
+    return LIBRARY.reader.private
+
+
+def _temporal_array(data: Array, zone: Any) -> Native:
+    dtype = data.dtype
+    if zone is not None:
+        dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], tzinfo_of(zone))
+    if _private():
+        return (DatetimeArray if dtype.kind == "M" else TimedeltaArray)._simple_new(
+            data, dtype=dtype
+        )
+    return (
+        data
+        if zone is None
+        else pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
+    )
+
+
 @functools.lru_cache(maxsize=32)
 def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
     return pd.Index(names)
@@ -60,8 +82,14 @@ def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
     if isinstance(names, pd.Index):
         return names
     if set(map(type, names)) == {str}:
-        return _text_index(tuple(names)).copy(deep=True)
+        known = _text_index(tuple(names))
+        return pd.Index._simple_new(known._data.copy()) if _private() else known.copy(deep=True)
     return pd.Index(names, tupleize_cols=False)
+
+
+@functools.lru_cache(maxsize=1024)
+def _placement(position: int) -> Array:
+    return np.array([position], np.intp)
 
 
 def _is_temporal(native: Native) -> bool:
@@ -85,8 +113,10 @@ class Pandas(Library):
         columns = [data] if isinstance(data, pd.Series) else (column for _, column in data.items())
         return list(map(native_of, columns))
 
-    def ordinary_type(self, dtype: np.dtype[Any], zone: Any) -> ColumnType | None:
-        return column_type(self, dtype, zone, "", False) if dtype in PLAIN else None
+    def ordinary_type(self, dtype: np.dtype[Any], zone: Any, nullable: bool) -> ColumnType | None:
+        return (
+            column_type(self, dtype, zone, NULLABLE * nullable, False) if dtype in PLAIN else None
+        )
 
     def column(self, native: Native) -> Column:
         if (ordinary := self.reader.array(native)) is not None:
@@ -110,7 +140,7 @@ class Pandas(Library):
             return Column(self, native, plain(native.to_dense()), None, None, SPARSE)
         if kind is ArrowExtensionArray:
             own = _arrow().column(native.__arrow_array__())
-            return Column(self, native, own.data, own.mask, own.zone, ARROW + own.type.style)
+            return own.held_by(self, native, ARROW + own.type.style)
         return (
             self.column(np.asarray(native))
             if isinstance(native, np.ndarray)
@@ -226,13 +256,11 @@ class Pandas(Library):
         kind = data.dtype.kind
         if kind in "Mm":
             data = in_unit(data, "s") if data.dtype == "M8[D]" else data
-            if zone is None:
-                return data
-            dtype = pd.DatetimeTZDtype(np.datetime_data(data.dtype)[0], tzinfo_of(zone))
-            return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
+            return data if zone is None else _temporal_array(data, zone)
         if style != NULLABLE and (mask is None or kind == "f"):
             return data
-        return MASKED[kind](data, np.zeros(len(data), bool) if mask is None else mask)
+        make = MASKED[kind]._simple_new if self.reader.private else MASKED[kind]
+        return make(data, np.zeros(len(data), bool) if mask is None else mask)
 
     def to_arrow(self, native: Native) -> Any:
         import pyarrow as pa
@@ -256,10 +284,13 @@ class Pandas(Library):
 
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         if create_dataframe_from_blocks is not None:
-            placed = list(blocks)
+            placed = [
+                (_temporal_array(block, None) if block.dtype.kind in "Mm" else block, positions)
+                for block, positions in blocks
+            ]
             for position, native in natives.items():
                 flat = isinstance(native, np.ndarray)
-                placed.append((native.reshape(1, -1) if flat else native, np.array([position])))
+                placed.append((native.reshape(1, -1) if flat else native, _placement(position)))
             return create_dataframe_from_blocks(placed, index, header_of(names))
         cells = sum(block.size for block, _ in blocks)
         if not natives and len(names) > 32 and cells < 300_000:

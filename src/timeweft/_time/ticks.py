@@ -96,7 +96,7 @@ def _grid_type(step: Duration, extents: Sequence[Extent], model: TimeType, bound
     typed = [(e.earliest.type, e.timing.delay) for e in extents if e.earliest.type is not UNTYPED]
     if model.temporal:
         ticks = [finest_tick(type, delay) for type, delay in typed] or [model.tick]
-        return model.with_tick(min(*ticks, coarsest_tick(step.amount, *bounds)))
+        return model.with_tick(min(*ticks, coarsest_tick(math.gcd(step.amount, *bounds))))
     if step.is_fractional or any(is_real(*own) for own in typed) or set(map(type, bounds)) - {int}:
         return REAL
     unsigned = typed and all(own is UNSIGNED for own, _ in typed)
@@ -127,7 +127,7 @@ class _Resolver:
 
     def __init__(self, step: Duration, steps: Steps, zone: Any, extents: Sequence[Extent]) -> None:
         self.step, self.steps, self.type, self.zone = step, steps, steps.type, zone
-        self.extents = [extent for extent in extents if extent.seen.any()]
+        self.extents = [extent for extent in extents if np.count_nonzero(extent.seen)]
         self.long_steps = step.amount >= SAFE // 2 * self.type.tick
 
     def whole(self, keys: Array, factor: int = 1, offset: int = 0) -> Any:

@@ -1,5 +1,6 @@
 """The units and NumPy types of times."""
 
+import functools
 import math
 from typing import Any, TypeAlias
 
@@ -19,11 +20,13 @@ NANOSECONDS = {"D": DAY, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 UNITS = {tick: unit for unit, tick in NANOSECONDS.items()}
 
 
+@functools.cache
 def tick_of(dtype: np.dtype[Any]) -> int:
     """Nanoseconds per unit."""
     return NANOSECONDS[np.datetime_data(dtype)[0]]
 
 
+@functools.lru_cache(maxsize=1024)
 def coarsest_tick(*nanoseconds: int) -> int:
     """The largest unit that holds all of these exactly."""
     whole = math.gcd(*nanoseconds)
