@@ -5,7 +5,7 @@ from enum import Enum
 
 from pyspark.sql import DataFrame
 
-from .._api.merge_asof.names import add_suffixes, resolve_keys
+from .._rules.merge_names import add_suffixes, resolve_keys
 from .._rules.options import Direction, Names, Source
 from .._time.durations import DurationLike
 from ._align import align

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._rules.merge_names import Keys, MergeError, add_suffixes, is_name, resolve_keys
 from ..._rules.options import Direction
 from ..._tables import PANDAS, Column
 from ..._tables.pandas import header_of
 from .matching import Matching
-from .names import Keys, MergeError, add_suffixes, is_name, resolve_keys
 from .side import Side
 
 # pandas 3 keeps frames that share columns apart by copying on write. For a left side of more than

@@ -14,12 +14,12 @@ from ..._core.layout import NumpyLayout
 from ..._core.plan import plan_for
 from ..._core.series import Series
 from ..._errors import AlignError, UnsortedError
+from ..._rules.merge_names import MergeError
 from ..._rules.options import options_for
 from ..._tables import PANDAS, Block, Column, Native
 from ..._tables.values import array_column
 from ..._time.times import TimeType, check_comparable
 from ..._time.units import Array
-from .names import MergeError
 from .side import Side
 from .widening import widen
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..._core.series import position_of
 from ..._errors import AlignError
+from ..._rules.merge_names import MergeError, is_name
 from ..._tables import PANDAS, Column, native_of, read_array
-from .names import MergeError, is_name
 
 ARRAYS = (np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 TEXT_HEADER = pd.Index(["a"]).dtype

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
-from ..._errors import AlignError
+from .._errors import AlignError
 
 
 class MergeError(AlignError, pd.errors.MergeError):  # type: ignore[misc]
