@@ -26,6 +26,13 @@ cdef inline double rounded_time(Margin margin, double time, int side) noexcept n
     return (time + margin.shift) + side * margin_at(margin, time)
 
 
+cdef inline double rounded_after(Margin margin, double time, double shift, int side) noexcept nogil:
+    """`rounded_time` for a time that has a shift of its own in it already."""
+    if shift == 0 and margin.size == 0 and margin.least == 0:  # so it is as the caller gave it
+        return time
+    return (time + margin.shift) + side * margin_at(margin, fabs(time - shift) + fabs(shift))
+
+
 cdef Margin margin_of(object margin) except *:
     return Margin(margin.shift, margin.size, margin.least, margin.share)
 
@@ -34,13 +41,15 @@ def margin_width(double time, margin):
     return margin_at(margin_of(margin), time)
 
 
-def rounded_times(times, margin, int side):
-    """`rounded_time` for each of an array."""
+def rounded_times(times, margin, int side, shifts=None):
+    """`rounded_time` for each of an array, or `rounded_after` if they have `shifts`."""
     cdef index_t i, size = len(times)
     cdef Margin own = margin_of(margin)
     moved = np.empty(size, np.float64)
     cdef const double* given = <const double*>items(times, 8, size)
     cdef double* out = <double*>items(moved, 8, size)
+    cdef const double* each = <const double*>items(shifts, 8, size)
     for i in range(size):
-        out[i] = rounded_time(own, given[i], side)
+        out[i] = (rounded_after(own, given[i], each[i], side) if each
+                  else rounded_time(own, given[i], side))
     return moved

@@ -17,7 +17,7 @@ cdef Edge edge_of(object edge) except *:
         if edge.kind == AT_DISTANCE:
             found.reach = make_reach(edge.ticks, edge.length)
         elif edge.kind == AT_ROUNDED_TIMES:
-            found.margin = margin_of(edge.margin)
+            found.margin, found.shifts = margin_of(edge.margin), edge.shifts
     return found
 
 

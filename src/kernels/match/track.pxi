@@ -27,6 +27,7 @@ cpdef enum:
 cdef struct Edge:
     int kind
     index_t array  # which of the axis' arrays
+    index_t shifts  # which of them says how far each time was shifted, or 0
     Reach reach
     Margin margin
 
@@ -163,8 +164,13 @@ cdef inline const key_t* edge_times(const Edge* edge, const Axis* axis, index_t 
     """`edge_at` for some rows, written to `room` unless the axis has them already."""
     cdef const key_t* times = <const key_t*>axis.arrays[edge.array] + first
     cdef Margin margin = edge.margin
+    cdef const double* shifts = <const double*>axis.arrays[edge.shifts] + first
     cdef index_t row
     if key_t is double:
+        if edge.shifts:
+            for row in range(count):
+                room[row] = rounded_after(margin, times[row], shifts[row], side)
+            return room
         if edge.kind == AT_ROUNDED_TIMES:
             for row in range(count):
                 room[row] = rounded_time(margin, times[row], side)

@@ -14,6 +14,7 @@ from .._rules.options import Options
 from .._tables import Column, Library, read_array, table_library
 from .._tables.times import read_times, time_column
 from .._time.clock import finest_tick
+from .._time.durations import Duration
 from .._time.grid import Grid
 from .._time.ticks import Extent, Ticks, resolve
 from .._time.times import UNTYPED, Times, check_comparable
@@ -44,6 +45,7 @@ class Axis:
     pieces: Pieces | None = None
     header: Any = None  # the pandas Index of its table's names
     codes: Array | None = None
+    grain: Duration | None = None  # stands for the offsets that its rows are shifted by
 
 
 def is_generated(at: object) -> bool:

@@ -252,7 +252,9 @@ def findings_for(series: Series, axis: Axis, ages: int) -> list[Finding]:
     if times.type.family != series.time_type.family:
         check_comparable(times.type, axis.label, series.time_type, series.label)
     try:
-        return findings(series.rule, times.type, times.step, series.time_type, known, ages)
+        return findings(
+            series.rule, times.type, times.step, series.time_type, known, ages, axis.grain
+        )
     except AlignError as error:
         raise error.about(series.label) from None
 
@@ -270,7 +272,7 @@ def plan_for(
     """`ages` is the longest that the unit of an age may be, in nanoseconds."""
     times, types = axis.times, tuple([column.type for column in axis.columns])
     key: Any = (
-        *(options, kind, ages, axis.library, times.type, times.step),
+        *(options, kind, ages, axis.library, times.type, times.step, axis.grain),
         *(types, axis.numeric, axis.owned, _kernels.signature(series)),
     )
     plan: Plan = _plans.get(key) or remember(

@@ -70,6 +70,7 @@ def findings(
     series: TimeType,
     known: TimeType | None,
     ages: int,
+    grain: Duration | None = None,
 ) -> list[Finding]:
     """One for each of the rule's matches. Those with one offset share a clock."""
     lookbacks = [_lookback(match, step) for match in rule.matches]
@@ -86,6 +87,7 @@ def findings(
             reaches=reaches,
             ages=ages,
             rounds=rounds,
+            grain=grain,
         )
         for offset in dict.fromkeys(match.offset for match in rule.matches)
     }

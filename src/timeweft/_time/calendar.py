@@ -132,10 +132,10 @@ def months_later(wall: Array, months: Any) -> Array:
     return seconds
 
 
-def seconds_later(seconds: Array, zone: Any, months: int, wall_seconds: int) -> Array:
+def seconds_later(seconds: Array, zone: Any, months: Any, wall_seconds: Any) -> Array:
     """The elapsed seconds from each instant to that many months and seconds on, by the wall."""
     offsets = 0 if zone is None else utc_offsets(seconds, zone)
     wall = seconds + offsets
-    moves = months_later(wall, months) + wall_seconds if months else np.int64(wall_seconds)
+    moves = months_later(wall, months) + wall_seconds if np.any(months) else np.int64(wall_seconds)
     later = 0 if zone is None else wall_offsets(wall + moves, zone)
     return np.asarray(moves + offsets - later)

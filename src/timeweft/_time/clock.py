@@ -37,6 +37,7 @@ class Edge(NamedTuple):
     ticks: int = 0
     length: float = math.inf
     margin: Margin | None = None
+    shifts: int = 0
 
 
 class Move(NamedTuple):
@@ -44,6 +45,10 @@ class Move(NamedTuple):
 
     steps: int = 0
     durations: tuple[Duration, ...] = ()
+
+
+# Among a lane's moves, this stands for the array of how far each float time was shifted.
+SHIFTS = Move(2**63)
 
 
 class Cutoff(NamedTuple):
@@ -97,22 +102,30 @@ def _cutoffs(times: Times, cutoff: Cutoff) -> Array:
     if cutoff.margin is not None:
         keys = exact_floats(_stepped(times, max(cutoff.move.steps, 0)).keys)
         computed = cutoff.margin.size or times.step is not None
-        keys = cutoff.margin.ends(keys, 1) if computed else keys
-        if cutoff.known.real:
-            return order_keys(keys)
-        return np.asarray(np.floor(keys).clip(-(2.0**63), 2.0**63 - 1024), np.int64)
-    amounts = [duration.amount for duration in cutoff.move.durations]
-    tick = min(times.type.tick, cutoff.known.tick, coarsest_tick(SECOND, *amounts))
-    found = []
-    for moved in (Moved(times), _moved(times, cutoff.move))[: 1 + (cutoff.move != Move())]:
-        exact = moved.keys(tick)
-        exact = moved.keys(tick, True) if exact is None else exact
-        assert exact is not None
-        keys = as_numbers(exact)
-        keys = keys // (cutoff.known.tick // tick) if cutoff.known.tick > tick else keys
-        # The last key stands for never.
-        found.append(keys.clip(-(2**63), 2**63 - 2).astype(np.int64, copy=False))
-    return found[0] if len(found) == 1 else np.maximum(*found)
+        return real_cutoffs(cutoff.margin.ends(keys, 1) if computed else keys, cutoff.known)
+    own = whole_cutoffs(times, Move(), cutoff.known)
+    if cutoff.move == Move():
+        return own
+    return np.asarray(np.maximum(own, whole_cutoffs(times, cutoff.move, cutoff.known)))
+
+
+def real_cutoffs(keys: Array, known: TimeType) -> Array:
+    if known.real:
+        return order_keys(keys)
+    return np.asarray(np.floor(keys).clip(-(2.0**63), 2.0**63 - 1024), np.int64)
+
+
+def whole_cutoffs(times: Times, move: Move, known: TimeType) -> Array:
+    amounts = [duration.amount for duration in move.durations]
+    tick = min(times.type.tick, known.tick, coarsest_tick(SECOND, *amounts))
+    moved = _moved(times, move)
+    exact = moved.keys(tick)
+    exact = moved.keys(tick, True) if exact is None else exact
+    assert exact is not None
+    keys = as_numbers(exact)
+    keys = keys // (known.tick // tick) if known.tick > tick else keys
+    # The last key stands for never.
+    return np.asarray(keys.clip(-(2**63), 2**63 - 2), np.int64)
 
 
 class SampleScale(NamedTuple):
@@ -169,7 +182,8 @@ class Clock:
     """One scale for an axis and a series, on which the rows are shifted by `offset - delay`.
 
     `reaches` are the tolerances and look-backs that edges will be asked for. With `ages`, a tick is
-    at most that many nanoseconds. Without `rounds`, floats keep pandas' arithmetic.
+    at most that many nanoseconds. Without `rounds`, floats keep pandas' arithmetic. With a `grain`,
+    rows come shifted by offsets of their own, and it stands for those. See `Offsets`.
     """
 
     def __init__(
@@ -183,18 +197,19 @@ class Clock:
         reaches: Sequence[Duration] = (),
         ages: int = DAY,
         rounds: bool = True,
+        grain: Duration | None = None,
     ) -> None:
         axis = series if axis is UNTYPED else axis
         series = axis if series is UNTYPED else series
-        for duration in (*reaches, delay, offset):
+        for duration in (*reaches, delay, offset, grain):
             if duration is not None:
                 duration.check_suits(series)
         self._axis, self._series, self._step, self._rounds = axis, series, step, rounds
-        self.real = axis.real or is_real(series, delay, offset)
+        self.real = axis.real or is_real(series, delay, offset, grain)
         self.tick = None
         if not self.real:
             varying = [reach for reach in reaches if reach.varies(axis) or reach.varies(series)]
-            ticks = [finest_tick(type, delay, offset, *varying) for type in (axis, series)]
+            ticks = [finest_tick(type, delay, offset, grain, *varying) for type in (axis, series)]
             self.tick = min(*ticks, ages)
 
         late = delay is not None and delay.varies(series)
@@ -205,6 +220,7 @@ class Clock:
         self._offset = () if steps or offset is None or offset.is_zero else (offset,)
         self._steps = steps
         self._moves = [self._move(0, ())]
+        self._shifts = self._array(SHIFTS) if self.real and grain is not None else 0
         self._varies = any(duration.varies(axis) for duration in self._offset)
         self.margins: list[tuple[Margin, Duration]] = []  # with the least that each must tell apart
         self.now = self._edge(0, 0, ())
@@ -217,8 +233,12 @@ class Clock:
     def _edge(self, array: int, length: float, more: tuple[Duration, ...]) -> Edge:
         moves = (*self._offset, *more, *self._back)
         if not (self.real and (moves or self._step is not None)):
-            return Edge(_kernels.AT_TIMES, array, 0, length)
-        return Edge(_kernels.AT_ROUNDED_TIMES, array, 0, length, self._margin(moves, self._step))
+            if not self._shifts:
+                return Edge(_kernels.AT_TIMES, array, 0, length)
+            margin = margin_of((), None, self._axis, self._series)
+        else:
+            margin = self._margin(moves, self._step)
+        return Edge(_kernels.AT_ROUNDED_TIMES, array, 0, length, margin, self._shifts)
 
     def _margin(self, moves: tuple[Duration, ...], step: Duration | None) -> Margin:
         margin = margin_of(moves, step, self._axis, self._series)
@@ -278,7 +298,8 @@ class Clock:
         if not (self.real or known.real):
             return Cutoff(known, Move(self._steps, self._offset))
         ahead = [duration for duration in self._offset if duration.amount > 0]
-        return Cutoff(known, Move(self._steps), margin_of(ahead, self._step, self._axis, known))
+        margin = margin_of(ahead, self._step, self._axis, known)
+        return Cutoff(known, Move(self._steps, self._offset), margin)
 
     def lane(self, known: TimeType | None = None, paired: bool = False) -> Lane:
         """Ask for this once all edges are made."""

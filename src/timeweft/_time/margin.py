@@ -24,9 +24,9 @@ class Margin(NamedTuple):
     least: float
     share: float
 
-    def ends(self, times: Array, side: int) -> Array:
+    def ends(self, times: Array, side: int, shifts: Array | None = None) -> Array:
         """The shifted times (side 0), or the low (-1) or high (1) ends of their margins."""
-        return _kernels.rounded_times(np.ascontiguousarray(times, np.float64), self, side)
+        return _kernels.rounded_times(np.ascontiguousarray(times, np.float64), self, side, shifts)
 
 
 def check_fine_enough(times: Array, margins: Iterable[tuple[Margin, Duration]]) -> None:
