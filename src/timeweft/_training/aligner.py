@@ -1,6 +1,7 @@
 """Series that are checked once and aligned many times."""
 
 import functools
+import math
 import pickle
 from collections.abc import Hashable
 from typing import Any, Unpack
@@ -21,8 +22,10 @@ from .._machine import check_result_fits
 from .._rules.options import CallOptions, Source, options_for
 from .._tables import PANDAS, Column, Table, as_numpy, read_array
 from .._tables.times import read_times
+from .._time.offsets import read_offsets
 from .._time.units import FLOAT32, Array
 from .pickling import dumps
+from .shifted import ShiftedRows
 from .windows import Windows
 
 
@@ -49,7 +52,7 @@ class Aligner:
             dict(zip(dict(items), sources)) if named else sources,
             self._options.given,
         )
-        model = model_times(found)
+        model = self._model = model_times(found)
         for one in found:
             for duration in one.rule.durations:
                 try:
@@ -95,11 +98,15 @@ class Aligner:
         rows = Rows(axis.times, axis.codes, options.threads, axis.pieces)
         return build_table(Segment(axis, rows, series), options)
 
-    def array(self, at: Any, *, groups: Any = None, out: Array | None = None) -> Array:
+    def array(
+        self, at: Any, *, offsets: Any = None, groups: Any = None, out: Array | None = None
+    ) -> Array:
         """The values at times of any shape and order, shaped `at.shape + (len(columns),)`.
 
         Args:
             at: The times.
+            offsets: Signed durations, as a list or a grid. Each acts as `offset` does, and the
+                shape becomes `at.shape + (len(offsets), len(columns))`.
             groups: With `by`, each time's group, broadcast against `at`. A tuple for several
                 `by` columns.
             out: A C-contiguous array of that shape and of the Aligner's dtype (float32 by
@@ -115,8 +122,14 @@ class Aligner:
             raise AlignError("pass `groups` if the Aligner has `by`, and only then.")
         if groups is not None:
             codes = self._broadcast_groups(groups, shape)
+        if offsets is not None:
+            offsets = read_offsets(offsets)
+            shape = (*shape, len(offsets))
         if out is not None:
             self._check_out(out, shape, times.keys)
+        if offsets is not None:
+            shifted = ShiftedRows(times, codes, offsets, self._model, self._options.threads)
+            return self._fill(shifted, shape, out)
         rows = Rows(times, codes, self._options.threads)
         if shape and SHORT_PIECE <= shape[-1] < len(times.keys):
             rows.cut_into_windows(shape[-1])
@@ -203,18 +216,19 @@ class Aligner:
         return values + [one.times.keys for one in series]
 
     def _fill(self, rows: Rows, shape: tuple[int, ...], out: Array | None = None) -> Array:
-        size, width = len(rows.times.keys), len(self._columns)
+        size, width = math.prod(shape), len(self._columns)
         if out is None:
             check_result_fits(size, width * self._dtype.itemsize)
             out = np.empty((*shape, width), self._dtype)
         times = rows.times
-        if (times.type, times.step) not in self._plans:
-            axis = Axis(AT, times, [], PANDAS, [], [])
-            self._plans[times.type, times.step] = (
+        grain = rows.grain if isinstance(rows, ShiftedRows) else None
+        if (times.type, times.step, grain) not in self._plans:
+            axis = Axis(AT, times, [], PANDAS, [], [], grain=grain)
+            self._plans[times.type, times.step, grain] = (
                 plan_for(axis, self._series, self._options, ArrayLayout),
                 {},
             )
-        plan, bindings = self._plans[times.type, times.step]
+        plan, bindings = self._plans[times.type, times.step, grain]
         result = Result(plan, size, out=np.asarray(out).reshape(size, width).T)
         result.match(plan, self._series, rows, AT, 0, bindings)
         result.fill(self._options.threads)

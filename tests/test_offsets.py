@@ -1,0 +1,152 @@
+"""Each of an array's `offsets` acts as the option `offset` does."""
+
+import drawing
+import numpy as np
+import pandas as pd
+import pytest
+
+import timeweft as tw
+
+RULES = [
+    {},
+    {"allow_exact_matches": False, "delay": 1},
+    {"direction": "forward", "tolerance": 1},
+    {"direction": "nearest", "tolerance": 2},
+    {"method": "linear", "tolerance": 3},
+    {"method": ["count", "sum", "time_mean"], "lookback": 2},
+    {"method": ["asof", "count"], "lookback": 3, "known_at": "known", "revisions": "add"},
+]
+
+
+def one_by_one(series, at, offsets, **options):
+    columns = tw.Aligner(series, **options).columns
+    tables = [tw.align(series, at, offset=offset, **options)[columns] for offset in offsets]
+    return np.stack([table.to_numpy(float, na_value=np.nan) for table in tables], axis=1)
+
+
+def in_units(rule, spell):
+    return {k: spell(v) if k in ("delay", "tolerance", "lookback") else v for k, v in rule.items()}
+
+
+def table_on(times, rng):
+    late = np.minimum(np.arange(len(times)) + rng.integers(0, 4, len(times)), len(times) - 1)
+    return pd.DataFrame({"time": times, "known": times[late], "v": np.arange(len(times))})
+
+
+def check(table, at, offsets, rule):
+    series, options = [tw.Source(table, columns="v")], {**rule, "dtype": "float64"}
+    found = tw.Aligner(series, **options).array(at, offsets=offsets)
+    np.testing.assert_allclose(found, one_by_one(series, at, offsets, **options), 1e-6)
+
+
+@pytest.mark.parametrize("first", [0, 150])
+def test_random_jobs(first):
+    features = set(drawing.FEATURES) - {"offset", "unique"}
+    for seed in range(first, first + 150):
+        case = drawing.random_case(seed, ["pandas"], ["table"], True, features)
+        if any(series.content == "anything" for series in case.series):
+            continue
+        series, options = drawing.call_of(case)
+        options, draw = options | {"dtype": "float64", "age": False}, case.draw
+        offsets = [case.spell(draw.duration(0) * draw.rng.choice([-1, 1])) for _ in range(3)]
+        found = tw.Aligner(series, **options).array(
+            case.at["time"], offsets=offsets, groups=case.at.get("g")
+        )
+        expected = one_by_one(series, case.at, offsets, **options)
+        # Interpolation rounds relative to its inputs, and otherwise in another unit of time.
+        slack = 1e-2 if draw.extreme and "linear" in str(case.series) else 1e-12
+        np.testing.assert_allclose(found, expected, slack, err_msg=f"seed {seed}")
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_floats_keep_the_margin_but_for_no_offset(rng, rule, dtype):
+    table = table_on((np.arange(-200, 200) * (1 / 30)).astype(dtype), rng)
+    offsets = [-150 / 30, 0, -1 / 30, 7 / 30, 5]
+    check(table, np.arange(-200, 200) / 30, offsets, in_units(rule, lambda n: n / 30))
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("offsets", [["-1D", "0s", "2D"], ["1mo", "30D", "-1y"], ["-24h", "1ms"]])
+def test_calendar_offsets_and_rules(rng, rule, offsets):
+    times = pd.date_range("2023-09-20", "2024-11-05", freq="30min", tz="Europe/Paris", unit="s")
+    at = times[times.day.isin([26, 27, 28, 30, 31]) & times.month.isin([3, 9, 10])]
+    for anchors in (at, at[::7]):
+        check(table_on(times, rng), anchors, offsets, in_units(rule, "{}D".format))
+
+
+@pytest.mark.parametrize("order", ["time", "none"])
+def test_many_anchors_with_groups_and_nulls(rng, order):
+    table = pd.DataFrame({"time": np.arange(9000.0), "g": rng.integers(0, 3, 9000), "v": 1.0})
+    series = [table.assign(v=table.time), tw.Source(table[["time"]].assign(w=table.time), by=None)]
+    at = pd.DataFrame({"time": np.arange(3000.0) * 3, "g": rng.integers(0, 4, 3000)})
+    if order == "none":
+        at = at.sample(frac=1, random_state=0).assign(time=lambda t: t.time.where(t.time % 7 > 0))
+    for offsets in ([5], [4, -9, 0]):
+        found = tw.Aligner(series, by="g").array(at.time, offsets=offsets, groups=at.g)
+        np.testing.assert_array_equal(found, one_by_one(series, at, offsets, by="g"))
+
+
+@pytest.mark.parametrize("unit", [1, 0.1])
+def test_the_cutoff_is_the_later_of_the_anchor_and_the_total(unit):
+    table = pd.DataFrame({"time": [1, 1, 1, 1], "known": [1, 5, 6, 7], "v": [1, 5, 6, 7]})
+    table[["time", "known"]] = table[["time", "known"]] * unit
+    for own, offsets in [(-2, [0, 2, 3, 4]), (2, [-4, -2, -1, 0])]:
+        aligner = tw.Aligner([table], known_at="known", offset=own * unit)
+        assert aligner.array(5 * unit, offsets=np.array(offsets) * unit).T.tolist() == [
+            [5, 5, 6, 7]
+        ]
+
+
+@pytest.mark.parametrize(
+    ("grid", "listed"),
+    [
+        (tw.grid("1s", "-2s", "500ms"), ["-2s", "-1s", "0s"]),
+        (tw.grid("1D", "-1D", "1D"), ["-1D", "0s", "1D"]),
+        (tw.grid("1mo", "-2mo", "0s"), ["-2mo", "-1mo", "0D"]),
+        (tw.grid("1h", spans=[("1h", "2h"), ("-1h", "-1h")]), np.array([1, 2, -1], "m8[h]")),
+        (tw.grid(0.1, -3 * 0.1, 0), [-0.3, -0.2, -0.1, 0]),
+        (tw.grid(2, -3, 2), range(-3, 2, 2)),
+    ],
+)
+def test_a_grid_of_offsets(grid, listed):
+    times = pd.date_range("2024-01-01", "2024-04-05", freq="15min", tz="Europe/Paris")
+    times = times if grid.every.temporal else np.arange(len(times)) / 10
+    aligner = tw.Aligner({"v": (times, np.arange(len(times)))}, age=True)
+    at = times[-800::9]
+    np.testing.assert_array_equal(
+        aligner.array(at, offsets=grid), aligner.array(at, offsets=listed)
+    )
+
+
+@pytest.mark.parametrize(
+    ("offsets", "message"),
+    [
+        ("1s", "must be a list"),
+        ({1, 2}, "must be a list"),
+        (np.zeros((2, 2)), "must be a list"),
+        ([], "is empty"),
+        ([[1]], "is not a timedelta"),
+        ([1, None], "is not a timedelta"),
+        ([1, "1s"], "mix plain numbers"),
+        (["1D", "1h"], "mix calendar"),
+        (["1s"], "times are numbers"),
+        ([1e-18], "too coarse"),
+        (tw.grid(1), "both bounds"),
+        (tw.grid(1, 1, 0), "before their start"),
+        (tw.grid(1, 0, 10**12), "the most is"),
+        (tw.grid("1D", "-1mo", "0D"), "mix months"),
+    ],
+)
+def test_bad_offsets(offsets, message):
+    with pytest.raises(tw.AlignError, match=message):
+        tw.Aligner({"v": ([1.0], [1])}).array([1.0], offsets=offsets)
+
+
+def test_shapes_and_out():
+    aligner = tw.Aligner({"v": (np.array([1, 5], "M8[s]"), [1, 2])})
+    assert aligner.array([], offsets=["1s", "2s"]).shape == (0, 2, 1)
+    assert np.isnan(aligner.array([None], offsets=["1D"])).all()
+    out = np.zeros((1, 1, 2, 1), np.float32)
+    assert aligner.array(np.array([[4]], "M8[s]"), offsets=["1s", "0s"], out=out) is out
+    assert out.ravel().tolist() == [2, 1]
