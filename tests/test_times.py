@@ -126,3 +126,10 @@ def test_a_list_of_mixed_units_does_not_wrap_around():
     assert labels(DAYS, [far, np.datetime64("2024-01-02T00:00:00.001")]) == ["b", "a"]
     with pytest.raises(tw.AlignError, match="no 64-bit type"):
         labels(DAYS, [far, np.datetime64(1, "ns")])
+
+
+def test_times_without_a_type_suit_floats():
+    untyped = pd.DataFrame({"time": [], "v": []}, dtype=object)
+    floats = pd.DataFrame({"time": [1.5], "v": [2.0]})
+    assert tw.align([untyped], tw.grid(0.5, 0, 1))["v"].isna().tolist() == [True] * 3
+    assert tw.align([floats], pd.DataFrame({"time": [None]}))["v"].isna().tolist() == [True]

@@ -199,8 +199,9 @@ class Clock:
         rounds: bool = True,
         grain: Duration | None = None,
     ) -> None:
-        axis = series if axis is UNTYPED else axis
-        series = axis if series is UNTYPED else series
+        # An untyped column's keys are integers, which floats cannot share.
+        axis = series if axis is UNTYPED and not series.real else axis
+        series = axis if series is UNTYPED and not axis.real else series
         for duration in (*reaches, delay, offset, grain):
             if duration is not None:
                 duration.check_suits(series)
