@@ -16,29 +16,41 @@ import time
 from pathlib import Path
 
 OURS, FLOOR = "timeweft", "floor"
+DAY_FIRST, COMMAS = "%d.%m.%Y %H:%M:%S%.3f", {"separator": ";", "decimal_comma": True}
 
 
 def make(folder, files, rows, format):
     import numpy as np
+    import polars as pl
     import pyarrow as pa
-    import pyarrow.csv
     import pyarrow.parquet
 
-    write = pyarrow.csv.write_csv if format == "csv" else pyarrow.parquet.write_table
     for number in range(int(files)):
         random = np.random.default_rng(number)
         times = 1_700_000_000_000_000 + random.integers(1, 20_000, int(rows)).cumsum()
         values = random.standard_normal(int(rows), np.float32)
         table = pa.table({"time": times.view("M8[us]"), "value": values})
-        write(table, f"{folder}/s{number:02}.{format}")
+        path = f"{folder}/s{number:02}.{format}"
+        if format == "parquet":
+            pyarrow.parquet.write_table(table, path)
+        elif format == "csv":
+            pl.from_arrow(table).write_csv(path)
+        else:  # steps of up to 20 s, so that the days change
+            table = table.set_column(0, "time", [(times - 1_698_300_000_000_000).view("M8[ms]")])
+            pl.from_arrow(table).write_csv(path, datetime_format=DAY_FIRST, **COMMAS)
 
 
 def scans(paths):
     import polars as pl
 
-    schema = {"time": pl.Datetime("us"), "value": pl.Float64}
     for path in paths:
-        scan = pl.scan_csv(path, schema=schema) if path.endswith(".csv") else pl.scan_parquet(path)
+        if path.endswith(".parquet"):
+            scan = pl.scan_parquet(path)
+        elif path.endswith(".csv"):
+            scan = pl.scan_csv(path, schema={"time": pl.Datetime("us"), "value": pl.Float64})
+        else:
+            scan = pl.scan_csv(path, schema={"time": pl.String, "value": pl.Float64}, **COMMAS)
+            scan = scan.with_columns(pl.col("time").str.to_datetime(DAY_FIRST, cache=False))
         yield scan.rename({"value": Path(path).stem}).set_sorted("time")
 
 
@@ -97,7 +109,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--files", type=int, default=18)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
+    parser.add_argument("--format", choices=["parquet", "csv", "dayfirst"], default="parquet")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peers", nargs="+", default=["polars", "duckdb"])
     given = parser.parse_args()

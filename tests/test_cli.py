@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from click.testing import CliRunner
 
 import timeweft as tw
 from timeweft import _cli
-from timeweft._cli import long, output, stream
+from timeweft._cli import groups, output, stream
 from timeweft._cli.commands import timeweft
 
 START = pd.Timestamp("2024-03-30 22:00", tz="Europe/Berlin")
@@ -31,7 +32,8 @@ def in_empty_folder(tmp_path, monkeypatch):
 def small_batches(monkeypatch):
     monkeypatch.setattr(stream, "BATCH_CELLS", 0)
     monkeypatch.setattr(stream, "LEAST_BATCH_ROWS", 17)
-    monkeypatch.setattr(long, "SPLIT_BYTES", 1000)
+    monkeypatch.setattr(stream, "TABLE_BYTES", 500)
+    monkeypatch.setattr(groups, "RUN_CELLS", 110)  # which some groups exceed
 
 
 def run(*arguments):
@@ -153,9 +155,7 @@ def test_long_files_with_groups_and_their_faults():
     Path("a.csv").write_text("time,g,tag,v,note\n2,x,01,5,\n1,x,1,6,\n1,y,01,7,\n")
     assert run("align", *flags).stdout == 'g,time,01,1\n"x",1,,6\n"x",2,5,6\n"y",1,7,\n'
     Path("a.csv").write_text("time,g,tag,v\n2,x,p,5\n1,y,p,6\n\n1,x,p,7\n")
-    fails(
-        flags, "a.csv is not sorted by time within group ('x', 'p'): row 5 has 1, but row 2 has 2"
-    )
+    fails(flags, "a.csv (tag 'p') is not sorted", "'x'", "row 5 has 1, but row 2 has 2")
     Path("a.csv").write_text("time,g,tag,v\n1,x,p,5\n2,x,,6\n")
     fails(flags, "a.csv, column 'tag', row 3")
 
@@ -172,7 +172,7 @@ def test_shared_files_and_picked_columns():
     assert_same(result(*flags, "--shared", "./b.parquet"), tw.align(series, tw.grid("1h"), by="g"))
 
 
-def test_sorting_changes_no_value():
+def test_sorting_changes_no_value(small_batches):
     moment = pa.timestamp("ns", "Asia/Tokyo")
     table = pa.table(
         {
@@ -184,10 +184,17 @@ def test_sorting_changes_no_value():
             "nothing": pa.nulls(2),
             "exact": pa.array([1, 2], pa.decimal128(20, 3)),
             "bytes": [b"\xff", b""],
+            "tensor": pa.array([[1, 2], [3, 4]], pa.fixed_shape_tensor(pa.int8(), [2])),
+            "coded": pa.array([["x"], ["y"]], pa.list_(pa.dictionary(pa.int8(), pa.string()))),
+            "map": pa.array([[("k", 1)], None], pa.map_(pa.string(), pa.int8())),
+            "wide": pa.array([1, 2], pa.decimal256(50, 3)),
         }
     )
     found = result(*save(a=table), "--sort")
-    assert found.rename_columns(table.column_names).equals(pq.read_table("a.parquet").take([1, 0]))
+    expected = pq.read_table("a.parquet").take([1, 0])
+    assert found.schema.types == expected.schema.types
+    assert found.rename_columns(table.column_names).drop("coded").equals(expected.drop("coded"))
+    assert found["a_coded"].to_pylist() == [["y"], ["x"]]
     fails(["a.parquet", "--sort"], "'a_nested'", "Write Parquet")
 
 
@@ -214,11 +221,18 @@ def test_equal_stems_are_named_by_their_folders():
     [
         ("--union --every 1s", "only one of"),
         ("--every 1M", "--every '1M' could be minutes or months"),
+        ("--every 1mo --time-unit s", "needs dates"),
+        ("--union --delay -1s", "pass --offset"),
+        ("--offset 1s", "--offset cannot apply to the first file"),
+        ("--union --wrap 0 360 --method max --lookback 1s", "angles of --wrap"),
+        ("--union --offset 1s --offset 1s", "lists an item twice"),
+        ("--union --unique", "No such option"),
+        ("--time-format '%H:%M %p'", "not a format"),
         ("--tolerance -1", "--tolerance -1 is negative"),
         ("--start 1", "--every"),
         ("--every 1d --start 01/02/2024", "--start '01/02/2024'"),
         ("--long g v", "needs an axis"),
-        ("--union --method mean", "needs --lookback"),
+        ("--union --method mean", "Error: --method 'mean' needs a --lookback"),
         ("--union --lookback 1s", "cannot use --lookback"),
         ("--delay 1s", "--delay cannot apply to the first file"),
         ("--by time", "different columns"),
@@ -255,7 +269,7 @@ def test_a_failure_leaves_an_earlier_result_whole(small_batches, monkeypatch, fa
     table = samples(1, ["time"])
     files = save(a=pa.concat_tables([table, table[:1]]) if fault == "bad data" else table)
     if fault == "Ctrl-C":
-        monkeypatch.setattr(output, "_printable", lambda _: signal.raise_signal(signal.SIGINT))
+        monkeypatch.setattr(output, "_printable", lambda *_: signal.raise_signal(signal.SIGINT))
     Path("out.csv").write_text("earlier")
     words = {"bad data": "a.parquet is not sorted by time: row 61 has", "Ctrl-C": "Aborted"}
     fails([*files, "-o", "out.csv"], words[fault])
@@ -326,3 +340,30 @@ def test_coverage():
     assert header.split() == ["column", *expected.columns]
     assert first.split()[:2] == ["a", "60"]
     assert f"{expected['matched'].iloc[0]:.1%}" in first
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    cells = ["=1+1", " @x", "-a", "+b\nc", "-2.5", "-", "a=b", None]
+    save(at=pa.table({"time": range(8), "=name": cells, "v": [-1] * 8}), a=pa.table({"time": [0]}))
+    for flags, marks in ([], "''''"), (["--verbatim"], ""):
+        assert run("align", "a.parquet", "--at", "at.parquet", "-o", "o.tsv", *flags).exit_code == 0
+        found = pd.read_csv("o.tsv", sep="\t", keep_default_na=False)
+        marked = [marks[n : n + 1] + (cell or "") for n, cell in enumerate(cells)]
+        assert (found[f"{marks[:1]}=name"].tolist(), found["v"].tolist()) == (marked, [-1] * 8)
+    assert result("a.parquet", "--at", "at.parquet")["=name"].to_pylist() == cells
+
+
+def test_times_with_an_offset_are_written_with_it():
+    Path("a.csv").write_text("time,v\n2024-01-31T08:00:00.5-03:30,1\n")
+    assert "2024-01-31 08:00:00.500-0330" in run("align", "a.csv").stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)])
+def test_a_signal_leaves_no_file_behind(number):
+    files = save(a=pa.table({"time": [0], "v": [1]}))
+    grid = ["--every", "1", "--start", "0", "--end", "1e12", "-o", "out.csv.gz"]
+    with subprocess.Popen([sys.executable, "-m", "timeweft", "align", *files, *grid]) as process:
+        while process.poll() is None and not list(Path().glob(".*/out.csv.gz")):
+            time.sleep(0.01)
+        process.send_signal(number)
+    assert (process.returncode, os.listdir()) == (128 + number, files)

@@ -56,6 +56,17 @@ SAVED = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
     "separator after every row": CLEAN.replace("\n", ",\n"),
     "separator after data rows": CLEAN.replace("\n", ",\n").replace("v,", "v"),
+    "units": CLEAN.replace("v\n", "v\nUTC,m/s\n,Avg\n"),
+    "units that are dashes": CLEAN.replace("v\n", "v\n,-\n----,--\n"),
+    "units that name the time": CLEAN.replace("v\n", "v\ntime,m\n"),
+    "files joined end to end": "\ufeffLog 7\ntime,v\ns,m\n".join(["", *CLEAN.splitlines(True)[1:]]),
+    "comments": "# a log\n# " + CLEAN.replace("\n", "\n# checked\n# by a, b\n"),
+    "spaces": "  time  v \n2024-01-31T08:00   1.5\n\n2024-02-01T13:05 1234\n",
+    "spaces in a comment": "# date time v\n# over time\n" + CLEAN[7:].replace(",", "\t"),
+    "comment that names the time": CLEAN.replace("v\n", "v\n# time, in UTC\n"),
+    "separator after the header": CLEAN.replace("v\n", "v,\n"),
+    "title with an open quote": '"A report\n' + CLEAN,
+    "padded with NULs": CLEAN.replace("1.5", "1.5\0\0") + "\0" * 9,
     "exponents": CLEAN.replace("1.5", "+15E-1"),
 }
 
@@ -154,6 +165,8 @@ def test_times_since_an_epoch():
         (["1.234", "0.5"], [1.234, 0.5]),
         (["True", "", "false"], [True, None, False]),
         (["NA", "EU", "", "12", "US"], ["NA", "EU", None, "12", "US"]),
+        (["12A", "7", "14C"], ["12A", "7", "14C"]),
+        (['"a\nsee 3; then"'], ["a\nsee 3; then"]),
         (["192.168.100.200"], ["192.168.100.200"]),
         (['"two\nlines"'], ["two\nlines"]),
     ],
@@ -214,9 +227,19 @@ def test_group_keys_keep_their_spelling_across_files():
         ("time,v,v\n1,2,3\n", "two columns named 'v'"),
         ("x\ntime,v\n1,2\n\n2,3,5\n", "row 5: '2,3,5' does not have the header's 2 cells"),
         ("time,v,w\n1,2,3\n2,3", "row 3: '2,3' does not have the header's 3 cells"),
+        ('time,v\nJan 30 2024,"x\nJan 31 2024,y\n', "row 2: a quote is opened"),
+        ('v,time,w\nx,-1,"x\ny,2,"\n', "row 2: a quote is opened"),
+        ('time v\n1 "x\n2 y\n', "row 2: a quote is opened"),
+        ("time v\n1 2\n\n3\n", "row 4: '3' does not have"),
+        ("time stamp,v\n2024-01-31 08:00,1\n", "no column 'time'"),
+        ("time,v\n1,2\nv,time\n3,4\n", "row 3: 'v' is not a number"),
+        ("time,v\n31.01.2024,1\nepoch,2\n", "row 3: 'epoch' is not a time"),
+        ("time,v\n31.01.2024,1\n31.01.24,2\n", "row 3: '31.01.24' is not a time"),
+        ("time,v\n2024-01-31 08:00 EST,1\n", "row 2: '2024-01-31 08:00 EST' is not a time"),
+        ('[{"time": 1}]', "is JSON"),
         ('time,v\n1,"x\n2,y\n3,z\n', "row 2: a quote is opened"),
         ("Time, s;Load, kg\n0,5;20,1\n", "Pass --separator"),
-        ("time,v\n,-\n1,2\n", "row 2: the row has no time"),
+        ("time,v\n,7\n1,2\n", "row 2: the row has no time"),
         (CLEAN + "Total,7\n", "row 4: 'Total' is not a time"),
         (CLEAN + "2024-02-30 00:00:00,7\n", "row 4: '2024-02-30 00:00:00' is not a time"),
         ("x\ntime,v\n2,1\n\n1,1\n", "row 5 has 1, but row 3 has 2. Sort it, or pass --sort."),
@@ -253,7 +276,7 @@ def test_rows_are_counted_below_names_on_two_lines():
 
 def test_a_row_of_data_is_never_taken_for_the_header():
     assert result(save("time,v\n1,time\n2,x\n"))["a"].to_pylist() == ["time", "x"]
-    fails([save(CLEAN + CLEAN)], "row 4")
+    fails([save(CLEAN + CLEAN)], "row 5 has", "row 3 has")
     at = save("time,note\n,time\n1,x\n", "at.csv")
     assert result(save("time,v\n1,2\n"), "--at", at)["note"].to_pylist() == ["time", "x"]
 
@@ -267,7 +290,7 @@ def test_times_in_an_index_without_a_name():
 def test_a_time_of_day_is_never_lost_beside_its_date():
     save("Date;Time;v\n31.01.2024;08:00;1\n01.02.2024;;2\n")
     fails(["a.csv"], "row 3: the row has no time")
-    fails(["a.csv", "--on", "Date", "--on", "Time"], "Name the one column")
+    fails([save("a,b,v\n1,2,3\n"), "--on", "a", "--on", "b"], "Name the one column")
     alone = result(save("date,v\n08:00,1\n"), "--on", "date", "--time-format", "%H:%M")
     assert alone["date"].to_pylist() == [dt.datetime(1900, 1, 1, 8)]
 

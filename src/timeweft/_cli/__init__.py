@@ -18,7 +18,9 @@ def main() -> None:
     from .commands import timeweft
 
     # Unwind as for Ctrl-C, so that no temporary file is left.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         timeweft(prog_name="timeweft")
     except SystemExit as done:

@@ -1,5 +1,6 @@
 """What the readers of numbers and of times share: sorting cells by pattern, and blaming one."""
 
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -8,6 +9,9 @@ import pyarrow.compute as pc
 
 Cells: TypeAlias = pa.Array
 
+_NULLS = ("", "-", "#N/A", "NA", "N/A", "NaN", "-NaN", "NaT", "None", "Null", "<NA>", r"\N")
+NULLS = sorted({case(word) for word in _NULLS for case in (str, str.lower, str.upper)})
+
 
 class Cell(NamedTuple):
     row: int
@@ -15,9 +19,9 @@ class Cell(NamedTuple):
 
 
 class BadCell(Exception):
-    def __init__(self, cell: Cell, problem: str) -> None:
-        super().__init__(f"{cell.text[:60]!r} {problem}")
-        self.row = cell.row
+    def __init__(self, cell: Cell | int, problem: str) -> None:
+        super().__init__(f"{cell.text[:60]!r} {problem}" if isinstance(cell, Cell) else problem)
+        self.row = cell.row if isinstance(cell, Cell) else cell
 
 
 def bytes_of(cells: Cells) -> bytes:
@@ -26,21 +30,33 @@ def bytes_of(cells: Cells) -> bytes:
 
 
 def matching(cells: Cells, pattern: str) -> Cells:
-    return pc.match_substring_regex(cells, f"(?i){pattern}")
+    return pc.match_substring_regex(cells, f"(?i)^({pattern})$")
 
 
-def first_of(cells: Cells, flags: Cells, start: int) -> Cell | None:
+def first_of(cells: Cells, flags: Cells, start: int) -> Cell:
     """The first flagged cell of a batch that begins at row `start`."""
-    if not flags.true_count:
-        return None
     row = pc.index(flags, True).as_py()
     return Cell(start + row, str(cells[row].as_py()))
 
 
+def blanked(cells: Cells, flags: Cells) -> Cells:
+    return pc.if_else(flags, pa.scalar(None, cells.type), cells) if flags.true_count else cells
+
+
 def without(cells: Cells, markers: Cells) -> Cells:
     """The cells, with null for those that are among `markers`."""
-    absent = pc.is_in(cells, markers)
-    return pc.if_else(absent, pa.scalar(None, cells.type), cells) if absent.true_count else cells
+    return blanked(cells, pc.is_in(cells, markers))
+
+
+def composed(cells: Cells) -> Cells:
+    """Keys with one spelling for each accented letter, for zero and for a missing number."""
+    if pa.types.is_floating(cells.type):
+        return blanked(pc.add(cells, pa.scalar(0, cells.type)), pc.is_nan(cells))
+    if cells.type != pa.string() or bytes_of(cells).isascii():
+        return cells
+    coded = cells.dictionary_encode()
+    distinct = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
+    return pa.array(distinct, pa.string()).take(coded.indices)
 
 
 def cast_or_none(cells: Cells, type: pa.DataType) -> Cells | None:
@@ -52,22 +68,11 @@ def cast_or_none(cells: Cells, type: pa.DataType) -> Cells | None:
 
 
 def convert(function: Callable[[Cells], Cells], cells: Cells, start: int, problem: str) -> Cells:
-    """`function(cells)`. If it fails or loses a cell, the first such cell is blamed."""
-
-    def attempt(part: Cells) -> Cells | None:
-        try:
-            result = function(part)
-        except ValueError:
-            return None
-        return result if result.null_count == part.null_count else None
-
-    result = attempt(cells)
-    if result is not None:
-        return result
-    while len(cells) > 1:
-        half = len(cells) // 2
-        if attempt(cells[:half]) is None:
-            cells = cells[:half]
-        else:
-            cells, start = cells[half:], start + half
-    raise BadCell(Cell(start, str(cells[0].as_py())), problem)
+    """`function(cells)`. If it fails, the first cell that it fails on is blamed."""
+    try:
+        return function(cells)
+    except ValueError:
+        if not (half := len(cells) // 2):
+            raise BadCell(Cell(start, str(cells[0].as_py())), problem) from None
+    convert(function, cells[:half], start, problem)
+    return convert(function, cells[half:], start + half, problem)

@@ -3,20 +3,19 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from importlib.util import find_spec
-from itertools import chain
 from typing import Any
 
 import click
 import pyarrow as pa
 
-from .. import __version__, align_batches, coverage
-from .._errors import AlignError
+from .. import AlignError, __version__, coverage
+from .._api.coverage_plot import coverage_with_plot
 from .flags import COMMON
 from .job import Job
-from .messages import reworded
-from .output import TABLE_SUFFIXES, print_out, replacing, write
-from .report import laid_out
+from .messages import worded
+from .output import TABLE_SUFFIXES, laid_out, print_out, replacing, write
 from .request import Request
 from .stream import BadData
 from .workspace import Workspace
@@ -36,14 +35,14 @@ def _output(*names: str, suffixes: Sequence[str], help: str) -> Callable[[Any], 
 @contextmanager
 def _running(request: Request, prints_rows: bool = False) -> Iterator[Job]:
     hide_progress = request.quiet or (prints_rows and sys.stdout.isatty())
-    with closing(Workspace(request.options["threads"], hide_progress)) as space:
-        job = Job(request.reading, request.options, space)
+    with closing(Workspace(request.threads, hide_progress)) as space:
+        job = Job(request, space)
         try:
-            job.open(request.paths, request.at_file, request.at)
-            job.check_types()
             yield job
         except AlignError as error:
-            raise BadData(reworded(error, job.labelled)) from None
+            raise BadData(worded(error, job.inputs)) from None
+        except pa.ArrowException as error:
+            raise BadData(str(error)) from None
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -66,7 +65,8 @@ def align_command(output: str | None, **flags: Any) -> None:
     """Put many files' values side by side.
 
     Each of FILES is a series, named by its stem. The result has a row for each row of the first
-    file, unless --at, --every or --union gives the axis. Without -o, it is printed as CSV.
+    file, unless --at, --every or --union gives the axis. Without -o, it is printed as CSV. A flag
+    with FILE= before its value applies to that file alone.
 
     \b
     Examples:
@@ -78,10 +78,7 @@ def align_command(output: str | None, **flags: Any) -> None:
     with ExitStack() as stack:
         draft = output and stack.enter_context(replacing(output))
         job = stack.enter_context(_running(request, prints_rows=output is None))
-        tables = align_batches(*job.arguments(), **job.options)
-        first = next(tables)
-        batches = (batch for table in chain([first], tables) for batch in table.to_batches())
-        write(first.schema, job.in_axis_order(first.schema, batches), draft)
+        write(*job.aligned(), draft, request.verbatim)
 
 
 @timeweft.command("coverage", params=[*COMMON])
@@ -98,22 +95,16 @@ def coverage_command(plot: str | None, output: str | None, **flags: Any) -> None
       timeweft coverage flight/*.csv --on timestamp --time-unit us --every 100ms --plot gaps.png
     """
     request = Request(flags, [output, *filter(None, [plot])])
-    if len(request.paths) == 1 and not (request.at or request.at_file):
+    if len(request.readings) == 1 and not request.at:
         raise click.UsageError("The only file is the axis. Add another, --at, --every or --union.")
     if plot and not find_spec("matplotlib"):
         raise BadData("--plot needs matplotlib: pip install matplotlib")
     with ExitStack() as stack:
         draft, picture = (path and stack.enter_context(replacing(path)) for path in (output, plot))
         with _running(request) as job:
-            if picture:
-                from .._api.coverage_plot import coverage_with_plot
-
-                format = picture.rpartition(".")[2].lower()
-                report = coverage_with_plot(*job.arguments(), picture, format, **job.options)
-            else:
-                report = coverage(*job.arguments(), **job.options)
+            report = job.call(partial(coverage_with_plot, path=picture) if picture else coverage)
         if draft:
             table = pa.Table.from_pandas(report.reset_index(), preserve_index=False)
-            write(table.schema, table.to_batches(), draft)
+            write(table.schema, table.to_batches(), draft, request.verbatim)
     if not draft:
         print_out([laid_out(report, job.widths()).encode()])

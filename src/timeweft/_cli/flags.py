@@ -2,162 +2,121 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import click
 import pandas as pd
 import pyarrow as pa
 
-from .._rules.rule import DIRECTIONS, METHODS
+from .._rules.rule import DIRECTIONS, METHODS, REVISIONS
+from .clocks import PER_SECOND
 from .values import MARKS
 
-UNITS = ["s", "ms", "us", "ns"]
-INPUT = click.Path(exists=True, dir_okay=False)
-
-
-def _checked(check: Callable[[str], str], hint: str) -> dict[str, Any]:
-    def callback(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
-        try:
-            return None if value is None else check(value)
-        except (ValueError, LookupError, re.error):
-            raise click.BadParameter(f"{value!r} is not {hint}.") from None
-
-    return {"callback": callback}
+LISTS = ("method", "lookback", "offset")
 
 
 def _separator(text: str) -> str:
-    text = {"tab": "\t", r"\t": "\t"}.get(text, text)
-    if len(text.encode()) != 1 or text in '"\r\n':
-        raise ValueError
-    return text
+    text = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
+    return text * (len(text.encode()) == 1 and text not in '"\r\n')
 
 
 def _encoding(name: str) -> str:
     "".encode(name)  # some codecs are not for text
-    return codecs.lookup(name).name.removesuffix("-sig")
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
 def _zone(name: str) -> str:
-    pd.Timestamp(pa.scalar(0, pa.timestamp("s", name)).as_py())
-    return name
+    return name * bool(pd.Timestamp(pa.scalar(0, pa.timestamp("s", name)).as_py()))
 
 
 def _time_format(format: str) -> str:
-    if "%" not in format:  # pandas would take "mixed" as leave to guess
-        raise ValueError
     pd.to_datetime(["?"], format=format, errors="coerce")
-    return format
+    # pandas would take "mixed" as leave to guess, and ignore AM and PM beside %H.
+    return format * ("%" in format and ("%I" in format) == ("%p" in format))
 
 
-def _flag(name: str, metavar: str | None, help: str, **settings: Any) -> click.Option:
-    return click.Option(name.split(), metavar=metavar, help=help, **settings)
+def _one_of(choices: Iterable[str]) -> tuple[Callable[[str], str], str]:
+    return lambda text: text * (text in choices), f"one of {', '.join(choices)}"
 
 
-AXIS = [
-    _flag("--at", "FILE", "A row for each row of this file, in its order.", type=INPUT),
-    _flag("--every", "DURATION", "A regular grid: 5min, or a number for numeric times."),
-    _flag("--start", "TIME", "The grid's first time: 2024-01-31T08:00, or a number."),
-    _flag("--end", "TIME", "The grid's last time."),
-    _flag("--union", None, "A row for every distinct time.", is_flag=True),
-]
-COLUMNS = [
-    _flag(
-        "--on",
-        "COLUMN",
-        "The time column; 'time' by default. Repeat it if files differ.",
-        multiple=True,
-        default=["time"],
-    ),
-    _flag("--by", "COLUMN", "Match only within groups of this column. Repeatable.", multiple=True),
-    _flag("--shared", "FILE", "A file for every group of --by.", multiple=True, type=INPUT),
-    _flag("--long", "NAME VALUE", "Split (time, NAME, VALUE) rows into series.", nargs=2),
-    _flag("--column", "COLUMN", "Keep only this value column. Repeatable.", multiple=True),
-]
-MATCHING = [
-    _flag(
-        "--direction",
-        None,
-        "Where to look for a sample; backward by default.",
-        type=click.Choice(list(DIRECTIONS)),
-        default="backward",
-    ),
-    _flag("--tolerance", "DURATION", "The farthest that a match may be."),
-    _flag(
-        "--no-exact-matches allow_exact_matches",
-        None,
-        "Leave out samples at exactly a row's time.",
-        flag_value=False,
-        default=True,
-    ),
-    _flag(
-        "--method",
-        None,
-        "Take one sample (the default), interpolate, or aggregate over --lookback.",
-        type=click.Choice(list(METHODS)),
-        default="asof",
-    ),
-    _flag("--lookback", "DURATION", "The length of an aggregate's window."),
-    _flag("--delay", "DURATION", "How long after its time a sample becomes known."),
-    _flag(
-        "--time-unit",
-        None,
-        "What numeric times count, for durations like 5ms.",
-        type=click.Choice(UNITS),
-    ),
-    _flag("--skipna", None, "Pass over missing values.", is_flag=True),
-    _flag("--sort", None, "Sort unsorted files, instead of refusing them.", is_flag=True),
-    _flag(
-        "--threads",
-        "N",
-        "The most threads for each of reading, sorting and matching.",
-        type=click.IntRange(1),
-    ),
-]
-READING = [
-    _flag(
-        "--zone",
-        "ZONE",
-        "The zone of times that have no offset, and of the result.",
-        **_checked(_zone, "a zone such as Europe/Berlin, UTC or +01:00"),
-    ),
-    _flag(
-        "--epoch",
-        None,
-        "Read numeric times as datetimes: since 1970 UTC, or a spreadsheet's days.",
-        type=click.Choice([*UNITS, "spreadsheet"]),
-    ),
-    _flag(
-        "--date-order", None, "Which is first in 01/02/2024.", type=click.Choice(["day", "month"])
-    ),
-    _flag(
-        "--time-format",
-        "FORMAT",
-        "A strptime format for unusual times.",
-        **_checked(_time_format, "a format such as '%d.%m.%y %H:%M'"),
-    ),
-    _flag("--decimal", None, "The decimal mark.", type=click.Choice(list(MARKS))),
-    _flag("--null", "TEXT", "Another spelling of a missing number. Repeatable.", multiple=True),
-    _flag("--text", "COLUMN", "Keep this column as text. Repeatable.", multiple=True),
-    _flag(
-        "--separator",
-        "CHARACTER",
-        "What parts the cells, if not a comma, semicolon, tab or bar.",
-        **_checked(_separator, "one ASCII character, or 'tab'"),
-    ),
-    _flag(
-        "--encoding",
-        "NAME",
-        "The encoding of text files; UTF-8 by default.",
-        default="utf-8",
-        **_checked(_encoding, "an encoding such as cp1252 or utf-16"),
-    ),
-]
+# What a flag makes of its value, which is nothing if that is wrong, and what the value should be.
+_CHECKS = {
+    "zone": (_zone, "a zone such as Europe/Berlin, UTC or +01:00"),
+    "epoch": _one_of([*PER_SECOND, "spreadsheet"]),
+    "date_order": _one_of(["day", "month"]),
+    "time_format": (_time_format, "a format such as '%d.%m.%y %H:%M' or '%m/%d/%y %I:%M %p'"),
+    "decimal": _one_of(MARKS),
+    "separator": (_separator, "one ASCII character, 'tab' or 'space'"),
+    "encoding": (_encoding, "an encoding such as cp1252 or utf-16"),
+}
+
+
+def checked(name: str, value: str) -> str:
+    """The value of one of `READING`, after any FILE= is taken off."""
+    flag = f"--{name.replace('_', '-')} {value!r}"
+    if name in (*_CHECKS, "null") and re.match(r"[^%]+\.\w+=", value):
+        raise click.UsageError(f"{flag} is for a file that is not among the inputs.")
+    with suppress(ValueError, LookupError, OSError, re.error):
+        if result := _CHECKS[name][0](value):
+            return result
+    if name in _CHECKS:
+        raise click.UsageError(f"{flag} is not {_CHECKS[name][1]}.")
+    return value
+
+
+def _flag(usage: str, help: str, choices: Iterable[str] = (), **settings: Any) -> click.Option:
+    """`usage` has the flag's names, and then in capitals what it takes."""
+    names, _, metavar = usage.partition("  ")
+    settings |= {"type": click.Choice(list(choices))} if choices else {}
+    settings |= {} if metavar or choices else {"is_flag": True}
+    if names[2:] in LISTS:
+        help, settings["multiple"] = f"{help} Repeatable.", True
+    return click.Option(names.split(), metavar=metavar or None, help=help, **settings)
+
+
+_INPUT = click.Path(exists=True)
+READING = {
+    "--on  COLUMN": "The time column; 'time' by default. Repeat it if files differ.",
+    "--known-at  COLUMN": "A time column that says when each sample became known.",
+    "--date  COLUMN": "The dates that go with times of day; 'date' by default.",
+    "--column  COLUMN": "Keep only this value column, or name of --long. Repeatable.",
+    "--names  A,B": "The column names of a file without a header.",
+    "--zone  ZONE": "The zone of times that have no offset, and of the result.",
+    "--epoch  UNIT": "Read numbers as datetimes: s, ms, us or ns since 1970 UTC, or spreadsheet.",
+    "--date-order  ORDER": "Which is first in 01/02/2024: day or month.",
+    "--time-format  FORMAT": "A strptime format for unusual times.",
+    "--decimal  MARK": "The decimal mark: point or comma.",
+    "--null  TEXT": "Another spelling of a missing number. Repeatable.",
+    "--text  COLUMN": "Keep this column as text. Repeatable.",
+    "--separator  CHARACTER": "What parts the cells, if the header does not show it.",
+    "--encoding  NAME": "The encoding of text files; UTF-8 by default.",
+}
 COMMON = [
-    click.Argument(["files"], nargs=-1, required=True, type=INPUT),
-    *AXIS,
-    *COLUMNS,
-    *MATCHING,
-    *READING,
-    _flag("--quiet -q", None, "Show no progress bar.", is_flag=True),
+    click.Argument(["files"], nargs=-1, required=True, type=_INPUT),
+    _flag("--at  FILE", "A row for each row of this file, in its order.", type=_INPUT),
+    _flag("--every  DURATION", "A regular grid: 5min, 1mo, or a number for numeric times."),
+    _flag("--start  TIME", "The grid's first time: 2024-01-31T08:00, or a number."),
+    _flag("--end  TIME", "The grid's last time."),
+    _flag("--union", "A row for every distinct time."),
+    _flag("--by  COLUMN", "Match only within groups of this column. Repeatable.", multiple=True),
+    _flag("--shared  FILE", "A file for every group of --by.", multiple=True, type=_INPUT),
+    _flag("--long  NAME VALUE", "Split (time, NAME, VALUE) rows into series.", nargs=2),
+    _flag("--direction", "Where to look for a sample; backward by default.", DIRECTIONS),
+    _flag("--tolerance  DURATION", "The farthest that a match may be."),
+    _flag("--no-exact-matches", "Leave out samples at exactly a row's time."),
+    _flag("--method", "Take one sample (the default), interpolate, or aggregate.", METHODS),
+    _flag("--lookback  DURATION", "The length of an aggregate's window; --every by default."),
+    _flag("--offset  DURATION", "Added to each row's time: -1h gives the value an hour before."),
+    _flag("--revisions", "What a second sample with the same time does to the first.", REVISIONS),
+    _flag("--wrap  LOW HIGH", "The values are angles on this range.", nargs=2, type=float),
+    _flag("--delay  DURATION", "How long after its time a sample becomes known."),
+    _flag("--time-unit", "What numeric times count, for durations like 5ms.", PER_SECOND),
+    _flag("--skipna", "Pass over missing values."),
+    _flag("--sort", "Sort unsorted files, instead of refusing them."),
+    *(_flag(use.replace("  ", "  [FILE=]"), help, multiple=True) for use, help in READING.items()),
+    _flag("--verbatim", "Write text as it is, even if a spreadsheet would run it as a formula."),
+    _flag("--threads  N", "The most threads for reading or matching.", type=click.IntRange(1)),
+    _flag("--quiet -q", "Show no progress bar."),
 ]

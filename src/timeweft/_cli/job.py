@@ -1,146 +1,129 @@
-"""From files to streams in time order for the library, and its rows back in the axis' order."""
+"""From files to streams in the order that the library needs, and its rows back in the axis'."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
-from .._api.align import align
-from .._errors import SeriesName
-from .._rules.options import Source
-from .._time.grid import Grid
-from .files import open_files
-from .group_grid import group_grid
-from .long import check_names, split
-from .reading import Reading, find_column
-from .sorting import Sorter
-from .stream import BadData, Batch, Stream, ahead
+from .. import Grid, Source, align, align_batches
+from .._errors import AT, SeriesName
+from .groups import Groups
+from .inputs import Input, open_inputs
+from .request import Request
+from .sorting import sort, steps_back, unsort
+from .stream import BadData, Batch, Cursor, Stream, ahead, joined, numbered
 from .workspace import Workspace
 
 
 class Job:
-    def __init__(self, reading: Reading, options: dict[str, Any], space: Workspace) -> None:
-        self._reading, self._space, self._progress = reading, space, space.progress
-        self.options = {**options, "on": reading.time, "by": list(reading.by) or None}
-        self._sort = self.options.pop("sort")
-        self._sorter = Sorter(space)
-        self._series: dict[str, Stream] = {}
-        self._at: Stream | Grid | str | None = None
-        # Where each row of the axis stood, if it had to be sorted and has to be put back.
-        self._origins: Stream | None = None
-        self._by_group = False
-        self.labelled: dict[str, Stream] = {}  # for messages
+    """`inputs` holds each series, and the file of --at, under its name in the library's errors."""
 
-    def open(self, paths: Mapping[str, str], at_file: str | None, at: Grid | str | None) -> None:
-        """`paths` are by series name. The axis is `at_file`, `at`, or else the first file."""
-        reading = self._reading
-        streams = open_files([*paths.values()], at_file, reading, self._space)
-        self._at = streams.pop() if at_file else at
-        self._check_named_columns(streams)
-        for name, stream in zip(paths, streams):
-            self.labelled[f"file {stream.label!r}"] = stream
-            if reading.long is None:
-                self._series[name] = stream
-                continue
-            check_names(stream, reading.long[0])
-            stream, _ = self._in_time_order(stream)
-            parts = split(stream, reading.time, reading.long, self._space)
-            prefix = f"{name}_" * (len(paths) > 1)
-            for key, part in parts.items():
-                if self._series.setdefault(prefix + key, part) is not part:
-                    raise BadData(f"two series would be named {prefix + key!r}. Rename a file.")
-        self.labelled |= {str(SeriesName(name)): stream for name, stream in self._series.items()}
-        if isinstance(self._at, Stream):
-            self.labelled["`at`"] = self._at
+    def __init__(self, request: Request, space: Workspace) -> None:
+        self._space, self._at, self._options = space, request.at, request.options
+        self._time, self._by = self._options["on"], self._options["by"]
+        self._sorted_axis: Stream | None = None  # if its rows have to be put back
+        self.inputs: dict[object, Input] = {}
+        stems = dict(zip(request.readings, request.names))
+        for one in open_inputs(request.readings, request.compares, space):
+            name = stems.get(one.reading, "")
+            name = f"{name}_" * (len(stems) > 1) + one.name if one.name else name
+            if self.inputs.setdefault(AT if one.reading.is_axis else SeriesName(name), one) != one:
+                raise BadData(f"two series would be named {name!r}. Rename a file.")
+        self._series = {str(k.key): v for k, v in self.inputs.items() if isinstance(k, SeriesName)}
 
-    def _check_named_columns(self, streams: list[Stream]) -> None:
-        reading = self._reading
-        axis = [self._at] if isinstance(self._at, Stream) else []
-
-        def count(name: str, among: list[Stream]) -> int:
-            return sum(find_column(stream.schema.names, [name]) is not None for stream in among)
-
-        for name in reading.column:
-            if not count(name, streams):
-                raise BadData(f"no file has the column {name!r} that --column picks.")
-        for name in reading.text:
-            if not count(name, streams + axis):
-                raise BadData(f"no column {name!r} is read, so --text cannot keep it as text.")
-        for name in reading.on[1:]:
-            is_other = name.casefold() != reading.time.casefold()
-            if is_other and count(name, streams + axis) == len(streams + axis):
-                raise BadData(
-                    f"every file has {name!r} beside an earlier column of --on, which is repeated "
-                    "only for files that differ. Name the one column that holds the times."
-                )
-
-    def check_types(self) -> None:
-        """Align no rows, so that a fault of type or name comes before the long work."""
-        at = self._at.schema.empty_table() if isinstance(self._at, Stream) else self._at
+    def _groups(self, wanted: bool) -> Groups | None:
+        """Find a fault of type or name, or a grid that is far too long, before the long work."""
+        at, series = self._at, self._series
+        is_open = isinstance(at, Grid) and not at.is_bounded
         if isinstance(at, Grid):  # with both bounds, it would be built
-            at = replace(at, spans=tuple((start, None) for start, _ in at.spans))
-        align(self._sources(lambda stream: stream.schema.empty_table()), at, **self.options)
+            at = replace(at, spans=((at.spans[0][0], None),))
+        axis = self.inputs[AT].stream.schema.empty_table() if AT in self.inputs else at
+        sources = self._sources(lambda name: series[name].stream.schema.empty_table())
+        self._width = align(sources, axis, **self._options).num_columns
+        shaping = {n: one.stream for n, one in series.items() if one.reading.by or not self._by}
+        streams = {name: stream for name, stream in shaping.items() if stream.rows}
+        needed = streams and (wanted or is_open)
+        return Groups(streams, self._at, self._options, self._space) if needed else None
 
-    def arguments(self) -> tuple[dict[str, Any], Any]:
+    def call(self, function: Callable[..., Any]) -> Any:
+        """The result of `coverage`, or of its plot."""
+        self._groups(wanted=False)
+        return function(*self._arguments(), **self._options)
+
+    def _arguments(self) -> tuple[dict[str, Any], Any]:
         """`series` and `at` for a function of the library that takes streams."""
-        reading, at = self._reading, self._at
-        for place, (name, stream) in enumerate(self._series.items() if not reading.long else ()):
-            self._series[name], origins = self._in_time_order(stream)
-            if at is None and place == 0 and not self._sort:
-                self._origins = origins
-        self._by_group = bool(reading.by) and isinstance(at, Grid | str)
-        if self._by_group and isinstance(at, Grid):
-            grouped = {n: s for n, s in self._series.items() if s.label not in reading.shared}
-            at = group_grid(at, grouped, self.options, self._progress)
-        if isinstance(at, Stream) and not self._sorter.ascends(at, reading.time):
-            at, self._origins = self._sorter.sorted(at, [reading.time])
+        for place, (label, one) in enumerate(self.inputs.items()):
+            by, may_sort = one.reading.by, one.reading.sort or one.reading.is_axis
+            # With neither, the library checks the order as it reads.
+            if (by or may_sort) and steps_back(one.stream, self._time):
+                whole = one.stream
+                if not may_sort:
+                    self._check_groups(label, one)
+                one.stream, one.first_row = sort(whole, [self._time], self._space), 0
+                is_first = not (place or self._at or AT in self.inputs or one.reading.sort)
+                self._sorted_axis = one.stream if is_first or label == AT else self._sorted_axis
+        self._space.begin("aligning", sum(one.stream.rows for one in self.inputs.values()))
+        at = self._batches(self.inputs[AT].stream) if AT in self.inputs else self._at
+        return self._sources(lambda name: self._batches(self._series[name].stream)), at
 
-        streams = [*self._series.values(), *([at] if isinstance(at, Stream) else [])]
-        self._progress.begin("aligning", sum(stream.rows for stream in streams))
-        return self._sources(self._batches), self._batches(at) if isinstance(at, Stream) else at
+    def _check_groups(self, label: Any, one: Input) -> None:
+        """Have the library refuse a step back in time within a group."""
+        one.stream = sort(one.stream.select([*self._by, self._time]), self._by, self._space)
+        last = one.stream.schema.empty_table()
+        for start, table in numbered(joined(one.stream)):
+            rows, one.first_row = pa.concat_tables([last, table]), start - len(last)
+            align({label.key: rows}, "union", on=self._time, by=self._by)
+            last = table[-1:]
 
-    def in_axis_order(self, schema: pa.Schema, batches: Iterator[Batch]) -> Iterator[Batch]:
-        """The library's rows, which are in time order, in the order that `align` gives."""
-        if self._origins is None and not self._by_group:
-            return ahead(batches, self._space.matcher)
-        result = self._space.scratch.keep(Stream("the result", schema), batches)
-        if self._origins is not None:
-            result = self._sorter.unsorted(result, self._origins)
+    def aligned(self) -> tuple[pa.Schema, Iterable[Batch]]:
+        """The rows of `align`, in its order."""
+        space, by_group = self._space, bool(self._by and self._at)
+        if (groups := self._groups(by_group)) and by_group:
+            tables = self._runs(groups)
         else:
-            result, _ = self._sorter.sorted(result, self._reading.by)
-        self._progress.begin("writing", result.rows)
-        return self._progress.count(result)
+            tables = align_batches(*self._arguments(), **self._options)
+        first = next(tables)
+        batches = (batch for table in chain([first], tables) for batch in table.to_batches())
+        if self._sorted_axis is None:
+            return first.schema, ahead(batches, space.matcher)
+        result = space.stream(Stream("the result", first.schema), map(space.put, batches))
+        result = unsort(result, self._sorted_axis, space)
+        space.begin("writing", result.rows)
+        return first.schema, space.count(result)
+
+    def _runs(self, groups: Groups) -> Iterator[pa.Table]:
+        """A grid or union for each group, from as many whole groups at a time as fit in memory."""
+        series, space, cursors, data = self._series, self._space, {}, dict[str, Any]()
+        for name, one in series.items():
+            keys = [*one.reading.by, *[self._time] * one.reading.sort]
+            one.stream = sort(one.stream, keys, space) if keys else one.stream
+            if one.reading.by:
+                cursors[name] = Cursor(one.stream)
+            else:
+                data[name] = pa.Table.from_batches(one.stream, one.stream.schema)
+        space.begin("aligning", sum(series[name].stream.rows for name in cursors))
+        for samples, at, fit in groups.runs(self._width):
+            for name, cursor in cursors.items():
+                series[name].first_row = cursor.row
+                batches = space.count(cursor.take(samples.get(name, 0)))
+                data[name] = pa.Table.from_batches(batches) if fit else batches
+            result = (align if fit else align_batches)(self._sources(data.get), at, **self._options)
+            yield from [result] if fit else result
 
     def widths(self) -> dict[str, int]:
         """The number of value columns of each series that is matched."""
-        reading, widths = self._reading, {}
-        for name, stream in list(self._series.items())[self._at is None :]:
-            keys = 1 if stream.label in reading.shared else 1 + len(reading.by)
-            widths[name] = len(stream.schema) - keys
-        return widths
-
-    def _in_time_order(self, stream: Stream) -> tuple[Stream, Stream | None]:
-        """The stream, and the origins of its rows if they were moved."""
-        reading = self._reading
-        groups = [] if stream.label in reading.shared else [*reading.by]
-        groups += reading.long[:1] if reading.long else []
-        # With neither, the library checks the order as it reads.
-        if not (groups or self._sort) or self._sorter.ascends(stream, reading.time):
-            return stream, None
-        if not self._sort:
-            self._sorter.check_groups(stream, reading.time, groups)
-        return self._sorter.sorted(stream, [reading.time])
+        matched = list(self._series.items())[not (self._at or AT in self.inputs) :]
+        return {name: len(one.values) for name, one in matched}
 
     def _batches(self, stream: Stream) -> Iterator[Batch]:
-        if not stream.rows:
-            return iter([pa.RecordBatch.from_pylist([], stream.schema)])
-        return self._progress.count(ahead(stream, self._space.readers))
+        return self._space.count(ahead(Cursor(stream).take(stream.rows), self._space.readers))
 
-    def _sources(self, read: Callable[[Stream], Any]) -> dict[str, Any]:
-        return {
-            name: Source(read(stream), by=None)
-            if stream.label in self._reading.shared
-            else read(stream)
-            for name, stream in self._series.items()
-        }
+    def _sources(self, read: Callable[[str], Any]) -> dict[str, Any]:
+        sources = {}
+        for name, one in self._series.items():
+            own: dict[str, Any] = {"by": None} if self._by and not one.reading.by else {}
+            own |= {"known_at": one.reading.known_at} if one.reading.known_at else {}
+            sources[name] = Source(read(name), **own) if own else read(name)
+        return sources

@@ -1,39 +1,51 @@
 """The library's errors in the words of the command line."""
 
-import re
 from collections.abc import Mapping
 
-from .._errors import AlignError, UnsortedError
-from .stream import Stream
+import pyarrow as pa
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_OPTIONS = "every|tolerance|lookback|delay|direction|method|dtype|threads"
-_REWORDINGS = {
-    r"Sort it, or pass sort=True|A stream must be .* sort it first": "Sort it, or pass --sort",
-    r"Pass `at`, or set \w+ on the other series with Source": "Pass --at, --every or --union",
-    r"Leave it out with Source\(.*\)": "Pick other columns with --column",
-    r"Give the naive one a zone with tz_localize": "Name the naive times' zone with --zone",
-    r"(?<=compared\. )Convert one": "If the numbers count from 1970, give their unit with --epoch",
-    r"Pass the series as a dict .*, or rename the column": "Rename a file or a column",
-    r"Pass a timedelta or a string such as '(.*)'": r"Add one, as in \1",
-    r"in the same unit as the times": r"\g<0>, or name that unit with --time-unit",
-    r"`(on|by)`": r"--\1",
-    r"\ballow_exact_matches\b": "--no-exact-matches",
-    r"needs a lookback": "needs --lookback",
-    rf"(?<![\w'-])({_OPTIONS})=": r"--\1 ",
-    rf"^({_OPTIONS})\b": r"--\1",
-    rf"(cannot use) ({_OPTIONS})\b": r"\1 --\2",
+from .._errors import AT, Advice, AlignError, Option, Row, SeriesName
+from .inputs import Input
+
+_ADVICE = {
+    "sort": "Sort it, or pass --sort.",
+    "axis": "Pass --at, --every or --union.",
+    "columns": "Pick other columns with --column.",
+    "zone": "Name the naive times' zone with --zone FILE=ZONE.",
+    "convert": "If the numbers count from 1970, give their unit with --epoch FILE=UNIT.",
+    "rename": "Rename a file or a column.",
+    "number": "Pass a number in the unit of the times, or name that unit with --time-unit.",
+    "unit": "Add one, as in 5s.",
 }
 
 
-def reworded(error: AlignError, streams: Mapping[str, Stream]) -> str:
-    """`streams` holds each stream under the label that the library gives it."""
-    message = str(error)
-    for pattern, words in _REWORDINGS.items():
-        message = re.sub(pattern, words, message)
-    labels = re.compile(rf"(?:series|file) (?:{_QUOTED})|`at`")
-    first = labels.match(message)
-    if isinstance(error, UnsortedError) and first and first[0] in streams:
-        number = streams[first[0]].row_number
-        message = re.sub(r"(?<=row )\d+(?= has)", lambda row: str(number(int(row[0]))), message)
-    return labels.sub(lambda m: streams[m[0]].label if m[0] in streams else m[0], message)
+def worded(error: AlignError, inputs: Mapping[object, Input]) -> str:
+    """Without `inputs` the error is about the flags, and so about every file alike."""
+    words, subject = [], None
+    for piece in error.args[2 * (not inputs and error.args[1:2] == (": ",)) :]:
+        if (isinstance(piece, SeriesName) or piece == AT) and piece in inputs:
+            subject = inputs[piece]
+            piece = subject.stream.label
+        elif isinstance(piece, SeriesName):
+            piece = piece.key
+        elif isinstance(piece, Row) and subject:
+            piece = Row(subject.stream.row_number(subject.first_row + piece.number))
+        elif isinstance(piece, Option):
+            flag = f"--{piece.name.replace('allow_', 'no_').replace('_', '-')}"
+            values = piece.value if isinstance(piece.value, list) else [piece.value]
+            piece = " ".join(flag if value is ... else f"{flag} {value!r}" for value in values)
+        elif isinstance(piece, Advice):
+            caveat = _against_sorting(subject) if subject and piece.remedy == "sort" else ""
+            piece = Advice(piece.remedy, _ADVICE.get(piece.remedy, piece.text) + caveat)
+        words.append(str(piece))
+    return "".join(words)
+
+
+def _against_sorting(one: Input) -> str:
+    """Where a clock went back, sorting would mix the rows before and after."""
+    type, reading = one.stream.schema.field(one.reading.time).type, one.reading
+    if reading.formats_no_date and one.file.date is None:
+        return " But if it runs past midnight, add its dates instead."
+    if pa.types.is_timestamp(type) and type.tz is None:
+        return f" But if summer time ended there, pass {reading.flag('zone', 'ZONE')} instead."
+    return " But if its clock was reset there, split the file instead."

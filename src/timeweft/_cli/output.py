@@ -3,19 +3,24 @@
 import csv
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
+from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from .._time.units import NANOSECONDS
-from .files import PARQUET_SUFFIXES
+from .cells import Cells, matching
+from .clocks import PER_SECOND
+from .parquet import SUFFIXES
 from .stream import BadData, Batch, joined
 from .text import COMPRESSIONS
 
@@ -24,8 +29,9 @@ TEXT_SUFFIXES = {
     for suffix, separator in {".csv": ",", ".tsv": "\t"}.items()
     for packed in ("", *COMPRESSIONS)
 }
-TABLE_SUFFIXES = (*PARQUET_SUFFIXES, *TEXT_SUFFIXES)
-ROW_GROUP_BYTES = 32 << 20
+TABLE_SUFFIXES = (*SUFFIXES, *TEXT_SUFFIXES)
+_FORMULA, _HARMLESS = r"\s*[-+=@](?s:.*)", r"[-+]?[\d.,]*"
+_PRINTS_OFFSETS = int(pa.__version__.partition(".")[0]) >= 22
 
 
 @contextmanager
@@ -45,16 +51,16 @@ def replacing(path: str) -> Iterator[str]:
         raise BadData(f"{path} cannot be written: {error.strerror or error}.") from None
 
 
-def write(schema: pa.Schema, batches: Iterable[Batch], path: str | None) -> None:
+def write(schema: pa.Schema, batches: Iterable[Batch], path: str | None, verbatim: bool) -> None:
     """In the format of the path's extension. With no path, CSV to standard output."""
     if path is None:
-        print_out(_text(schema, batches, ","))
+        print_out(_text(schema, batches, ",", verbatim))
         return
     with pa.OSFile(os.fsencode(path), "w") as file:
         for suffix, (separator, compression) in TEXT_SUFFIXES.items():
             if path.lower().endswith(suffix):
                 with pa.output_stream(file, compression) as packed:
-                    for text in _text(schema, batches, separator):
+                    for text in _text(schema, batches, separator, verbatim):
                         packed.write(text)
                 return
         _write_parquet(schema, batches, file)
@@ -72,44 +78,69 @@ def print_out(texts: Iterable[bytes]) -> None:
 
 def _write_parquet(schema: pa.Schema, batches: Iterable[Batch], file: pa.NativeFile) -> None:
     # Trying a dictionary on measurements and times takes most of the time, and seldom pays.
-    repetitive = [
-        field.name
-        for field in schema
-        if not (pa.types.is_floating(field.type) or pa.types.is_temporal(field.type))
-    ]
+    varied = (pa.types.is_floating, pa.types.is_temporal)
+    repetitive = [field.name for field in schema if not any(kind(field.type) for kind in varied)]
     with pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer:
-        for table in joined(batches, ROW_GROUP_BYTES):
+        for table in joined(batches):
             writer.write_table(table)
 
 
-def _text(schema: pa.Schema, batches: Iterable[Batch], separator: str) -> Iterator[bytes]:
+def _text(
+    schema: pa.Schema, batches: Iterable[Batch], separator: str, verbatim: bool
+) -> Iterator[bytes]:
     for field in schema:
-        type = field.type
-        if (
-            pa.types.is_nested(type)
-            or isinstance(type, pa.BaseExtensionType)
-            or "binary" in str(type)
-        ):
+        if (type := field.type).num_fields or re.search("binary|extension", str(type)):
             raise BadData(
                 f"column {field.name!r} is {type}, which text cannot hold. Write Parquet "
                 "with -o, or pick other columns with --column."
             )
-    line = io.StringIO()
-    csv.writer(line, delimiter=separator, lineterminator="\n").writerow(schema.names)
+    line, names = io.StringIO(), _printable(pa.array(schema.names), verbatim).to_pylist()
+    csv.writer(line, delimiter=separator, lineterminator="\n").writerow(names)
     header = line.getvalue().encode()
     options = arrow_csv.WriteOptions(include_header=False, delimiter=separator)
     for batch in batches:
         text = io.BytesIO()
-        columns = list(map(_printable, batch.columns))
+        columns = [_printable(cells, verbatim) for cells in batch.columns]
         arrow_csv.write_csv(pa.record_batch(columns, schema.names), text, options)
         yield header + text.getvalue()  # no header goes out before an early error
         header = b""
     yield header
 
 
-def _printable(cells: pa.Array) -> pa.Array:
-    """Lengths of time as seconds: Arrow would print a count of some unit, without the unit."""
-    if not pa.types.is_duration(cells.type):
-        return cells
-    per_second = NANOSECONDS["s"] / NANOSECONDS[cells.type.unit]
-    return pc.divide(cells.view(pa.int64()).cast(pa.float64(), safe=False), per_second)
+def _printable(cells: Cells, verbatim: bool) -> Cells:
+    type = cells.type
+    if type in (pa.string(), pa.large_string()) and not verbatim:
+        is_formula = pc.and_not(matching(cells, _FORMULA), matching(cells, _HARMLESS))
+        return pc.if_else(is_formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
+    if pa.types.is_duration(type):  # Arrow would print a count of some unit, without the unit
+        ticks = cells.view(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(ticks, PER_SECOND[type.unit])
+    offset = re.fullmatch(r"([+-]\d\d):?(\d\d)", getattr(type, "tz", None) or "")
+    if offset and not _PRINTS_OFFSETS:
+        wall = pa.array(cells.to_pandas().dt.tz_localize(None), pa.timestamp(type.unit))
+        return pc.binary_join_element_wise(wall.cast(pa.string()), offset[1] + offset[2], "")
+    return cells
+
+
+def laid_out(report: pd.DataFrame, widths: Mapping[str, int]) -> str:
+    """The table of `coverage`. Those of a series' `widths` columns that fare alike share a line."""
+    rows, lines = report.astype(object).iterrows(), dict[str, Any]()
+    if sum(widths.values()) != len(report):  # as with lists, whose names tell their rows apart
+        widths = dict.fromkeys(report.index, 1)
+    for series, width in widths.items():
+        own = {name: tuple(map(_shown, row.index, row)) for name, row in islice(rows, width)}
+        alike = width > 1 and len(set(own.values())) == 1
+        lines |= {f"{series} ({width} columns)": own.popitem()[1]} if alike else own
+    table = pd.DataFrame(lines.values(), list(lines), report.columns.rename("column"))
+    return f"{table.to_string()}\n"
+
+
+def _shown(heading: str, value: Any) -> str:
+    if pd.isna(value):
+        return "-"
+    if heading == "matched":  # 0% and 100% are kept for none and all
+        return f"{min(max(value, 0.001), 0.999) if 0 < value < 1 else value:.1%}"
+    if isinstance(value, pd.Timedelta) and heading.endswith("_age"):  # as --tolerance takes it
+        units = zip(value.components, ("d", "h", "min", "s", "ms", "us", "ns"))
+        return "".join(f"{count}{unit}" for count, unit in units if count) or "0s"
+    return str(value).removesuffix(".0")

@@ -1,22 +1,39 @@
-"""The flags that say how files are read, and how they find columns by name."""
+"""The flags that say how one file is read, and how they find columns by name."""
 
-from collections.abc import Iterable, Sequence
+import re
+import shlex
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from .stream import BadData
 
+_FOLDS: list[Callable[[str], str]] = [
+    str,
+    str.casefold,
+    lambda name: unicodedata.normalize("NFC", name.lstrip("# ")).casefold(),
+]
+
 
 @dataclass(frozen=True)
 class Reading:
+    path: str
+    is_axis: bool  # the file of --at
+    time: str  # the time column's name in the result
+    result_zone: str | None
+    sort: bool
+    by: tuple[str, ...]  # none for a file of --shared
+    long: tuple[str, ...]  # its NAME and VALUE, or nothing
+    # The rest are the flags that take FILE=VALUE.
     on: tuple[str, ...]
-    by: tuple[str, ...]
-    long: tuple[str, str] | None
+    known_at: str | None
+    date: str | None
     column: tuple[str, ...]
-    shared: tuple[str, ...]
+    names: str | None
     text: tuple[str, ...]
     null: tuple[str, ...]
     separator: str | None
-    encoding: str
+    encoding: str | None
     decimal: str | None
     date_order: str | None
     time_format: str | None
@@ -24,57 +41,70 @@ class Reading:
     zone: str | None
 
     @property
-    def time(self) -> str:
-        """The time column's name in the result."""
-        return self.on[0]
+    def times(self) -> tuple[str, ...]:
+        return (self.time, self.known_at) if self.known_at else (self.time,)
 
     @property
     def keys(self) -> tuple[str, ...]:
         """The columns that place a sample, and hold no value."""
-        return (self.time, *self.by, *(self.long or ())[:1])
+        return (*self.times, *self.by, *self.long[:1])
+
+    @property
+    def formats_no_date(self) -> bool:
+        return not re.search("%[YyGcxdjm]", self.time_format or "%Y")
+
+    def flag(self, name: str, *values: str) -> str:
+        """A flag for this file alone, as advice: for all files, it could misread another."""
+        return " or ".join(f"--{name} {shlex.quote(f'{self.path}={value}')}" for value in values)
 
 
 def find_column(names: Sequence[str], spellings: Iterable[str]) -> int | None:
-    """The position of the first spelling that is there: as it is, or else in another case."""
+    """Where the first spelling is that is there: as it is, in another case, or after a #."""
     for wanted in spellings:
-        for fold in (str, str.casefold):
-            folded = [fold(name) for name in names]
-            if fold(wanted) in folded:
+        for fold in _FOLDS:
+            folded = list(map(fold, names))
+            if fold(wanted) and fold(wanted) in folded:
                 return folded.index(fold(wanted))
     return None
 
 
-def pick_columns(
-    path: str, names: Sequence[str], reading: Reading, is_axis: bool
-) -> dict[str, int]:
+def pick_columns(names: Sequence[str], reading: Reading) -> dict[str, int]:
     """The columns to read, in the file's order: each one's name from here on, and its position."""
-    keys = {reading.time: (reading.on, "Name the time column with --on.")}
-    if path not in reading.shared:
-        advice = "" if is_axis else " To give its samples to every group, add --shared FILE."
-        keys |= {name: ((name,), f"--by needs it.{advice}") for name in reading.by}
-    if not is_axis:
-        keys |= {name: ((name,), "--long needs it.") for name in reading.long or ()}
+    sharing = "" if reading.is_axis else " To give its samples to every group, add --shared FILE."
+    needs = {reading.time: "Name the time column with --on."}
+    needs |= dict.fromkeys(reading.times[1:], "For some files only, pass --known-at FILE=COLUMN.")
+    needs |= dict.fromkeys(reading.by, f"--by needs it.{sharing}")
+    needs |= dict.fromkeys(reading.long, "--long needs it.")
     picked = {}
-    for name, (spellings, advice) in keys.items():
+    for name, advice in needs.items():
+        spellings = reading.on if name == reading.time else [name]
         position = find_column(names, spellings)
         if position is None:
-            raise _no_column(path, names, spellings, advice)
+            raise no_column(reading, names, spellings, advice)
         picked[position] = name
 
-    values = dict(enumerate(names)) if is_axis or not reading.long else {}
-    if reading.column and not is_axis:
-        found = {find_column(names, [name]) for name in reading.column}
-        values = {position: name for position, name in values.items() if position in found}
-        if not values:
-            raise _no_column(path, names, reading.column, "Add one of those with --column.")
-    picked = values | picked
+    if not reading.long:
+        date = find_column(names, [reading.date or ""])
+        picked = {at: names[at] for at in pick_values(names, reading) if at != date} | picked
     for position, name in picked.items():
         if names.count(names[position]) > 1 or list(picked.values()).count(name) > 1:
-            raise BadData(f"{path} has two columns named {name!r}. Rename one.")
+            raise BadData(f"{reading.path} has two columns named {name!r}. Rename one.")
     return {picked[position]: position for position in sorted(picked)}
 
 
-def _no_column(path: str, names: Sequence[str], spellings: Sequence[str], advice: str) -> BadData:
+def pick_values(names: Sequence[str], reading: Reading) -> list[int]:
+    """The positions of the names that --column leaves."""
+    if found := find_columns(names, reading.column) if reading.column else [*range(len(names))]:
+        return found
+    raise no_column(reading, names, reading.column, "Add one of those with --column.")
+
+
+def find_columns(names: Sequence[str], wanted: Iterable[str]) -> list[int]:
+    found = {find_column(names, [name]) for name in wanted}
+    return sorted(position for position in found if position is not None)
+
+
+def no_column(reading: Reading, names: Sequence[str], wanted: Sequence[str], hint: str) -> BadData:
     found = ", ".join([*map(repr, names[:12]), *["..."] * (len(names) > 12)])
-    wanted = " or ".join(map(repr, spellings))
-    return BadData(f"{path} has no column {wanted}; it has {found}. {advice}")
+    missing = " or ".join(map(repr, wanted))
+    return BadData(f"{reading.path} has no column {missing}; it has {found}. {hint}")

@@ -7,95 +7,127 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from click import UsageError, format_filename
 
-from .._api.align import align
-from .._errors import AlignError
+from .. import AlignError, Grid, align, grid
 from .._time.durations import read_duration
-from .._time.grid import Grid, grid
-from .._time.units import NANOSECONDS
-from .messages import reworded
+from .clocks import PER_SECOND
+from .flags import LISTS, READING, checked
+from .messages import worded
 from .reading import Reading
 from .text import COMPRESSIONS
 
 
 class Request:
-    """`options` are the flags that are left for `align`."""
+    """`readings` has one for each series, and a last one for --at. `options` are for `align`."""
 
     def __init__(self, flags: dict[str, Any], outputs: Sequence[str | None]) -> None:
-        files, self.at_file = flags.pop("files"), flags.pop("at")
-        self.quiet = flags.pop("quiet")
-        self.paths = _by_series_name(files)
-        _check_files([*files, *filter(None, [self.at_file])], outputs)
-        reading = Reading(**{field.name: flags.pop(field.name) for field in fields(Reading)})
-        self.reading = replace(reading, shared=_as_listed(reading.shared, files))
-        self.options = flags
-        unit = flags.pop("time_unit")
-        if unit and reading.epoch:
+        files, at_file = flags.pop("files"), flags.pop("at")
+        self.quiet, self.verbatim, self.threads = map(flags.pop, ("quiet", "verbatim", "threads"))
+        self.names = _series_names(files)
+        _check_files([*files, *filter(None, [at_file])], outputs)
+        self.readings = _readings(files, at_file, flags)
+        unit, exact = flags.pop("time_unit"), not flags.pop("no_exact_matches")
+        if unit and any(reading.epoch for reading in self.readings):
             raise UsageError("--epoch makes the times datetimes, so leave out --time-unit.")
+        first, self.compares = self.readings[0], bool({"min", "max"} & set(flags["method"]))
         try:
-            for name in ("every", "tolerance", "lookback", "delay"):
+            for name in ("every", "tolerance", "delay"):
                 flags[name] = _duration(name, flags[name], unit)
-            self.at = self._axis(*map(flags.pop, ("every", "start", "end", "union")))
-            self._check_columns(files)
-            no_rows = pa.table({"time": pa.nulls(0)})
-            has_axis = self.at or self.at_file
-            align({"the first file": no_rows, "": no_rows}, no_rows if has_axis else None, **flags)
+            for name in LISTS:
+                items = [t if name == "method" else _duration(name, t, unit) for t in flags[name]]
+                flags[name] = items if len(items) > 1 else items[0] if items else None
+            self.at = self._axis(at_file, *map(flags.pop, ("every", "start", "end", "union")))
+            options = {name: value for name, value in flags.items() if value is not None}
+            options |= {"allow_exact_matches": exact, "threads": self.threads}
+            none = pa.table({"time": pa.nulls(0), **dict.fromkeys("wxyz", pa.nulls(0, "float"))})
+            at = Grid(self.at.every, ((None, None),)) if isinstance(self.at, Grid) else none
+            series = {"the first file": none, "the files": none}
+            align(series, at if self.at or at_file else None, **options)
         except AlignError as error:
-            message = reworded(error, {}).replace("series 'the first file': ", "")
-            message = message.replace("series 'the first file'", "the first file")
-            raise UsageError(message) from None
+            raise UsageError(worded(error, {})) from None
+        by = list(max(reading.by for reading in self.readings))
+        self.options: dict[str, Any] = options | {"on": first.time, "by": by or None}
 
-    def _axis(self, every: Any, start: Any, end: Any, union: bool) -> Grid | str | None:
-        chosen = (self.at_file is not None) + (every is not None) + union
+    def _axis(self, file: Any, every: Any, start: Any, end: Any, union: bool) -> Grid | str | None:
+        chosen, first = (file is not None) + (every is not None) + union, self.readings[0]
         if chosen > 1:
             raise UsageError("Pass only one of --at, --every and --union.")
-        if self.reading.long and not chosen:
+        if first.long and not chosen:
             raise UsageError("--long needs an axis: --at, --every or --union.")
+        if any(reading.by for reading in self.readings) and not (first.by or chosen):
+            raise UsageError("The first file is the axis, so it cannot be --shared.")
         if every is not None:
             return grid(every, _bound("--start", start), _bound("--end", end))
         if start is not None or end is not None:
             raise UsageError("--start and --end bound the grid of --every.")
         return "union" if union else None
 
-    def _check_columns(self, files: Sequence[str]) -> None:
-        reading = self.reading
-        keys = [name.casefold() for name in (reading.time, *reading.by, *(reading.long or ()))]
+
+def _readings(files: Sequence[str], at: str | None, flags: dict[str, Any]) -> list[Reading]:
+    """Takes the flags that say how files are read."""
+    by, long, sort = flags.pop("by"), flags.pop("long") or (), flags.pop("sort")
+    paths = [*files, *filter(None, [at])]
+    places = list(map(os.path.realpath, paths))
+    shared = set(map(os.path.realpath, flags.pop("shared")))
+    if not shared <= set(places[: len(files)]):
+        raise UsageError("A file of --shared is not among the files to align. List it there too.")
+    if shared and (not by or shared >= set(places[: len(files)])):
+        raise UsageError("--shared needs --by, and another file that has the groups.")
+    given: dict[str, dict[str, list[str]]] = {}  # by flag and by file, with "" for every file
+    for name in (usage.split()[0][2:].replace("-", "_") for usage in READING):
+        given[name] = {place: [] for place in ("", *places)}
+        for text in flags.pop(name):
+            ends = [equals.end() for equals in re.finditer(".=", text)]
+            cuts = [(os.path.realpath(text[: end - 1]), end) for end in ends]
+            place, start = next((cut for cut in cuts if cut[0] in places), ("", 0))
+            given[name][place].append(checked(name, text[start:]))
+    time = [*given["on"][""], *given["on"][places[0]], "time"][0]
+    readings = []
+    for number, (path, place) in enumerate(zip(paths, places)):
+        is_axis = number == len(files)
+        own: dict[str, Any] = {name: [None, *v[""], *v[place]][-1] for name, v in given.items()}
+        own |= {name: (*given[name][""], *given[name][place]) for name in ("text", "null")}
+        own["on"] = tuple(given["on"][place] or given["on"][""] or ["time"])
+        own["column"] = tuple(given["column"][place] or given["column"][""]) * (not is_axis)
+        own["known_at"] = None if is_axis else own["known_at"]
+        own |= {"by": by * (is_axis or place not in shared), "long": long * (not is_axis)}
+        own |= {"result_zone": [None, *given["zone"][""]][-1]}
+        readings.append(Reading(path, is_axis, time, sort=sort or os.path.isdir(path), **own))
+        keys = [name.casefold() for name in (*readings[-1].times, *by, *long)]
         if len(set(keys)) < len(keys):
-            raise UsageError("--on, --by and --long must all name different columns.")
-        if reading.long and reading.column:
-            raise UsageError("--long names the value column, so leave out --column.")
-        if reading.shared and (not reading.by or set(reading.shared) == set(files)):
-            raise UsageError("--shared needs --by, and another file that has the groups.")
-        if files[0] in reading.shared and not (self.at or self.at_file):
-            raise UsageError("The first file is the axis, so it cannot be --shared.")
+            raise UsageError("--on, --known-at, --by and --long must all name different columns.")
+    return readings
 
 
-def _number(text: str) -> int | float | None:
+def _number(text: str | None) -> int | float | None:
     for kind in (int, float):
         with suppress(ValueError):
-            return kind(text)
+            return kind(text or "")
     return None
 
 
 def _duration(name: str, text: str | None, unit: str | None) -> str | float | None:
     """A bare number as a number, and with `unit` any other duration as a count of that."""
-    number = None if text is None else _number(text)
-    if number is not None or text is None or unit is None:
-        return text if number is None else number
-    count = Fraction(int(read_duration(name, text).amount), NANOSECONDS[unit])
-    return int(count) if count.denominator == 1 else float(count)
+    number = _number(text)
+    if number is None and text is not None and unit is not None:
+        if (duration := read_duration(name, text, signed=True)).months:
+            raise UsageError(f"--{name} {text} needs dates. Pass --epoch in place of --time-unit.")
+        count = Fraction(duration.amount * PER_SECOND[unit], 10**9)
+        number = int(count) if count.denominator == 1 else float(count)
+    # It prints as it was written, since an item of a list gives its name to columns.
+    written = {"__str__": lambda _: text}
+    return text if number is None else type("Written", (type(number),), written)(number)
 
 
 def _bound(flag: str, text: str | None) -> str | float | None:
-    number = None if text is None else _number(text)
-    if number is not None and math.isfinite(number):
+    if (number := _number(text)) is not None and math.isfinite(number):
         return number
     # pandas would guess at any other date. A length of time bounds times that are lengths.
     if text is None or re.match(r"\d{4}-\d\d(?!\d)|-?[\d.]+[a-z]+$", text):
@@ -103,8 +135,8 @@ def _bound(flag: str, text: str | None) -> str | float | None:
     raise UsageError(f"{flag} {text!r} is not a number, or a time such as 2024-01-31T08:00.")
 
 
-def _by_series_name(files: Sequence[str]) -> dict[str, str]:
-    """Files by their stems. Equal stems are told apart by the folders that hold them."""
+def _series_names(files: Sequence[str]) -> list[str]:
+    """The files' stems. Equal stems are told apart by the folders that hold them."""
     paths = [Path(os.path.abspath(file)) for file in files]
     stems = [Path(p.stem).stem if p.suffix.lower() in COMPRESSIONS else p.stem for p in paths]
     counts = Counter(stems)
@@ -118,26 +150,16 @@ def _by_series_name(files: Sequence[str]) -> dict[str, str]:
         if name in named:
             raise UsageError(f"{named[name]} and {file} would both be the series {name!r}.")
         named[name] = file
-    return named
-
-
-def _as_listed(shared: Sequence[str], files: Sequence[str]) -> tuple[str, ...]:
-    for one in shared:
-        if not any(os.path.samefile(one, file) for file in files):
-            raise UsageError(f"--shared {one} is not among the files to align. List it there too.")
-    return tuple(file for file in files if any(os.path.samefile(one, file) for one in shared))
+    return list(named)
 
 
 def _check_files(inputs: Sequence[str], outputs: Sequence[str | None]) -> None:
     """An output of None is standard output."""
     for path in (*inputs, *filter(None, outputs)):
-        if os.path.exists(path) and not os.path.isfile(path):
+        if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
             raise UsageError(f"{path} is not a regular file. Save the data in one.")
-    for output in outputs:
-        try:
-            written = os.stat(output or sys.stdout.fileno())
-        except OSError:
-            continue
-        for path in inputs:
-            if os.path.samestat(written, os.stat(path)):
-                raise UsageError(f"{path} is both an input and the output. Write to another file.")
+    for output, path in product(outputs, inputs):
+        with suppress(OSError):
+            inside = output and Path(output).resolve().is_relative_to(Path(path).resolve())
+            if inside or os.path.samefile(output or sys.stdout.fileno(), path):
+                raise UsageError(f"{path} is both an input and the output. Write elsewhere.")

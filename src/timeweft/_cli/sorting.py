@@ -1,154 +1,74 @@
-"""Checking and changing the order of streams that may be larger than memory. DuckDB sorts."""
+"""Sorting streams that may be larger than memory. Arrow sorts each run, so any type can move."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._errors import unsorted_error
-from .stream import BadData, Batch, Stream, batch_rows
-from .workspace import Workspace
+from .stream import ORIGIN, Batch, Cursor, Stream, batch_rows, joined
+from .workspace import Extent, Workspace
 
-MEMORY_PER_THREAD = 128 << 20
-
-
-class Sorter:
-    def __init__(self, space: Workspace) -> None:
-        self._scratch, self._progress, self._threads = space.scratch, space.progress, space.threads
-        self._folder = space.folder.name
-
-    def ascends(self, stream: Stream, time: str) -> bool:
-        self._progress.begin(f"checking {stream.label}", stream.rows)
-        last = pa.array([], stream.schema.field(time).type)
-        for batch in self._progress.count(stream.read([time])):
-            times = pa.concat_arrays([last, batch[time]])
-            if times.null_count or (len(times) and pc.less(times[1:], times[:-1]).true_count):
-                return False
-            last = times[-1:]
-        return True
-
-    def check_groups(self, stream: Stream, time: str, groups: Sequence[str]) -> None:
-        """Refuse a stream that steps back in time within a group."""
-        names = [time, *groups]
-        keys = replace(stream, schema=pa.schema(map(stream.schema.field, names)))
-        with self._database(keys, "checking") as database:
-            partition = ", ".join(f"c{place}" for place in range(1, len(names)))
-            found = database.execute(
-                f"SELECT n, lag(n) OVER w FROM rows WINDOW w AS (PARTITION BY {partition} "
-                "ORDER BY n) QUALIFY c0 < lag(c0) OVER w ORDER BY n LIMIT 1"
-            ).fetchone()
-        if found:
-            row, before = found
-            (now, *group), (then, *_) = (_row_of(keys, place) for place in found)
-            label = f"file {stream.label!r}"
-            raise unsorted_error(label, tuple(group), (row, str(now)), (before, str(then)))
-
-    def sorted(self, stream: Stream, keys: Sequence[str]) -> tuple[Stream, Stream]:
-        """The stream in stable order of `keys`, nulls last, and the row that each came from."""
-        schema, scratch = stream.schema, self._scratch
-        order = "".join(f"c{schema.names.index(key)} NULLS LAST, " for key in keys)
-        kept, origins = [], []
-        with self._database(stream, "sorting") as database:
-            result = database.sql(f"FROM rows ORDER BY {order} n")
-            reader = result.to_arrow_reader(batch_rows(len(schema)))
-            for batch in self._progress.count(reader):
-                columns = [_restored(cells, field.type) for cells, field in zip(batch, schema)]
-                kept.append(scratch.put(pa.record_batch(columns, schema)))
-                origins.append(scratch.put(batch.select(["n"])))
-        numbers = Stream(stream.label, pa.schema({"n": pa.int64()}))
-        return scratch.stream(stream, kept), scratch.stream(numbers, origins)
-
-    def unsorted(self, stream: Stream, origins: Stream) -> Stream:
-        """Undo `sorted`, for a stream that has a row for each of its rows."""
-        key = max(stream.schema.names, key=len) + "'"  # longer than any name
-        schema = stream.schema.append(pa.field(key, pa.int64()))
-
-        def read(_: list[str]) -> Iterator[Batch]:
-            source, waiting = iter(origins), pa.array([], pa.int64())
-            for batch in stream:
-                while len(waiting) < batch.num_rows:
-                    waiting = pa.concat_arrays([waiting, next(source)["n"]])
-                yield pa.record_batch([*batch.columns, waiting[: batch.num_rows]], schema)
-                waiting = waiting[batch.num_rows :]
-
-        restored, _ = self.sorted(replace(stream, schema=schema, read=read), [key])
-        return replace(restored, schema=stream.schema)
-
-    @contextmanager
-    def _database(self, stream: Stream, step: str) -> Iterator[Any]:
-        """DuckDB, with the stream as `rows(c0, c1, ..., n)`. It sees no name or path of a user."""
-        import duckdb
-
-        types = [_sortable(field.type) for field in stream.schema]
-        schema = pa.schema([*((f"c{i}", type) for i, type in enumerate(types)), ("n", pa.int64())])
-        failures: list[BaseException] = []
-
-        def numbered() -> Iterator[Batch]:
-            start = 0
-            try:
-                for batch in self._progress.count(stream):
-                    numbers = np.arange(start, start := start + batch.num_rows)
-                    yield pa.record_batch([*map(_stored, batch.columns), numbers], schema)
-            except (BadData, KeyboardInterrupt, SystemExit) as error:
-                failures.append(error)  # DuckDB turns it into text
-                raise
-
-        self._progress.begin(f"{step} {stream.label}", stream.rows * (1 + (step == "sorting")))
-        # DuckDB holds some blocks of every column for each thread.
-        memory = self._threads * (MEMORY_PER_THREAD + (len(schema) << 20))
-        settings: dict[str, Any] = {
-            "temp_directory": self._folder,
-            "memory_limit": f"{memory}B",
-            "threads": self._threads,
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-        }
-        try:
-            with duckdb.connect(config=settings) as database:
-                database.execute("SET enable_progress_bar = false")
-                rows = pa.RecordBatchReader.from_batches(schema, numbered())
-                database.register("rows", rows.__arrow_c_stream__())
-                yield database
-        except (duckdb.Error, OSError, RuntimeError) as error:
-            if failures:
-                raise failures[0] from None
-            if "interrupted" in str(error).lower():
-                raise KeyboardInterrupt from None
-            cause = str(error).partition("\n")[0]
-            raise BadData(f"{stream.label} cannot be sorted: {cause}") from None
+PIECES_PER_RUN = 128  # a merge holds up to one piece of every run
 
 
-def _sortable(type: pa.DataType) -> pa.DataType:
-    """A type with the same bits that DuckDB gives back whole. It would cut nanoseconds."""
-    types = pa.types
-    if types.is_temporal(type) or types.is_float16(type):
-        return {16: pa.int16(), 32: pa.int32(), 64: pa.int64()}[type.bit_width]
-    if types.is_struct(type):
-        return pa.struct([field.with_type(_sortable(field.type)) for field in type])
-    if types.is_map(type):
-        return pa.map_(_sortable(type.key_type), _sortable(type.item_type))
-    if types.is_fixed_size_list(type):
-        return pa.list_(_sortable(type.value_type), type.list_size)
-    if types.is_list(type) or types.is_large_list(type):
-        return (pa.list_ if types.is_list(type) else pa.large_list)(_sortable(type.value_type))
-    return type.storage_type if isinstance(type, pa.BaseExtensionType) else type
+def steps_back(stream: Stream, time: str) -> int:
+    """How often a time is null, or earlier than the one above it."""
+    count, last = 0, pa.nulls(0, stream.schema.field(time).type)
+    for batch in stream.read([time]) if last.type != pa.null() else ():
+        times = pa.concat_arrays([last, batch[time]])
+        count += times.null_count + pc.less(times[1:], times[:-1]).true_count
+        last = times[-1:]
+    return count
 
 
-def _stored(cells: pa.Array) -> pa.Array:
-    return cells.view(_sortable(cells.type))
+def sort(stream: Stream, keys: Sequence[str], space: Workspace) -> Stream:
+    """In stable order of `keys`, nulls last. The result can also read the column `ORIGIN`."""
+    model = stream if ORIGIN in keys else stream.with_origins()
+    space.begin(f"sorting {stream.label}", stream.rows)
+    pieces, firsts, ties = list[Extent](), [], [*dict.fromkeys([*keys, ORIGIN])]
+    for run in joined(space.count(model)):
+        run = run.take(_order(run, keys))
+        size = len(run) // PIECES_PER_RUN + 1
+        batches = run.to_batches(batch_rows(run.num_columns) if len(run) == stream.rows else size)
+        pieces += map(space.put, batches)
+        firsts.append(run.select(ties).take(np.cumsum([0, *map(len, batches)])[:-1]))
+    if len(firsts) > 1:
+        order = _order(pa.concat_tables(firsts), ties).tolist()
+        space.begin(f"merging {stream.label}", stream.rows)
+        merged = _merged(space.count(space.stream(model, map(pieces.__getitem__, order))), ties)
+        pieces = list(map(space.put, merged))
+    return stream.moved(space.stream(model, pieces))
 
 
-def _restored(cells: pa.Array, type: pa.DataType) -> pa.Array:
-    return pa.nulls(len(cells)) if type == pa.null() else cells.cast(_sortable(type)).view(type)
+def _merged(pieces: Iterable[Batch], keys: list[str]) -> Iterator[Batch]:
+    """The pieces come in the order of their first rows, so the rows before such a one are final."""
+    held: list[Batch] = []
+    for fresh in (table.to_batches() for table in joined(pieces)):
+        rows = pa.Table.from_batches(held + fresh)
+        order = _order(rows, keys)
+        final = pc.index(order, len(rows) - len(fresh[-1])).as_py()
+        yield from rows.take(order[:final]).to_batches(batch_rows(rows.num_columns))
+        held = rows.take(order[final:]).to_batches()
+    yield from held
 
 
-def _row_of(stream: Stream, row: int) -> list[Any]:
-    for batch in stream:
-        if row < batch.num_rows:
-            break
-        row -= batch.num_rows
-    return [column[row].as_py() for column in batch.columns]
+def _order(table: pa.Table, keys: Sequence[str]) -> pa.Array:
+    """A stable sort by each key, from the last: Arrow compares several keys at once slowly."""
+    order = pa.array(np.arange(len(table)))
+    for cells in (table[key].combine_chunks() for key in reversed(keys)):
+        cells = cells.dictionary_encode() if cells.type == pa.string() else cells
+        order = order.take(pc.array_sort_indices(cells.take(order)))
+    return order
+
+
+def unsort(stream: Stream, sorted_axis: Stream, space: Workspace) -> Stream:
+    """Undo the `sort` of an axis, for a stream that has a row for each of its rows."""
+
+    def read(_: list[str]) -> Iterator[Batch]:
+        origins = Cursor(replace(sorted_axis, schema=pa.schema({ORIGIN: pa.int64()})))
+        for batch in stream:
+            yield batch.append_column(ORIGIN, pa.concat_batches(origins.take(len(batch)))[0])
+
+    return sort(replace(stream.with_origins(), read=read), [ORIGIN], space)

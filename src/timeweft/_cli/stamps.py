@@ -1,231 +1,176 @@
-"""Time columns: text as numbers or datetimes, numbers from an epoch, and zones."""
+"""Time columns of text. A cell shows how the times are spelt, and a library parses by that."""
 
-import calendar
-from decimal import Decimal
+import functools
+import re
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._time.units import NANOSECONDS
-from .cells import BadCell, Cell, Cells, cast_or_none, convert, first_of, matching, without
+from .cells import BadCell, Cell, Cells, blanked, cast_or_none, first_of, matching, without
 from .reading import Reading
-from .values import INTEGERS, NULLS, Marks, Values, is_number
+from .values import NUMBER, Marks, Values
 
-NOT_A_TIME = "is not a time. Correct or delete the row, or give the spelling with --time-format."
-
-_YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})"
-_DAY = r"(1[3-9]|[23]\d)"  # too large for a month
-_OFFSET = r":\d\d([.,]\d+)? ?([ap]m)? ?(?P<offset>z|utc|gmt|[+-]\d\d(:?\d\d)?)$"
-_PARTS = (
-    r"^(?P<year>\d{4})[./-](?P<month>\d\d?|[a-z]+)[./-](?P<day>\d\d?)"
-    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<offset>[+-]\d\d(?::?\d\d)?))?)?$"
+_YEAR_LAST, _DAY = r"\d\d?([./-])\d\d?([./-])\d{4}", r"(1[3-9]|[23]\d)"
+# For dates with the year last: how each order is spelt, and the dates that prove it.
+_ORDERS = {
+    "day": (r"%d\1%m\2%Y", rf"{_DAY}[./-]\d\d?[./-]\d{{4}}.*"),
+    "month": (r"%m\1%d\2%Y", rf"\d\d?[./-]{_DAY}[./-]\d{{4}}.*"),
+}
+_DATES = {
+    r"\d{4}([./-])\d\d?([./-])\d\d?": r"%Y\1%m\2%d",
+    r"\d{4}([./-])[a-z]{3,9}([./-])\d\d?": r"%Y\1%B\2%d",
+    r"\d\d?([ .-]+)[a-z]{3,9}([ .,-]+)\d{4}": r"%d\1%B\2%Y",
+    r"[a-z]{3,9}(\.? )\d\d?(,? )\d{4}": r"%B\1%d\2%Y",
+}
+DATE = re.compile("|".join([*_DATES, r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?"]), re.I)
+TIME_OF_DAY = re.compile(
+    r"\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d{1,9})?)?(?P<half>\s?[ap]m)?"
+    r"(?P<zone> ?(z|utc|gmt|(?P<hours>[+-][01]\d)(:?(?P<minutes>[0-5]\d))?))?",
+    re.I,
 )
-_NAMED_MONTHS = {
-    r"^(\d\d?)[ .-]+([a-z]+)[ .,-]+(\d{4})": r"\3-\2-\1",
-    r"^([a-z]+)\.? (\d\d?),? (\d{4})": r"\3-\1-\2",
-}
-_MONTHS = {
-    spelling.lower(): f"{n:02}"
-    for n in range(1, 13)
-    for spelling in (str(n), f"{n:02}", calendar.month_abbr[n], calendar.month_name[n])
-} | {"sept": "09"}
-_HOURS = {"": "00"} | {
-    f"{hour % 12 or 12 if half else hour:{width}}{half}": f"{hour:02}"
-    for hour in range(24)
-    for half in ("", "am" if hour < 12 else "pm")
-    for width in ("", "02")
-}
-_UNITS = {"ms": r":\d\d[.,]\d", "us": r":\d\d[.,]\d{4}", "ns": r":\d\d[.,]\d{7}"}
-# What the survey looks for, until it has an example.
-_SIGNS = {
-    "day": rf"^{_DAY}[./-]\d\d?[./-]\d{{4}}",
-    "month": rf"^\d\d?[./-]{_DAY}[./-]\d{{4}}",
-    "year last": _YEAR_LAST,
-    "clock": ":",
-    **_UNITS,
-}
-# More digits than a float has, in the ways that times to the nanosecond are written.
-_TOO_FINE = r"^(\d{9,11}[.,]\d{8,9}|\d{12,14}[.,]\d{5,6}|\d[.,]\d{17,}e\+?1[6-9])$"
-_SPREADSHEET_DAYS_TO_1970 = 25_569
+_UNITS = {"D": "", "s": "", "ms": "%g", "us": "%f", "ns": "%n"}  # with DuckDB's directives
 
 
-class Stamps:
-    """A time column of text. It is used as `Values` is."""
+class Spelling(NamedTuple):
+    format: str
+    unit: str
+    offset: str | None = None  # which stands in the format as it is written
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._nulls = pa.array([*NULLS, *reading.null])
-        self.numbers: Values | None = None
-        self._examples: dict[str, Cell] = {}
-        self._offsets: set[str] = set()
+
+class Stamps(Values):
+    """Numbers or datetimes, as the first cell is. `dated` ones are a date and a time, joined."""
+
+    # Also the ways in which times to the nanosecond are written.
+    doubtful = rf"{Values.doubtful}|\d{{9,11}}[.,]\d{{8,9}}|\d{{12,14}}[.,]\d{{5,6}}"
+    doubtful, limit = rf"{doubtful}|\d[.,]\d{{17,}}e\+?1[6-9]", 1e8
+
+    def __init__(self, reading: Reading, dated: bool) -> None:
+        super().__init__(reading, "")
+        self._advice, self._dated, self._type = "Correct or delete the row.", dated, pa.null()
+        self._numeric: bool | None = False if reading.time_format else None
+        self._spellings: dict[Spelling, Cell] = {}
         self._order = reading.date_order
-        self._type = pa.null()
 
-    def survey(self, cells: Cells, start: int) -> None:
-        cells = without(cells, self._nulls)
-        if self._see("first", cells, cells.is_valid(), start):
-            numeric = is_number(cells.drop_null()[:1]).true_count
-            self.numbers = Values([]) if numeric and not self._reading.time_format else None
-        if self.numbers is not None:
-            self.numbers.survey(cells, start)
-            if not set(self.numbers.counts) <= INTEGERS:
-                self._see("too fine", cells, matching(cells, _TOO_FINE), start)
-        elif not self._reading.time_format:
-            self._survey_datetimes(cells, start)
-
-    def _see(self, sign: str, cells: Cells, flags: Cells, start: int) -> bool:
-        cell = None if sign in self._examples else first_of(cells, flags, start)
-        if cell is not None:
-            self._examples[sign] = cell
-        return cell is not None
-
-    def _survey_datetimes(self, cells: Cells, start: int) -> None:
-        if "naive" in self._examples and cast_or_none(cells, self._naive_type()) is not None:
-            return  # nothing new, and patterns are slow
-        unseen = {sign: signal for sign, signal in _SIGNS.items() if sign not in self._examples}
-        if unseen and matching(cells, "|".join(unseen.values())).true_count:
-            for sign, pattern in unseen.items():
-                self._see(sign, cells, matching(cells, pattern), start)
-        zoned = matching(cells, _OFFSET)
-        self._see("zoned", cells, zoned, start)
-        self._see("naive", cells, pc.invert(zoned), start)
-        if zoned.true_count:
-            ends = pc.utf8_slice_codeunits(cells.filter(zoned), -6).unique()
-            self._offsets.update(pc.replace_substring_regex(ends, r"^[^+-]*", "").to_pylist())
-
-    def settle(self, marks: Marks, advice: str) -> None:
-        examples = self._examples
-        if self.numbers is not None:
-            rounded = self.numbers.examples.pop("huge", None) or examples.get("too fine")
-            self.numbers.settle_as_numbers(marks, "Correct or delete the row.")
-            if rounded and self.numbers.type == pa.float64() and not self._reading.epoch:
-                raise BadCell(
-                    rounded,
-                    "has more digits than a float holds. To read it exactly, as a time since "
-                    "1970, give its unit with --epoch.",
-                )
-        elif "first" in examples:
-            self._order = self._date_order()
-            self._type = self._datetime_type()
-
-    def _date_order(self) -> str | None:
-        examples = self._examples
-        proven = sorted((examples[name], name) for name in ("day", "month") if name in examples)
-        order = self._reading.date_order or (proven[0][1] if proven else None)
-        for cell, name in proven:
-            if name != order:
-                raise BadCell(cell, f"is not a date with the {order} first. Correct the row.")
-        if order is None and "year last" in examples:
-            raise BadCell(
-                examples["year last"],
-                "could have the day or the month first. Pass --date-order day or "
-                "--date-order month.",
-            )
-        return order
-
-    def _datetime_type(self) -> pa.DataType:
-        examples = self._examples
-        if format := self._reading.time_format:
-            zoned = "%z" in format or "%Z" in format
-            return pa.timestamp("ns" if "%f" in format else "s", "UTC" if zoned else None)
-        if "zoned" not in examples:
-            return self._naive_type()
-        if "naive" in examples:
-            raise BadCell(
-                examples["naive"],
-                f"is not a time with an offset, as {examples['zoned'].text!r} is. Correct or "
-                "delete the row.",
-            )
-        # An offset that all rows share is kept, so that a grid's days are the file's days.
-        offset, *others = {f"{o[:3]}:{o[3:].lstrip(':') or '00'}" for o in self._offsets}
-        zone = "UTC" if others or offset[1:] in ("00", "00:00") else offset
-        return pa.timestamp(self._naive_type().unit, zone)
-
-    def _naive_type(self) -> pa.DataType:
-        units = ["s", *(unit for unit in _UNITS if unit in self._examples)]
-        return pa.timestamp(units[-1]) if "clock" in self._examples else pa.date32()
+    @property
+    def plan(self) -> Hashable:
+        return super().plan, self._order == "month"
 
     def read(self, cells: Cells, start: int) -> Cells:
         cells = without(cells, self._nulls)
-        if self.numbers is not None:
-            exact = self._reading.epoch and self.numbers.type == pa.float64()
-            return self.numbers.plain(cells) if exact else self.numbers.read(cells, start)
-        if self._type == pa.null():
-            return pa.nulls(len(cells))
-        if format := self._reading.time_format:
-            return convert(self._formatted, cells, start, f"does not fit --time-format {format}.")
-        return convert(self._datetimes, cells, start, NOT_A_TIME)
+        if cells.null_count == len(cells):
+            return pa.nulls(len(cells), self._type)
+        if self._numeric is None:
+            self._numeric = bool(NUMBER.fullmatch(cells.drop_null()[0].as_py()))
+        return super().read(cells, start) if self._numeric else self._datetimes(cells, start)
 
-    def _formatted(self, cells: Cells) -> Cells:
-        format, zoned = self._reading.time_format, self._type.tz is not None
-        return pa.array(pd.to_datetime(cells.to_pandas(), format=format, utc=zoned), self._type)
+    def settle(self, marks: Marks) -> None:
+        if self._numeric:
+            super().settle(marks)
+        elif (cell := self._examples.get("year last")) and not self._order:
+            choice = self._reading.flag("date-order", *_ORDERS)
+            raise BadCell(cell, f"could have the day or the month first. Pass {choice}.")
 
-    def _datetimes(self, cells: Cells) -> Cells:
-        times = cast_or_none(cells, self._type)
-        return self._iso(cells).cast(self._type) if times is None else times
+    def _are_numbers(self) -> bool:
+        return True
 
-    def _iso(self, cells: Cells) -> Cells:
-        """The cells in ISO 8601, or null where they are in no known spelling."""
-        cells = pc.ascii_lower(cells)
-        numeric = {_YEAR_LAST: r"\3-\2-\1" if self._order == "day" else r"\3-\1-\2"}
-        for pattern, year_first in (numeric | _NAMED_MONTHS).items():
-            cells = pc.replace_substring_regex(cells, pattern, year_first)
-        parts = pc.extract_regex(cells, _PARTS).flatten()
-        year, month, day, hour, minute, second, fraction, half, offset = parts
-        day, minute, second = (pc.ascii_lpad(part, 2, "0") for part in (day, minute, second))
-        pieces = [year, "-", _look_up(month, _MONTHS), "-", day]
-        if self._type != pa.date32():
-            pieces += [" ", _look_up(_joined(hour, half), _HOURS), ":", minute, ":", second]
-            if self._type.unit != "s":
-                pieces += [".", pc.ascii_rpad(fraction, 1, "0")]
-            if self._type.tz is not None:
-                pieces.append(pc.if_else(pc.equal(offset, ""), "Z", offset))
-        return _joined(*pieces)
+    def _float_type(self) -> pa.DataType:
+        if self._reading.epoch:
+            return pa.large_string()  # which keeps every digit
+        if cell := self._examples.get("rounded"):
+            advice = f"as a time since 1970, pass {self._reading.flag('epoch', 'UNIT')}"
+            raise BadCell(cell, f"has more digits than a float holds. To read it {advice}.")
+        return pa.float64()
+
+    def _datetimes(self, cells: Cells, start: int) -> Cells:
+        for order, (_, proof) in _ORDERS.items() if "year last" in self._examples else ():
+            if not self._order and matching(cells, proof).true_count:
+                self._order, self._spellings = order, {}
+        # Arrow parses ISO 8601 soonest, but would not tell of another offset.
+        zone, given = getattr(self._type, "tz", None), self._reading.time_format
+        same = zone in (None, "UTC") or not pc.ends_with(cells, zone).false_count
+        times = cast_or_none(cells, self._type) if self._spellings and same and not given else None
+        if times is not None:
+            return times
+        times, left = pa.nulls(len(cells), self._type), cells
+        for spelling in self._spellings:
+            times = pc.coalesce(_parsed(left, spelling, self._type), times)
+            if times.null_count == cells.null_count:
+                return times
+            left = blanked(left, times.is_valid())
+        self._learn(first_of(left, left.is_valid(), start))
+        return self._datetimes(cells, start)
+
+    def _learn(self, cell: Cell) -> None:
+        """Add the spelling of a cell that no known one fits, or blame that cell."""
+        spelling, given = self._spelling_of(cell.text), self._reading.time_format
+        if spelling is None or spelling in self._spellings:
+            order = f" with the {self._order} first" * bool(self._order)
+            advice = f"or give the spelling with {self._reading.flag('time-format', 'FORMAT')}"
+            problem = f"is not a time{order}. Correct or delete the row, {advice}."
+            raise BadCell(cell, f"does not fit --time-format {given}." if given else problem)
+        for known, other in self._spellings.items():
+            if (known.offset is None) != (spelling.offset is None):
+                problem = f"and {other.text!r} are not both times with an offset."
+                raise BadCell(cell, f"{problem} {self._advice}")
+        self._spellings[spelling] = cell
+        if spelling.format != given and re.match(_YEAR_LAST, cell.text):
+            self._examples.setdefault("year last", cell)
+        # An offset that all rows share is kept, so that a grid's days are the file's days.
+        offset, *others = {known.offset for known in self._spellings}
+        zone = "UTC" if others or offset in ("+00:00", "-00:00") else offset
+        unit = max((known.unit for known in self._spellings), key=list(_UNITS).index)
+        self._type = pa.date32() if unit == "D" else pa.timestamp(unit, zone)
+
+    def _spelling_of(self, text: str) -> Spelling | None:
+        given = self._reading.time_format or ""
+        own = Spelling(
+            given, "ns" if "%f" in given else "s", "UTC" if "%z" in given.lower() else None
+        )
+        if given and not (self._dated and self._reading.formats_no_date):
+            return own
+        dates = {_YEAR_LAST: _ORDERS[self._order or "day"][0], **_DATES}
+        matches = ((re.match(rf"{d}(?P<gap>t|,? +|$)", text, re.I), dates[d]) for d in dates)
+        date, template = next((pair for pair in matches if pair[0]), (None, ""))
+        if date is None:
+            return None
+        format, rest = date.expand(template) + date["gap"], text[date.end() :]
+        if short := re.search(r"\b(?:[a-z]{3}|sep(t))\b", date[0], re.I):
+            format = format.replace("%B", f"%b{short[1] or ''}")
+        if given:
+            return own._replace(format=format + given)
+        if not (clock := TIME_OF_DAY.fullmatch(rest)):
+            return None if rest else Spelling(format, "D")
+        part = clock.groupdict("")
+        unit = list(_UNITS)[1 + (len(part["fraction"]) + 1) // 3]
+        format += ("%I:%M" if part["half"] else "%H:%M") + ":%S" * bool(part["seconds"])
+        format += part["fraction"][:1] + _UNITS[unit] + re.sub(r"\w+", "%p", part["half"])
+        offset = f"{part['hours'] or '+00'}:{part['minutes'] or '00'}" if part["zone"] else None
+        return Spelling(format + part["zone"], unit, offset)
 
 
-def _joined(*pieces: Cells | str) -> Cells:
-    return pc.binary_join_element_wise(*pieces, "")
+def _parsed(cells: Cells, spelling: Spelling, type: pa.DataType) -> Cells:
+    """With null where a cell is spelt otherwise."""
+    format, unit, offset = spelling
+    if set(re.findall("%(.)", format)) - set("YymbBdHIMSgfnp"):  # rare, and pandas is slow
+        found = pd.to_datetime(cells.to_pandas(), format=format, utc=bool(offset), errors="coerce")
+        return pa.array(found, type)
+    format = format.replace("'", "''").replace("%f", "%n" if unit == "ns" else "%f")
+    with _database().cursor() as cursor:
+        rows = cursor.from_arrow(pa.table({"c": cells}).__arrow_c_stream__())
+        parsed = rows.select(f"c, try_strptime(c, '{format}') AS t")
+        # DuckDB takes 24 for a year, and the words "epoch" and "infinity" for times.
+        sound = r"t::TIMESTAMP >= '1000-01-01' AND (strlen(c) > 9 OR regexp_matches(c, '\d'))"
+        times = parsed.select(f"if({sound}, t, NULL)").to_arrow_table()[0].combine_chunks()
+    if offset:
+        times = pc.subtract(times, pa.scalar(pd.Timedelta(f"{offset}:00").to_pytimedelta()))
+    return times.cast(type)
 
 
-def _look_up(cells: Cells, table: dict[str, str]) -> Cells:
-    return pa.array(table.values()).take(pc.index_in(cells, pa.array(table.keys())))
+@functools.cache
+def _database() -> Any:
+    import duckdb
 
-
-def on_the_clock(times: Cells, start: int, reading: Reading) -> Cells:
-    """Times of any file, after --epoch and --zone."""
-    types, unit, zone = pa.types, reading.epoch, reading.zone
-    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_string)
-    if unit and any(is_kind(times.type) for is_kind in numeric):
-        problem = f"is out of range for --epoch {unit}. Is that its unit?"
-        times = convert(lambda part: _since_epoch(part, unit), times, start, problem)
-    if zone and types.is_date(times.type):
-        times = times.cast(pa.timestamp("s"))
-    if not zone or not types.is_timestamp(times.type):
-        return times
-    zoned = pa.timestamp(times.type.unit, zone)
-    if times.type.tz is not None:
-        return times.cast(zoned)
-    return convert(
-        lambda part: pa.array(part.to_pandas().dt.tz_localize(zone, "NaT", "NaT"), zoned),
-        times,
-        start,
-        f"is skipped or repeated by the clocks of {zone}. Write the times with offsets, or pass a "
-        "fixed offset such as --zone +01:00.",
-    )
-
-
-def _since_epoch(numbers: Cells, unit: str) -> Cells:
-    if unit == "spreadsheet":  # days on a wall clock, written to about a tenth of a millisecond
-        days = pc.subtract(numbers.cast(pa.float64()), _SPREADSHEET_DAYS_TO_1970)
-        milliseconds = pc.round(pc.multiply(days, 86_400_000)).cast(pa.int64())
-        times = milliseconds.cast(pa.timestamp("ms"))
-    elif pa.types.is_integer(numbers.type):
-        times = numbers.cast(pa.int64()).cast(pa.timestamp(unit, "UTC"))
-    else:
-        exact = numbers.cast(pa.string()).cast(pa.decimal256(55, 35))
-        nanoseconds = pc.round(pc.multiply(exact, pa.scalar(Decimal(NANOSECONDS[unit]))))
-        times = nanoseconds.cast(pa.int64()).cast(pa.timestamp("ns", "UTC"))
-    times.cast(pa.timestamp("ns", times.type.tz))  # fails far from today, as with the wrong unit
-    return times
+    return duckdb.connect(config={"threads": 1, "enable_external_access": False})

@@ -1,245 +1,160 @@
-"""The cells of a CSV-like file, as text. Arrow splits them, and guesses nothing."""
+"""The cells of a CSV-like file, as text. Libraries decode and split them, and guess nothing."""
 
+import csv
 import io
 import os
 import re
-import shutil
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from functools import reduce
-from itertools import islice
-from tempfile import NamedTemporaryFile
+from collections.abc import Iterator
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
+import pyarrow.csv as arrow_csv
 
-from .cells import Cells, bytes_of, first_of, matching
-from .reading import Reading, find_column
-from .stream import BadData
-from .values import NULLS
+from .cells import Cells, bytes_of
+from .header import COMMENT, OPEN_QUOTE, Header, split, tidy
+from .reading import Reading
+from .stream import BadData, Batch, batch_rows, joined
+from .workspace import Workspace
 
-SEPARATORS = ",;\t|"
 HEADER_WITHIN = 200  # lines
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_DETAIL = r'[ "]*\d+(:\d|[./-]\d+[./-]\d)'  # as in "Time,12:30", above a table
-_LIKE_A_TIME = r"[-+.]?\d|[A-Za-z]{3,9}\.? \d"
-_TIME_OF_DAY = r"(?i)\d\d?:\d\d[\d:.,]* ?([ap]m)? ?(z|utc|gmt|[+-][\d:]+)?"
+BLOCK_BYTES = 1 << 20
+_BETWEEN = "\x1f"  # joins a row's cells, to compare rows
 
 
 class TextTable:
-    """The table whose header is the last line above the data that names the time column."""
+    rows = 0  # not known until it is read
 
-    def __init__(self, path: str, reading: Reading, folder: str) -> None:
-        self._path = self._source = path
-        self._compression = COMPRESSIONS.get(path[path.rfind(".") :].lower())
-        if reading.encoding != "utf-8":
-            # Arrow would decode in a thread of its own, which can hang Python's exit.
-            with (
-                io.TextIOWrapper(self._open()[1], reading.encoding, newline="") as text,
-                NamedTemporaryFile(
-                    "w", encoding="utf-8", newline="", dir=folder, delete=False
-                ) as copy,
-            ):
-                shutil.copyfileobj(text, copy)
-            self._source, self._compression = copy.name, None
-        self.size = os.path.getsize(self._source)
-        with io.TextIOWrapper(self._open()[1], "utf-8") as text:
-            lines = [line.lstrip("\ufeff") for line in islice(text, HEADER_WITHIN)]
-        top = _rows_of("".join(lines), reading.separator or SEPARATORS)
-        self._header, self.separator = self._find_header(top, reading)
-        # Arrow counts the lines that it skips, where a spreadsheet counts rows.
-        self._wraps = sum(row.count("\n") for row in top[: self._header + 1])
-        header = top[self._header]
-        below = next(filter(str.strip, top[self._header + 1 :]), "")
-        rivals = set() if reading.separator else set(SEPARATORS) - {",", self.separator}
-        for other in sorted(rivals):
-            if header.count(other) == below.count(other) > 0:  # as in "Time, s;Load, kg"
-                raise BadData(
-                    f"{path} could be separated by {self.separator!r} or by {other!r}: its header "
-                    f"is {header[:100]!r}. Pass --separator."
-                )
-        names, first = (_split(row, self.separator) for row in (header, below))
-        if not names:
-            raise self._open_quote(self._header + 1)
-        if first[len(names) :] == [""]:
-            names.append("")
-        self.unnamed = {position for position, name in enumerate(names) if not name}
-        self.names = _numbered(names)
-        self._time = find_column(self.names, reading.on) or 0
-        # The column that completes times of day.
-        self.date: int | None = None
-        if re.fullmatch(_TIME_OF_DAY, "".join(first[self._time : self._time + 1])):
-            date = find_column(names, ["date"])
-            self.date = None if date == self._time else date
-        self._has_rows = bool(below) or len(lines) == HEADER_WITHIN
-        # Rows left out: Arrow's skipped ones by number, and ours by the data rows before them.
+    def __init__(self, reading: Reading, space: Workspace) -> None:
+        self._path, self._encoding = reading.path, reading.encoding or "utf-8-sig"
+        self._space = space
+        with io.TextIOWrapper(self._open()[1], self._encoding) as text:
+            top = list(islice(text, HEADER_WITHIN))
+        csv.field_size_limit(1 << 30)
+        self._header = header = Header(top, reading)
+        self.names, self.first, self.separator = header.names, header.first, header.separator
+        self.types, self.unnamed = [pa.string()] * len(self.names), header.unnamed
+        self._has_rows = header.first_line < len(top) or len(top) == HEADER_WITHIN
+        # Arrow cannot take a run of spaces as one, nor a quote that follows a space.
+        spaced_quote = re.compile(f'{re.escape(self.separator)} +"')
+        self._is_padded = self.separator == " " or any(map(spaced_quote.search, top))
+        # Files that are joined end to end repeat what stands above their data.
+        self._idle = {"", *(_BETWEEN.join(row.cells).strip(_BETWEEN) for row in header.above)}
+        # Rows left out: ragged ones by number, and the others by the rows of data before them.
         self._skipped: list[int] = []
         self._dropped = array("q")
+        self._ragged: BadData | None = None
 
     def _open(self) -> tuple[pa.NativeFile, pa.NativeFile]:
-        file = pa.OSFile(os.fsencode(self._source))
-        return file, pa.input_stream(file, self._compression)
-
-    def _find_header(self, top: list[str], reading: Reading) -> tuple[int, str]:
-        """The header's line, and the separator beside the time column's name."""
-        separator = f"([{re.escape(reading.separator or SEPARATORS)}])"
-        name = "|".join(re.escape(name).replace(r"\ ", r"\s+") for name in reading.on)
-        space = r"[^\S\t]*"
-        cell = rf'(?:^|{separator}){space}"?{space}(?:{name}){space}"?{space}(?:{separator}|$)'
-        if find_column(_numbered([""]), reading.on) is not None:
-            cell += rf'|^(?:"")?{separator}(?=.*\w)'  # as pandas writes an index without a name
-        header: tuple[int, str] | None = None
-        place, is_detail = None, False
-        for number, line in enumerate(top):
-            found = re.search(cell, line, re.I)
-            if header and place is not None and not is_detail:
-                for time in _split(line, header[1])[place : place + 1]:
-                    # A row without a time may still hold the time column's name as a value.
-                    if re.match(_LIKE_A_TIME, time) or (found and time in (*NULLS, *reading.null)):
-                        return header
-            if found:
-                detail = bool(re.match(_DETAIL, line[found.end() :]))
-                if header is None or not detail:
-                    beside = [*filter(None, found.groups())] or [reading.separator or ";"]
-                    header, is_detail = (number, beside[-1]), detail
-                    place = find_column(_numbered(_split(line, header[1])), reading.on)
-        if header:
-            return header
-        start = next(filter(str.strip, top), None)
-        if start is None:
-            raise BadData(f"{self._path} is empty. It needs at least a header.")
-        if "\0" in start:
-            raise UnicodeError
-        unnamed = " column1" if start.removeprefix('""').startswith(tuple(SEPARATORS)) else ""
-        raise BadData(
-            f"{self._path} has no column {' or '.join(map(repr, reading.on))}; it begins "
-            f"{start[:100]!r}. Name the time column with --on{unnamed}, or the separator with "
-            "--separator."
-        )
+        file, suffix = pa.OSFile(os.fsencode(self._path)), os.path.splitext(self._path)[1]
+        return file, pa.input_stream(file, COMPRESSIONS.get(suffix.lower()))
 
     def row_number(self, row: int) -> int:
         """The number that a spreadsheet shows beside a row of data."""
-        number = self._header + 2 + row + bisect_right(self._dropped, row)
+        number = len(self._header.above) + 1 + row + bisect_right(self._dropped, row)
         for skipped in self._skipped:
             number += skipped <= number
         return number
 
-    def batches(self, advance: Callable[[int], None]) -> Iterator[tuple[int, list[Cells]]]:
-        """Each batch's first row and trimmed columns, less empty rows. `advance` counts bytes."""
-        if not self._has_rows:
-            return
+    def read(self, positions: list[int]) -> Iterator[list[Cells]]:
+        """Batches of some columns, trimmed, without the rows that hold no data."""
         del self._skipped[:], self._dropped[:]
-        ragged = []
-
-        def skip_if_empty(row: Any) -> str:
-            if row.text.strip(f' \t"{self.separator}'):
-                ragged.append(row)
-                return "error"
-            self._skipped.append(row.number - self._wraps)
-            return "skip"
-
         file, stream = self._open()
         start = position = 0
+        batches = self._padded_batches if self._is_padded else self._batches
         try:
-            for batch in self._reader(stream, skip_if_empty):
-                trimmed = list(map(_trimmed, batch.columns))
-                columns = self._without_empty_rows(trimmed, start)
-                for cells in columns:
-                    self._check_quotes(cells, start)
-                yield start, columns
+            for table in joined(batches(stream) if self._has_rows else (), 4 * BLOCK_BYTES):
+                columns, has_breaks = zip(*map(_trimmed, table.columns))
+                columns = self._without_idle_rows(columns, start)
+                for cells in compress(columns, has_breaks):
+                    self._check_quotes(cells, columns[self._header.time], start)
+                yield [columns[place] for place in positions]
                 start += len(columns[0])
-                before, position = position, file.tell()
-                advance(position - before)
-        except pa.ArrowInvalid as error:
-            if ragged:
-                row = ragged[0]
-                raise BadData(
-                    f"{self._path}, row {row.number - self._wraps}: {row.text[:100]!r} does not "
-                    f"have the header's {row.expected_columns} cells. Correct or delete the row."
-                ) from None
-            if "UTF8" in str(error):
-                raise UnicodeError from None
-            if "straddl" in str(error):
-                raise self._open_quote(self.row_number(start), "or a later one") from None
-            raise
+                self._space.advance(0 if file.closed else -position + (position := file.tell()))
+        except (pa.ArrowInvalid, csv.Error):
+            unclosed = f"{self._path}, row {self.row_number(start)} or a later one: {OPEN_QUOTE}"
+            raise self._ragged or BadData(unclosed) from None
 
-    def _reader(self, stream: pa.NativeFile, on_ragged_row: Callable[[Any], str]) -> Any:
-        names = list(map(str, range(len(self.names))))
-        return csv.open_csv(
-            stream,
-            csv.ReadOptions(
-                use_threads=False,
-                skip_rows=self._header + 1 + self._wraps,
-                column_names=names,
-                block_size=max(1 << 20, len(names) << 12),
-            ),
-            csv.ParseOptions(
-                delimiter=self.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged_row,
-            ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    def _batches(self, stream: pa.NativeFile) -> Any:
+        names, lines = list(map(str, range(len(self.names)))), self._header.first_line
+
+        def on_ragged(row: Any) -> str:
+            cells = next(split([row.text], self.separator))
+            return "skip" if self._skips(cells, row.number - lines) else "error"
+
+        reading = arrow_csv.ReadOptions(use_threads=False, skip_rows=lines, column_names=names)
+        reading.block_size, reading.encoding = max(BLOCK_BYTES, len(names) << 12), self._encoding
+        parsing = arrow_csv.ParseOptions(delimiter=self.separator, invalid_row_handler=on_ragged)
+        parsing.newlines_in_values, parsing.ignore_empty_lines = True, False
+        types = dict.fromkeys(names, pa.string())
+        as_text = arrow_csv.ConvertOptions(column_types=types, check_utf8=False)
+        return arrow_csv.open_csv(stream, reading, parsing, as_text)
+
+    def _padded_batches(self, stream: pa.NativeFile) -> Iterator[Batch]:
+        width = len(self.names)
+        text = io.TextIOWrapper(stream, self._encoding, newline="")
+        rows = enumerate(split(islice(text, self._header.first_line, None), self.separator), 1)
+        while some := list(islice(rows, batch_rows(8 * width))):
+            cells = []
+            for number, row in some:
+                if len(row) == width:
+                    cells += row
+                elif not self._skips(row, number):
+                    raise csv.Error
+            columns = [pa.array(cells[place::width], pa.string()) for place in range(width)]
+            yield pa.record_batch(columns, self.names)
+
+    def _skips(self, cells: list[str], number: int) -> bool:
+        """Whether a row of another width holds no data. `number` counts from the data's start."""
+        number += len(self._header.above)
+        row = _BETWEEN.join(map(tidy, cells)).strip(_BETWEEN)
+        if row in self._idle or re.match(COMMENT, row):
+            self._skipped.append(number)
+            return True
+        self._ragged = BadData(
+            f"{self._path}, row {number}: {self.separator.join(cells)[:100]!r} does not have the "
+            f"header's {len(self.names)} cells. Correct or delete the row."
         )
+        return False
 
-    def _without_empty_rows(self, columns: list[Cells], start: int) -> list[Cells]:
-        if not pc.equal(columns[0], "").true_count:
+    def _without_idle_rows(self, columns: tuple[Cells, ...], start: int) -> tuple[Cells, ...]:
+        """Without empty rows, comments, and repeats of the rows above the data."""
+        opening = pc.utf8_ltrim(columns[0], "\ufeff")
+        openings = pa.array({cell for row in self._idle for cell in ("", row.split(_BETWEEN)[0])})
+        if not (pc.is_in(opening, openings).true_count or b"#" in bytes_of(opening)):
             return columns
-        empty = reduce(pc.and_, (pc.equal(column, "") for column in columns))
-        rows = np.flatnonzero(empty)
-        self._dropped.extend(start + rows - np.arange(len(rows)))
-        return [column.filter(pc.invert(empty)) for column in columns]
+        rows = pc.binary_join_element_wise(opening, *columns[1:], _BETWEEN)
+        idle = pc.is_in(pc.ascii_trim(rows, _BETWEEN), pa.array(self._idle))
+        if self._header.time == 0 or self.separator == " ":  # else it could be a value
+            idle = pc.or_(idle, pc.match_substring_regex(opening, f"^{COMMENT}"))
+        places = np.flatnonzero(idle)
+        self._dropped.extend(start + places - np.arange(len(places)))
+        return tuple(column.filter(pc.invert(idle)) for column in columns)
 
-    def _check_quotes(self, cells: Cells, start: int) -> None:
+    def _check_quotes(self, cells: Cells, times: Cells, start: int) -> None:
         """Refuse a cell that holds the rows below it, as a quote left open makes it do."""
-        raw = bytes_of(cells)
-        if b"\n" not in raw and b"\r" not in raw:
-            return
-        field = f"[^{re.escape(self.separator)}\n]*"
-        mark = f"[{re.escape(self.separator)}]"
-        rest = len(self.names) - self._time - 1
-        row = rf'[\r\n]({field}{mark}){{{self._time}}}[ "]*\d({field}{mark}){{{rest}}}'
-        if cell := first_of(cells, matching(cells, row), start):
-            raise self._open_quote(self.row_number(cell.row))
-
-    def _open_quote(self, number: int, doubt: str = "") -> BadData:
-        place = f"row {number} {doubt}".strip()
-        return BadData(f"{self._path}, {place}: a quote is opened and not closed. Correct the row.")
+        for row in np.flatnonzero(pc.match_substring_regex(cells, "[\r\n]")).tolist():
+            own = _shape(times[row].as_py().splitlines()[0] if times[row].as_py() else "0")
+            for line in cells[row].as_py().splitlines()[1:]:
+                inner = next(split([line.replace('"', "")], self.separator))
+                if len(inner) >= len(self.names) and _shape(inner[self._header.time]) == own:
+                    raise BadData(f"{self._path}, row {self.row_number(start + row)}: {OPEN_QUOTE}")
 
 
-def _rows_of(text: str, separators: str) -> list[str]:
-    """The lines, joined where a quoted cell spans them."""
-    inside = f"[^{re.escape(separators)}\n]"
-    return re.findall(rf'(?!\Z)((?:(?<!{inside})"(?:[^"]|"")*+"(?!{inside})|.)*+)\n?', text)
+def _trimmed(column: pa.ChunkedArray) -> tuple[Cells, bool]:
+    """The cells without spaces around them, and whether any has a line break."""
+    cells = column.combine_chunks()
+    raw = bytes_of(cells)
+    trim = pc.ascii_trim_whitespace if raw.isascii() else pc.utf8_trim_whitespace
+    cells = pc.ascii_trim(cells, "\0") if b"\0" in raw else cells  # as fixed-width exports pad
+    return trim(cells), b"\n" in raw or b"\r" in raw
 
 
-def _split(row: str, separator: str) -> list[str]:
-    """The cells of a row near the top, each on one line. There are none if a quote is left open."""
-    text = f"{row}\n".encode()
-    try:
-        table = csv.read_csv(
-            pa.py_buffer(text),
-            csv.ReadOptions(use_threads=False, block_size=len(text) + 1),
-            csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-        )
-    except pa.ArrowInvalid:
-        return []
-    return [re.sub(r"\s*\n\s*", " ", c) for c in _trimmed(pa.array(table.column_names)).to_pylist()]
-
-
-def _numbered(names: list[str]) -> list[str]:
-    return [name or f"column{position + 1}" for position, name in enumerate(names)]
-
-
-def _trimmed(cells: Cells) -> Cells:
-    """Without spaces around them. Arrow leaves the quotes on a cell that begins with a space."""
-    trimmed = pc.utf8_trim_whitespace(cells)
-    if b' "' not in bytes_of(cells):
-        return trimmed
-    inner = pc.replace_substring(pc.utf8_slice_codeunits(trimmed, 1, -1), '""', '"')
-    quoted = matching(cells, r'^ +"([^"]|"")*"\s*$')
-    return pc.if_else(quoted, pc.utf8_trim_whitespace(inner), trimmed)
+def _shape(time: str) -> str:
+    """What the times of one column have in common: how they begin."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"-?\d.*", "0", time.strip()))

@@ -1,159 +1,174 @@
 """The type of a column of text, decided from every one of its cells."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable
+from contextlib import suppress
+from decimal import Decimal
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import BadCell, Cell, Cells, bytes_of, cast_or_none, first_of, matching, without
+from .cells import NULLS, BadCell, Cell, Cells, bytes_of, cast_or_none, matching, without
+from .reading import Reading
 
-_NULLS = ("", "-", "#N/A", "NA", "N/A", "NaN", "-NaN", "NaT", "None", "Null", "<NA>", r"\N")
-NULLS = sorted({case(word) for word in _NULLS for case in (str, str.lower, str.upper)})
-MARKS = {"point": (".", ","), "comma": (",", ".")}  # before decimals, and between thousands
-
-
-def _decimals(mark: str, between: str) -> str:
-    group = f"[{between}]\\d{{3}}"
-    grouped = f"[1-9]\\d{{0,2}}{group}"
-    fraction = rf"((\d+|{grouped}({group})*)[{mark}]\d*|[{mark}]\d+)(e[+-]?\d+)?"
-    return f"[+-]?({fraction}|{grouped}{group})"  # a fourth group would take in IP addresses
-
-
+MARKS = ("point", "comma")
+# With a decimal point. A fourth group of thousands would take in IP addresses.
+_DECIMALS = r"[+-]?((((\d+|[1-9]\d?\d?(,\d{3})+)[.]\d*|[.]\d+)(e[+-]?\d+)?)|[1-9]\d?\d?(,\d{3}){2})"
 # A cell is of the first kind that it matches, and otherwise "text".
 KINDS = {
     "whole": r"0|-?[1-9]\d{0,14}",
     "long": r"[+-]?[1-9]\d{15,37}",
     "point?": r"[+-]?[1-9]\d{0,2}\.\d{3}",
-    "point": _decimals(*MARKS["point"]),
     "comma?": r"[+-]?[1-9]\d{0,2},\d{3}",
-    "comma": _decimals(*MARKS["comma"]),
-    "signed": r"[+-](0|[1-9]\d{0,14})",
-    "padded": r"[+-]?\d+",
+    "point": _DECIMALS,
+    "comma": _DECIMALS.replace(",", r"\.").replace("[.]", ","),
+    "signed": r"[+-]0|\+[1-9]\d{0,14}",
+    "padded": r"[+-]?(0\d+|\d{39,})",
     "float": r"[+-]?(\d+e[+-]?\d+|inf|infinity)",
     "boolean": "true|false",
 }
-INTEGERS = {"whole", "long", "signed", "padded"}
-NUMBERS = set(KINDS) - {"boolean"}
+INTEGERS, NUMBERS = {"whole", "long", "signed", "padded"}, set(KINDS) - {"boolean"}
+NUMBER = re.compile("|".join(KINDS[kind] for kind in sorted(NUMBERS)), re.I | re.A)
 _MINUS, _SPACE = "\N{MINUS SIGN}", r"\p{Zs}"
-_TYPESET = rf"^[-+{_MINUS}]?(\d+|[1-9]\d{{0,2}}({_SPACE}\d{{3}})+)([.,]\d+)?(e[+-]?\d+)?$"
-EXACT = pa.decimal128(38, 0)
-
-
-def is_number(cells: Cells) -> Cells:
-    return matching(cells, f"^({'|'.join(KINDS[kind] for kind in NUMBERS)})$")
-
-
-def _swap_marks(cells: Cells) -> Cells:
-    swapped = pa.py_buffer(bytes_of(cells).translate(bytes.maketrans(b".,", b",.")))
-    buffers = [*cells.buffers()[:2], swapped]
-    return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
+_TYPESET = rf"[-+{_MINUS}]?(\d+|[1-9]\d{{0,2}}({_SPACE}\d{{3}})+)([.,]\d+)?(e[+-]?\d+)?"
+# It has a letter, and is no number with a unit or a flag, such as "9.5V" or "12 kg".
+_WORD = re.compile(r"(?!\W*\d+([.,]\d|\s)).*[^\W\d]", re.S)
+_EXACT = pa.decimal128(38, 0)
+MOST_DISTINCT = 200
+FEW_WORDS = 20  # so many kinds of fault may be written among measurements
 
 
 class Marks(NamedTuple):
     """What is known of a file's decimal mark."""
 
-    given: str | None
     proven: set[str]  # by the file's columns of numbers
     commas_likely: bool  # from its separator, or from other files with that separator
 
 
 class Values:
-    """Call `survey` with every batch, then `settle`, and then `read` with every batch."""
+    """Until `settle`, `read` takes note of each batch and converts it by the `plan` so far."""
 
-    def __init__(self, nulls: Iterable[str]) -> None:
-        self._nulls = pa.array(nulls, pa.string())
-        self.counts: Counter[str] = Counter()
-        self.examples: dict[str, Cell] = {}
-        self._low = self._high = 0
-        self.type = pa.string()
-        self._mark = "point"
+    # A float may round the numbers that are spelt so. None of them is below the limit.
+    doubtful, limit = r"[+-]?(\d{17,38}|9\d{15})([.,]0*)?", 2.0**53
 
-    def survey(self, cells: Cells, start: int) -> None:
-        cells = self._respelled(cells)
-        left = cells.drop_null()
-        for mark in MARKS.keys() & self.examples.keys():  # a cast is quicker than the patterns
-            pointed = left if mark == "point" else _swap_marks(left)
-            floats = cast_or_none(pointed, pa.float64())
-            if floats is not None and not pc.greater_equal(pc.abs(floats), 2.0**53).true_count:
-                self.counts[mark] += len(left)
-                return
-        for kind, pattern in [*KINDS.items(), ("text", "(?s).*")]:
-            if not len(left):
-                break
-            flags = matching(left, f"^({pattern})$")
-            if flags.true_count:
-                self._note(kind, left.filter(flags), cells, start)
-                left = left.filter(pc.invert(flags))
+    def __init__(self, reading: Reading, name: str, as_text: bool = False) -> None:
+        self._reading, self.as_text, self._settled = reading, as_text, as_text
+        self._nulls = pa.array([*NULLS, *reading.null])
+        self._advice = (
+            "Correct or delete the row, read the cell as missing with "
+            f"{reading.flag('null', 'TEXT')}, or read text with {reading.flag('text', name)}."
+        )
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, Cell] = {}
+        self._numbers, self._words, self._ends = set[str](), set[str](), [0]
+        self._type, self._mark = pa.string(), "point"
+
+    @property
+    def plan(self) -> Hashable:
+        return self._type, self._mark
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self._counts or self.as_text)
+
+    @property
+    def proven(self) -> set[str]:
+        return self._counts.keys() & MARKS if self._are_numbers() else set()
+
+    def read(self, cells: Cells, start: int) -> Cells:
+        if not self._settled:
+            floats, self._type = self._survey(self._respelled(cells), start), pa.string()
+            with suppress(BadCell):
+                self._choose(Marks(self.proven, False))
+            if floats is not None and self._type == floats.type:
+                return floats
+        if self._type == pa.string():
+            return without(cells, pa.array([""]))
+        cells = _pointed(pc.ascii_ltrim(self._respelled(cells), "+"), self._mark)
+        cells = pc.replace_substring(cells, ",", "") if b"," in bytes_of(cells) else cells
+        return cells.cast(self._type)
+
+    def settle(self, marks: Marks) -> None:
+        self._type, self._settled = pa.string(), True
+        if not self.as_text:
+            self._choose(marks)
 
     def _respelled(self, cells: Cells) -> Cells:
         """With nulls, and without the minus signs and spaces of typeset numbers."""
         cells = without(cells, self._nulls)
-        raw = bytes_of(cells)
-        if raw.isascii() and b" " not in raw:
-            return cells
-        typeset = matching(cells, _TYPESET)
-        if not typeset.true_count:
+        if (raw := bytes_of(cells)).isascii() and b" " not in raw:
             return cells
         bare = pc.replace_substring_regex(pc.replace_substring(cells, _MINUS, "-"), _SPACE, "")
-        return pc.if_else(typeset, bare, cells)
+        return pc.if_else(matching(cells, _TYPESET), bare, cells)
 
-    def _note(self, kind: str, found: Cells, cells: Cells, start: int) -> None:
-        def example(name: str, text: str) -> None:
-            if name not in self.examples:
-                self.examples[name] = Cell(start + pc.index(cells, text).as_py(), text)
+    def _survey(self, cells: Cells, start: int) -> Cells | None:
+        """Count each kind of cell. If a cast, which is quicker, takes them all: its floats."""
+        left, examples = cells.drop_null(), self._examples
+        while len(left):
+            text = left[0].as_py()
+            kind = next((k for k in KINDS if re.fullmatch(KINDS[k], text, re.I | re.A)), "text")
+            examples.setdefault(kind, Cell(start + pc.index(cells, text).as_py(), text))
+            for mark in examples.keys() & MARKS:
+                floats = cast_or_none(_pointed(cells, mark), pa.float64())
+                if floats is not None and (pc.max(pc.abs(floats)).as_py() or 0) < self.limit:
+                    self._count(mark, left)
+                    return floats
+            flags = matching(left, KINDS.get(kind) or "|".join(KINDS.values()))
+            flags = pc.invert(flags) if kind == "text" else flags
+            found, left = left.filter(flags), left.filter(pc.invert(flags))
+            self._count(kind, found)
+            if kind in ("whole", "long"):
+                wholes = pc.ascii_ltrim(found, "+").cast(_EXACT if kind == "long" else pa.int64())
+                self._ends += map(int, pc.min_max(wholes).as_py().values())
+            if kind in ("long", *MARKS) and "rounded" not in examples:
+                texts = map(str, found.filter(matching(found, self.doubtful)))
+                if text := next((t for t in texts if (n := _exactly(t)) != float(n)), None):
+                    examples["rounded"] = Cell(start + pc.index(cells, text).as_py(), text)
+        return None
 
-        self.counts[kind] += len(found)
-        example(kind, found[0].as_py())
-        if kind == "long":
-            exact = pc.ascii_ltrim(found, "+").cast(EXACT)
-            low, high = (int(end) for end in pc.min_max(exact).as_py().values())
-            self._low, self._high = min(self._low, low), max(self._high, high)
-            if huge := first_of(found, pc.greater(pc.abs(exact), pa.scalar(2**53, EXACT)), 0):
-                example("huge", huge.text)
-        elif kind in MARKS:
-            for text in found.filter(matching(found, r"^[+-]?\d{16,38}[.,]0*$")).to_pylist():
-                whole = int(text.rstrip("0")[:-1])
-                if whole != float(whole):
-                    example("huge", text)
-        elif kind in ("whole", "signed") and self._low == 0:
-            self._low = -bool(pc.starts_with(found, "-").true_count)
+    def _count(self, kind: str, found: Cells) -> None:
+        self._counts[kind] += len(found)
+        distinct = self._numbers if kind in NUMBERS else self._words
+        if len(distinct) < MOST_DISTINCT:
+            texts = found.unique()[:MOST_DISTINCT].to_pylist()
+            distinct.update(texts if kind in NUMBERS else filter(_WORD.match, texts))
 
-    @property
-    def are_numbers(self) -> bool:
-        """Whether most cells are. Leading zeros among whole numbers mark identifiers."""
-        counts = self.counts
-        identifiers = "padded" in counts and NUMBERS.intersection(counts) <= INTEGERS
-        return not identifiers and 2 * sum(counts[kind] for kind in NUMBERS) >= counts.total()
+    def _are_numbers(self) -> bool:
+        """Leading zeros mark identifiers, and text has more words than numbers."""
+        kinds = NUMBERS.intersection(self._counts)
+        if not kinds or ("padded" in kinds and kinds <= INTEGERS):
+            return self.is_blank
+        most = max(min(len(self._numbers), MOST_DISTINCT - 1), FEW_WORDS * bool(kinds - INTEGERS))
+        numbers = sum(self._counts[kind] for kind in kinds)
+        return len(self._words) <= most or 2 * numbers >= self._counts.total()
 
-    def settle(self, marks: Marks, advice: str) -> None:
-        if set(self.counts) == {"boolean"}:
-            self.type = pa.bool_()
-        elif self.are_numbers:
-            self.settle_as_numbers(marks, advice)
-
-    def settle_as_numbers(self, marks: Marks, advice: str) -> None:
-        examples = self.examples
-        if others := [examples[kind] for kind in ("text", "boolean") if kind in examples]:
-            raise BadCell(min(others), f"is not a number, unlike other cells there. {advice}")
-        if self.counts and set(self.counts) <= INTEGERS:
-            signed = self._low >= -(2**63) and self._high < 2**63
-            unsigned = self._low >= 0 and self._high < 2**64
-            self.type = pa.int64() if signed else pa.uint64() if unsigned else EXACT
+    def _choose(self, marks: Marks) -> None:
+        examples, kinds = self._examples, self._counts.keys()
+        if kinds == {"boolean"}:
+            self._type = pa.bool_()
+        elif not self._are_numbers():
             return
-        if "huge" in examples:
-            raise BadCell(
-                examples["huge"],
-                f"would be rounded, as the column has decimals and is read as floats. {advice}",
-            )
-        self.type = pa.float64()
-        self._mark = self._decimal_mark(marks)
+        elif others := [examples[kind] for kind in kinds - NUMBERS]:
+            raise BadCell(min(others), f"is not a number, unlike other cells there. {self._advice}")
+        elif kinds and kinds <= INTEGERS:
+            low, high = min(self._ends), max(self._ends)
+            wide = pa.uint64() if low >= 0 and high < 2**64 else _EXACT
+            self._type = pa.int64() if low >= -(2**63) and high < 2**63 else wide
+        else:
+            self._type, self._mark = self._float_type(), self._decimal_mark(marks)
+
+    def _float_type(self) -> pa.DataType:
+        if cell := self._examples.get("rounded"):
+            problem = "would be rounded, as the column has decimals and is read as floats."
+            raise BadCell(cell, f"{problem} {self._advice}")
+        return pa.float64()
 
     def _decimal_mark(self, marks: Marks) -> str:
-        examples = self.examples
+        examples = self._examples
         proven = sorted((examples[name], name) for name in MARKS if name in examples)
-        mark = marks.given or (proven[0][1] if proven else None)
+        mark = self._reading.decimal or (proven[0][1] if proven else None)
         for cell, name in proven:
             if name != mark:
                 raise BadCell(cell, f"is not a number with a decimal {mark}. Correct the cell.")
@@ -161,40 +176,48 @@ class Values:
         doubted = marks.commas_likely and marks.proven == {"point"} and "comma?" in examples
         if mark is None and len(marks.proven) == 1 and not doubted:
             [mark] = marks.proven
-        if mark is None:
-            doubt_points = marks.commas_likely or "comma" in marks.proven
-            for kind in ["comma?", *["point?"] * doubt_points]:
-                if kind in examples:
-                    raise BadCell(
-                        examples[kind],
-                        "could have decimals or thousands. Pass --decimal point or "
-                        "--decimal comma.",
-                    )
+        for kind in ["comma?", *["point?"] * (marks.commas_likely or "comma" in marks.proven)]:
+            if mark is None and kind in examples:
+                choice = self._reading.flag("decimal", *MARKS)
+                raise BadCell(examples[kind], f"could have decimals or thousands. Pass {choice}.")
         return mark or "point"
 
-    def plain(self, cells: Cells) -> Cells:
-        """The numbers as Arrow spells them."""
-        cells = pc.ascii_ltrim(self._respelled(cells), "+")
-        if self.type != pa.float64():
-            return cells
-        cells = cells if self._mark == "point" else _swap_marks(cells)
-        return pc.replace_substring(cells, ",", "") if b"," in bytes_of(cells) else cells
 
-    def read(self, cells: Cells, start: int) -> Cells:
-        if self.type == pa.string():
-            return without(cells, pa.array([""]))
-        return self.plain(cells).cast(self.type)
+def _exactly(number: str) -> Decimal:
+    return Decimal(number.replace(",", "."))
+
+
+def _pointed(cells: Cells, mark: str) -> Cells:
+    if mark == "point":
+        return cells
+    swapped = pa.py_buffer(bytes_of(cells).translate(bytes.maketrans(b".,", b",.")))
+    buffers = [*cells.buffers()[:2], swapped]
+    return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
 
 
 class Keys(Values):
     """Group keys, which stay as they are written unless they are plainly whole numbers."""
 
+    def __init__(self, reading: Reading, name: str, as_text: bool) -> None:
+        super().__init__(reading, name, as_text)
+        self._nulls, self._numerals = pa.array(NULLS), set[str]()
+
     @property
     def are_whole(self) -> bool:
-        return set(self.counts) <= {"whole", "long"}
+        return not self.as_text and self._counts.keys() <= {"whole", "long"}
+
+    def spelt_otherwise(self, other: "Keys") -> tuple[str, str] | None:
+        """A number that each of the two columns spells in a way that the other never does."""
+        theirs = {_exactly(text): text for text in other._numerals - self._numerals}
+        own = (text for text in self._numerals - other._numerals if _exactly(text) in theirs)
+        return min(((text, theirs[_exactly(text)]) for text in own), default=None)
+
+    def _are_numbers(self) -> bool:
+        return (self._settled or self.are_whole) and super()._are_numbers()
 
     def _respelled(self, cells: Cells) -> Cells:
-        """pandas writes 7 as 7.0 in a column that has a null."""
-        if pc.ends_with(cells, ".0").true_count:
+        distinct = cells.unique()
+        self._numerals.update(distinct.filter(matching(distinct, r"-?\d+([.,]\d+)?")).tolist())
+        if pc.ends_with(distinct, ".0").true_count:  # pandas writes 7 so beside a null
             cells = pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1")
         return without(cells, self._nulls)
