@@ -2,6 +2,7 @@
 
 from ._api.align import align, align_segments
 from ._api.coverage import coverage
+from ._api.coverage_plot import plot_coverage
 from ._api.long import from_long
 from ._api.merge_asof import merge_asof
 from ._errors import AlignError, UnsortedError
@@ -27,4 +28,5 @@ __all__ = [
     "from_long",
     "grid",
     "merge_asof",
+    "plot_coverage",
 ]

@@ -4,7 +4,7 @@ import datetime as dt
 import importlib
 import math
 import os
-from typing import IO, Any, Unpack
+from typing import IO, TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,21 @@ from .._time.times import Times
 from .._time.units import Array, tick_of
 from .coverage import Ages, Report, survey, table_of
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 BINS = 1024
 MISS_COLOUR, ALARM_COLOUR = "#b4b8bd", "#c1121f"
 
 
-def coverage_with_plot(
-    series: SeriesArgument,
-    at: Any,
-    path: str | os.PathLike[str] | IO[bytes],
-    format: str | None = None,
-    **options: Unpack[CallOptions],
-) -> pd.DataFrame:
-    """Return `coverage`, and save its picture from the same pass. `format` is matplotlib's."""
+def plot_coverage(
+    series: SeriesArgument, at: Any = None, **options: Unpack[CallOptions]
+) -> "Figure":
+    """Draw where on the axis each series matches, and how stale it is. This needs matplotlib.
+
+    The arguments are those of `coverage`. The result is a matplotlib Figure that pyplot does not
+    track. Its attribute `coverage` holds the table of `coverage`, from the same pass.
+    """
     from matplotlib.figure import Figure
 
     bins = Bins()
@@ -35,8 +38,20 @@ def coverage_with_plot(
         figsize=(12, min(1.8 + 0.42 * len(reports), 200)), dpi=120, layout="constrained"
     )
     draw(figure, bins, reports)
+    vars(figure)["coverage"] = table_of(reports)
+    return figure
+
+
+def coverage_with_plot(
+    series: SeriesArgument,
+    at: Any,
+    path: str | os.PathLike[str] | IO[bytes],
+    format: str | None = None,
+    **options: Unpack[CallOptions],
+) -> Any:
+    figure = plot_coverage(series, at, **options)
     figure.savefig(path, format=format)
-    return table_of(reports)
+    return vars(figure)["coverage"]
 
 
 class Bins:

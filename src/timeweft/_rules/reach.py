@@ -1,0 +1,302 @@
+"""Which samples a range of rows can need, and so which may be left out or forgotten.
+
+Rows from `first` to `last` divide a series' own times, before any delay, like this:
+
+      none  |  the closest  |     all     |  the closest  |  none
+      oldest(first)   start(first)   stop(last)     farthest(last)
+
+"The closest" are few: one for each group and, with `skipna`, each column. `known_at` adds those
+that are not yet known at `first`, and a calendar delay the sample that holds another back.
+
+The rows get the same values and ages from `Reach.needed` as from all samples. A stream or a buffer
+can apply it again and again with a growing `first`, and the chunks of a series can each apply it
+on their own. It errs towards too many, by the leeway of calendar durations and a few float
+margins. It does not keep what only an error needs, such as the two samples that a missing
+`revisions` complains of.
+"""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _kernels
+from .._time.clock import finest_tick, is_real
+from .._time.durations import Duration, as_float
+from .._time.margin import margin_of
+from .._time.moments import Moment, at_or_before, count_before, count_through, moment_at
+from .._time.scales import Moved, as_numbers
+from .._time.steps import steps_in
+from .._time.times import Times, TimeType
+from .._time.units import Array
+from .rule import Rule
+
+# The search for the closest samples looks at so many first, and then at ever more.
+FIRST_LOOK = 16
+
+
+class Held(NamedTuple):
+    """Samples in time order, those of one time in the order given. Groups may be interleaved.
+
+    `times_of` in `_time.times` makes Times of a NumPy array. No time may be null.
+    """
+
+    times: Times
+    groups: Array | None = None  # codes from 0
+    # For each value column, where it is absent, or None if nowhere. Only `Reach.skips` reads them.
+    gaps: Sequence[Array | None] = ()
+    known: Times | None = None
+
+    def part(self, rows: slice | Array) -> "Held":
+        return Held(
+            self.times.take(rows),
+            None if self.groups is None else self.groups[rows],
+            [None if flags is None else flags[rows] for flags in self.gaps],
+            None if self.known is None else self.known.take(rows),
+        )
+
+
+class Reach:
+    """How far a rule reaches on a type of series. All times in and out are moments.
+
+    `axis` is the type of the rows' times, if that is known, and `step` that of their grid.
+
+    Pass `complete=False` if a sample's correction may be missing from those held: in another
+    chunk, or not yet pushed. With `revisions="replace"` and `skipna`, a NaN correction brings any
+    older sample back, so that then only the tolerance lets a sample go.
+    """
+
+    def __init__(
+        self,
+        rule: Rule,
+        series: TimeType,
+        axis: TimeType | None = None,
+        step: Duration | None = None,
+        *,
+        complete: bool = True,
+    ) -> None:
+        rows = axis or series
+        # Rows of an unknown type may be in any zone.
+        calendar = series if series.changes or not series.zoned else axis
+
+        def limits(duration: Duration | None) -> tuple[Any, Any]:
+            if duration is None:
+                return 0, 0
+            if not duration.temporal:
+                return (Fraction(duration.amount),) * 2
+            by_steps = steps_in(duration, step, rows) != 0
+            return duration._replace(calendar=duration.calendar or by_steps).limits(calendar)
+
+        endless = rule.tolerance is None or as_float(rule.tolerance.amount) == math.inf
+        tolerance = None if endless else limits(rule.tolerance)[1]
+        soonest, latest = limits(rule.delay)
+        starts, stops, backs, aheads = [], [], [], []
+        for match in rule.matches:
+            method, (least, most) = match.method, limits(match.offset)
+            lookback = limits(match.lookback or step)[1] if method.covers else 0
+            starts.append(least - latest - lookback)
+            stops.append(most - soonest)
+            directed = "direction" not in method.ignores
+            if rule.direction != "forward" if directed else "tolerance" not in method.ignores:
+                backs.append(starts[-1])
+            if rule.direction != "backward" if directed else method.interpolates:
+                aheads.append(stops[-1])
+
+        self.looks_back, self.looks_ahead = bool(backs), bool(aheads)
+        self.covers = any(method.covers for method in rule.methods)
+        self.skips = rule.skipna and bool(backs or aheads)
+        self._rule, self._replaces = rule, rule.revisions == "replace"
+        self._keeps_all = self.skips and self._replaces and not complete
+        self._delay = rule.delay if rule.delay and rule.delay.varies(series) else None
+        self._delay_spread = math.ceil(latest - soonest)
+        self._real = rows.real or is_real(series, rule.delay, *(m.offset for m in rule.matches))
+        moves = [own for own in (*rule.durations, step) if not (endless and own is rule.tolerance)]
+        self._margin = margin_of(moves, step, rows, series)
+        down, up = (as_float, as_float) if self._real else (math.floor, math.ceil)
+        self._start, self._stop = down(min(starts)), up(max(stops))
+        self._known_by = up(max(*stops, 0))
+        if tolerance is None:
+            self._oldest = -math.inf if backs else self._start
+            self._farthest = math.inf if aheads else self._stop
+        else:
+            self._oldest = down(min(starts + [start - tolerance for start in backs]))
+            self._farthest = up(max(stops + [stop + tolerance for stop in aheads]))
+
+    def _moved(self, moment: Moment, shift: Moment, side: int) -> Moment:
+        if shift == side * math.inf:
+            return shift
+        if type(moment) is int and not self._real:
+            return moment + shift
+        if abs(moment) == math.inf:
+            return moment
+        return moment + as_float(shift) + 4 * side * _kernels.margin_width(moment, self._margin)
+
+    def oldest(self, first: Moment) -> Moment:
+        """No row at or after `first` needs a sample before this."""
+        return self._moved(first, self._oldest, -1)
+
+    def start(self, first: Moment) -> Moment:
+        """Of the samples before this, such rows need only the `last_ones`."""
+        return self._moved(first, self._start, -1)
+
+    def stop(self, last: Moment) -> Moment:
+        """Of the samples after this, rows at or before `last` need only the `first_ones`."""
+        return self._moved(last, self._stop, 1)
+
+    def farthest(self, last: Moment) -> Moment:
+        """No such row needs a sample after this."""
+        return self._moved(last, self._farthest, 1)
+
+    def needed(self, held: Held, first: Moment, last: Moment = math.inf) -> Array:
+        """The ascending positions of the samples that rows from `first` to `last` can need."""
+        times = held.times
+        low, start = (count_before(times, edge(first)) for edge in (self.oldest, self.start))
+        stop, high = (count_through(times, edge(last)) for edge in (self.stop, self.farthest))
+        before = low + self.last_ones(held.part(slice(low, start)), first, last)
+        after = stop + self.first_ones(held.part(slice(stop, high)))
+        return np.concatenate([before, np.arange(start, stop), after])
+
+    def last_ones(self, held: Held, first: Moment = -math.inf, last: Moment = math.inf) -> Array:
+        """Of samples that all lie before `start(first)`, the positions of those needed."""
+        size = len(held.times.keys)
+        if not (size and self.looks_back) or self._keeps_all:
+            return np.arange(size * self.looks_back)
+        start = self._hidden(held, first)
+        held = held.part(slice(start, None)) if start else held
+        if held.known is not None:
+            return start + self._still_visible(held, held.known, first, last)
+        return start + self._ends(held, True)
+
+    def first_ones(self, held: Held) -> Array:
+        """Of samples that all lie after `stop(last)`, the positions of those needed."""
+        size = len(held.times.keys)
+        if not (size and self.looks_ahead) or self._keeps_all:
+            return np.arange(size * self.looks_ahead)
+        look = FIRST_LOOK if self._is_simple(held) else size
+        while look < size and any(
+            flags[:look].all() for flags in self._gaps(held) if flags is not None
+        ):
+            look *= 4
+        if look < size:  # with every sample of the last time, which may be corrections
+            held = held.part(slice(count_through(held.times, moment_at(held.times, look - 1))))
+        return self._ends(held, False)
+
+    def without_repeats(self, held: Held) -> Array:
+        """The positions of the samples that any row can need, which is few of a stuck clock's."""
+        keys = held.times.keys
+        if self.covers or not (keys[1:] == keys[:-1]).any():
+            return np.arange(len(keys))
+        order, followed = _versions(held._replace(known=None))
+        runs = np.empty(len(keys), np.intp)
+        runs[order] = np.cumsum(~followed) - ~followed
+        each_time = held._replace(groups=runs)
+        kept = np.zeros(len(keys), bool)
+        kept[self.last_ones(each_time)] = kept[self.first_ones(each_time)] = True
+        if self._replaces:  # which may withdraw a version that is held elsewhere
+            kept[order[~followed]] = True
+        return np.flatnonzero(kept)
+
+    def _gaps(self, held: Held) -> list[Array | None]:
+        """For each set of samples that is searched on its own, those left out of it, if any."""
+        gaps = [flags for flags in held.gaps if flags is not None] if self.skips else []
+        names = {method.name for method in self._rule.methods}
+        sets: list[Array | None] = []
+        if gaps and "slerp" in names:
+            sets.append(np.logical_or.reduce(gaps))
+        if names != {"slerp"}:
+            sets += gaps
+        return sets if gaps and len(gaps) == len(held.gaps) else [*sets, None]
+
+    def _is_simple(self, held: Held) -> bool:
+        """Whether any one sample of a set hides all that lie beyond it."""
+        return held.groups is None and not (self.skips and self._replaces)
+
+    def _hidden(self, held: Held, first: Moment) -> int:
+        """How many of the earliest samples surely do not count, found without reading those."""
+        size, look = len(held.times.keys), FIRST_LOOK
+        while look < size and self._is_simple(held):
+            tail = held.part(slice(size - look, None))
+            late = np.False_ if tail.known is None else ~at_or_before(tail.known, first)
+            if not any(np.all(late if gaps is None else late | gaps) for gaps in self._gaps(tail)):
+                return count_before(held.times, moment_at(tail.times, 0) - self._delay_spread)
+            look *= 4
+        return 0
+
+    def _ends(self, held: Held, latest: bool) -> Array:
+        """Each group's last or first sample in each set."""
+        size = len(held.times.keys)
+        kept = np.zeros(size, bool)
+        replaced = None
+        if self._replaces:
+            order, followed = _versions(held)
+            replaced = np.zeros(size, bool)
+            replaced[order] = followed
+        by_delay = self._by_delay(held.times) if latest else None
+        for gaps in self._gaps(held):
+            left_out = gaps if replaced is None else replaced if gaps is None else gaps | replaced
+            rows = np.arange(size) if left_out is None else np.flatnonzero(~left_out)
+            kept[_last_by_group(rows if latest else rows[::-1], held.groups)] = True
+            if by_delay is not None:  # none is known before this one is
+                rows = by_delay if left_out is None else by_delay[~left_out[by_delay]]
+                kept[_last_by_group(rows, held.groups)] = True
+        return np.flatnonzero(kept)
+
+    def _by_delay(self, times: Times) -> Array | None:
+        """The order of the delayed times, for a delay that can change it."""
+        if self._delay is None:
+            return None
+        moved, tick = Moved(times).by(self._delay), finest_tick(times.type, self._delay)
+        keys = moved.keys(tick)
+        keys = moved.keys(tick, True) if keys is None else keys
+        assert keys is not None
+        return np.argsort(as_numbers(keys), kind="stable")
+
+    def _still_visible(self, held: Held, known: Times, first: Moment, last: Moment) -> Array:
+        """The samples that are the last one visible to some row, and what replaces them."""
+        order, followed = _versions(held)
+        size, followed = len(order), followed & self._replaces
+        # When each becomes visible, as a rank. A running minimum never leaves its group.
+        since = np.ones(size, np.int64)
+        late = np.flatnonzero(~at_or_before(known, first)[order])
+        since[late] = 2 + np.unique(known.keys[order[late]], return_inverse=True)[1]
+        floors = 0 if held.groups is None else held.groups[order].astype(np.int64) * (size + 3)
+        never = floors + size + 2
+        since += floors
+        useful = ~(followed & (since == np.roll(since, -1)))
+        cutoff = self._moved(last, self._known_by, 1)
+        if known.type.real and abs(cutoff) < math.inf:
+            cutoff += 4 * _kernels.margin_width(cutoff, margin_of([], None, known.type))
+        useful &= at_or_before(known, cutoff)[order]
+        kept = np.zeros(size, bool)
+        for gaps in self._gaps(held):
+            present = useful if gaps is None else useful & ~gaps[order]
+            lasts = present if gaps is None else present & ~followed
+            hidden_from = np.minimum.accumulate(np.where(lasts, since, never)[::-1])[::-1]
+            kept |= present & (since < np.append(hidden_from[1:], np.max(never)))
+        kept[1:] |= kept[:-1] & followed[:-1]
+        return np.sort(order[kept])
+
+
+def _versions(held: Held) -> tuple[Array, Array]:
+    """The order by group, time and `known`, and whether the next in it has the same time."""
+    keys, groups = held.times.keys, held.groups
+    order = np.arange(len(keys)) if groups is None else np.argsort(groups, kind="stable")
+    followed = np.zeros(len(keys), bool)
+    followed[:-1] = keys[order[1:]] == keys[order[:-1]]
+    if groups is not None:
+        followed[:-1] &= groups[order[1:]] == groups[order[:-1]]
+    if held.known is not None and followed.any():
+        order = order[np.lexsort((held.known.keys[order], np.cumsum(~followed) - ~followed))]
+    return order, followed
+
+
+def _last_by_group(rows: Array, groups: Array | None) -> Array:
+    """The last of the rows in each group."""
+    if groups is None or not len(rows):
+        return rows[-1:]
+    codes = groups[rows]
+    places = np.full(int(codes.max()) + 1, -1)
+    np.maximum.at(places, codes, np.arange(len(rows)))
+    return rows.take(places[places >= 0])

@@ -1,0 +1,93 @@
+"""The samples that `Reach` keeps give the same rows as all samples do."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from awkward import scene
+
+import timeweft as tw
+from timeweft._rules.options import options_for
+from timeweft._rules.reach import Held, Reach
+from timeweft._time.moments import count_before, count_through, moment_at
+from timeweft._time.times import WHOLE, times_of
+
+
+def as_times(column):
+    zone = getattr(column.dtype, "tz", None)
+    return times_of((column.dt.tz_convert(None) if zone else column).to_numpy(), zone)
+
+
+def held_of(table):
+    return Held(
+        as_times(table["time"]),
+        table["g"].to_numpy() if "g" in table else None,
+        [table[c].isna().to_numpy() if table[c].hasnans else None for c in "abcd" if c in table],
+        as_times(table["known"]) if "known" in table else None,
+    )
+
+
+def check_seed(seed):
+    own = scene(seed)
+    rng, rule, groups = own.rng, own.rule(), own.rng.choice([0, 0, 3])
+    rule |= {"by": "g"} if groups else {}
+    table = own.table(rule, groups, rng.choice([10, 40, 150]))
+    start = rng.randrange(20)
+    at = pd.DataFrame({"time": own.times(own.some_ticks(20)[start : start + 3].repeat(3))})
+    at["g"] = np.arange(len(at)) % 3
+    rows = as_times(at["time"])
+    first, last = moment_at(rows, 0), moment_at(rows, -1)
+    made = options_for("align", rule).rule, held_of(table).times.type, rows.type
+    whole, partial = Reach(*made), Reach(*made, complete=False)
+
+    def needed(reach, part, *span):
+        return part.iloc[reach.needed(held_of(part), *span)]
+
+    chunks = [part for _, part in table.groupby(np.array(rng.choices(range(3), k=len(table))))]
+    chunks = [part.iloc[partial.without_repeats(held_of(part))] for part in chunks]
+    earlier = min(first, moment_at(held_of(table).times, len(table) // 3))
+    expected = tw.align([table], at, age=True, **rule)
+    for fewer in [
+        needed(whole, table, first, last),
+        needed(whole, needed(whole, table, earlier), first),
+        pd.concat([needed(partial, part, first, last) for part in chunks]).sort_index(),
+    ]:
+        found = tw.align([fewer], at, age=True, **rule)
+        if not found.equals(expected):
+            pd.testing.assert_frame_equal(found, expected, rtol=1e-12, obj=f"seed {seed}, {rule}")
+
+
+def test_rows_get_the_same_from_the_needed_samples():
+    for seed in range(120):
+        check_seed(seed)
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ({}, [49, 50, 51]),
+        ({"tolerance": 0}, [50, 51]),
+        ({"direction": "forward", "offset": 10}, [60, 61, 62]),
+        ({"method": "linear", "skipna": True}, [39, 50, 51, 52]),
+        ({"method": "sum", "lookback": 2, "delay": 1}, [47, 48, 49, 50]),
+        ({"method": "time_mean", "lookback": 1}, [48, 49, 50, 51]),
+        ({"known_at": "known"}, [46, 47, 50, 51]),
+    ],
+)
+def test_few_samples_are_needed(rule, expected):
+    keys = np.arange(100)
+    known = times_of(keys + 4) if "known_at" in rule else None
+    held = Held(times_of(keys), None, [(keys >= 40) & (keys < 50)], known)
+    assert Reach(options_for("align", rule).rule, WHOLE).needed(held, 50, 51).tolist() == expected
+
+
+def test_moments_compare_exactly():
+    floats, unsigned = times_of(np.array([2.0**53])), times_of(np.array([2**64 - 1], np.uint64))
+    assert [count_before(floats, 2**53 + n) for n in (0, 1)] == [0, 1]
+    assert [count_through(unsigned, at) for at in (-1, 2**64 - 2, 2.0**64, math.inf)] == [
+        0,
+        0,
+        1,
+        1,
+    ]
