@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import click
 import pyarrow as pa
 
-from .. import AlignError, __version__, coverage
-from .._api.coverage_plot import coverage_with_plot
+from .. import AlignError, __version__, coverage, plot_coverage
 from .flags import COMMON
 from .job import Job
 from .messages import worded
@@ -102,7 +100,10 @@ def coverage_command(plot: str | None, output: str | None, **flags: Any) -> None
     with ExitStack() as stack:
         draft, picture = (path and stack.enter_context(replacing(path)) for path in (output, plot))
         with _running(request) as job:
-            report = job.call(partial(coverage_with_plot, path=picture) if picture else coverage)
+            report = job.call(plot_coverage if picture else coverage)
+        if picture:
+            report.savefig(picture)
+            report = report.coverage
         if draft:
             table = pa.Table.from_pandas(report.reset_index(), preserve_index=False)
             write(table.schema, table.to_batches(), draft, request.verbatim)
