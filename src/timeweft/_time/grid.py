@@ -14,7 +14,7 @@ import pandas as pd
 from .._errors import AlignError, Option
 from .calendar import tzinfo_of
 from .durations import Duration, DurationLike, nanoseconds_in, read_duration, read_number
-from .times import WHOLE, TimeType, time_type
+from .times import WHOLE, Times, TimeType, time_type
 from .units import tick_of
 
 MANY_BOUNDS = 16
@@ -30,6 +30,14 @@ class Grid:
     @property
     def is_bounded(self) -> bool:
         return all(start is not None and end is not None for start, end in self.spans)
+
+
+@dataclass(frozen=True)
+class GridRows:
+    """Some rows of a grid as an axis: their table, and its times with their step and places."""
+
+    table: Any
+    times: Times
 
 
 def grid(

@@ -77,6 +77,10 @@ class Ticks:
         """The times so many int64 steps into some pieces, broadcast together and flattened."""
         return self._times(self.origins[pieces], steps, False)
 
+    def placed(self, origins: Array, steps: Array) -> Times:
+        """Times again from their `places`, which may come from other groups of the same grid."""
+        return self._times(origins, steps, False)
+
     def at(self, rows: Array) -> tuple[Times, Array]:
         """The times of some rows of the whole grid, and the piece of each."""
         pieces = self.stops.searchsorted(rows, "right")
