@@ -108,6 +108,11 @@ cdef class Series:
             self.names = [self.key]
         elif self.named or (self.names and type(self.names[0]) is not str):
             self.name_values()
+        for column in self.columns:
+            if (<Column>column).type.number < 0:
+                if rule.needs_numbers:
+                    self.spread_vectors()
+                break
         return 0
 
     def replace_column(self, index_t position, Column column not None):

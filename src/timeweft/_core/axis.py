@@ -26,7 +26,7 @@ from .rows import Pieces
 from .samples import check_order, with_keys
 from .series import Series, read_alone
 from .union import union
-from .views import convertible
+from .views import as_type
 
 GENERATED = "the axis"
 
@@ -77,7 +77,7 @@ def first_series_axis(series: Series, options: Options) -> Axis:
             columns.append(series.columns[values])
         else:
             numeric.append(len(columns))
-            columns.append(series.view((convertible, values)))
+            columns.append(series.view(as_type(values, options.dtype)))
         values += 1
     index = table.index if series.keys_in_index else None
     axis = Axis(series.label, series.times, series.by, table.library, names, columns, index)
@@ -171,10 +171,8 @@ def _delayed_extent(series: Series, codes: Array | None) -> Extent:
     return Extent(Times(earliest, type), Times(latest, type), seen, timing._replace(delay=None))
 
 
-def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> Ticks:
-    """The grid over some arranged series. Those without groups give no bounds if others have."""
-    kinds = _kernels.alike(series)
-    model = model_times([alike[0] for alike in kinds])
+def extents_of(kinds: list[list[Series]], groups: GroupList | None) -> list[Extent]:
+    """Those of arranged series, in lists that are alike. Beside groups, shared ones have none."""
     codes = None if groups is None else groups.codes.astype(np.intp)
     extents = []
     for alike in kinds:
@@ -185,7 +183,17 @@ def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> Ti
             extents += [_delayed_extent(one, codes) for one in alike]
         else:
             extents.append(_extent(alike, codes))
-    return resolve(grid, extents, 1 if codes is None else len(codes), model.type, model.zone)
+    return extents
+
+
+def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> Ticks:
+    """The grid over some arranged series."""
+    kinds = _kernels.alike(series)
+    model, count = (
+        model_times([alike[0] for alike in kinds]),
+        1 if groups is None else len(groups.codes),
+    )
+    return resolve(grid, extents_of(kinds, groups), count, model.type, model.zone)
 
 
 def pieces_of(counts: Array, groups: Array | None) -> Pieces:

@@ -74,6 +74,7 @@ class Plan:
         for output in outputs if options.age else ():
             layout.add_age(output.slots, output.finding.clock.age_dtype)
         layout.close()
+        self.outputs = outputs
 
         self._renames = options.age or any(o.column is None or o.match.suffix for o in outputs)
         # The series that no track reads, so that their order must be checked apart.
@@ -134,7 +135,8 @@ class Plan:
         name, method = match.method.name, KERNEL_METHODS[match.method.name]
         if name == "count":
             return method, None, None, layout.add_count(dtype or INT64)
-        in_place = type.dtype is not None and type.dtype in (FLOAT32, FLOAT64)
+        integers = dtype is not None and dtype == INT64
+        in_place = not integers and type.dtype is not None and type.dtype in (FLOAT32, FLOAT64)
         if dtype is not None or match.method.computes:
             own = type.dtype if in_place else series.number_type(column)
         if not match.method.computes:
@@ -152,13 +154,18 @@ class Plan:
             # Beside a float `dtype`, the nulls of a column without a fixed width are not known yet.
             together = None if type.has_nulls or type.dtype is None else together
             if dtype is not None:
-                source = column if in_place else (views.convertible, column)
+                source: Need = column if in_place else views.as_type(column, dtype)
                 return method, source, values, layout.add_value(dtype, None, together)
             assert type.dtype is not None
             return method, column, values, layout.add_value(type.dtype, type, together)
 
         assert own is not None
-        if name == "sum" and dtype is None and own.kind != "f":
+        if integers and (name != "sum" or own.kind == "f"):
+            raise AlignError(
+                *(series.label, ": ", Option("method", name), f" of {own} gives floats, so it "),
+                *("cannot go with ", Option("dtype", "int64"), "."),
+            )
+        if name == "sum" and (dtype is None or integers) and own.kind != "f":
             whole = (views.in_order, samples, (numbers, column), UINT64 if own == UINT64 else INT64)
             return method, None, whole, layout.add_value(INT64, None, None)
         source = column if in_place else (views.convertible, column)

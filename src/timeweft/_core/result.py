@@ -11,7 +11,7 @@ from .._errors import AlignError, Option
 from .._machine import check_result_fits, take_each, threads_for
 from .._tables import Block, Native
 from .._time.margin import check_fine_enough
-from .._time.units import Array
+from .._time.units import NAT, Array
 from .axis import Axis
 from .layout import Slot, Taken
 from .plan import Plan
@@ -26,7 +26,10 @@ class Result:
     def __init__(
         self, plan: Plan, rows: int, axis: Axis | None = None, out: Array | None = None
     ) -> None:
-        """`axis` has the columns that the plan takes as given. `out` is the one block, if given."""
+        """`axis` has the columns that the plan takes as given.
+
+        `out` is the one block, if given. Where that is of int64, a miss is its least value.
+        """
         self.layout, self.rows = plan.layout, rows
         self._axes: list[Axis] = []
         self._matched: list[tuple[Sequence[Series | None], int, int]] = []
@@ -39,7 +42,7 @@ class Result:
                 else:
                     make = np.zeros if role == "mask" else np.empty
                     self.blocks.append(make((len(positions), rows), dtype))
-        self._run = _kernels.Run(self.blocks)
+        self._run = _kernels.Run(self.blocks, None if out is None else NAT)
 
     def copy(self, axis: Axis, offset: int = 0) -> None:
         """Pass an axis' columns through, to the rows from `offset` on."""

@@ -13,6 +13,7 @@ from .._rules.rule import Rule
 from .._tables import PANDAS, READERS, UNNAMED, Column, Table, native_of, table_library
 from .._tables.times import read_times
 from .._tables.values import as_numbers
+from .._tables.vectors import vector_parts
 from .._time.times import Times, check_comparable
 
 SeriesArgument: TypeAlias = Iterable[Any] | Mapping[Any, Any]
@@ -103,6 +104,17 @@ class Series(_kernels.Series):
             self.names = [f"{self.key}_{_suffix(name)}" for name in self.names]
         elif self.names[0] is UNNAMED or _suffix(self.names[0]) is not self.names[0]:
             raise AlignError("its values have no name. Pass the series as a dict, by name.")
+
+    def spread_vectors(self) -> None:
+        """Put in the place of each column of vectors a column for each of their parts."""
+        names: list[Hashable] = []
+        columns, positions = [], []
+        for name, column, position in zip(self.names, self.columns, self.positions):
+            parts = vector_parts(column)
+            names += [name] if parts is None else [f"{name}_{n}" for n in range(len(parts))]
+            columns += parts or [column]
+            positions += [position] * len(parts or [column])
+        self.names, self.columns, self.positions = names, columns, positions
 
     def number_type(self, position: int) -> np.dtype[Any] | None:
         column: Column = self.view((numbers, position))

@@ -11,14 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import _kernels
-from .._errors import AlignError
+from .._errors import Advice, AlignError
 from .._kernels import Samples
 from .._machine import threads_for
 from .._tables import Column
 from .._tables.values import absent, array_column, as_ranks, present_rows, with_nan
 from .._time.clock import SampleScale
 from .._time.durations import Duration
-from .._time.units import FLOAT64, Array
+from .._time.units import FLOAT64, INT64, NAT, Array
 from .samples import checked, only, with_keys
 from .series import NOT_NUMERIC, Series, numbers
 
@@ -66,6 +66,27 @@ def expiries(
 def convertible(series: Series, position: int) -> Column:
     """A column that the kernels can write as floats."""
     return with_nan(series.view((numbers, position)))
+
+
+def whole(series: Series, position: int) -> Column:
+    """A column as int64, whose least value is left for a null."""
+    column: Column = series.view((numbers, position))
+    data = column.data
+    assert data is not None
+    if len(data) and data.dtype.kind == "f":
+        problem = f"is {data.dtype}, but dtype='int64' takes only integers and booleans"
+        raise series.column_error(position, problem, Advice("convert", "Convert it first."))
+    if len(data) and data.itemsize == 8 and not NAT < int(data.min()) <= int(data.max()) < -NAT:
+        raise series.column_error(position, "holds a number too large for int64", NOT_NUMERIC)
+    data = data.astype(INT64, copy=False)
+    if column.mask is None:
+        return array_column(data)
+    return array_column(np.where(column.mask, NAT, data), column.mask)
+
+
+def as_type(position: int, dtype: np.dtype[Any]) -> Need:
+    """The need for a column that the kernels can write as `dtype`."""
+    return whole if dtype == INT64 else convertible, position
 
 
 def ranks(series: Series, position: int) -> Column:

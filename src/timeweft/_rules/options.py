@@ -116,12 +116,17 @@ class Options:
     def __init__(self, caller: str, given: dict[str, Any]) -> None:
         self.caller, self.given = caller, dict(given)
         self.inherited = {**SERIES_DEFAULTS, **given}
-        self.dtype = _float_type(self.inherited.pop("dtype", None))
+        self.dtype = _number_type(self.inherited.pop("dtype", None), caller == "Aligner")
         self.age = as_flag("age", self.inherited.pop("age", False))
+        if self.age and self.dtype == np.int64:
+            raise AlignError(
+                *(Option("age"), " needs floats, so it cannot go with ", Option("dtype", "int64")),
+                ". Take the ages from a second Aligner.",
+            )
         threads = self.inherited.pop("threads", None)
         self.threads = None if threads is None else positive_integer("threads", threads)
         _refuse_unknown(caller, self.inherited, SERIES_DEFAULTS)
-        self.rule = Rule(self.inherited, {}, caller)
+        self.rule = Rule(self.inherited, {}, caller, self.dtype is not None)
         # For an axis, of which only the keys are read.
         self.keys_rule = Rule(self.inherited, {"known_at": None, "columns": []}, caller)
         self._rules: dict[Hashable, Rule] = {}
@@ -134,7 +139,9 @@ class Options:
         if not isinstance(item, Source):
             return self.rule
         rule: Rule = self._rules.get(item.key) or remember(
-            self._rules, item.key, Rule(self.inherited, dict(item.options), self.caller)
+            self._rules,
+            item.key,
+            Rule(self.inherited, dict(item.options), self.caller, self.dtype is not None),
         )
         return rule
 
@@ -201,16 +208,17 @@ def _refuse_unknown(caller: str, options: Iterable[str], known: Iterable[str]) -
         raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
 
 
-def _float_type(value: Any) -> np.dtype[Any] | None:
+def _number_type(value: Any, whole: bool) -> np.dtype[Any] | None:
     if value is None:
         return None
     try:
         dtype: np.dtype[Any] = np.dtype(value)
-        if dtype in (np.float32, np.float64):
+        if dtype in (np.float32, np.float64) or (whole and dtype == np.int64):
             return dtype
     except (TypeError, ValueError):
         pass
-    raise AlignError(Option("dtype", value), " must be 'float32', 'float64' or None.")
+    also = ", 'int64'" * whole
+    raise AlignError(Option("dtype", value), f" must be 'float32', 'float64'{also} or None.")
 
 
 def positive_integer(option: str, value: object) -> int:

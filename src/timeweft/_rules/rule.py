@@ -72,7 +72,10 @@ class Match(NamedTuple):
 class Rule:
     """`given` holds every option in force, and `own` those of the series' Source."""
 
-    def __init__(self, inherited: dict[str, Any], own: dict[str, Any], caller: str) -> None:
+    def __init__(
+        self, inherited: dict[str, Any], own: dict[str, Any], caller: str, converts: bool = False
+    ) -> None:
+        """`converts` says that the call has a `dtype`."""
         given = self.given = {**inherited, **own}
         self.own, self.caller = own, caller
         self.on: Hashable = as_name("on", given["on"])
@@ -103,13 +106,14 @@ class Rule:
         self.unique = as_flag("unique", given["unique"]) and "unique" not in self.ignores
 
         self.computes = any(method.computes for method in self.methods)
+        self.needs_numbers = converts or self.computes
         self.picks_columns = bool(self.by) or columns is not None or self.known_at is not None
         self.rearranges = self.known_at is not None or self.revisions == "replace"
         shifts = [(m.offset, m.method.covers and not self.exact) for m in self.matches]
         self.timing = Timing(self.delay, tuple(dict.fromkeys(shifts)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rule, (self.given, self.own, self.caller)
+        return Rule, (self.given, self.own, self.caller, self.needs_numbers)
 
     def skips(self, method: Method) -> bool:
         """Whether the method passes over absent values."""

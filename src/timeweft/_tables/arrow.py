@@ -199,6 +199,27 @@ class Arrow(ArrowBased):
         nulls = self.nulls(native) if native.null_count else None
         return self.build(whole / 10.0**native.type.scale, nulls)
 
+    def vector_items(self, native: Native) -> tuple[Native, int] | None:
+        type = native.type
+        if isinstance(type, pa.FixedShapeTensorType):
+            type = type.storage_type
+            native = pa.chunked_array([chunk.storage for chunk in native.chunks], type)
+        if types.is_list(type) or types.is_large_list(type):
+            least, most = pc.min_max(pc.list_value_length(native)).as_py().values()
+            if not least or least != most:
+                return None
+            width = least
+        elif types.is_fixed_size_list(type):
+            width = type.list_size
+        else:
+            return None
+        items = pc.list_flatten(native)
+        if native.null_count:  # whose items are left out
+            valid = np.repeat(~self.nulls(native), width)
+            items = self.take(items, np.where(valid, np.cumsum(valid) - 1, -1))
+        inner, count = self.vector_items(items) or (items, 1)
+        return inner, width * count
+
     def ranks(self, native: Native) -> Array | None:
         if not (types.is_decimal(native.type) or types.is_time(native.type)):
             return None

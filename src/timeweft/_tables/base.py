@@ -85,6 +85,10 @@ class Library(ABC):
         """Decimals or wide integers as 64-bit numbers, if the library can convert them."""
         return native
 
+    def vector_items(self, native: Native) -> tuple[Native, int] | None:
+        """For vectors of one length, all their items, null for a null row's, and that length."""
+        return None
+
     def ranks(self, native: Native) -> Array | None:
         """Numbers in the order of the values that are not null, if the library can tell it."""
         return None

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._errors import AlignError
 from .._time.units import Array, in_unit
@@ -29,6 +30,28 @@ def plain(array: Array) -> Array | None:
             return in_unit(array.astype(dtype), "D")
         return in_unit(array.astype(dtype), unit if unit in ("ms", "us", "ns") else "s")
     return array.astype(dtype) if dtype in PLAIN else None
+
+
+def stacked(objects: Array) -> tuple[Array, int] | None:
+    """Arrays or lists of one shape end to end, and the size of each. A null gives NaN or None."""
+    first = next((item for item in objects if item is not None and not _is_null(item)), None)
+    if not isinstance(first, np.ndarray | list | tuple):
+        return None
+    nulls = pd.isna(objects)
+    try:
+        items = np.array(objects[~nulls].tolist())
+    except ValueError:  # their shapes differ
+        return None
+    items = items.reshape(len(items), items[0].size if items.ndim > 1 else 0)
+    if nulls.any():
+        floats = items.dtype.kind == "f"
+        spread = np.full((len(objects), items.shape[1]), np.nan, items.dtype if floats else object)
+        spread[~nulls], items = items, spread
+    return items.ravel(), items.shape[1]
+
+
+def _is_null(item: object) -> bool:
+    return item is pd.NA or (isinstance(item, float) and item != item)
 
 
 def object_array(items: Any) -> Array:

@@ -23,7 +23,7 @@ from .._kernels import Column, ColumnType, PandasReader, Table, column_type, tak
 from .._time.calendar import tzinfo_of
 from .._time.units import NANOSECONDS, Array, in_unit
 from .base import Block, Library, Native
-from .numpy import PLAIN, plain
+from .numpy import PLAIN, plain, stacked
 
 try:
     from pandas.api.internals import create_dataframe_from_blocks
@@ -195,6 +195,12 @@ class Pandas(Library):
         if type(native) is ArrowExtensionArray:
             return ArrowExtensionArray(_arrow().numbers(native.__arrow_array__()))
         return native
+
+    def vector_items(self, native: Native) -> tuple[Native, int] | None:
+        if type(native) is ArrowExtensionArray:
+            found = _arrow().vector_items(native.__arrow_array__())
+            return found and (ArrowExtensionArray(found[0]), found[1])
+        return stacked(native) if type(native) is np.ndarray and native.dtype == object else None
 
     def ranks(self, native: Native) -> Array | None:
         return (

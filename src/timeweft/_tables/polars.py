@@ -1,6 +1,7 @@
 """Polars tables. Only mixing them with another library's needs pyarrow."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -55,6 +56,17 @@ class Polars(ArrowBased):
             if narrow.null_count() == native.null_count():
                 return narrow
         return native.cast(pl.Float64) if native.dtype.is_numeric() else native
+
+    def vector_items(self, native: Native) -> tuple[Native, int] | None:
+        if type(native.dtype) is pl.List:
+            lengths = native.list.len().drop_nulls()
+            if not len(lengths) or not lengths[0] or (lengths != lengths[0]).any():
+                return None
+            native = native.list.to_array(lengths[0])
+        if type(native.dtype) is not pl.Array:
+            return None
+        width = math.prod(native.dtype.shape)
+        return (native.reshape((-1,)), width) if width else None
 
     def ranks(self, native: Native) -> Array | None:
         if not (native.dtype.is_numeric() or native.dtype.is_temporal()):

@@ -64,6 +64,8 @@ def _typed_numbers(column: Column) -> Column:
     nulls = source.library.nulls(source.native)
     kinds = set(map(type, objects[~nulls]))
     for kind in kinds:
+        if issubclass(kind, np.ndarray | list | tuple):
+            raise AlignError(f"holds {kind.__name__} values, not numbers or equal vectors of them")
         if not issubclass(kind, Real | Decimal | np.bool_):
             raise AlignError(f"holds {kind.__name__} values, not numbers")
     whole = bool(kinds) and all(issubclass(kind, Integral | np.bool_) for kind in kinds)

@@ -103,7 +103,9 @@ def _timestamp(bound: Any, type: TimeType, zone: Any, on_wall: bool) -> int:
     return int(exact.view(np.int64)) * tick_of(exact.dtype)
 
 
-def read_bound(bound: Any, type: TimeType, zone: Any, on_wall: bool = False) -> Any:
+def read_bound(
+    bound: Any, type: TimeType, zone: Any, on_wall: bool = False, what: str = "the grid bound"
+) -> Any:
     """A grid bound as a number: nanoseconds for temporal keys, by the wall clock if `on_wall`."""
     if bound is None:
         return None
@@ -125,7 +127,7 @@ def read_bound(bound: Any, type: TimeType, zone: Any, on_wall: bool = False) -> 
         raise ValueError(f"the times are {type.family}")
     except (ValueError, ArithmeticError) as error:
         reason = str(error).removesuffix(".")
-        raise AlignError(f"the grid bound {bound!r} cannot be used: {reason}.") from None
+        raise AlignError(f"{what} {bound!r} cannot be used: {reason}.") from None
 
 
 def read_bounds(bounds: Sequence[Any], type: TimeType, zone: Any, on_wall: bool) -> list[Any]:

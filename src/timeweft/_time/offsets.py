@@ -90,7 +90,7 @@ def _span(step: Duration, bounds: tuple[Any, Any]) -> list[Duration]:
     return found
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> Any:
     """What only offsets of one meaning share."""
     if type(value) is Grid:
         return value, tuple([type(bound) for span in value.spans for bound in span])

@@ -23,7 +23,7 @@ from .._rules.options import CallOptions, Source, options_for
 from .._tables import PANDAS, Column, Table, as_numpy, read_array
 from .._tables.times import read_times
 from .._time.offsets import read_offsets
-from .._time.units import FLOAT32, Array
+from .._time.units import FLOAT32, NAT, Array
 from .pickling import dumps
 from .shifted import ShiftedRows
 from .windows import Windows
@@ -232,6 +232,8 @@ class Aligner:
         result = Result(plan, size, out=np.asarray(out).reshape(size, width).T)
         result.match(plan, self._series, rows, AT, 0, bindings)
         result.fill(self._options.threads)
+        if self._dtype.kind == "i":
+            np.putmask(out, out == NAT, -1)
         return out
 
 

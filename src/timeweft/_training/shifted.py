@@ -55,7 +55,7 @@ class ShiftedRows(Rows):
         return arrays, pieces
 
     def _by_anchor(self) -> Pieces:
-        bounds = np.arange(0, len(self.times.keys) * self._count + 1, self._count, np.intp)
+        bounds = np.arange(0, len(self.times.keys) * self._count + 1, self._count, dtype=np.intp)
         order = None if self._places is None else (bounds[:-1, None] + self._places).ravel()
         return Pieces(bounds, self.codes, order)
 
