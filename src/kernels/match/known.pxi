@@ -21,7 +21,7 @@ cdef index_t last_visible(const Track* track, index_t start, index_t stop,
     cdef index_t width, size, hidden
     while stop > start:
         level, size, width, hidden = track.knowledge, track.size // FAN_OUT, FAN_OUT, 0
-        while stop & (width - 1) == 0:
+        while track.knowledge and stop & (width - 1) == 0:
             block = level[stop // width - 1]
             if block.earliest <= cutoff < block.latest:
                 break

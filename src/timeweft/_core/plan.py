@@ -82,6 +82,8 @@ class Plan:
         self.groupings = (False, True) if any(one.rule.by for one in series) else (False,)
         clocks = {output.finding.clock for output in outputs}
         self.margins: set[tuple[Margin, Duration]] = {m for clock in clocks for m in clock.margins}
+        # Each program's outputs, in its order.
+        self.outputs_of: dict[_kernels.Program, list[Output]] = defaultdict(list)
         self.programs = self._programs(outputs, series)
         temporary = [lane for lane, _ in self.programs if not lane.as_is]
         self.row_bytes = layout.row_bytes + sum(8 * len(lane.moves) for lane in temporary)
@@ -200,6 +202,7 @@ class Plan:
                 openings = list(dict.fromkeys(output.finding.opening for output in together))
                 for output in sorted(together, key=lambda own: openings.index(own.finding.opening)):
                     self._add_output(program, output)
+                    self.outputs_of[program].append(output)
         return list(programs.items())
 
     def _add_output(self, program: _kernels.Program, output: Output) -> None:

@@ -110,15 +110,7 @@ class Result:
             for series, _, _ in self._matched:
                 check_order(series)
             raise changed_error()
-        if faults & _kernels.SUM_OVERFLOW:
-            raise AlignError(
-                "a sum of integers is too large for int64. For a rounded sum, pass ",
-                *(Option("dtype", "float64"), "."),
-            )
-        raise AlignError(
-            "an age is too large for 64 bits in the unit of the times. "
-            "Set a tolerance, or use a coarser unit."
-        )
+        raise overflow_error(faults)
 
     def filled(self, slot: Slot) -> Array:
         column: Array = self.blocks[slot[0]][slot[1]]
@@ -170,3 +162,15 @@ class Result:
         if index is None and not library.arrow_based:
             index = pd.RangeIndex.from_range(range(self.rows))
         return library.table(names, natives, blocks, index)
+
+
+def overflow_error(faults: int) -> AlignError:
+    if faults & _kernels.SUM_OVERFLOW:
+        return AlignError(
+            "a sum of integers is too large for int64. For a rounded sum, pass ",
+            *(Option("dtype", "float64"), "."),
+        )
+    return AlignError(
+        "an age is too large for 64 bits in the unit of the times. "
+        "Set a tolerance, or use a coarser unit."
+    )

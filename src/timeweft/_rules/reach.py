@@ -108,9 +108,9 @@ class Reach:
         self.covers = any(method.covers for method in rule.methods)
         self.skips = rule.skipna and bool(backs or aheads)
         self._rule, self._replaces = rule, rule.revisions == "replace"
-        self._keeps_all = self.skips and self._replaces and not complete
+        self.keeps_all = self.skips and self._replaces and not complete
         self._delay = rule.delay if rule.delay and rule.delay.varies(series) else None
-        self._delay_spread = math.ceil(latest - soonest)
+        self.delay_spread = math.ceil(latest - soonest)
         self._real = rows.real or is_real(series, rule.delay, *(m.offset for m in rule.matches))
         moves = [own for own in (*rule.durations, step) if not (endless and own is rule.tolerance)]
         self._margin = margin_of(moves, step, rows, series)
@@ -161,7 +161,7 @@ class Reach:
     def last_ones(self, held: Held, first: Moment = -math.inf, last: Moment = math.inf) -> Array:
         """Of samples that all lie before `start(first)`, the positions of those needed."""
         size = len(held.times.keys)
-        if not (size and self.looks_back) or self._keeps_all:
+        if not (size and self.looks_back) or self.keeps_all:
             return np.arange(size * self.looks_back)
         start = self._hidden(held, first)
         held = held.part(slice(start, None)) if start else held
@@ -172,7 +172,7 @@ class Reach:
     def first_ones(self, held: Held) -> Array:
         """Of samples that all lie after `stop(last)`, the positions of those needed."""
         size = len(held.times.keys)
-        if not (size and self.looks_ahead) or self._keeps_all:
+        if not (size and self.looks_ahead) or self.keeps_all:
             return np.arange(size * self.looks_ahead)
         look = FIRST_LOOK if self._is_simple(held) else size
         while look < size and any(
@@ -220,7 +220,7 @@ class Reach:
             tail = held.part(slice(size - look, None))
             late = np.False_ if tail.known is None else ~at_or_before(tail.known, first)
             if not any(np.all(late if gaps is None else late | gaps) for gaps in self._gaps(tail)):
-                return count_before(held.times, moment_at(tail.times, 0) - self._delay_spread)
+                return count_before(held.times, moment_at(tail.times, 0) - self.delay_spread)
             look *= 4
         return 0
 
