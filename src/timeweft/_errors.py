@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 # Names of arguments that would read as part of the sentence.
-EVERYDAY_WORDS = ("at", "on", "by", "columns", "groups", "unique", "wrap", "end")
+EVERYDAY_WORDS = ("at", "on", "by", "columns", "group", "groups", "unique", "wrap", "end")
 
 
 @dataclass(frozen=True)

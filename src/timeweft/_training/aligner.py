@@ -7,7 +7,6 @@ from collections.abc import Hashable
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from .._core.axis import Axis, generated_axis, given_axis, is_generated, model_times
 from .._core.driver import Segment, arrange_alone, build_table, check_axis_has_groups, prepare
@@ -20,10 +19,11 @@ from .._core.series import SeriesArgument, named_items, read_series
 from .._errors import AT, AlignError, Option
 from .._machine import check_result_fits
 from .._rules.options import CallOptions, Source, options_for
-from .._tables import PANDAS, Column, Table, as_numpy, read_array
+from .._tables import PANDAS, Column, Table
 from .._tables.times import read_times
 from .._time.offsets import read_offsets
 from .._time.units import FLOAT32, NAT, Array
+from .arguments import check_out, flatten, group_columns
 from .pickling import dumps
 from .shifted import ShiftedRows
 from .windows import Windows
@@ -113,7 +113,7 @@ class Aligner:
                 default) to fill and return.
         """
         try:
-            shape, column = _flatten(at)
+            shape, column = flatten(at)
             times = read_times(column)
         except AlignError as error:
             raise error.about(AT) from None
@@ -126,7 +126,7 @@ class Aligner:
             offsets = read_offsets(offsets)
             shape = (*shape, len(offsets))
         if out is not None:
-            self._check_out(out, shape, times.keys)
+            check_out(out, (*shape, len(self._columns)), self._dtype, [times.keys, *self._arrays])
         if offsets is not None:
             shifted = ShiftedRows(times, codes, offsets, self._model, self._options.threads)
             return self._fill(shifted, shape, out)
@@ -170,44 +170,10 @@ class Aligner:
 
     def _broadcast_groups(self, groups: Any, shape: tuple[int, ...]) -> Array:
         assert self._groups is not None
-        several = self._groups.keys > 1
-        if several and not isinstance(groups, tuple):
-            raise AlignError(
-                "with several `by` columns, `groups` is a tuple with an item for each."
-            )
-        shapes, columns = zip(*map(_flatten, groups if several else [groups]))
-        try:
-            joint = np.broadcast_shapes(*shapes)
-            keys = [
-                column if own == joint else _broadcast_column(column, own, joint)
-                for own, column in zip(shapes, columns)
-            ]
-            np.broadcast_to(np.empty(joint, "V0"), shape)
-        except ValueError:
-            raise AlignError(
-                f"groups of shape {', '.join(map(str, shapes))} do not broadcast to the times' "
-                f"shape {shape}."
-            ) from None
+        joint, keys = group_columns(groups, self._groups.keys, shape, Option("groups"))
         return np.broadcast_to(
             self._codes_of(keys, Option("groups")).reshape(joint), shape
         ).flatten()
-
-    def _check_out(self, out: object, shape: tuple[int, ...], keys: Array) -> None:
-        shape = (*shape, len(self._columns))
-        if not isinstance(out, np.ndarray):
-            problem = f"is a {type(out).__name__} (for a tensor, pass tensor.numpy())"
-        elif out.shape != shape or out.dtype != self._dtype:
-            problem = f"is {out.dtype} of shape {out.shape}"
-        elif not out.flags.carray:
-            problem = "is read-only" if not out.flags.writeable else "is not contiguous and aligned"
-        elif any(np.may_share_memory(out, array) for array in (keys, *self._arrays)):
-            problem = "shares memory with the input"
-        else:
-            return
-        raise AlignError(
-            f"`out` {problem}. It must be a separate, writable, C-contiguous NumPy array of "
-            f"{self._dtype} and shape {shape}."
-        )
 
     @functools.cached_property
     def _arrays(self) -> list[Array]:
@@ -235,20 +201,3 @@ class Aligner:
         if self._dtype.kind == "i":
             np.putmask(out, out == NAT, -1)
         return out
-
-
-def _flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
-    """The shape of a scalar or an array of any dimensions, and its items as one column."""
-    if isinstance(thing, np.ndarray | pd.arrays.DatetimeArray):
-        return thing.shape, read_array(thing.ravel())
-    if isinstance(thing, pd.Series | pd.Index | pd.api.extensions.ExtensionArray) or hasattr(
-        thing, "null_count"
-    ):
-        return (len(thing),), read_array(thing)
-    array = as_numpy(thing)
-    return array.shape, read_array(array.ravel())
-
-
-def _broadcast_column(column: Column, shape: tuple[int, ...], to: tuple[int, ...]) -> Column:
-    rows = np.broadcast_to(np.arange(len(column)).reshape(shape), to).flatten()
-    return column.library.column(column.library.take(column.native, rows))

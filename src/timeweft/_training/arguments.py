@@ -1,0 +1,72 @@
+"""The times, groups and `out` of a call for an array."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import AlignError, Option
+from .._tables import Column, as_numpy, read_array
+from .._time.units import Array
+
+
+def flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
+    """The shape of a scalar or an array of any dimensions, and its items as one column."""
+    if isinstance(thing, np.ndarray | pd.arrays.DatetimeArray):
+        return thing.shape, read_array(thing.ravel())
+    if isinstance(thing, pd.Series | pd.Index | pd.api.extensions.ExtensionArray) or hasattr(
+        thing, "null_count"
+    ):
+        return (len(thing),), read_array(thing)
+    array = as_numpy(thing)
+    return array.shape, read_array(array.ravel())
+
+
+def _broadcast_column(column: Column, shape: tuple[int, ...], to: tuple[int, ...]) -> Column:
+    rows = np.broadcast_to(np.arange(len(column)).reshape(shape), to).flatten()
+    return column.library.column(column.library.take(column.native, rows))
+
+
+def group_columns(
+    groups: Any, count: int, shape: tuple[int, ...], owner: Option
+) -> tuple[tuple[int, ...], list[Column]]:
+    """A shape that broadcasts to that of the times, and each of `count` keys flattened from it."""
+    several = count > 1
+    if several and not isinstance(groups, tuple):
+        raise AlignError("with several `by` columns, ", owner, " is a tuple with an item for each.")
+    if several and len(groups) != count:
+        raise AlignError(owner, f" has {len(groups)} keys, but `by` has {count}.")
+    shapes, columns = zip(*map(flatten, groups if several else [groups]))
+    try:
+        joint = np.broadcast_shapes(*shapes)
+        keys = [
+            column if own == joint else _broadcast_column(column, own, joint)
+            for own, column in zip(shapes, columns)
+        ]
+        np.broadcast_to(np.empty(joint, "V0"), shape)
+    except ValueError:
+        raise AlignError(
+            f"groups of shape {', '.join(map(str, shapes))} do not broadcast to the times' "
+            f"shape {shape}."
+        ) from None
+    return joint, keys
+
+
+def check_out(
+    out: object, shape: tuple[int, ...], dtype: np.dtype[Any], inputs: Iterable[Array]
+) -> None:
+    if not isinstance(out, np.ndarray):
+        problem = f"is a {type(out).__name__} (for a tensor, pass tensor.numpy())"
+    elif out.shape != shape or out.dtype != dtype:
+        problem = f"is {out.dtype} of shape {out.shape}"
+    elif not out.flags.carray:
+        problem = "is read-only" if not out.flags.writeable else "is not contiguous and aligned"
+    elif any(np.may_share_memory(out, array) for array in inputs):
+        problem = "shares memory with the input"
+    else:
+        return
+    raise AlignError(
+        f"`out` {problem}. It must be a separate, writable, C-contiguous NumPy array of "
+        f"{dtype} and shape {shape}."
+    )
