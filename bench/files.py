@@ -3,7 +3,8 @@
     python bench/files.py [--files 18] [--rows 5000000] [--format parquet] [--rounds 3]
 
 Every contender is a fresh process, timed from start to exit, and writes Snappy Parquet. The
-floor is Polars reading every input and writing the columns side by side, with no matching.
+floor, for Parquet, imports pandas as timeweft does, and has pyarrow read every input and write
+the columns side by side, with no matching.
 """
 
 import argparse
@@ -16,7 +17,8 @@ import time
 from pathlib import Path
 
 OURS, FLOOR = "timeweft", "floor"
-DAY_FIRST, COMMAS = "%d.%m.%Y %H:%M:%S%.3f", {"separator": ";", "decimal_comma": True}
+ISO, DAY_FIRST = "%Y-%m-%dT%H:%M:%S%.6f", "%d.%m.%Y %H:%M:%S%.3f"
+COMMAS = {"separator": ";", "decimal_comma": True}
 
 
 def make(folder, files, rows, format):
@@ -46,11 +48,10 @@ def scans(paths):
     for path in paths:
         if path.endswith(".parquet"):
             scan = pl.scan_parquet(path)
-        elif path.endswith(".csv"):
-            scan = pl.scan_csv(path, schema={"time": pl.Datetime("us"), "value": pl.Float64})
-        else:
-            scan = pl.scan_csv(path, schema={"time": pl.String, "value": pl.Float64}, **COMMAS)
-            scan = scan.with_columns(pl.col("time").str.to_datetime(DAY_FIRST, cache=False))
+        else:  # text and then a format is twice as fast as a datetime in the schema
+            format, marks = (ISO, {}) if path.endswith(".csv") else (DAY_FIRST, COMMAS)
+            scan = pl.scan_csv(path, schema={"time": pl.String, "value": pl.Float64}, **marks)
+            scan = scan.with_columns(pl.col("time").str.to_datetime(format, cache=False))
         yield scan.rename({"value": Path(path).stem}).set_sorted("time")
 
 
@@ -62,14 +63,22 @@ def polars(output, *paths):
 
 
 def floor(output, *paths):
-    import polars as pl
+    from concurrent.futures import ThreadPoolExecutor
 
-    first, *others = scans(paths)
-    # The maximum makes it decode every time column, as any contender must.
-    parts = [scan.rename({"time": f"time{place}"}) for place, scan in enumerate(others)]
-    wide = pl.concat([first, *parts], how="horizontal")
-    latest = pl.max_horizontal(pl.col("^time.*$")).alias("time")
-    wide.select(latest, pl.exclude("^time.*$")).sink_parquet(output, compression="snappy")
+    import pandas  # noqa: F401
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    readers = [pq.ParquetFile(path).iter_batches(1 << 19, use_threads=False) for path in paths]
+    names, writer = ["time", *(Path(path).stem for path in paths)], None
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        coming = pool.map(lambda reader: next(reader, None), readers)
+        while (batches := list(coming))[0] is not None:
+            coming = pool.map(lambda reader: next(reader, None), readers)
+            wide = pa.table([batches[0][0], *(batch[1] for batch in batches)], names)
+            writer = writer or pq.ParquetWriter(output, wide.schema, use_dictionary=False)
+            writer.write_table(wide)
+    writer.close()
 
 
 def duckdb(output, *paths):
@@ -116,7 +125,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(step("make", folder, given.files, given.rows, given.format), check=True)
         paths = sorted(map(str, Path(folder).iterdir()))
-        outputs = {name: f"{folder}/{name}.parquet" for name in (OURS, *given.peers, FLOOR)}
+        names = [OURS, *given.peers, *[FLOOR] * (given.format == "parquet")]
+        outputs = {name: f"{folder}/{name}.parquet" for name in names}
         commands = {name: step(name, output, *paths) for name, output in outputs.items()}
         commands[OURS] = [sys.executable, "-m", OURS, "align", *paths, "-q", "-o", outputs[OURS]]
         runs = {name: [] for name in commands}

@@ -163,7 +163,7 @@ def test_times_of_day_beside_dates_elsewhere():
     pq.write_table(pa.table({"date": [TIMES[0].date()], "time": [TIMES[0].time()]}), "a.parquet")
     assert values("time", "a.parquet") == TIMES[:1]
     undated = [save("time,v\n08:00,1\n", "b.csv"), "--time-format", "b.csv=%H:%M"]
-    fails(["a.parquet", *undated], "b.csv has times of day alone")
+    fails(["a.parquet", *undated], "b.csv has times without a year")
     assert values("a", save("time,sunrise\n2024-01-31,07:41\n"), "--text", "sunrise") == ["07:41"]
 
 

@@ -215,6 +215,7 @@ def test_group_keys_keep_their_spelling_across_files():
     for keys in (["7"], [7]):
         pq.write_table(pa.table({"time": [0], "id": keys, "v": [1]}), "b.parquet")
         assert result(first, "b.parquet", "--by", "id")["b"].to_pylist() == [1, None]
+    fails([save("time,id\n1,x\n", "c.csv"), "b.parquet", "--by", "id"], "column 'id', row 2: 'x'")
     save("time,id,v\n0,7.0,1\n0,,2\n", other)
     assert result(first, other, "--by", "id")["b"].to_pylist() == [1, None]
 
@@ -236,6 +237,7 @@ def test_group_keys_keep_their_spelling_across_files():
         ("time,v\n31.01.2024,1\nepoch,2\n", "row 3: 'epoch' is not a time"),
         ("time,v\n31.01.2024,1\n31.01.24,2\n", "row 3: '31.01.24' is not a time"),
         ("time,v\n2024-01-31 08:00 EST,1\n", "row 2: '2024-01-31 08:00 EST' is not a time"),
+        ("time,v\n2024-01-01 00:00:00.000000001,1\n9999-01-01,2\n", "out of bounds"),
         ('[{"time": 1}]', "is JSON"),
         ('time,v\n1,"x\n2,y\n3,z\n', "row 2: a quote is opened"),
         ("Time, s;Load, kg\n0,5;20,1\n", "Pass --separator"),
@@ -350,10 +352,11 @@ def test_parquet_as_pandas_and_others_write_it():
     assert table.to_pydict() == {"time": TIMES, "a": [1, 2], "b": ["x", "y"]}
     fails([save("PAR1", "c.parquet")], "c.parquet cannot be read")
     pq.write_table(pa.table({"time": [[1]]}), "c.parquet")
-    fails(["c.parquet", "--epoch", "s"], "c.parquet: the times are list")
+    fails(["c.parquet", "--epoch", "s"], "c.parquet: 'time' is list")
 
 
 def test_a_file_with_only_a_header_is_all_misses():
     table = result(save(CLEAN), save("time,v", "b.csv"))
     assert table["b"].to_pylist() == [None, None]
     assert run("align", "b.csv").stdout == "time,b\n"
+    assert run("align", save("time g v\n"), "--by", "g", "--every", "0.5").stdout == "g,time,a\n"

@@ -45,12 +45,16 @@ def blanked(cells: Cells, flags: Cells) -> Cells:
 
 def without(cells: Cells, markers: Cells) -> Cells:
     """The cells, with null for those that are among `markers`."""
+    if cells.type == pa.string():  # lengths compare far sooner than texts
+        shortest, longest = pc.min(pc.binary_length(cells)), pc.max(pc.binary_length(markers))
+        if pc.greater(shortest, longest).as_py():
+            return cells
     return blanked(cells, pc.is_in(cells, markers))
 
 
 def composed(cells: Cells) -> Cells:
     """Keys with one spelling for each accented letter, for zero and for a missing number."""
-    if pa.types.is_floating(cells.type):
+    if cells.type in (pa.float32(), pa.float64()):
         return blanked(pc.add(cells, pa.scalar(0, cells.type)), pc.is_nan(cells))
     if cells.type != pa.string() or bytes_of(cells).isascii():
         return cells

@@ -36,6 +36,7 @@ def _running(request: Request, prints_rows: bool = False) -> Iterator[Job]:
     with closing(Workspace(request.threads, hide_progress)) as space:
         job = Job(request, space)
         try:
+            job.open()
             yield job
         except AlignError as error:
             raise BadData(worded(error, job.inputs)) from None

@@ -37,6 +37,8 @@ class InputFile:
         self.columns: dict[str, Values] = {}
         kept = find_columns(names, [*reading.text, *reading.long])
         for place, name in enumerate(names):
+            if name in reading.keys and types[name].num_fields:
+                raise BadData(f"{path}: {name!r} is {types[name]}, which cannot be a time or key.")
             if name in reading.times and types[name] == pa.string():
                 self.columns[name] = Stamps(reading, name == reading.time and self.date is not None)
             elif self.is_text:

@@ -101,6 +101,5 @@ def _summary(stream: Stream, time: str, by: list[str], space: Workspace) -> pa.T
 
 
 def _times(ends: pa.ChunkedArray, type: pa.DataType) -> Times:
-    ends = ends.fill_null(ends.drop_null()[0])
-    values = ends.cast(pa.float64() if pa.types.is_decimal(type) else type).to_numpy()
+    values = ends.fill_null(ends.drop_null()[0]).cast(type).to_numpy()
     return times_of(values, getattr(type, "tz", None))

@@ -121,7 +121,8 @@ class Header:
         if header.separator != " " or self._reading.separator:
             return True
         others = set(SEPARATORS).intersection(self._lines[header.line])
-        return not others and first is not header and len(header.cells) == len(first.cells)
+        has_data = first is not header or not "".join(self._lines[header.line + 1 :]).strip()
+        return not others and has_data and len(header.cells) == len(first.cells)
 
     def _given(self, separators: str) -> Row | None:
         """The header of --names, as if it stood just above the first row that has a time."""

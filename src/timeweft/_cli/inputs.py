@@ -60,9 +60,10 @@ def open_inputs(readings: Sequence[Reading], compares: bool, space: Workspace) -
     space.begin("reading", sum(os.path.getsize(f.reading.path) for f in files if f.is_text), "B")
     inputs = _parsed([Input(file, file.stream, file.columns) for file in files], space)
     check_one_clock([(one.reading, one.stream) for one in inputs])
-    undated = [f.reading.path for f in files if f.reading.formats_no_date and f.date is None]
-    if 0 < len(undated) < len(files):
-        raise BadData(f"{undated[0]} has times of day alone, unlike other files. Add its dates.")
+    formats = {f.reading.path: f.reading.time_format or "%Y" for f in files if f.date is None}
+    yearless = [path for path, format in formats.items() if not re.search("%[YyGcx]", format)]
+    if 0 < len(yearless) < len(files):
+        raise BadData(f"{yearless[0]} has times without a year, unlike other files. Add its dates.")
     for one in inputs:
         one.stream = on_the_clock(one.stream, one.reading)
     parts = {one: _split(one, space) for one in inputs if one.reading.long}

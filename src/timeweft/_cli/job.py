@@ -24,7 +24,10 @@ class Job:
         self._space, self._at, self._options = space, request.at, request.options
         self._time, self._by = self._options["on"], self._options["by"]
         self._sorted_axis: Stream | None = None  # if its rows have to be put back
-        self.inputs: dict[object, Input] = {}
+        self._request, self.inputs = request, dict[object, Input]()
+
+    def open(self) -> None:
+        request, space = self._request, self._space
         stems = dict(zip(request.readings, request.names))
         for one in open_inputs(request.readings, request.compares, space):
             name = stems.get(one.reading, "")
@@ -41,7 +44,7 @@ class Job:
             at = replace(at, spans=((at.spans[0][0], None),))
         axis = self.inputs[AT].stream.schema.empty_table() if AT in self.inputs else at
         sources = self._sources(lambda name: series[name].stream.schema.empty_table())
-        self._width = align(sources, axis, **self._options).num_columns
+        self._empty = align(sources, axis, **self._options)
         shaping = {n: one.stream for n, one in series.items() if one.reading.by or not self._by}
         streams = {name: stream for name, stream in shaping.items() if stream.rows}
         needed = streams and (wanted or is_open)
@@ -80,8 +83,9 @@ class Job:
     def aligned(self) -> tuple[pa.Schema, Iterable[Batch]]:
         """The rows of `align`, in its order."""
         space, by_group = self._space, bool(self._by and self._at)
-        if (groups := self._groups(by_group)) and by_group:
-            tables = self._runs(groups)
+        groups = self._groups(by_group)
+        if by_group:
+            tables = self._runs(groups) if groups else iter([self._empty])
         else:
             tables = align_batches(*self._arguments(), **self._options)
         first = next(tables)
@@ -104,7 +108,7 @@ class Job:
             else:
                 data[name] = pa.Table.from_batches(one.stream, one.stream.schema)
         space.begin("aligning", sum(series[name].stream.rows for name in cursors))
-        for samples, at, fit in groups.runs(self._width):
+        for samples, at, fit in groups.runs(self._empty.num_columns):
             for name, cursor in cursors.items():
                 series[name].first_row = cursor.row
                 batches = space.count(cursor.take(samples.get(name, 0)))

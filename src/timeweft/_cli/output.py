@@ -80,7 +80,7 @@ def _write_parquet(schema: pa.Schema, batches: Iterable[Batch], file: pa.NativeF
     # Trying a dictionary on measurements and times takes most of the time, and seldom pays.
     varied = (pa.types.is_floating, pa.types.is_temporal)
     repetitive = [field.name for field in schema if not any(kind(field.type) for kind in varied)]
-    with pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer:
+    with pq.ParquetWriter(file, schema, use_dictionary=repetitive, write_batch_size=8192) as writer:
         for table in joined(batches):
             writer.write_table(table)
 

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Hashable
+from itertools import product
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -53,6 +54,7 @@ class Stamps(Values):
         self._numeric: bool | None = False if reading.time_format else None
         self._spellings: dict[Spelling, Cell] = {}
         self._order = reading.date_order
+        self._in_doubt: Cell | None = None  # the first date with the year last
 
     @property
     def plan(self) -> Hashable:
@@ -69,9 +71,9 @@ class Stamps(Values):
     def settle(self, marks: Marks) -> None:
         if self._numeric:
             super().settle(marks)
-        elif (cell := self._examples.get("year last")) and not self._order:
+        elif self._in_doubt and not self._order:
             choice = self._reading.flag("date-order", *_ORDERS)
-            raise BadCell(cell, f"could have the day or the month first. Pass {choice}.")
+            raise BadCell(self._in_doubt, f"could have the day or the month first. Pass {choice}.")
 
     def _are_numbers(self) -> bool:
         return True
@@ -85,8 +87,8 @@ class Stamps(Values):
         return pa.float64()
 
     def _datetimes(self, cells: Cells, start: int) -> Cells:
-        for order, (_, proof) in _ORDERS.items() if "year last" in self._examples else ():
-            if not self._order and matching(cells, proof).true_count:
+        for some, order in product([cells[::256], cells], _ORDERS) if self._in_doubt else ():
+            if not self._order and matching(some, _ORDERS[order][1]).true_count:
                 self._order, self._spellings = order, {}
         # Arrow parses ISO 8601 soonest, but would not tell of another offset.
         zone, given = getattr(self._type, "tz", None), self._reading.time_format
@@ -117,7 +119,7 @@ class Stamps(Values):
                 raise BadCell(cell, f"{problem} {self._advice}")
         self._spellings[spelling] = cell
         if spelling.format != given and re.match(_YEAR_LAST, cell.text):
-            self._examples.setdefault("year last", cell)
+            self._in_doubt = self._in_doubt or cell
         # An offset that all rows share is kept, so that a grid's days are the file's days.
         offset, *others = {known.offset for known in self._spellings}
         zone = "UTC" if others or offset in ("+00:00", "-00:00") else offset

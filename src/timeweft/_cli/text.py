@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from .cells import Cells, bytes_of
+from .cells import Cells, bytes_of, without
 from .header import COMMENT, OPEN_QUOTE, Header, split, tidy
 from .reading import Reading
 from .stream import BadData, Batch, batch_rows, joined
@@ -99,7 +99,7 @@ class TextTable:
         width = len(self.names)
         text = io.TextIOWrapper(stream, self._encoding, newline="")
         rows = enumerate(split(islice(text, self._header.first_line, None), self.separator), 1)
-        while some := list(islice(rows, batch_rows(8 * width))):
+        while some := list(islice(rows, batch_rows(16 * width))):
             cells = []
             for number, row in some:
                 if len(row) == width:
@@ -124,10 +124,11 @@ class TextTable:
 
     def _without_idle_rows(self, columns: tuple[Cells, ...], start: int) -> tuple[Cells, ...]:
         """Without empty rows, comments, and repeats of the rows above the data."""
-        opening = pc.utf8_ltrim(columns[0], "\ufeff")
-        openings = pa.array({cell for row in self._idle for cell in ("", row.split(_BETWEEN)[0])})
-        if not (pc.is_in(opening, openings).true_count or b"#" in bytes_of(opening)):
+        opening, raw = columns[0], bytes_of(columns[0])
+        openings = pa.array([row.partition(_BETWEEN)[0] for row in self._idle])
+        if without(opening, openings) is opening and b"#" not in raw and b"\xef" not in raw:
             return columns
+        opening = pc.utf8_ltrim(opening, "\ufeff")
         rows = pc.binary_join_element_wise(opening, *columns[1:], _BETWEEN)
         idle = pc.is_in(pc.ascii_trim(rows, _BETWEEN), pa.array(self._idle))
         if self._header.time == 0 or self.separator == " ":  # else it could be a value
@@ -152,7 +153,9 @@ def _trimmed(column: pa.ChunkedArray) -> tuple[Cells, bool]:
     raw = bytes_of(cells)
     trim = pc.ascii_trim_whitespace if raw.isascii() else pc.utf8_trim_whitespace
     cells = pc.ascii_trim(cells, "\0") if b"\0" in raw else cells  # as fixed-width exports pad
-    return trim(cells), b"\n" in raw or b"\r" in raw
+    has_break = b"\n" in raw or b"\r" in raw
+    is_bare = raw.isascii() and not (has_break or b" " in raw or b"\t" in raw)
+    return cells if is_bare else trim(cells), has_break
 
 
 def _shape(time: str) -> str:

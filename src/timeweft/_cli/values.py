@@ -75,7 +75,7 @@ class Values:
 
     @property
     def proven(self) -> set[str]:
-        return self._counts.keys() & MARKS if self._are_numbers() else set()
+        return self._counts.keys() & MARKS if not self.as_text and self._are_numbers() else set()
 
     def read(self, cells: Cells, start: int) -> Cells:
         if not self._settled:
@@ -132,7 +132,9 @@ class Values:
         self._counts[kind] += len(found)
         distinct = self._numbers if kind in NUMBERS else self._words
         if len(distinct) < MOST_DISTINCT:
-            texts = found.unique()[:MOST_DISTINCT].to_pylist()
+            texts = (
+                (found[:4096] if kind in NUMBERS else found).unique()[:MOST_DISTINCT].to_pylist()
+            )
             distinct.update(texts if kind in NUMBERS else filter(_WORD.match, texts))
 
     def _are_numbers(self) -> bool:
@@ -213,7 +215,7 @@ class Keys(Values):
         return min(((text, theirs[_exactly(text)]) for text in own), default=None)
 
     def _are_numbers(self) -> bool:
-        return (self._settled or self.are_whole) and super()._are_numbers()
+        return self._settled or self.are_whole
 
     def _respelled(self, cells: Cells) -> Cells:
         distinct = cells.unique()
