@@ -34,10 +34,10 @@ def jittered(rng, rows, seconds):
     return np.sort(regular(rng, rows, seconds) + noise)
 
 
-def with_dropouts(rng, rows, seconds):
-    """A steady clock that loses one sample in a hundred."""
-    times = regular(rng, rows + rows // 100, seconds * 101 // 100)
-    return np.delete(times, rng.choice(len(times), rows // 100, replace=False))
+def with_dropouts(one_in, rng, rows, seconds):
+    """A steady clock that loses samples at random."""
+    times = regular(rng, rows + rows // one_in, seconds + seconds // one_in)
+    return np.delete(times, rng.choice(len(times), rows // one_in, replace=False))
 
 
 def drifting(rng, rows, seconds):

@@ -29,8 +29,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
 from libc.math cimport (
-    INFINITY, M_PI, NAN, acos, atan2, copysign, cos, fabs, fmod, hypot, isfinite, isnan, remainder,
-    sin, sqrt,
+    INFINITY, M_PI, NAN, acos, atan2, copysign, cos, fabs, fmax, fmin, fmod, hypot, isfinite, isnan,
+    remainder, sin, sqrt,
 )
 from libc.stdint cimport (
     INT64_MAX, INT64_MIN, UINT64_MAX, int8_t, int16_t, int32_t, int64_t,
@@ -58,6 +58,7 @@ include "kernels/read/series.pxi"
 include "kernels/read/export.pxi"
 include "kernels/read/objects.pxi"
 include "kernels/match/rank.pxi"
+include "kernels/match/steady.pxi"
 include "kernels/match/fill.pxi"
 include "kernels/match/track.pxi"
 include "kernels/match/interpolate.pxi"
@@ -74,4 +75,5 @@ include "kernels/match/program.pxi"
 include "kernels/match/run.pxi"
 include "kernels/groups/encode.pxi"
 include "kernels/groups/partition.pxi"
+include "kernels/groups/sort.pxi"
 include "kernels/groups/union.pxi"

@@ -211,7 +211,7 @@ assert resident() - before < 1 << 20, resident() - before
 
 @pytest.mark.parametrize("by", [None, "g"])
 def test_numpy_never_sorts_the_callers_memory(rng, monkeypatch, by):
-    times = rng.permutation(5000)
+    times = np.roll(np.arange(5000), 100)
     frame = pd.DataFrame({"time": times, "g": times % 2}, copy=False)
     shared, argsort = [], np.argsort
 

@@ -9,10 +9,7 @@ cdef void locate(side_t* side, const key_t* keys, const Track* track, Tile* tile
     cdef index_t* ranks = tile.end_ranks
     cdef index_t piece, end, start = tile.group_starts[0], stop = tile.group_stops[0]
     if tile.pieces == 1:
-        if start < hint.rank <= stop and passed(side, times[hint.rank - 1], keys[0]):
-            start = gallop(side, keys[0], times, hint.rank, stop, 4)
-        else:
-            start = bisect(side, keys[0], times, start, stop)
+        start = rank_near(side, keys[0], times, start, stop, hint.rank)
         stop = gallop(side, keys[tile.rows - 1], times, start, stop, hint.samples + 64)
         ranks[0], ranks[1] = start, stop
         hint[0] = Hint(stop, stop - start)

@@ -16,7 +16,18 @@ cdef inline index_t summary_size(index_t samples) noexcept nogil:
 cdef inline fold_t fold_samples(const fold_t* kind, const value_t* values, const Folding* how,
                                 index_t start, index_t stop) noexcept nogil:
     cdef fold_t folded = nothing(kind)
-    cdef index_t i
+    cdef fold_t second = folded, third = folded, fourth = folded
+    cdef index_t i, quarter = (stop - start) >> 2
+    if quarter >= 4:  # each join waits for the one before, so four stretches go side by side
+        for i in range(start, start + quarter):
+            prefetch(<size_t>(values + 4 * i - 3 * start) + PREFETCH_BYTES // 4)
+            folded = join(folded, leaf(kind, values, how, i), values, how)
+            second = join(second, leaf(kind, values, how, i + quarter), values, how)
+            third = join(third, leaf(kind, values, how, i + 2 * quarter), values, how)
+            fourth = join(fourth, leaf(kind, values, how, i + 3 * quarter), values, how)
+        folded = join(join(folded, second, values, how), join(third, fourth, values, how), values,
+                      how)
+        start += 4 * quarter
     for i in range(start, stop):
         folded = join(folded, leaf(kind, values, how, i), values, how)
     return folded

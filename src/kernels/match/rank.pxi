@@ -6,7 +6,7 @@ cdef enum:
     TILE = 2048
     FENCE = 16  # rows between the ranks that find out where samples crowd
     MOST_FENCES = 128  # TILE / FENCE
-    LANES = 6
+    LANES = 8
     STEPS_PER_PREFETCH = 16
     CACHE_LINE = 64
     STREAMS = 3
@@ -19,6 +19,7 @@ cdef enum:
 cdef struct Ahead:
     size_t at[STREAMS]
     size_t stop[STREAMS]
+    bint out_of_step  # whether steady runs were looked for in vain
 
 
 cdef inline void fetch_ahead(Ahead* ahead, const size_t* paces) noexcept nogil:
@@ -52,6 +53,14 @@ cdef inline index_t gallop(side_t* side, key_t key, const key_t* times,
         low += step
         step *= 2
     return bisect(side, key, times, low, min(low + step, high))
+
+
+cdef inline index_t rank_near(side_t* side, key_t key, const key_t* times, index_t low,
+                              index_t high, index_t hint) noexcept nogil:
+    """`bisect` for a rank that is probably at `hint` or soon after."""
+    if low < hint <= high and passed(side, times[hint - 1], key):
+        return gallop(side, key, times, hint, high, 4)
+    return bisect(side, key, times, low, high)
 
 
 cdef void bisect_rows(side_t* side, const key_t* keys, index_t rows, const key_t* times,
@@ -119,7 +128,8 @@ cdef void advance_lanes(side_t* side, const key_t* keys, const key_t* times, ind
                         index_t first, index_t steps, index_t length,
                         index_t* ranks) noexcept nogil:
     # Spelled out, so that every compiler keeps each lane in a register.
-    cdef index_t a = at[0], b = at[1], c = at[2], d = at[3], e = at[4], f = at[5]
+    cdef index_t a = at[0], b = at[1], c = at[2], d = at[3], e = at[4], f = at[5], g = at[6]
+    cdef index_t h = at[7]
     cdef index_t diagonal
     for diagonal in range(first, first + steps):
         a = lane_step(side, keys, times, a, diagonal, ranks)
@@ -128,7 +138,9 @@ cdef void advance_lanes(side_t* side, const key_t* keys, const key_t* times, ind
         d = lane_step(side, keys, times, d, diagonal + 3 * length, ranks)
         e = lane_step(side, keys, times, e, diagonal + 4 * length, ranks)
         f = lane_step(side, keys, times, f, diagonal + 5 * length, ranks)
-    at[0], at[1], at[2], at[3], at[4], at[5] = a, b, c, d, e, f
+        g = lane_step(side, keys, times, g, diagonal + 6 * length, ranks)
+        h = lane_step(side, keys, times, h, diagonal + 7 * length, ranks)
+    at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = a, b, c, d, e, f, g, h
 
 
 cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key_room,
@@ -214,11 +226,18 @@ cdef void rank_evenly(side_t* side, const key_t* keys, index_t rows, index_t key
 cdef void rank_rows(side_t* side, const key_t* keys, index_t rows, index_t key_room,
                     const key_t* times, index_t low, index_t high, index_t time_room,
                     index_t bias, index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
-    """`rank_evenly`, after setting apart the rows between which the samples crowd."""
+    """Guess the ranks, or `rank_evenly` after setting apart the rows where samples crowd."""
     cdef key_t fence_keys[MOST_FENCES]
     cdef index_t fences[MOST_FENCES]
     cdef index_t fence, stop, rank, start = 0, reached = low, count = (rows - 1) // FENCE
-    if high - low > rows * SAMPLES_PER_BISECTION and count > 1:
+    cdef bint dense = high - low > rows * SAMPLES_PER_BISECTION
+    if rows >= 2 * FENCE:
+        if dense and rank_by_division(side, keys, rows, times, low, high, bias, ranks):
+            return
+        if not ahead.out_of_step and 15 * rows < 16 * (high - low) < 17 * rows and rank_in_step(
+                side, keys, rows, times, low, min(high + 1, time_room), bias, ranks):
+            return
+    if dense and count > 1:
         for fence in range(count):
             fence_keys[fence] = keys[(fence + 1) * FENCE - 1]
         bisect_rows(side, fence_keys, count, times, low, high, 0, fences)

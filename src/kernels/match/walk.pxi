@@ -2,6 +2,16 @@
 
 cdef enum:
     TRACKS_AT_ONCE = 32
+    TILES_BETWEEN_GUESSES = 4  # after a wrong one
+
+
+cdef inline void fetch_output(const Walk* walk, const Output* output) noexcept nogil:
+    """With many columns, the processor cannot tell that the next one's values will be wanted."""
+    cdef Array source = output.source
+    cdef index_t low = walk.tile.end_ranks[0], high = walk.tile.end_ranks[1], line
+    if source.step == 1 and high - low <= 2 * TILE:
+        for line in range((high - low) * source.width // CACHE_LINE + 1):
+            prefetch(<size_t>source.data + low * source.width + line * CACHE_LINE)
 
 
 cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcept nogil:
@@ -26,6 +36,8 @@ cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcep
                 interpolate(<const float*>output.values.data, output, narrow, tile)
             else:
                 interpolate(<const double*>output.values.data, output, narrow, tile)
+        if i + 1 < walk.track.outputs and tile.pieces == 1 and table_rows == found:
+            fetch_output(walk, output + 1)
         matches.missed = tile.missed
         write_output(keys, walk, output, matches, table_rows)
 
@@ -124,6 +136,39 @@ cdef inline bint try_runs(const key_t* kind, Walk* walk) noexcept nogil:
     return fill_runs(EXCLUSIVE, <const key_t*>tile.lows, walk, hint, forward - 1)
 
 
+cdef index_t copy_steady(side_t* side, const key_t* keys, Walk* walk, Hint* hint,
+                         index_t bias) noexcept nogil:
+    """Fill the tile by copying runs of samples, if it is in step with them.
+
+    Returns the first row's rank, or 0 if nothing was written.
+    """
+    cdef const key_t* times = <const key_t*>walk.track.times
+    cdef Tile* tile = walk.tile
+    cdef SteadyRun runs[MOST_RUNS]
+    cdef index_t run, row = 0, low = tile.group_starts[0], high = tile.group_stops[0]
+    cdef index_t rank = rank_near(side, keys[0], times, low, high, hint.rank)
+    cdef index_t count = find_steady_runs(side, keys, tile.rows, times, rank, low, high,
+                                          walk.outputs.source, runs)
+    for run in range(count):
+        copy_outputs(walk, row + runs[run].shift + bias, tile.first + row, runs[run].stop - row)
+        row = runs[run].stop
+    if count:
+        hint[0] = Hint(row - 1 + runs[count - 1].shift, row)
+    return rank if count else 0
+
+
+cdef inline index_t try_steady(const key_t* kind, Walk* walk) noexcept nogil:
+    cdef const Track* track = walk.track
+    cdef Tile* tile = walk.tile
+    cdef bint forward = track.search == FORWARD
+    cdef Hint* hint = &tile.after_hint if forward else &tile.before_hint
+    if not track.only_values or tile.pieces > 1 or walk.axis.order or track.rows:
+        return 0
+    if track.exact != forward:
+        return copy_steady(INCLUSIVE, <const key_t*>tile.highs, walk, hint, forward - 1)
+    return copy_steady(EXCLUSIVE, <const key_t*>tile.lows, walk, hint, forward - 1)
+
+
 cdef inline index_t share_boundary(const key_t* keys, const Walk* walk, index_t row) noexcept nogil:
     """Where the order checks of two neighbouring row ranges meet.
 
@@ -169,7 +214,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     cdef const key_t* times = <const key_t*>track.times
     cdef Tile* tile = walk.tile
     cdef Hint* hint = &tile.after_hint if track.search == FORWARD else &tile.before_hint
-    cdef index_t ahead, checked = 0, check_stop = 0, first = walk.start
+    cdef index_t ahead, rank, pause = 0, checked = 0, check_stop = 0, first = walk.start
     cdef index_t rows = TILE
     cdef Cover cover
     if track.unchecked:
@@ -181,13 +226,21 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
         if walk.axis.rows == 0:
             check_stop = track.size
     while first < walk.stop:
+        open_tile(keys, tile, walk.axis, track, first, min(first + rows, walk.stop))
+        rank = 0 if pause else try_steady(keys, walk)
+        pause = 0 if rank else (pause + 1) % TILES_BETWEEN_GUESSES
+        tile.ahead.out_of_step = track.only_values and not track.rows
+        if rank:  # which checked the order of its own samples
+            if not ascends(times, checked, min(rank, check_stop)):
+                break
+            checked, first = max(checked, hint.rank), first + rows
+            continue
         # Checking just ahead of the search brings its samples into cache in one sweep.
         ahead = min(hint.rank + hint.samples + 64, check_stop)
         if ahead > checked + 1:
             if not ascends(times, checked, ahead):
                 break
             checked = ahead - 1
-        open_tile(keys, tile, walk.axis, track, first, min(first + rows, walk.stop))
         if track.search == COVERED:
             cover = cover_in(tile.cover, first, tile.rows)
             fill_cover(keys, walk, &cover)

@@ -1,6 +1,7 @@
 # A column of any library as a pointer, a length, a stride, a type and its nulls.
 
 cdef enum:
+    NAN_TASK = 1 << 14
     MOST_TYPES = 4096  # that are remembered
 
 
@@ -244,23 +245,38 @@ cdef class ArrowReader:
         return table
 
 
-def present_samples(Column column not None, rows):
+cdef class NanSearch(Work):
+    cdef Array values
+    cdef bint found
+
+    cdef void run(self, index_t task, void* scratch) noexcept nogil:
+        cdef Array values = self.values
+        cdef index_t start = task * NAN_TASK * values.step
+        cdef index_t size = min(NAN_TASK, values.size - task * NAN_TASK)
+        if not self.found and (any_nan(<const double*>values.data + start, values.step, size)
+                               if values.width == 8
+                               else any_nan(<const float*>values.data + start, values.step, size)):
+            self.found = True
+
+
+cdef bint has_nan(Array values, int threads) except -1:
+    cdef NanSearch search = NanSearch()
+    search.values, search.tasks = values, (values.size + NAN_TASK - 1) // NAN_TASK
+    search.cost = values.size / 2
+    search.execute(threads)
+    return search.found
+
+
+def present_samples(Column column not None, rows, int threads):
     """The positions in `rows`, or in the column, of values that are not null, NaN or NaT.
 
     None means all of them.
     """
     cdef Array values = column.values, nulls = column.nulls
     cdef int number = column.type.number
-    cdef bint temporal = column.type.temporal, any_absent = False
+    cdef bint temporal = column.type.temporal
     cdef index_t i, row, count = 0, size = values.size if rows is None else len(rows)
-    if not (is_float(number) or temporal or nulls.data):
-        return None
-    with nogil:
-        if number == FLOAT64:
-            any_absent = any_nan(<const double*>values.data, values.step, values.size)
-        elif number == FLOAT32:
-            any_absent = any_nan(<const float*>values.data, values.step, values.size)
-    if is_float(number) and not any_absent:
+    if not (has_nan(values, threads) if is_float(number) else temporal or nulls.data != NULL):
         return None
     cdef const index_t* order = indices(rows, size)
     kept = np.empty(size, np.intp)

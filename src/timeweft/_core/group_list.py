@@ -11,6 +11,7 @@ from .._tables import Column, Library, Native, is_blank
 from .._tables.values import labels
 from .._time.units import NAT, Array
 from .groups import ascending, first_rows, group_labels, holds_integers, same_unit
+from .order import time_order
 from .series import Series
 
 
@@ -41,7 +42,7 @@ class GroupList:
         if any(part is None for part in parts):
             return np.array(ascending(self._labels_as_found()), np.intp)
         keys = [keys for part in parts if part for keys in part]
-        order: Array = np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys)
+        order: Array = time_order(keys[0]) if len(keys) == 1 else np.lexsort(keys)
         return order
 
     def _labels_as_found(self, shown: bool = False) -> list[tuple[Hashable, ...]]:

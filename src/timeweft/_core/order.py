@@ -5,12 +5,24 @@ import numpy as np
 from .. import _kernels
 from .._machine import threads_for
 from .._time.times import Times
-from .._time.units import Array
+from .._time.units import UINT64, Array
+
+# NumPy's merging is faster for keys that ascend for this long at a time.
+LONG_RUN = 256
 
 
-def time_order(keys: Array, *, stable: bool = True) -> Array:
+def sorted_times(keys: Array) -> tuple[Array, Array]:
+    """int64 or float64 keys in stable order, and the row that each came from."""
+    if _kernels.find_runs(keys, None, len(keys) // LONG_RUN) is None:
+        return _kernels.sort_times(keys)
     # A copy, because NumPy's sorts run out of bounds if another thread changes the keys.
-    return np.argsort(keys.copy(), kind="stable" if stable else None)
+    keys = keys.copy()
+    order = np.argsort(keys, kind="stable")
+    return keys[order], order
+
+
+def time_order(keys: Array) -> Array:
+    return sorted_times((keys ^ np.uint64(1 << 63)).view(np.int64) if keys.dtype == UINT64 else keys)[1]
 
 
 def times_ascend(times: Times, threads: int | None) -> bool:

@@ -98,13 +98,13 @@ class Rows:
     def _order(self, keys: Array, codes: Array | None) -> Array:
         """The rows by group, then time."""
         if codes is None:
-            return time_order(keys, stable=False)
+            return time_order(keys)
         codes = codes + np.int32(1)
         groups, threads = int(codes.max()) + 1, threads_for(4 * len(keys), self.threads)
         bounds, (grouped, order) = _kernels.partition(codes, groups, [keys, None], threads)
         if self.ascends or ascends_between(grouped, bounds):
             return order
-        order = time_order(keys, stable=False)
+        order = time_order(keys)
         return _kernels.partition(codes[order], groups, [order], threads)[1][0]
 
 

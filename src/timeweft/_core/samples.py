@@ -8,12 +8,12 @@ import numpy as np
 from .. import _kernels
 from .._errors import SORT_ADVICE, Advice, AlignError, Option, Row, null_time_error, unsorted_error
 from .._kernels import Samples
-from .._machine import threads_for
+from .._machine import take_each, threads_for
 from .._time.clock import known_keys
 from .._time.times import TimeType
 from .._time.units import UINT64, Array
 from .groups import group_labels
-from .order import ascends_between, first_step_back, time_order, times_ascend
+from .order import ascends_between, first_step_back, sorted_times, times_ascend
 from .series import Series
 
 CANNOT_SORT = ("merge_asof", "align_batches")
@@ -32,17 +32,22 @@ def arrange(
     With `check_later` the kernels check the order as they go, which needs an axis of one piece.
     For an axis that ascends throughout, groups may stay interleaved.
     """
-    for one in _kernels.unarranged(
-        series, check_later, functools.partial(threads_for, requested=threads)
-    ):
+
+    def arrange_one(one: Series) -> None:
         if check_later and _ready_as_it_is(one):
             one.samples = Samples(one.times.keys, len(one.times.keys))
             one.samples.unchecked = not one.times.checked
-            continue
+            return
         interleave = ascending_axis is not None and _can_interleave(one, ascending_axis)
         one.samples = ordered_samples(one, groups, threads, interleave)
         if one.rule.rearranges:
             one.samples = _revised(one, one.samples)
+
+    left = _kernels.unarranged(series, check_later, functools.partial(threads_for, requested=threads))
+    if left:
+        # One thread sorts a series, so several are sorted side by side.
+        sorting = sum(len(one.times.keys) for one in left if one.rule.sort)
+        take_each(arrange_one, left, sorting // len(left), threads)
 
 
 def _ready_as_it_is(series: Series) -> bool:
@@ -85,8 +90,8 @@ def ordered_samples(
     if not ascends:
         refuse_null_times(series)
     if codes is None and not ascends:
-        rows = _sorting_order(series, keys)
-        return _samples(times.keys[rows], rows)
+        keys, rows = _sorted(series, keys)
+        return _samples(times.keys[rows] if times.keys.dtype == UINT64 else keys, rows)
     samples = _samples(times.keys, None, groups)
     if codes is None:
         return samples
@@ -105,9 +110,8 @@ def ordered_samples(
     workers = threads_for(4 * len(keys), threads)
     bounds, (keys_by_group, rows) = _kernels.partition(codes, groups, [keys, None], workers)
     if not ascends and not ascends_between(keys_by_group, bounds):
-        order = _sorting_order(series, keys)
-        columns = [keys[order], order]
-        bounds, (keys_by_group, rows) = _kernels.partition(codes[order], groups, columns, workers)
+        columns = list(_sorted(series, keys))
+        bounds, (keys_by_group, rows) = _kernels.partition(codes[columns[1]], groups, columns, workers)
     samples = _samples(
         times.keys[rows] if times.keys.dtype == UINT64 else keys_by_group, rows, groups
     )
@@ -127,10 +131,10 @@ def refuse_null_times(series: Series) -> None:
         raise null_time_error(series.label, int(nulls.argmax()))
 
 
-def _sorting_order(series: Series, keys: Array) -> Array:
-    """The stable order of an unsorted series, which is an error unless it asked for that."""
+def _sorted(series: Series, keys: Array) -> tuple[Array, Array]:
+    """The keys and rows of an unsorted series in order, which is an error unless it asked."""
     if series.rule.sort:
-        return time_order(keys)
+        return sorted_times(keys)
     found = first_step_back(keys, series.codes)
     if found is None:
         raise changed_error()

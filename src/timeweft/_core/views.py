@@ -27,7 +27,8 @@ Need: TypeAlias = int | tuple[Any, ...] | None
 
 def present(series: Series, position: int) -> Samples:
     """The samples that have a value in a column."""
-    kept = present_rows(series.columns[position], series.samples.rows)
+    column = series.columns[position]
+    kept = present_rows(column, series.samples.rows, threads_for(len(column) / 2, series.rule.threads))
     return series.samples if kept is None else only(checked(series), kept)
 
 
@@ -92,7 +93,7 @@ def as_type(position: int, dtype: np.dtype[Any]) -> Need:
 def ranks(series: Series, position: int) -> Column:
     column = series.columns[position]
     try:
-        return as_ranks(column, threads_for(3 * len(column), None))
+        return as_ranks(column, threads_for(3 * len(column), series.rule.threads))
     except AlignError as error:
         raise series.column_error(position, error, NOT_NUMERIC) from None
 

@@ -126,7 +126,7 @@ class Options:
         threads = self.inherited.pop("threads", None)
         self.threads = None if threads is None else positive_integer("threads", threads)
         _refuse_unknown(caller, self.inherited, SERIES_DEFAULTS)
-        self.rule = Rule(self.inherited, {}, caller, self.dtype is not None)
+        self.rule = Rule(self.inherited, {}, caller, self.dtype is not None, self.threads)
         # For an axis, of which only the keys are read.
         self.keys_rule = Rule(self.inherited, {"known_at": None, "columns": []}, caller)
         self._rules: dict[Hashable, Rule] = {}
@@ -141,7 +141,7 @@ class Options:
         rule: Rule = self._rules.get(item.key) or remember(
             self._rules,
             item.key,
-            Rule(self.inherited, dict(item.options), self.caller, self.dtype is not None),
+            Rule(self.inherited, dict(item.options), self.caller, self.dtype is not None, self.threads),
         )
         return rule
 

@@ -73,11 +73,11 @@ class Rule:
     """`given` holds every option in force, and `own` those of the series' Source."""
 
     def __init__(
-        self, inherited: dict[str, Any], own: dict[str, Any], caller: str, converts: bool = False
+        self, inherited: dict[str, Any], own: dict[str, Any], caller: str, converts: bool = False, threads: int | None = None
     ) -> None:
         """`converts` says that the call has a `dtype`."""
         given = self.given = {**inherited, **own}
-        self.own, self.caller = own, caller
+        self.own, self.caller, self.threads = own, caller, threads
         self.on: Hashable = as_name("on", given["on"])
         self.by = as_names("by", given["by"])
         self.known_at: Hashable = as_name("known_at", given["known_at"])
@@ -113,7 +113,7 @@ class Rule:
         self.timing = Timing(self.delay, tuple(dict.fromkeys(shifts)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rule, (self.given, self.own, self.caller, self.needs_numbers)
+        return Rule, (self.given, self.own, self.caller, self.needs_numbers, self.threads)
 
     def skips(self, method: Method) -> bool:
         """Whether the method passes over absent values."""

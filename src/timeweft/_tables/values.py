@@ -40,14 +40,14 @@ def absent(column: Column) -> Array | None:
     return flags if flags is not None and flags.any() else None
 
 
-def present_rows(column: Column, rows: Array | None) -> Array | None:
+def present_rows(column: Column, rows: Array | None, threads: int = 1) -> Array | None:
     """The positions among `rows`, or all rows, that are not absent. None if all are there."""
     if column.type.dtype is None or column.type.dtype == np.float16:
         flags = absent(column)
         if flags is None:
             return None
         column = array_column(flags, flags)
-    return _kernels.present_samples(column, rows)
+    return _kernels.present_samples(column, rows, threads)
 
 
 def _typed_numbers(column: Column) -> Column:
