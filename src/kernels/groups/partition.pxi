@@ -1,18 +1,15 @@
 # A stable counting sort of columns by group code.
 
 cdef enum:
-    CACHED_GROUPS = 256  # with more, the next place of a group is seldom in cache
-    SCATTER_AHEAD = 24
+    CACHED_GROUPS = 1 << 14  # with more, the next place of a group is seldom in cache
+    BAND_BITS = 8
     ROWS_PER_SHARE = 32  # of a group; with fewer, threads would write to the same cache lines
 
 
 cdef void scatter(const bits_t* source, index_t step, const int32_t* codes, index_t start,
-                  index_t stop, index_t* cursors, bint many, bits_t* out) noexcept nogil:
+                  index_t stop, index_t* cursors, bits_t* out) noexcept nogil:
     cdef index_t row, place
     for row in range(start, stop):
-        if many and row + 2 * SCATTER_AHEAD < stop:
-            prefetch(<size_t>&cursors[codes[row + 2 * SCATTER_AHEAD]])
-            prefetch(<size_t>&out[cursors[codes[row + SCATTER_AHEAD]]])
         place = cursors[codes[row]]
         cursors[codes[row]] = place + 1
         out[place] = source[row * step] if source else <bits_t>row
@@ -32,7 +29,6 @@ cdef class Partition(Work):
         cdef index_t row, share = task % self.shares, size = self.rows // self.shares + 1
         cdef index_t start = share * size, stop = min(start + size, self.rows)
         cdef index_t* own = <index_t*>scratch  # private, so threads share no cache line
-        cdef bint many = self.groups > CACHED_GROUPS
         cdef const int32_t* codes = self.codes
         memcpy(own, self.cursors + share * self.groups, self.scratch_bytes)
         if self.columns == NULL:
@@ -45,17 +41,21 @@ cdef class Partition(Work):
         cdef char* out = self.columns[2 * (task // self.shares) + 1].data
         cdef const char* data = source.data
         if source.width == 8:
-            scatter(<uint64_t*>data, source.step, codes, start, stop, own, many, <uint64_t*>out)
+            scatter(<uint64_t*>data, source.step, codes, start, stop, own, <uint64_t*>out)
         elif source.width == 4:
-            scatter(<uint32_t*>data, source.step, codes, start, stop, own, many, <uint32_t*>out)
+            scatter(<uint32_t*>data, source.step, codes, start, stop, own, <uint32_t*>out)
         elif source.width == 2:
-            scatter(<uint16_t*>data, source.step, codes, start, stop, own, many, <uint16_t*>out)
+            scatter(<uint16_t*>data, source.step, codes, start, stop, own, <uint16_t*>out)
         else:
-            scatter(<uint8_t*>data, source.step, codes, start, stop, own, many, <uint8_t*>out)
+            scatter(<uint8_t*>data, source.step, codes, start, stop, own, <uint8_t*>out)
 
 
 def partition(codes, index_t groups, list columns, int threads):
     """Each group's bounds, and the columns in group order. None stands for the row numbers."""
+    if groups > CACHED_GROUPS and len(codes) > 16 * CACHED_GROUPS:
+        # Two passes that each write to few places at a time are faster than one that does not.
+        codes, *columns = partition(codes >> BAND_BITS, (groups >> BAND_BITS) + 1,
+                                    [codes, *columns], threads)[1]
     cdef Partition work = Partition()
     cdef index_t i, group, share, count, place = 0
     work.rows, work.groups = len(codes), groups

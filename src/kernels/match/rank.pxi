@@ -6,7 +6,7 @@ cdef enum:
     TILE = 2048
     FENCE = 16  # rows between the ranks that find out where samples crowd
     MOST_FENCES = 128  # TILE / FENCE
-    LANES = 8
+    LANES = 6
     STEPS_PER_PREFETCH = 16
     CACHE_LINE = 64
     STREAMS = 3
@@ -128,8 +128,7 @@ cdef void advance_lanes(side_t* side, const key_t* keys, const key_t* times, ind
                         index_t first, index_t steps, index_t length,
                         index_t* ranks) noexcept nogil:
     # Spelled out, so that every compiler keeps each lane in a register.
-    cdef index_t a = at[0], b = at[1], c = at[2], d = at[3], e = at[4], f = at[5], g = at[6]
-    cdef index_t h = at[7]
+    cdef index_t a = at[0], b = at[1], c = at[2], d = at[3], e = at[4], f = at[5]
     cdef index_t diagonal
     for diagonal in range(first, first + steps):
         a = lane_step(side, keys, times, a, diagonal, ranks)
@@ -138,9 +137,7 @@ cdef void advance_lanes(side_t* side, const key_t* keys, const key_t* times, ind
         d = lane_step(side, keys, times, d, diagonal + 3 * length, ranks)
         e = lane_step(side, keys, times, e, diagonal + 4 * length, ranks)
         f = lane_step(side, keys, times, f, diagonal + 5 * length, ranks)
-        g = lane_step(side, keys, times, g, diagonal + 6 * length, ranks)
-        h = lane_step(side, keys, times, h, diagonal + 7 * length, ranks)
-    at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7] = a, b, c, d, e, f, g, h
+    at[0], at[1], at[2], at[3], at[4], at[5] = a, b, c, d, e, f
 
 
 cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key_room,

@@ -106,13 +106,21 @@ def _all_labels(native: Native, library: Library) -> list[Any]:
     return labels(library.column(native), np.arange(len(native)))
 
 
+def _first_rows(series: Series, codes: Array, threads: int | None) -> Array:
+    samples, rule = series.samples, series.rule
+    if samples.starts is None or samples.stops is None or rule.sort or rule.rearranges:
+        return first_rows(codes, threads)
+    starts = samples.starts[samples.stops > samples.starts]
+    return np.sort(starts if samples.rows is None else samples.rows[starts], kind="stable")
+
+
 def list_groups(series: Sequence[Series], count: int, threads: int | None) -> GroupList:
     """The groups of those series that have codes."""
     seen = np.zeros(count, bool)
     holders, found = [], []
     for one in series:
         if (codes := one.codes) is not None:
-            rows = np.empty(0, np.intp) if seen.all() else first_rows(codes, threads)
+            rows = np.empty(0, np.intp) if seen.all() else _first_rows(one, codes, threads)
             rows = rows[~seen[codes[rows]]]
             seen[codes[rows]] = True
             holders.append((one, rows))
