@@ -61,12 +61,21 @@ WORKLOADS = [
             ("regular", "regular clocks with offsets", inputs.regular),
             ("jittered", "regular clocks with jitter", inputs.jittered),
             ("identical", "identical clocks", inputs.identical),
-            ("dropouts", "regular clocks that lose 0.1% of samples", partial(inputs.with_dropouts, 1000)),
+            (
+                "dropouts",
+                "regular clocks that lose 0.1% of samples",
+                partial(inputs.with_dropouts, 1000),
+            ),
             ("lossy", "regular clocks that lose 1% of samples", partial(inputs.with_dropouts, 100)),
             ("drifting", "regular clocks that drift", inputs.drifting),
         ]
     ),
-    Workload("clock_much_faster", "18 x 200,000 at 1,000 Hz onto 100 Hz", 1, partial(other_rate, 1000, 100)),
+    Workload(
+        "clock_much_faster",
+        "18 x 200,000 at 1,000 Hz onto 100 Hz",
+        1,
+        partial(other_rate, 1000, 100),
+    ),
     Workload("clock_faster", "18 x 200,000 at 100 Hz onto 30 Hz", 1, partial(other_rate, 100, 30)),
     Workload(
         "clock_slower",

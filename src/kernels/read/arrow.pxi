@@ -43,12 +43,19 @@ cdef class ArrowData:
     cdef ArrowSchema schema
     cdef ArrowArray* chunks
     cdef index_t count, rows
+    cdef bint unread
 
-    def __cinit__(self, source):
+    def __cinit__(self, source, bint only_plain=False):
+        """With `only_plain`, a table that has dictionaries or extension types is left unread."""
+        cdef index_t i
         capsule = source.__arrow_c_stream__()
         cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
             capsule, "arrow_array_stream")
         require(stream.get_schema(stream, &self.schema) == 0, "a readable Arrow stream")
+        for i in range(self.schema.n_children if only_plain else 0):
+            if self.schema.children[i].dictionary or is_extension(self.schema.children[i]):
+                self.unread = True
+                return
         while True:
             self.chunks = <ArrowArray*>grown(self.chunks, self.count, sizeof(ArrowArray))
             require(stream.get_next(stream, &self.chunks[self.count]) == 0,

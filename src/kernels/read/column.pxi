@@ -172,9 +172,10 @@ cdef class ArrowReader:
     """Columns through the Arrow C interface, for a library that says what its formats are."""
     cdef object library
     cdef dict types
+    cdef bint converts  # whether it must convert its categories and objects to export them
 
-    def __init__(self, library):
-        self.library, self.types = library, {}
+    def __init__(self, library, bint converts):
+        self.library, self.types, self.converts = library, {}, converts
 
     cdef Column read(self, ArrowData source, index_t child):
         """None unless the values have a fixed width. They are copied only if need be."""
@@ -237,11 +238,14 @@ cdef class ArrowReader:
 
     def table(self, native, on=None):
         cdef Table table = Table.__new__(Table)
-        cdef ArrowData source = ArrowData.__new__(ArrowData, native)
+        cdef ArrowData source = ArrowData.__new__(ArrowData, native, self.converts)
         cdef index_t i, count = source.schema.n_children
         table.library, table.origin, table.reader, table.source = self.library, native, self, source
         table.names = [source.schema.children[i].name.decode() for i in range(count)]
         table.columns = [None] * count
+        if source.unread:
+            table.source = None
+            table.origin = [self.library.native_at(native, i) for i in range(count)]
         return table
 
 

@@ -8,10 +8,9 @@ cdef enum:
 
 # What one column keeps alive. Each may be moved out of its table and released on its own.
 cdef struct Exported:
-    const void* buffers[2]
+    const void* buffers[3]
+    void* allocated[3]  # those of them that are its own
     PyObject* owner
-    void* valid
-    void* packed_bits
 
 
 cdef void drop(PyObject* owner) noexcept with gil:
@@ -25,8 +24,8 @@ cdef void release_array(ArrowArray* array) noexcept nogil:
         if array.children[i].release:
             array.children[i].release(array.children[i])
     free(array.children)
-    free(own.valid)
-    free(own.packed_bits)
+    for i in range(3):
+        free(own.allocated[i])
     if own.owner and Py_IsInitialized():
         drop(own.owner)
     free(own)
@@ -88,6 +87,17 @@ cdef Exported* open_array(ArrowArray* array, index_t rows, index_t children) exc
     return own
 
 
+cdef tuple open_struct(index_t columns, index_t rows, ArrowSchema** schema, ArrowArray** array):
+    """The capsules of a struct array whose columns have yet to be opened."""
+    schema[0] = <ArrowSchema*>zeroed(sizeof(ArrowSchema))
+    schema_capsule = PyCapsule_New(schema[0], "arrow_schema", free_schema)
+    array[0] = <ArrowArray*>zeroed(sizeof(ArrowArray))
+    array_capsule = PyCapsule_New(array[0], "arrow_array", free_array)
+    open_schema(schema[0], b"+s", b"", columns)
+    open_array(array[0], rows, columns)
+    return schema_capsule, array_capsule
+
+
 cdef index_t pack_flags(const uint8_t* flags, index_t count, uint8_t flip,
                         uint8_t* bits) noexcept nogil:
     """Write flags that are 0 or 1 as bits, and return how many are 1."""
@@ -132,18 +142,15 @@ cdef class Export:
         self.names, self.columns, self.blocks, self.rows = names, columns, blocks, rows
 
     def __arrow_c_array__(self, requested_schema=None):
-        cdef ArrowSchema* schema = <ArrowSchema*>zeroed(sizeof(ArrowSchema))
-        schema_capsule = PyCapsule_New(schema, "arrow_schema", free_schema)
-        cdef ArrowArray* array = <ArrowArray*>zeroed(sizeof(ArrowArray))
-        array_capsule = PyCapsule_New(array, "arrow_array", free_array)
+        cdef ArrowSchema* schema
+        cdef ArrowArray* array
         cdef index_t i, count = len(self.columns)
-        open_schema(schema, b"+s", b"", count)
-        open_array(array, self.rows, count)
+        capsules = open_struct(count, self.rows, &schema, &array)
         for i in range(count):
             format, values, misses = self.columns[i]
             open_schema(schema.children[i], format, (<str?>self.names[i]).encode(), 0)
             self.export(array.children[i], format, values, misses)
-        return schema_capsule, array_capsule
+        return capsules
 
     cdef int export(self, ArrowArray* array, const char* format, tuple slot,
                     tuple misses) except -1:
@@ -152,18 +159,19 @@ cdef class Export:
         cdef Exported* own = open_array(array, rows, 0)
         cdef const uint8_t* flags
         if format[0] == b"b":
-            own.buffers[1] = own.packed_bits = zeroed(size)
-            pack_flags(<const uint8_t*>values.data, rows, 0, <uint8_t*>own.packed_bits)
+            own.buffers[1] = own.allocated[1] = zeroed(size)
+            pack_flags(<const uint8_t*>values.data, rows, 0, <uint8_t*>own.allocated[1])
         else:
             own.buffers[1], own.owner = values.data, <PyObject*>self.blocks[slot[0]]
             Py_XINCREF(own.owner)
         if format[0] == b"t":
-            own.valid = zeroed(size)
-            array.null_count = pack_times(<const int64_t*>values.data, rows, <uint8_t*>own.valid)
+            own.allocated[0] = zeroed(size)
+            array.null_count = pack_times(<const int64_t*>values.data, rows,
+                                          <uint8_t*>own.allocated[0])
         elif misses is not None:
             flags = <const uint8_t*>row_of(self.blocks, misses, rows).data
             if memchr(flags, 1, rows):
-                own.valid = zeroed(size)
-                array.null_count = pack_flags(flags, rows, 0xFF, <uint8_t*>own.valid)
-        own.buffers[0] = own.valid if array.null_count else NULL
+                own.allocated[0] = zeroed(size)
+                array.null_count = pack_flags(flags, rows, 0xFF, <uint8_t*>own.allocated[0])
+        own.buffers[0] = own.allocated[0] if array.null_count else NULL
         return 0

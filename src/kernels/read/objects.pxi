@@ -19,3 +19,19 @@ def take_objects(source, found, miss, out):
         old = targets[i]
         targets[i] = new
         Py_XDECREF(old)
+
+
+def object_classes(source):
+    """The set of the classes of an object array's items."""
+    require(source.dtype.kind == "O", "an object array")
+    cdef Array objects = strided(source)
+    cdef PyObject* item
+    cdef void* previous = NULL
+    cdef index_t i
+    classes = set()
+    for i in range(objects.size):
+        item = (<PyObject**>objects.data)[i * objects.step]
+        if item and item.ob_type != previous:
+            previous = item.ob_type
+            classes.add(<object>previous)
+    return classes

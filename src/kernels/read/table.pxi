@@ -152,17 +152,19 @@ cdef class PandasReader:
     cpdef list names(self, header):
         cdef ArrowData texts
         cdef Text text
-        cdef index_t row
+        cdef index_t chunk, row
         cdef int layout
         values = header._data if self.private and type(header) is self.plain_index else None
         if self.layouts.get(type(values)) == ARROW_TEXT:  # pandas' tolist is ten times slower
             texts = ArrowData.__new__(ArrowData, values._pa_array)
-            if texts.count == 1 and texts.chunks.null_count == 0:
-                names, layout = [], texts.text_layout()
-                for row in range(texts.rows):
-                    text = text_at(texts.chunks, layout, row)
+            names, layout = [], texts.text_layout()
+            for chunk in range(texts.count):
+                for row in range(texts.chunks[chunk].length):
+                    if is_null(&texts.chunks[chunk], row):
+                        return header.tolist()
+                    text = text_at(&texts.chunks[chunk], layout, row)
                     names.append(text.data[:text.size].decode() if text.size else "")
-                return names
+            return names
         return header.tolist()
 
     def frame(self, frame, on=None):

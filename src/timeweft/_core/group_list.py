@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import AlignError, Option
-from .._tables import Column, Library, Native, is_blank
+from .._tables import Column, Library, Native, is_blank, type_name
 from .._tables.values import labels
 from .._time.units import NAT, Array
 from .groups import ascending, first_rows, group_labels, holds_integers, same_unit
@@ -114,15 +114,29 @@ def _first_rows(series: Series, codes: Array, threads: int | None) -> Array:
     return np.sort(starts if samples.rows is None else samples.rows[starts], kind="stable")
 
 
+def _exact_type(key: Column) -> Hashable:
+    """What tells a key's type from another's. Categories may differ where their names do not."""
+    if key.type.dtype is not None:
+        return key.type
+    name = type_name(key)
+    return id(key) if name.lower().startswith(("cat", "dict", "enum")) else (key.library, name)
+
+
 def list_groups(series: Sequence[Series], count: int, threads: int | None) -> GroupList:
     """The groups of those series that have codes."""
-    seen = np.zeros(count, bool)
-    holders, found = [], []
+    seen, unseen, none = np.zeros(count, bool), count, np.empty(0, np.intp)
+    holders, found, known_types = [], [], set()
     for one in series:
         if (codes := one.codes) is not None:
-            rows = np.empty(0, np.intp) if seen.all() else _first_rows(one, codes, threads)
-            rows = rows[~seen[codes[rows]]]
-            seen[codes[rows]] = True
-            holders.append((one, rows))
-            found.append(codes[rows])
+            rows = none
+            if unseen:
+                rows = _first_rows(one, codes, threads)
+                rows = rows[~seen[codes[rows]]]
+                seen[codes[rows]] = True
+                unseen -= len(rows)
+            types = tuple(_exact_type(key) for key in one.by)
+            if len(rows) or types not in known_types:  # the keys' type must hold those of all
+                known_types.add(types)
+                holders.append((one, rows))
+                found.append(codes[rows])
     return GroupList(holders, np.concatenate(found), count)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Hashable, Sequence
+from itertools import accumulate, pairwise
 from numbers import Number
 from typing import Any
 
@@ -20,8 +21,11 @@ def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
 
 
 def holds_integers(column: Column) -> bool:
-    data = column.data
-    return data is not None and column.mask is None and np.can_cast(data.dtype, np.int64)
+    dtype = column.type.dtype
+    if dtype is None or column.mask is not None:
+        return False
+    kind = dtype.kind
+    return kind in "bi" or (kind == "u" and dtype.itemsize < 8)
 
 
 def _encode_objects(objects: list[Any], known: dict[Any, int]) -> Array:
@@ -63,7 +67,7 @@ def recode(codes: Array, replacements: Array, threads: int | None) -> Array:
 
 
 def _split(codes: Array, parts: Sequence[Any]) -> list[Array]:
-    return np.split(codes, np.cumsum([len(part) for part in parts[:-1]], dtype=np.intp))
+    return [codes[start:stop] for start, stop in pairwise(accumulate(map(len, parts), initial=0))]
 
 
 def same_unit(columns: Sequence[Column]) -> list[Array] | None:

@@ -22,7 +22,9 @@ def sorted_times(keys: Array) -> tuple[Array, Array]:
 
 
 def time_order(keys: Array) -> Array:
-    return sorted_times((keys ^ np.uint64(1 << 63)).view(np.int64) if keys.dtype == UINT64 else keys)[1]
+    return sorted_times(
+        (keys ^ np.uint64(1 << 63)).view(np.int64) if keys.dtype == UINT64 else keys
+    )[1]
 
 
 def times_ascend(times: Times, threads: int | None) -> bool:

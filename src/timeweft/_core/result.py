@@ -8,12 +8,12 @@ import pandas as pd
 
 from .. import _kernels
 from .._errors import AlignError, Option
-from .._machine import check_result_fits, take_each, threads_for
+from .._machine import check_result_fits, threads_for
 from .._tables import Block, Native
 from .._time.margin import check_fine_enough
 from .._time.units import NAT, Array
 from .axis import Axis
-from .layout import Slot, Taken
+from .layout import Slot
 from .plan import Plan
 from .rows import Rows
 from .samples import changed_error, check_order, checked
@@ -116,17 +116,19 @@ class Result:
         column: Array = self.blocks[slot[0]][slot[1]]
         return column
 
-    def _take(self, taken: Taken) -> Native:
-        library, rows = self.layout.library, self.filled(taken.rows)
-        parts = [
-            library.take(library.adopt(own.columns[taken.column]), rows[start:stop])
-            for series, start, stop in sorted(self._matched, key=lambda part: part[1:])
-            if (own := series[taken.series]) is not None
-        ]
-        return parts[0] if len(parts) == 1 else library.concat(parts)
+    def _taken(self, threads: int | None) -> dict[int, Native]:
+        library = self.layout.library
+        parts: dict[int, list[Native]] = {own.position: [] for own in self.layout.taken}
+        for series, start, stop in sorted(self._matched, key=lambda part: part[1:]):
+            own = [(t, one) for t in self.layout.taken if (one := series[t.series]) is not None]
+            natives = [library.adopt(one.columns[taken.column]) for taken, one in own]
+            rows = [self.filled(taken.rows)[start:stop] for taken, _ in own]
+            for (taken, _), native in zip(own, own and library.take_many(natives, rows, threads)):
+                parts[taken.position].append(native)
+        return {place: p[0] if len(p) == 1 else library.concat(p) for place, p in parts.items()}
 
     def columns(self, threads: int | None) -> tuple[dict[int, Native], list[Block]]:
-        """The filled columns by position, less those that are exported."""
+        """The filled columns by position, and the blocks that pandas takes as they are."""
         layout, library, blocks = self.layout, self.layout.library, self.blocks
         natives = {}
         for position, (block, row), misses, zone, style, format in layout.built:
@@ -137,8 +139,11 @@ class Result:
             parts = [library.adopt(axis.columns[place]) for axis in self._axes]
             natives[place] = parts[0] if self._axes[0].owned else library.concat(parts)
         if layout.taken:
-            taken = take_each(self._take, layout.taken, self.rows, threads)
-            natives.update(zip([own.position for own in layout.taken], taken))
+            natives.update(self._taken(threads))
+        if layout.exported:
+            positions = [own.position for own in layout.built if own.format]
+            export = _kernels.Export(list(map(str, positions)), layout.exported, blocks, self.rows)
+            natives.update(zip(positions, library.exported_natives(export)))
         return natives, [(blocks[number], positions) for number, positions in layout.direct]
 
     def table(
@@ -146,19 +151,13 @@ class Result:
     ) -> Any:
         """The result in its library, with `more` columns after the planned ones."""
         layout, library = self.layout, self.layout.library
-        if layout.exported and len(layout.exported) == len(names):
+        if library.arrow_based and len(layout.exported) == len(names):
             return library.from_export(
                 _kernels.Export(names, layout.exported, self.blocks, self.rows)
             )
         natives, blocks = self.columns(threads)
         if more:
             natives.update(enumerate(more, layout.width))
-        if layout.exported:
-            positions = [own.position for own in layout.built if own.format]
-            export = _kernels.Export(
-                list(map(str, positions)), layout.exported, self.blocks, self.rows
-            )
-            natives.update(zip(positions, library.read(library.from_export(export)).natives))
         if index is None and not library.arrow_based:
             index = pd.RangeIndex.from_range(range(self.rows))
         return library.table(names, natives, blocks, index)

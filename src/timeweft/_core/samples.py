@@ -9,6 +9,7 @@ from .. import _kernels
 from .._errors import SORT_ADVICE, Advice, AlignError, Option, Row, null_time_error, unsorted_error
 from .._kernels import Samples
 from .._machine import take_each, threads_for
+from .._rules.rule import Rule
 from .._time.clock import known_keys
 from .._time.times import TimeType
 from .._time.units import UINT64, Array
@@ -38,12 +39,16 @@ def arrange(
             one.samples = Samples(one.times.keys, len(one.times.keys))
             one.samples.unchecked = not one.times.checked
             return
-        interleave = ascending_axis is not None and _can_interleave(one, ascending_axis)
+        interleave = ascending_axis is not None and _can_interleave(
+            one.rule, one.time_type, ascending_axis
+        )
         one.samples = ordered_samples(one, groups, threads, interleave)
         if one.rule.rearranges:
             one.samples = _revised(one, one.samples)
 
-    left = _kernels.unarranged(series, check_later, functools.partial(threads_for, requested=threads))
+    left = _kernels.unarranged(
+        series, check_later, functools.partial(threads_for, requested=threads)
+    )
     if left:
         # One thread sorts a series, so several are sorted side by side.
         sorting = sum(len(one.times.keys) for one in left if one.rule.sort)
@@ -55,13 +60,13 @@ def _ready_as_it_is(series: Series) -> bool:
     return not (series.by or rule.sort or rule.rearranges or series.times.starts_with_null())
 
 
-def _can_interleave(series: Series, axis: TimeType) -> bool:
-    rule = series.rule
+@functools.lru_cache(maxsize=256)
+def _can_interleave(rule: Rule, series: TimeType, axis: TimeType) -> bool:
     return not (
         rule.rearranges
         or rule.unique
         or any(method.covers for method in rule.methods)
-        or any(d.varies(axis) or d.varies(series.time_type) for d in rule.durations)
+        or any(d.varies(axis) or d.varies(series) for d in rule.durations)
     )
 
 
@@ -111,7 +116,9 @@ def ordered_samples(
     bounds, (keys_by_group, rows) = _kernels.partition(codes, groups, [keys, None], workers)
     if not ascends and not ascends_between(keys_by_group, bounds):
         columns = list(_sorted(series, keys))
-        bounds, (keys_by_group, rows) = _kernels.partition(codes[columns[1]], groups, columns, workers)
+        bounds, (keys_by_group, rows) = _kernels.partition(
+            codes[columns[1]], groups, columns, workers
+        )
     samples = _samples(
         times.keys[rows] if times.keys.dtype == UINT64 else keys_by_group, rows, groups
     )

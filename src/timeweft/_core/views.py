@@ -28,7 +28,9 @@ Need: TypeAlias = int | tuple[Any, ...] | None
 def present(series: Series, position: int) -> Samples:
     """The samples that have a value in a column."""
     column = series.columns[position]
-    kept = present_rows(column, series.samples.rows, threads_for(len(column) / 2, series.rule.threads))
+    kept = present_rows(
+        column, series.samples.rows, threads_for(len(column) / 2, series.rule.threads)
+    )
     return series.samples if kept is None else only(checked(series), kept)
 
 

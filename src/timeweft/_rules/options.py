@@ -141,7 +141,13 @@ class Options:
         rule: Rule = self._rules.get(item.key) or remember(
             self._rules,
             item.key,
-            Rule(self.inherited, dict(item.options), self.caller, self.dtype is not None, self.threads),
+            Rule(
+                self.inherited,
+                dict(item.options),
+                self.caller,
+                self.dtype is not None,
+                self.threads,
+            ),
         )
         return rule
 

@@ -73,7 +73,12 @@ class Rule:
     """`given` holds every option in force, and `own` those of the series' Source."""
 
     def __init__(
-        self, inherited: dict[str, Any], own: dict[str, Any], caller: str, converts: bool = False, threads: int | None = None
+        self,
+        inherited: dict[str, Any],
+        own: dict[str, Any],
+        caller: str,
+        converts: bool = False,
+        threads: int | None = None,
     ) -> None:
         """`converts` says that the call has a `dtype`."""
         given = self.given = {**inherited, **own}

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from .._errors import AlignError
-from .._kernels import Column, Export
+from .._kernels import Column, Export, TakenTexts
+from .._machine import threads_for
 from .._time.units import Array
 from .base import Block, Native
 from .formats import DATE64, ArrowBased
@@ -19,7 +20,8 @@ from .numpy import plain
 # By the id of a type, since not every extension type can be hashed.
 VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 SHORT_TEXT = {pa.string().id: pa.large_string(), pa.binary().id: pa.large_binary()}
-TEXT = {*VIEWS, *SHORT_TEXT, *(type.id for type in VIEWS.values())}
+PLAIN_TEXT = {*SHORT_TEXT, *(type.id for type in SHORT_TEXT.values())}
+TEXT = {*VIEWS, *PLAIN_TEXT}
 # What a chunk with 32-bit offsets can hold. Past it, some versions of Arrow wrap around.
 MOST_ITEMS = 2**31 - 2
 
@@ -257,6 +259,15 @@ class Arrow(ArrowBased):
             ) from None
         return pa.chunked_array(chunks, type)
 
+    def take_many(
+        self, natives: list[Native], rows: list[Array], threads: int | None
+    ) -> list[Native]:
+        if all(n.type.id in PLAIN_TEXT and n.num_chunks == 1 and len(n) for n in natives):
+            texts = TakenTexts(natives, rows, threads_for(5 * len(natives) * len(rows[0]), threads))
+            if texts:
+                return list(pa.Table.from_batches([pa.record_batch(texts)]).columns)
+        return super().take_many(natives, rows, threads)
+
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:
             return natives[0]
@@ -295,6 +306,9 @@ class Arrow(ArrowBased):
     def from_export(self, export: Export) -> pa.Table:
         return pa.Table.from_batches([pa.record_batch(export)])
 
+    def exported_natives(self, export: Export) -> list[Native]:
+        return list(self.from_export(export).columns)
+
     def to_arrow(self, native: Native) -> Any:
         return native
 
@@ -305,4 +319,4 @@ class Arrow(ArrowBased):
         return pa.table([natives[i] for i in range(len(names))], names=list(map(str, names)))
 
 
-LIBRARY = Arrow()
+LIBRARY = Arrow(converts=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._errors import AlignError
 from .._kernels import Column, Export, Table
+from .._machine import take_each
 from .._time.units import Array
 
 # A column as its library holds it: a NumPy or pandas array, a Polars Series, a ChunkedArray.
@@ -99,9 +100,21 @@ class Library(ABC):
     @abstractmethod
     def nulls(self, native: Native) -> Array: ...
 
+    def hides_nulls(self, native: Native) -> bool:
+        """Whether only decoding the column may show its nulls and NaN."""
+        return True
+
     @abstractmethod
     def take(self, native: Native, rows: Array) -> Native:
         """The given rows, with a null for each -1."""
+
+    def take_many(
+        self, natives: list[Native], rows: list[Array], threads: int | None
+    ) -> list[Native]:
+        """`take` for each of some columns, with equally many rows."""
+        return take_each(
+            lambda pair: self.take(*pair), list(zip(natives, rows)), len(rows[0]), threads
+        )
 
     @abstractmethod
     def concat(self, natives: Sequence[Native]) -> Native:
@@ -117,6 +130,9 @@ class Library(ABC):
 
     def from_export(self, export: Export) -> Any:
         raise NotImplementedError
+
+    def exported_natives(self, export: Export) -> list[Native]:
+        return self.read(self.from_export(export)).natives
 
     @abstractmethod
     def to_arrow(self, native: Native) -> Any: ...

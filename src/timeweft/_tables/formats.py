@@ -15,8 +15,8 @@ DATE64 = "date64"
 
 
 class ArrowBased(Library):
-    def __init__(self) -> None:
-        self.reader = ArrowReader(self)
+    def __init__(self, *, converts: bool) -> None:
+        self.reader = ArrowReader(self, converts)
 
     def read(self, table: Any, on: Hashable = None) -> Table:
         return self.reader.table(self.in_memory(table))

@@ -19,7 +19,7 @@ from pandas.arrays import (
 )
 
 from .._errors import AlignError
-from .._kernels import Column, ColumnType, PandasReader, Table, column_type, take_objects
+from .._kernels import Column, ColumnType, Export, PandasReader, Table, column_type, take_objects
 from .._time.calendar import tzinfo_of
 from .._time.units import NANOSECONDS, Array, in_unit
 from .base import Block, Library, Native
@@ -90,6 +90,15 @@ def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
 @functools.lru_cache(maxsize=1024)
 def _placement(position: int) -> Array:
     return np.array([position], np.intp)
+
+
+def _like(native: ArrowExtensionArray, array: Any) -> Native:
+    """An Arrow column, held as `native` holds its own."""
+    if type(native) is ArrowExtensionArray:
+        return ArrowExtensionArray(array)
+    if _private() and hasattr(native, "_from_pyarrow_array"):
+        return native._from_pyarrow_array(array)
+    return native.dtype.__from_arrow__(array)
 
 
 def _is_temporal(native: Native) -> bool:
@@ -219,14 +228,31 @@ class Pandas(Library):
 
     def take(self, native: Native, rows: Array) -> Native:
         if isinstance(native, ArrowExtensionArray):
-            taken = _arrow().take(native.__arrow_array__(), rows)
-            plain_arrow = type(native) is ArrowExtensionArray
-            return ArrowExtensionArray(taken) if plain_arrow else native.dtype.__from_arrow__(taken)
+            return _like(native, _arrow().take(native.__arrow_array__(), rows))
         if type(native) is np.ndarray and native.dtype == object and native.flags.aligned:
             taken = np.empty(len(rows), object)
             take_objects(native, np.ascontiguousarray(rows, np.intp), np.nan, taken)
             return taken
         return take(native, rows, allow_fill=True)
+
+    def hides_nulls(self, native: Native) -> bool:
+        return not isinstance(native, pd.Categorical)
+
+    def take_many(
+        self, natives: list[Native], rows: list[Array], threads: int | None
+    ) -> list[Native]:
+        if not all(isinstance(native, ArrowExtensionArray) for native in natives):
+            return super().take_many(natives, rows, threads)
+        taken = _arrow().take_many([native.__arrow_array__() for native in natives], rows, threads)
+        return list(map(_like, natives, taken))
+
+    def format_of(self, dtype: np.dtype[Any], zone: Any, style: str) -> bytes | None:
+        if not style.startswith(ARROW):
+            return None
+        return _arrow().format_of(dtype, zone, style.removeprefix(ARROW))
+
+    def exported_natives(self, export: Export) -> list[Native]:
+        return list(map(ArrowExtensionArray, _arrow().exported_natives(export)))
 
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:

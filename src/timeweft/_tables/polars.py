@@ -77,7 +77,12 @@ class Polars(ArrowBased):
         return list(native.to_list())
 
     def nulls(self, native: Native) -> Array:
+        if not native.null_count():
+            return np.zeros(len(native), bool)
         return np.asarray(native.is_null().to_numpy())
+
+    def hides_nulls(self, native: Native) -> bool:
+        return False
 
     def take(self, native: Native, rows: Array) -> Native:
         missed = rows < 0
@@ -166,4 +171,4 @@ def _zone_name(zone: Any) -> str:
     return str(pa.timestamp("s", zone).tz)
 
 
-LIBRARY = Polars()
+LIBRARY = Polars(converts=True)

@@ -3,19 +3,22 @@
 import datetime as dt
 import re
 from numbers import Integral
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._errors import AlignError
-from .._kernels import Column
+from .._kernels import Column, object_classes
 from .._time.times import UNTYPED, Times, times_of
 from .._time.units import Array
 from .base import type_name
 from .numpy import object_array
 from .pandas import LIBRARY as PANDAS
 from .values import decoded
+
+NEVER_NULL = {dt.date, dt.datetime, dt.timedelta, pd.Timestamp, pd.Timedelta, int}
 
 
 def read_times(column: Column) -> Times:
@@ -55,12 +58,16 @@ def _parse_objects(column: Column) -> Column:
     """Python objects as a typed column; the column itself if all are null."""
     if not type_name(column).lower().startswith(("object", "null")):
         raise _not_times(type_name(column))
-    objects = object_array(column.library.objects(column.native))
-    nulls = np.asarray(pd.isna(objects))
-    present = objects[~nulls]
+    objects = column.native
+    if not isinstance(objects, np.ndarray):
+        objects = object_array(column.library.objects(objects))
+    present, nulls, kinds = objects, np.zeros(len(objects), bool), object_classes(objects)
+    if not kinds <= NEVER_NULL:
+        nulls = np.asarray(pd.isna(objects))
+        present = objects[~nulls]
+        kinds = object_classes(present)
     if not len(present):
         return column
-    kinds = set(map(type, present))
 
     def all_are(*bases: type) -> bool:
         return all(issubclass(kind, bases) and kind is not bool for kind in kinds)
@@ -89,7 +96,8 @@ def _unit(present: Array, kinds: set[type]) -> str:
     if kinds <= {dt.date, dt.datetime, dt.timedelta}:
         return "us"
     wrap = pd.Timedelta if isinstance(present[0], dt.timedelta | np.timedelta64) else pd.Timestamp
-    return "ns" if any(wrap(time).unit == "ns" for time in present) else "us"
+    times = present if kinds == {wrap} else map(wrap, present)
+    return "ns" if "ns" in map(attrgetter("unit"), times) else "us"
 
 
 def _datetimes(present: Array, kinds: set[type]) -> tuple[Array, Any]:
@@ -97,11 +105,18 @@ def _datetimes(present: Array, kinds: set[type]) -> tuple[Array, Any]:
         days = np.fromiter(map(dt.date.toordinal, present), np.int64, len(present))
         return (days - dt.date(1970, 1, 1).toordinal()).view("M8[D]"), None
     zone = getattr(present[0], "tzinfo", None)
-    if any((getattr(time, "tzinfo", None) is None) != (zone is None) for time in present):
-        raise AlignError("the times mix zoned and naive datetimes. Give all of them a zone.")
+    mixed = AlignError("the times mix zoned and naive datetimes. Give all of them a zone.")
+    # pandas would take naive times to be in the zone, but it refuses zoned ones among the naive.
+    if zone is not None and any(getattr(time, "tzinfo", None) is None for time in present):
+        raise mixed
     unit = _unit(present, kinds)
     dtype = f"M8[{unit}]" if zone is None else pd.DatetimeTZDtype(unit, "UTC")
-    return pd.DatetimeIndex(present, dtype=dtype).asi8.view(f"M8[{unit}]"), zone
+    try:
+        return pd.DatetimeIndex(present, dtype=dtype).asi8.view(f"M8[{unit}]"), zone
+    except ValueError:
+        if zone is None and any(getattr(time, "tzinfo", None) for time in present):
+            raise mixed from None
+        raise
 
 
 def _numbers(present: Array, *, whole: bool) -> Array:

@@ -29,7 +29,8 @@ def decoded(column: Column) -> Column:
 
 def absent(column: Column) -> Array | None:
     """Where the column is null or NaN, or None if it is nowhere."""
-    column = decoded(column)
+    if column.type.dtype is None and column.library.hides_nulls(column.native):
+        column = decoded(column)
     data = column.data
     if data is None:
         flags: Array | None = column.library.nulls(column.native)
@@ -108,7 +109,11 @@ def as_ranks(column: Column, threads: int = 1) -> Column:
         codes, rows = _kernels.encode([codes], threads)
         distinct = _ranks_of_values(decoded(library.column(library.take(column.native, rows))))
         assert distinct.data is not None
-        return array_column(distinct.data[codes])
+        with np.errstate(over="ignore"):
+            narrow = distinct.data.astype(np.float32)
+        return array_column(
+            (narrow if (narrow == distinct.data).all() else distinct.data).take(codes)
+        )
     data = column.data
     assert data is not None
     if dtype.kind == "f":

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,11 @@ class Grid:
 
     every: Duration
     spans: tuple[tuple[Any, Any], ...]
+
+    @property
+    def sides(self) -> list[Sequence[Any]]:
+        """All starts, and all ends."""
+        return [list(map(itemgetter(side), self.spans)) for side in (0, 1)]
 
     @property
     def is_bounded(self) -> bool:
@@ -61,9 +67,12 @@ def grid(
     if start is not None or end is not None:
         raise AlignError("a grid takes either start and end, or spans.")
     try:
-        return Grid(step, tuple([(first, last) for first, last in spans]))
-    except (TypeError, ValueError):
-        raise AlignError("spans must be a list of (start, end) pairs.") from None
+        pairs: Any = tuple(map(tuple, spans))
+        if set(map(len, pairs)) <= {2}:
+            return Grid(step, pairs)
+    except TypeError:
+        pass
+    raise AlignError("spans must be a list of (start, end) pairs.")
 
 
 def guess_type(grid: Grid) -> tuple[TimeType, Any]:
@@ -154,4 +163,5 @@ def _many_timestamps(
     except (ValueError, TypeError, OverflowError):  # which reading them one by one will explain
         return None
     tick = tick_of(np.dtype(f"M8[{stamps.unit}]"))
-    return None if stamps.hasnans else [key * tick for key in stamps.asi8.tolist()]
+    keys: list[int] = stamps.asi8.tolist()
+    return None if stamps.hasnans else keys if tick == 1 else [key * tick for key in keys]

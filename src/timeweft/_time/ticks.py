@@ -100,7 +100,9 @@ def _grid_type(step: Duration, extents: Sequence[Extent], model: TimeType, bound
     typed = [(e.earliest.type, e.timing.delay) for e in extents if e.earliest.type is not UNTYPED]
     if model.temporal:
         ticks = [finest_tick(type, delay) for type, delay in typed] or [model.tick]
-        return model.with_tick(min(*ticks, coarsest_tick(math.gcd(step.amount, *bounds))))
+        return model.with_tick(
+            1 if 1 in ticks else min(*ticks, coarsest_tick(math.gcd(step.amount, *bounds)))
+        )
     if step.is_fractional or any(is_real(*own) for own in typed) or set(map(type, bounds)) - {int}:
         return REAL
     unsigned = typed and all(own is UNSIGNED for own, _ in typed)
@@ -152,7 +154,7 @@ class _Resolver:
             if keys is None:
                 raise AlignError(f"a delayed time does not fit in {self.type.dtype}.")
             times, delay = Times(keys, self.type), None
-        shift = sum(
+        shift = (delay or back or 0) and sum(
             sum(d.limits(self.type)) // 2 if d.months else d.amount for d in (delay, back) if d
         )
         ticks = math.floor(shift // tick) + 1 if strict else math.ceil(ceil_div(shift, tick))
@@ -304,29 +306,34 @@ def resolve(grid: Grid, extents: Sequence[Extent], groups: int, type: TimeType, 
             if duration is not None:
                 duration.check_suits(type)
     on_wall = follows_wall(step, type)
-    starts, ends = (
-        read_bounds([span[side] for span in grid.spans], type, zone, on_wall) for side in (0, 1)
-    )
+    starts, ends = (read_bounds(own, type, zone, on_wall) for own in grid.sides)
+    bounded = None not in starts and None not in ends
     kinds: dict[tuple[bool, bool], list[int]] = {}
-    for place, (start, end) in enumerate(zip(starts, ends)):
-        kinds.setdefault((start is None, end is None), []).append(place)
-        if start is not None and end is not None and end < start:
+    for place in range(0 if bounded else len(starts)):
+        kinds.setdefault((starts[place] is None, ends[place] is None), []).append(place)
+    for place in range(len(starts)) if bounded else kinds.get((False, False), ()):
+        if ends[place] < starts[place]:
             first, last = grid.spans[place]
             raise AlignError(f"the grid ends at {last!r}, before its start at {first!r}.")
-    type = _grid_type(step, extents, type, [n for n in (*starts, *ends) if n is not None])
+    bounds = starts + ends
+    type = _grid_type(
+        step, extents, type, bounds if bounded else [n for n in bounds if n is not None]
+    )
     steps: Steps
     if type.real:
         steps = RealSteps(step, type, [start for start in starts if start is not None])
     else:
         steps = (WallSteps if on_wall else EvenSteps)(step, type, zone)
 
-    resolver = _Resolver(step, steps, zone, [] if grid.is_bounded else extents)
+    resolver = _Resolver(step, steps, zone, [] if bounded else extents)
     origins = np.zeros((groups, len(starts)), np.float64 if type.real else np.int64)
     counts = np.zeros((groups, len(starts)), np.int64)
-    for places in kinds.values():
-        own = resolver.pieces([starts[p] for p in places], [ends[p] for p in places])
-        where = places if len(kinds) > 1 else slice(None)
-        origins.T[where], counts.T[where] = own
+    if len(kinds) > 1:
+        for places in kinds.values():
+            own = resolver.pieces([starts[p] for p in places], [ends[p] for p in places])
+            origins.T[places], counts.T[places] = own
+    elif starts:
+        origins.T[:], counts.T[:] = resolver.pieces(starts, ends)
     total = counts.item(0) if counts.size == 1 else int(counts.sum())
     if counts.size > 1 and counts.sum(dtype=np.float64) >= 2**63:
         raise AlignError("the grid has too many times to count.")

@@ -1,0 +1,107 @@
+# Taking rows of Arrow text columns, all columns at once and into one struct array.
+
+cdef struct TextTake:
+    ArrowArray source
+    int layout
+    const index_t* rows
+    index_t count
+    # The result, whose buffers are NULL if it would not fit or there was no memory.
+    void* offsets
+    char* data
+    uint8_t* valid
+    index_t nulls
+
+ctypedef fused offset_t:
+    int32_t
+    int64_t
+
+
+cdef bint take_text(const offset_t* starts, TextTake* take) noexcept nogil:
+    cdef const char* text = <const char*>take.source.buffers[2]
+    cdef const index_t* rows = take.rows
+    cdef index_t i, row, size, total = 0, count = take.count, length = take.source.length
+    cdef offset_t* offsets = <offset_t*>malloc((count + 1) * sizeof(offset_t))
+    take.offsets, take.valid = offsets, <uint8_t*>malloc(count // 8 + 1)
+    if offsets == NULL or take.valid == NULL:
+        return False
+    memset(take.valid, 0xFF, count // 8 + 1)
+    starts += take.source.offset
+    for i in range(count):
+        row, offsets[i] = rows[i], <offset_t>total
+        if <size_t>row >= <size_t>length or is_null(&take.source, row):
+            take.valid[i >> 3] ^= 1 << (i & 7)
+            take.nulls += 1
+        else:
+            total += starts[row + 1] - starts[row]
+    offsets[count] = <offset_t>total
+    if offsets[count] != total:
+        return False
+    cdef char* out = <char*>malloc(total + 16)
+    take.data = out
+    for i in range(count if out else 0):
+        size = offsets[i + 1] - offsets[i]
+        if size and size <= 16 and starts[rows[i]] <= starts[length] - 16:
+            memcpy(out + offsets[i], text + starts[rows[i]], 16)  # a fixed size needs no call
+        elif size:
+            memcpy(out + offsets[i], text + starts[rows[i]], size)
+    return out != NULL
+
+
+cdef class TakenTexts(Work):
+    """Rows of text columns that have one chunk each and no views. A row of -1 gives a null."""
+    cdef TextTake* takes
+    cdef list sources, rows
+    cdef bint failed
+
+    def __init__(self, list natives, list rows, int threads):
+        cdef ArrowData source
+        cdef TextTake* take
+        require(self.takes == NULL and len(natives) == len(rows) > 0, "rows for each column")
+        self.takes = <TextTake*>zeroed(len(natives) * sizeof(TextTake))
+        self.sources, self.rows = [ArrowData(native) for native in natives], list(rows)
+        for source, own in zip(self.sources, self.rows):
+            take = &self.takes[self.tasks]
+            take.layout, take.count = source.text_layout(), len(self.rows[0])
+            require(source.count == 1 and source.rows and take.layout != VIEWS, "one plain chunk")
+            take.source, take.rows = source.chunks[0], indices(own, take.count)
+            self.tasks += 1
+            self.cost += 5 * take.count
+        self.execute(threads)
+
+    def __dealloc__(self):
+        cdef index_t i
+        for i in range(self.tasks):
+            free(self.takes[i].offsets)
+            free(self.takes[i].data)
+            free(self.takes[i].valid)
+        free(self.takes)
+
+    cdef void run(self, index_t task, void* scratch) noexcept nogil:
+        cdef TextTake* take = &self.takes[task]
+        if not (take_text(<const int32_t*>take.source.buffers[1], take) if take.layout == OFFSETS32
+                else take_text(<const int64_t*>take.source.buffers[1], take)):
+            self.failed = True
+
+    def __bool__(self):
+        """Whether all columns fit, and have not been handed over yet."""
+        return not self.failed
+
+    def __arrow_c_array__(self, requested_schema=None):
+        require(self.tasks and not self.failed, "texts to hand over")
+        self.failed = True
+        cdef ArrowSchema* schema
+        cdef ArrowArray* array
+        cdef TextTake* take
+        cdef Exported* own
+        cdef index_t i
+        capsules = open_struct(self.tasks, self.takes.count, &schema, &array)
+        for i in range(self.tasks):
+            take = &self.takes[i]
+            open_schema(schema.children[i], (<ArrowData>self.sources[i]).schema.format, b"", 0)
+            own = open_array(array.children[i], take.count, 0)
+            own.allocated[0], own.allocated[1] = take.valid, take.offsets
+            own.allocated[2] = take.data
+            take.valid, take.offsets, take.data = NULL, NULL, NULL
+            memcpy(own.buffers, own.allocated, sizeof(own.buffers))
+            array.children[i].n_buffers, array.children[i].null_count = 3, take.nulls
+        return capsules
