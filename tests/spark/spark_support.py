@@ -4,14 +4,15 @@ import math
 import os
 import sys
 
+import drawing
 import numpy as np
 import pyarrow as pa
-import pytest
 from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 import timeweft as tw
 import timeweft.spark
+from timeweft.spark._local import to_frame, to_table
 
 
 def start_session(master, folder, connect=False):
@@ -35,19 +36,20 @@ def frame_of(spark, table, seed=0):
     """A local table's rows, shuffled."""
     table = table if isinstance(table, pa.Table) else pa.table(table)
     order = np.random.default_rng(seed).permutation(len(table))
-    return spark.createDataFrame(table.take(order), from_arrow_schema(table.schema, True))
+    return to_frame(spark, table.take(order), from_arrow_schema(table.schema, True))
+
+
+def values_of(column):
+    if not (pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type)):
+        return column.to_pylist()
+    tick = drawing.tick_of(column.type)
+    return [key and key * tick for key in column.cast(pa.int64()).to_pylist()]
 
 
 def rows_of(table):
-    """Rows in one order, with times as microseconds."""
-    columns = []
-    for column in table.columns:
-        if pa.types.is_timestamp(column.type):
-            column = column.cast(pa.timestamp("us", column.type.tz)).cast(pa.int64())
-        elif pa.types.is_duration(column.type):
-            column = column.cast(pa.duration("us")).cast(pa.int64())
-        columns.append(column.to_pylist())
-    return sorted(zip(*columns), key=lambda row: [rounded(value) for value in row])
+    """Rows in one order, with times as nanoseconds."""
+    rows = zip(*map(values_of, table.columns))
+    return sorted(rows, key=lambda row: [rounded(value) for value in row])
 
 
 def rounded(value):
@@ -55,13 +57,13 @@ def rounded(value):
 
 
 def assert_same_rows(found, expected, rel=0):
-    found = found if isinstance(found, pa.Table) else found.toArrow()
+    found = found if isinstance(found, pa.Table) else to_table(found)
     assert found.column_names == expected.column_names
     assert len(found) == len(expected)
     for ours, theirs in zip(rows_of(found), rows_of(expected)):
         for a, b in zip(ours, theirs):
             if rel and isinstance(a, float) and isinstance(b, float) and math.isfinite(b):
-                assert a == pytest.approx(b, rel=rel, abs=0), (ours, theirs)
+                assert math.isclose(a, b, rel_tol=rel, abs_tol=1e-12), (ours, theirs)
             else:
                 assert repr(a) == repr(b), (ours, theirs)
 

@@ -58,7 +58,7 @@ def test_skewed_and_small_groups_beside_shared_series(spark, rng, at, shared_row
         "quotes": tw.Source(series(rng, 400, "v", groups), direction="nearest"),
     }
     result = check_align(spark, tables, at, by="g", age=True)
-    assert plan_of(result).count("Exchange hashpartitioning(band") == shuffles
+    assert plan_of(result).count("Exchange hashpartitioning(_tw_band") == shuffles
 
 
 def plan_of(frame):

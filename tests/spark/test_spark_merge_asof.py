@@ -7,13 +7,14 @@ import pytest
 from spark_support import assert_same_rows, frame_of
 
 from timeweft.spark import merge_asof
+from timeweft.spark._local import to_table
 
 
 def check_merge(spark, left, right, tiebreak=None, **options):
     found = merge_asof(frame_of(spark, left), frame_of(spark, right), tiebreak=tiebreak, **options)
     expected = pd.merge_asof(pd.DataFrame(left), pd.DataFrame(right), **options)
     assert found.columns == list(expected)
-    assert_same_rows(found, pa.table(expected).cast(found.limit(0).toArrow().schema))
+    assert_same_rows(found, pa.table(expected).cast(to_table(found.limit(0)).schema))
 
 
 def test_nearest_within_a_tolerance(spark):

@@ -1,91 +1,161 @@
-"""The code that runs in tasks, without a JVM: any layout and any chunks give the local result."""
+"""The code that runs in tasks, without a JVM: any shards and any chunks give the local result.
 
+`python tests/spark/test_spark_tasks.py START STOP` checks that range of seeds.
+"""
+
+import pickle
 import random
+import sys
+from dataclasses import replace
+from unittest import mock
 
-import cases
-import drawing
 import numpy as np
 import pyarrow as pa
 import pytest
+from spark_cases import awkward_call, plain_call
+from spark_support import assert_same_rows
 
 import timeweft as tw
-from timeweft._rules.options import Options
-from timeweft.spark import _parcels
-from timeweft.spark._layout import Draws, Layout, lay_out
+from timeweft._rules.options import options_for
+from timeweft.spark import _grid, _parcels, _route
 from timeweft.spark._match import Matching
 from timeweft.spark._order import in_sample_order
-from timeweft.spark._parts import TIME, Part, key_names, positions_of, usable_options
-from timeweft.spark._route import route
+from timeweft.spark._parts import (
+    HASH,
+    KNOWN,
+    TIME,
+    Part,
+    SeriesPart,
+    key_names,
+    outputs_of,
+    positions_of,
+    reaches_of,
+    read_times,
+)
+from timeweft.spark._shards import Draws, Sharding, cut, draws_of
 
 [KEY] = key_names(1)
-OPTIONS = Options("align", {})
 
 
 def with_our_names(table):
     columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table]
-    return pa.table(columns, [{"time": TIME, "g": KEY}.get(n, n) for n in table.column_names])
+    ours = {"time": TIME, "g": KEY, "known": KNOWN}
+    return pa.table(columns, [ours.get(name, name) for name in table.column_names])
 
 
-def part_of(table, name=0, tiebreak=(), **options):
-    rule = OPTIONS.rule_for(tw.Source(table, **options))
-    keys = [KEY] * (KEY in table.column_names)
-    values = [n for n in table.column_names if n not in (TIME, KEY, *tiebreak)]
-    own = usable_options(rule, OPTIONS.inherited)
-    return Part(table.schema, keys, rule, name, own, values, list(tiebreak))
+def part_of(table, number=0, named=False, **options):
+    """A series for an axis of its own type."""
+    rule = options_for("align", {}).rule_for(tw.Source(table, **options))
+    keys, ties = ([name] * (name in table.column_names) for name in (KEY, "row"))
+    others = [name for name in table.column_names if name not in (TIME, KEY, KNOWN, "row")]
+    values = options.get("columns", others)
+    part = SeriesPart(table.schema, keys, number, number, rule, values, ties, named and not values)
+    return replace(part, reaches=reaches_of(part, part, None, False))
 
 
-def parcels_of(table, part, number, layout):
-    return list(_parcels.from_batches(route({number: part}, layout, table.to_batches())))
+def parcels_of(table, part, number, sharding, rows=None):
+    batches = _route.route({number: part}, sharding, table.to_batches(rows))
+    return list(_parcels.from_batches(batches))
+
+
+def grid_table(grid, series, tables, schema, most):
+    """What `grid_rows` does, with Python in place of Spark's aggregates."""
+    found = {} if grid.keys else {None: {}}
+    for part, table in zip(series, tables):
+        if part.keys == grid.keys:
+            kind = _grid.kind_of(part)
+            ranks = table[TIME]
+            if kind.reorders:
+                batches = _grid.add_delayed(kind, kind.timing.delay, table.to_batches())
+                ranks = [rank for batch in batches for rank in batch[_grid.DELAYED]]
+            groups = table[KEY].to_pylist() if part.keys else [None] * len(table)
+            for group, rank, time in zip(groups, ranks, table[TIME]):
+                rank, key = (getattr(one, "value", one.as_py()) for one in (rank, time))
+                found.setdefault(group, {}).setdefault(kind, []).append((rank, key))
+    extents = {KEY: pa.array(found, schema.field(KEY).type)} if grid.keys else {}
+    for i, kind in enumerate(grid.kinds):
+        own = [kinds.get(kind, [(0, None)]) for kinds in found.values()]
+        extents[f"_tw_first{i}"] = pa.array([min(t for _, t in ts) for ts in own], kind.type)
+        extents[f"_tw_last{i}"] = pa.array([max(ts)[1] for ts in own], kind.type)
+    rows = []
+    for sized in grid.add_sizes([pa.record_batch(extents)]):
+        sizes = enumerate(sized[_grid.SIZE].to_pylist())
+        starts = np.array([(row, n) for row, size in sizes for n in range(0, size, most)], int)
+        owners, starts = starts.reshape(-1, 2).T
+        stretches = sized.take(owners).append_column(_grid.START, pa.array(starts))
+        rows += grid.expand(schema, most, [stretches[:2], stretches[2:]])
+    return pa.Table.from_batches(rows, schema)
+
+
+def chunks_of(table, part, sharding, rng):
+    """The rows as tasks would get them."""
+    tasks = rng.randint(1, 4)
+    if not _route.needs_whole_times(part, sharding):
+        rows = np.array(rng.sample(range(len(table)), len(table)), int)
+        return map(table.take, np.array_split(np.sort(rows) if tasks % 2 else rows, tasks))
+    table = table.sort_by([(HASH, "ascending"), (TIME, "ascending")])
+    owners = np.unique(read_times(table[TIME]).keys, return_inverse=True)[1] % tasks
+    return [table.filter(owners == task) for task in range(tasks)]
+
+
+def run_tasks(sources, at, options, expected, rng):
+    named = isinstance(sources, dict)
+    sources = list(sources.values()) if named else sources
+    tables = [with_our_names(source.data) for source in sources]
+    series = [part_of(tables[n], n, named, **source.options) for n, source in enumerate(sources)]
+    keys = [KEY] * bool(options["by"])
+    own = pa.schema(list(expected.schema)[: len(keys) + 1])
+    grid, union, step = None, isinstance(at, str), getattr(at, "every", None)
+    if isinstance(at, tw.Grid):
+        grid = _grid.grid_axis(at, series)
+        for field in grid.place_fields:
+            own = own.append(pa.field(field.name, field.dataType.typeName().replace("long", "i8")))
+        tables.append(grid_table(grid, series, tables, own, rng.choice([3, 1000])))
+    elif not union:
+        own = with_our_names(at).schema
+        tables.append(with_our_names(at))
+    axis = Part(own, keys)
+    series = [replace(part, reaches=reaches_of(part, axis, step, union)) for part in series]
+    parts = pickle.loads(pickle.dumps([*series, axis]))
+
+    hashes, draws = {}, []  # few, so that they collide
+    for number, (table, part) in enumerate(zip(tables, parts)):
+        labels = table[KEY].to_pylist() if part.keys else []
+        codes = [hashes.setdefault(g, rng.randrange(6)) for g in labels] or [0] * len(table)
+        tables[number] = table.append_column(HASH, pa.array(codes, pa.int64()))
+        drawn = draws_of(rng.choice([part, axis]), np.int64(codes), positions_of(table[TIME]))
+        draws.append(drawn._replace(lookbacks=0 * drawn.lookbacks))
+    sharding = cut(draws, rng.choice([2, 7, 40]))
+
+    parcels = []
+    with mock.patch.object(_route, "CHUNK_BYTES", rng.choice([1, 1 << 20])):
+        for number, (table, part) in enumerate(zip(tables, parts)):
+            for chunk in chunks_of(table, part, sharding, rng):
+                parcels += parcels_of(chunk, part, number, sharding, 25)
+    rng.shuffle(parcels)
+    parcels.sort(key=lambda parcel: parcel[:3])
+    given = {name: options[name] for name in ("dtype", "age")}
+    values = list(expected.schema)[len(keys) + 1 :]
+    assert len(values) == len(outputs_of(series, options["age"]))
+    schema = pa.schema([*own, *values])
+    matching = Matching(series, axis, union, grid, sharding, given, schema, rng.choice([9, 1000]))
+    result = pa.Table.from_batches(matching.run(_parcels.to_batches(parcels)), schema)
+    return result.select(expected.column_names)
+
+
+def check_call(series, at, options, rng):
+    expected = with_our_names(tw.align(series, at, **options))
+    assert_same_rows(run_tasks(series, at, options, expected, rng), expected, rel=1e-6)
 
 
 def check_seed(seed):
-    rng = random.Random(seed)
-    case = drawing.random_case(
-        seed, libraries=("arrow",), axes=["table", "table", "union"], features=()
-    )
-    expected = with_our_names(tw.align(case.arguments, case.at, **case.options))
-    tables = [with_our_names(source.data) for source in case.arguments]
-    tables = [table.append_column("row", pa.array(np.arange(len(table)))) for table in tables]
-    series = [
-        part_of(table, number, ["row"], **source.options)
-        for number, (table, source) in enumerate(zip(tables, case.arguments))
-    ]
-    keys = [KEY] * bool(case.options["by"])
-    axis = Part(pa.schema(list(expected.schema)[: len(keys) + 1]), keys)
-    parts = [*series, axis]
-    tables += [with_our_names(case.at)] if case.axis == "table" else []
-
-    hashes = {}  # few, so that they collide
-    draws = []
-    for number, (table, part) in enumerate(zip(tables, parts)):
-        labels = table[KEY].to_pylist() if part.keys else []
-        own = np.array([hashes.setdefault(g, rng.randrange(6)) for g in labels] or [0] * len(table))
-        tables[number] = table.append_column("hash", pa.array(own.astype(np.int64)))
-        positions = positions_of(table[TIME]) + rng.choice([0, part.delay])
-        draws.append(Draws(own.astype(np.int64), positions, np.zeros(len(table))))
-    layout = lay_out(draws, rng.choice([1, 2, 7, 40]))
-
-    parcels = []
-    for number, (table, part) in enumerate(zip(tables, parts)):
-        rows = rng.sample(range(len(table)), len(table))
-        for chunk in np.array_split(
-            np.array(sorted(rows) if seed % 2 else rows, int), 1 + seed % 4
-        ):
-            parcels += parcels_of(table.take(chunk), part, number, layout)
-    rng.shuffle(parcels)
-    parcels.sort(key=lambda parcel: parcel[:3])
-    options = {name: case.options[name] for name in ("dtype", "age")}
-    rows = rng.choice([2, 1000])
-    matching = Matching(series, axis, case.axis == "union", layout, options, expected.schema, rows)
-    batches = matching.run(_parcels.to_batches(parcels))
-    found, expected = map(
-        cases.as_lists, (pa.Table.from_batches(batches, expected.schema), expected)
-    )
-    assert sorted(map(repr, zip(*found.values()))) == sorted(map(repr, zip(*expected.values())))
+    axes = ["table", "table", "union", "grid"]
+    call = awkward_call(seed // 2) if seed % 2 else plain_call(seed // 2, axes)
+    check_call(*call[:3], random.Random(seed))
 
 
 @pytest.mark.parametrize("first", range(0, 400, 100))
-def test_random_jobs_on_random_layouts(first):
+def test_random_calls_on_random_shards(first):
     for seed in range(first, first + 100):
         try:
             check_seed(seed)
@@ -113,16 +183,16 @@ def test_equal_times_are_ordered_by_value(rng, ascending):
         assert repr(ordered["v"].to_pylist()) == repr(ascending.to_pylist())
 
 
-def cells_of(table, layout, **options):
+def shards_of(table, sharding, **options):
     part = part_of(table, **options)
-    return {p.cell: p.opened(part.schema) for p in parcels_of(table, part, 0, layout)}
+    return {p.shard: p.opened(part.schema) for p in parcels_of(table, part, 0, sharding)}
 
 
 def test_a_stuck_clock_sends_only_its_first_and_last_samples():
     table = pa.table({TIME: [7] * 1000, "v": range(1000)})
-    layout = Layout(np.empty(0, np.int64), {0: np.array([-np.inf, 5, 10, np.inf])})
-    cells = cells_of(table, layout, direction="nearest")
-    assert {n: cell["v"].to_pylist() for n, cell in cells.items()} == {
+    sharding = Sharding(np.empty(0, np.int64), {0: np.array([-np.inf, 5, 10, np.inf])})
+    shards = shards_of(table, sharding, direction="nearest")
+    assert {n: shard["v"].to_pylist() for n, shard in shards.items()} == {
         0: [0],
         1: [0, 999],
         2: [999],
@@ -132,30 +202,41 @@ def test_a_stuck_clock_sends_only_its_first_and_last_samples():
 @pytest.mark.parametrize("lookback", [1, 300, 3000, 10**9])
 def test_lookbacks_at_most_double_the_shuffle(lookback):
     table = pa.table({TIME: range(10_000), "v": range(10_000)})
-    draws = Draws(np.zeros(10_000, np.int64), np.arange(10_000.0), np.full(10_000, lookback))
-    cells = cells_of(table, lay_out([draws], 100), method="sum", lookback=lookback)
-    assert len(cells) > 5
-    assert sum(map(len, cells.values())) <= 2 * len(table)
+    draws = Draws(0, np.zeros(10_000, np.int64), np.arange(10_000.0), np.full(10_000, lookback))
+    shards = shards_of(table, cut([draws], 100), method="sum", lookback=lookback)
+    assert len(shards) > 5
+    assert sum(map(len, shards.values())) <= 2 * len(table)
 
 
-def test_cells_are_bounded_whatever_the_groups(rng):
+def test_shards_are_bounded_whatever_the_groups(rng):
     hashes = np.concatenate([np.full(5000, 2**40), rng.integers(0, 2**62, 500).repeat(10)])
     positions = rng.exponential(size=len(hashes)) ** 4
-    layout = lay_out([Draws(hashes, positions, np.zeros(len(hashes)))], 100)
-    bands = layout.bands_of(pa.chunked_array([hashes]))
-    sizes = [np.bincount(layout.cells_of(b, positions[bands == b])) for b in np.unique(bands)]
-    assert list(layout.cuts) == [bands[0]]
+    sharding = cut([Draws(0, hashes, positions, np.zeros(len(hashes)))], 100)
+    bands = sharding.bands_of(pa.chunked_array([hashes]))
+    sizes = [np.bincount(sharding.shards_of(b, positions[bands == b])) for b in np.unique(bands)]
+    assert list(sharding.cuts) == [bands[0]]
     assert np.concatenate(sizes).max() <= 150
 
 
 def test_tasks_keep_nothing_of_the_rows_they_have_passed_on():
     table = pa.table({TIME: np.arange(100_000), "v": np.arange(100_000)})
     parts = [part_of(table), Part(table.select([TIME]).schema, [])]
-    layout = Layout(np.empty(0, np.int64), {0: np.array([-np.inf, 50_000, np.inf])})
+    sharding = Sharding(np.empty(0, np.int64), {0: np.array([-np.inf, 50_000, np.inf])})
     before = pa.total_allocated_bytes()
-    parcels = [p for n, part in enumerate(parts) for p in parcels_of(table, part, n, layout)]
+    parcels = [p for n, part in enumerate(parts) for p in parcels_of(table, part, n, sharding)]
     parcels.sort(key=lambda parcel: parcel[:3])
-    matching = Matching(parts[:1], parts[1], False, layout, {}, table.schema, 10**6)
+    matching = Matching(parts[:1], parts[1], False, None, sharding, {}, table.schema, 10**6)
     assert sum(map(len, matching.run(_parcels.to_batches(parcels)))) == len(table)
     del parcels
     assert pa.total_allocated_bytes() - before < table.nbytes / 100
+
+
+if __name__ == "__main__":
+    failures = 0
+    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
+        try:
+            check_seed(seed)
+        except Exception as error:
+            failures += 1
+            print(f"seed {seed}: {type(error).__name__}: {error}"[:400], flush=True)
+    sys.exit(f"{failures} failed" if failures else 0)

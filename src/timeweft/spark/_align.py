@@ -1,25 +1,24 @@
 """`align` on Spark."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 from pyspark.sql import DataFrame
 
-from .._core.series import SeriesArgument
-from .._rules.options import CallOptions, Names, Options
-from .._time.grid import Grid
-from ._grid import grid_rows
-from ._job import Job, read_job, struct_of
-from ._layout import Draws, Layout, draw, draws_per_cell, lay_out, rows_per_cell, share_of_cell
+from .._rules.options import CallOptions, Names, options_for
+from ._call import Call, read_call, series_parts
+from ._grid import GridAxis, grid_rows
 from ._match import Matching
-from ._parts import Input, Part, result_names
+from ._parts import Input, Part, outputs_of
+from ._shards import Draws, Sharding, cut, draw, draws_per_shard, rows_per_shard, share_of_shard
 from ._shuffle import shuffled
-from ._types import arrow_schema
+from ._types import arrow_schema, struct_of
 
 
 def align(
-    series: SeriesArgument,
+    series: Iterable[Any] | Mapping[Any, Any],
     at: Any = None,
     *,
     tiebreak: Names | None = None,
@@ -36,59 +35,63 @@ def align(
             a `grid`, or "union".
         tiebreak: The columns that order samples with equal times, in the series that have them.
             Samples that still tie are ordered by their values.
-        **options: As in `timeweft.align`.
+        **options: As in `timeweft.align`, but for `unique`.
 
     Raises:
         AlignError: For bad schemas or options, before any job starts.
     """
-    job = read_job(series, at, tiebreak, Options("align", options))
-    aligned = _run(job) if job.series else job.at
-    assert isinstance(aligned, DataFrame)
-    return aligned.selectExpr(*job.fields).toDF(*(field.name for field in job.fields.values()))
+    call = read_call(series, at, tiebreak, options_for("align", options))
+    aligned: Any = _run(call) if call.series else call.at
+    result: DataFrame = aligned.selectExpr(*call.fields)
+    return result.toDF(*(field.name for field in call.fields.values()))
 
 
-def _run(job: Job) -> DataFrame:
-    rows = rows_per_cell(job.series[0].frame.sparkSession)
-    at = job.at
-    if isinstance(at, Grid):
-        at = grid_rows(at, job.series, struct_of(job.fields, job.axis.schema.names), job.zone, rows)
-    grouped = [one for one in job.series if one.part.keys]
-    shared = [one for one in job.series if not one.part.keys]
-    axis = job.axis if grouped else replace(job.axis, keys=[])
-    on_axis = [Input(at, axis, job.fields)] if isinstance(at, DataFrame) else []
+def _run(call: Call) -> DataFrame:
+    rows = rows_per_shard(call.series[0].frame.sparkSession)
+    at, fields = call.at, call.fields
+    if isinstance(at, GridAxis):
+        fields = fields | {field.name: field for field in at.place_fields}
+        at = grid_rows(at, call.series, call.axis, struct_of(fields, call.axis.schema.names), rows)
+    call = replace(call, fields=fields)
+    grouped = [one for one in call.series if one.part.keys]
+    shared = [one for one in call.series if not one.part.keys]
+    axis = call.axis if grouped else replace(call.axis, keys=[])
+    on_axis = [] if at is None else [Input(at, axis, fields)]
 
     inputs = [*shared, *grouped, *on_axis]
     draws = draw(inputs, rows)
-    size = draws_per_cell(draws, rows)
+    size = draws_per_shard(draws, rows)
     own = slice(len(shared) if grouped else 0, None)  # shared series go to every band
-    layout = lay_out(draws[own], size)
-    if sum(len(one.hashes) for one in draws[: own.start]) <= size:
-        return _align_once(job, inputs, draws, axis, layout, rows)
+    sharding = cut(draws[own], size)
+    if sum(one.rows for one in draws[: own.start]) <= size:
+        return _align_once(call, inputs, draws, axis, sharding, rows)
 
     # Shared series too large to send to every band are matched afterwards, by time alone.
-    frame = _align_once(job, inputs[own], draws[own], axis, layout, rows)
-    axis = Part(arrow_schema(frame.schema, job.zone), [])
+    frame = _align_once(call, inputs[own], draws[own], axis, sharding, rows)
+    axis = Part(arrow_schema(struct_of(fields, frame.columns), call.zone), [])
     positions = np.concatenate([one.positions for one in (draws[-1:] if on_axis else draws[own])])
     zeros = np.zeros(len(positions), np.int64)
-    draws = [*draws[: own.start], Draws(zeros, positions, zeros)]
-    inputs = [*shared, Input(frame, axis, job.fields)]
-    return _align_once(job, inputs, draws, axis, lay_out(draws, size), rows)
+    draws = [*draws[: own.start], Draws(len(positions), zeros, positions, zeros)]
+    inputs = [*shared, Input(frame, axis, fields)]
+    return _align_once(call, inputs, draws, axis, cut(draws, size), rows)
 
 
 def _align_once(
-    job: Job, inputs: list[Input], draws: list[Draws], axis: Part, layout: Layout, rows: int
+    call: Call, inputs: list[Input], draws: list[Draws], axis: Part, sharding: Sharding, rows: int
 ) -> DataFrame:
     """Align through one shuffle. The last input is the axis, unless that is a union."""
-    series, options = [one.part for one in inputs if one.part is not axis], job.options
-    schema = struct_of(job.fields, result_names(axis.schema.names, series, options.age))
+    series, options = series_parts(inputs), call.options
+    outputs = [output.name for output in outputs_of(series, options.age)]
+    schema = struct_of(call.fields, [*axis.schema.names, *outputs])
     matching = Matching(
         series,
         axis,
         len(series) == len(inputs),
-        layout,
+        call.at if isinstance(call.at, GridAxis) else None,
+        sharding,
         {"dtype": options.dtype, "age": options.age, "threads": options.threads},
-        arrow_schema(schema, job.zone),
+        arrow_schema(schema, call.zone),
         rows,
     )
-    sizes = [share_of_cell(one, rows) for one in draws]
-    return shuffled(inputs, sizes, layout).mapInArrow(matching.run, schema)
+    sizes = [share_of_shard(one, rows) for one in draws]
+    return shuffled(inputs, sizes, sharding).mapInArrow(matching.run, schema)

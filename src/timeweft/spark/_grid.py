@@ -3,131 +3,190 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import LongType, StructField, StructType
+from pyspark.sql.types import DoubleType, LongType, StructField, StructType
 
-from .._core.axis import grid_ticks
-from .._core.driver import standalone_matcher
-from .._core.group_list import list_groups
-from .._core.series import Series, read_series
 from .._errors import AlignError
-from .._rules.options import Options, Source
-from .._tables import Array
-from .._tables.arrow import LIBRARY as ARROW
-from .._time.grid import Grid
-from .._time.ticks import Ticks
+from .._time.clock import finest_tick
+from .._time.durations import Duration
+from .._time.grid import Grid, GridRows
+from .._time.scales import Moved
+from .._time.ticks import Extent, Ticks, Timing, resolve
+from .._time.times import UNTYPED, Times
+from .._time.units import Array
 from ._parcels import slices
-from ._parts import TIME, Input, stacked
-from ._types import arrow_schema, conformed
+from ._parts import TIME, Input, Part, SeriesPart, read_times, stacked
+from ._types import conformed
 
 MOST_ROWS = 10**11
+ORIGIN, STEPS, SIZE, START = "_tw_origin", "_tw_steps", "_tw_size", "_tw_start"
+DELAYED = "_tw_delayed"
 
 
-def _ticks(grid: Grid, series: list[Series], options: Options) -> Ticks:
-    matcher = standalone_matcher(series, options, check_later=False)
-    return grid_ticks(grid, matcher, list_groups(matcher))
+class Kind(NamedTuple):
+    """What series must share to have one extent."""
+
+    type: pa.DataType
+    timing: Timing
+
+    @property
+    def reorders(self) -> bool:
+        """Whether the last sample may be delayed to before another."""
+        delay = self.timing.delay
+        return delay is not None and delay.varies(_no_times(self.type).type)
 
 
-def small_grid(grid: Grid, examples: list[Series], options: Options) -> Grid:
-    """A grid of the same type with a row for each bound, once the real one is known to be sound."""
-    _ticks(grid, examples, options)
+def kind_of(part: SeriesPart) -> Kind:
+    return Kind(part.schema.field(TIME).type, part.rule.timing)
+
+
+def _no_times(type: pa.DataType) -> Times:
+    return read_times(pa.chunked_array([], type))
+
+
+def small_grid(grid: Grid) -> Grid:
+    """A grid of the same type, with a row for each bound."""
     bounds = [bound for span in grid.spans for bound in span if bound is not None]
     return Grid(grid.every, tuple((bound, bound) for bound in bounds))
 
 
 @dataclass(frozen=True)
-class _Expansion:
-    """Works on rows of a group's keys, then its `first<i>` and `last<i>` times for each kind."""
+class GridAxis:
+    """Extents are rows of a group's keys, and its `_tw_first<i>` and `_tw_last<i>` of each kind."""
 
     grid: Grid
     keys: list[str]
-    kinds: list[tuple[pa.DataType, Any]]  # of series: the type of their times, and their delay
-    schema: pa.Schema
-    piece: int  # the most grid rows that one input row stands for
+    kinds: list[Kind]  # of the series that give the bounds
+    model: Times  # which have the type and zone of the first series
 
-    def _resolve(self, extents: pa.RecordBatch) -> tuple[Ticks, Array, Array]:
+    def _resolve(self, extents: pa.RecordBatch | None) -> Ticks:
+        found = []
+        for i, (type, timing) in enumerate(self.kinds):
+            first, last = (
+                read_times(
+                    pa.chunked_array([] if extents is None else [extents[n].cast(type)], type)
+                )
+                for n in (f"_tw_first{i}", f"_tw_last{i}")
+            )
+            nulls = first.nulls()
+            seen = np.ones(len(first.keys), bool) if nulls is None else ~nulls
+            found.append(
+                Extent(first.with_keys(first.keys), last.with_keys(last.keys), seen, timing)
+            )
+        groups = 0 if extents is None else len(extents)
+        return resolve(self.grid, found, groups, self.model.type, self.model.zone)
+
+    @property
+    def place_fields(self) -> list[StructField]:
+        """The columns that say where a row is on the grid, if its time does not."""
+        ticks = self._resolve(None)
+        if ticks.placed(np.empty(0, ticks.origins.dtype), np.empty(0, np.int64)).places is None:
+            return []
+        origin = DoubleType() if ticks.type.real else LongType()
+        return [StructField(ORIGIN, origin), StructField(STEPS, LongType())]
+
+    def rows(self, table: pa.Table) -> GridRows:
+        """Some of the rows that `expand` made, as an axis."""
+        if ORIGIN in table.column_names:
+            places = table[ORIGIN].to_numpy(), table[STEPS].to_numpy()
+            return GridRows(table, self._resolve(None).placed(*places))
+        times = read_times(table[TIME])
+        return GridRows(table, Times(times.keys, times.type, times.zone, step=self.grid.every))
+
+    def _ticks(self, extents: pa.RecordBatch) -> tuple[Ticks, Array, Array]:
         """The ticks, and where each row's group starts among them and how many it has."""
         groups = extents if self.keys else extents[:1]
-        numbers = np.tile(np.arange(len(groups)), 2)
-        sources = []
-        for i, (type, delay) in enumerate(self.kinds):
-            times = pa.chunked_array([groups[f"first{i}"], groups[f"last{i}"]]).cast(type)
-            table = pa.table({"time": times, "group": numbers}).filter(pc.is_valid(times))
-            sources.append(Source(table, delay=delay))
-        options = Options("align", {"by": "group" if self.keys else None})
-        ticks = _ticks(self.grid, read_series(sources, options, first_is_axis=False), options)
+        ticks = self._resolve(groups)
         sizes = ticks.counts.reshape(len(groups), len(self.grid.spans)).sum(axis=1)
         owners = np.arange(len(extents)) % len(groups)
         return ticks, (sizes.cumsum() - sizes)[owners], sizes[owners]
 
     def add_sizes(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for extents in filter(len, batches):
-            sizes = pa.array(self._resolve(extents)[2], pa.int64())
-            yield extents.append_column("size", sizes)
+            yield extents.append_column(SIZE, pa.array(self._ticks(extents)[2], pa.int64()))
 
-    def expand(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Each row's piece of its group's grid, which begins at its `offset`."""
-        for pieces in filter(len, batches):
-            ticks, starts, sizes = self._resolve(pieces)
-            offsets = pieces["offset"].to_numpy()
-            lengths = np.minimum(sizes - offsets, self.piece)
-            for first in range(0, int(lengths.sum()), self.piece):
-                wanted = np.arange(first, min(first + self.piece, lengths.sum()))
-                rows, within = _locate(wanted, lengths)
-                spans, steps = _locate(starts[rows] + offsets[rows] + within, ticks.counts)
-                times = ticks.times(ticks.firsts[spans], steps).native_in(ARROW)
-                keys = [pieces[key].take(rows) for key in self.keys]
-                yield from slices(conformed([*keys, times], self.schema))
+    def expand(
+        self, schema: pa.Schema, most: int, batches: Iterable[pa.RecordBatch]
+    ) -> Iterator[pa.RecordBatch]:
+        """For each extent, at `most` so many rows of its group's grid from its `START` on."""
+        for extents in filter(len, batches):
+            ticks, firsts, sizes = self._ticks(extents)
+            starts = extents[START].to_numpy()
+            lengths = np.minimum(sizes - starts, most)
+            ends = lengths.cumsum()
+            shifts = firsts + starts - (ends - lengths)
+            for first in range(0, int(ends[-1]), most):
+                wanted = np.arange(first, min(first + most, ends[-1]))
+                owners = ends.searchsorted(wanted, "right")
+                times, _ = ticks.at(wanted + shifts[owners])
+                columns = [*(extents[key].take(owners) for key in self.keys), times.values()]
+                if times.places is not None:
+                    columns += np.broadcast_arrays(times.places.origins, times.places.steps)
+                yield from slices(conformed(list(map(pa.array, columns)), schema))
 
 
-def _locate(indices: Array, lengths: Array) -> tuple[Array, Array]:
-    """Which of some runs, laid end to end, each index is in, and how far into it."""
-    ends = lengths.cumsum()
-    runs = ends.searchsorted(indices, "right")
-    return runs, indices - (ends - lengths)[runs]
+def grid_axis(grid: Grid, series: Sequence[SeriesPart]) -> GridAxis:
+    keys = max((part.keys for part in series), key=len)
+    kinds = dict.fromkeys(kind_of(part) for part in series if part.keys == keys)
+    typed = [part for part in series if part.time_type is not UNTYPED]
+    return GridAxis(grid, keys, list(kinds), _no_times(kind_of((typed or series)[0]).type))
+
+
+def add_delayed(
+    kind: Kind, delay: Duration, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for batch in filter(len, batches):
+        times = read_times(pa.chunked_array([batch[TIME].cast(kind.type)]))
+        keys = Moved(times).by(delay).keys(finest_tick(times.type, delay))
+        if keys is None:
+            raise AlignError(f"a delayed time does not fit in {times.type.dtype}.")
+        yield batch.append_column(DELAYED, pa.array(keys))
+
+
+def _extents(axis: GridAxis, series: Sequence[Input]) -> DataFrame:
+    frames, slots = [], [f"{TIME}{i}" for i in range(len(axis.kinds))]
+    for one in series:
+        if isinstance(one.part, SeriesPart) and one.part.keys == axis.keys:
+            own = kind_of(one.part)
+            frame = one.frame.selectExpr(*axis.keys, TIME).dropna(subset=[TIME])  # and NaN
+            if own.reorders and own.timing.delay is not None:
+                schema = StructType([*frame.schema, StructField(DELAYED, LongType())])
+                frame = frame.mapInArrow(partial(add_delayed, own, own.timing.delay), schema)
+            columns = [f"{TIME if k == own else 'null'} as {s}" for k, s in zip(axis.kinds, slots)]
+            for kind, slot in zip(axis.kinds, slots):
+                if kind.reorders:
+                    columns.append(f"{DELAYED if kind == own else 'null'} as {slot}_delayed")
+            frames.append(frame.selectExpr(*axis.keys, *columns))
+    bounds = []
+    for i, (kind, slot) in enumerate(zip(axis.kinds, slots)):
+        last = f"max_by({slot}, {slot}_delayed)" if kind.reorders else f"max({slot})"
+        bounds += [f"min({slot}) as _tw_first{i}", f"{last} as _tw_last{i}"]
+    return stacked(frames).groupBy(*axis.keys).agg(*map(F.expr, bounds))
 
 
 def grid_rows(
-    grid: Grid, series: Sequence[Input], schema: StructType, zone: str, piece: int
+    axis: GridAxis, series: Sequence[Input], part: Part, schema: StructType, most: int
 ) -> DataFrame:
-    """The keys and times of `schema`, made in parallel. One job counts them."""
-    keys = schema.names[:-1]
-    shaping = [one for one in series if one.part.keys == keys]
-    kinds = [(one.part.schema.field(TIME).type, one.part.options["delay"]) for one in shaping]
-    distinct = list(dict.fromkeys(kinds))
-    slots = [f"time{i}" for i in range(len(distinct))]
-    times = stacked(
-        [
-            one.frame.selectExpr(
-                *keys, *(f"{TIME if k == own else 'null'} as {s}" for k, s in zip(distinct, slots))
-            )
-            for one, own in zip(shaping, kinds)
-        ]
-    )
-    times = times.dropna("all", subset=slots)  # which drops NaN too
-    extents = times.groupBy(*keys).agg(
-        *(F.min(slot).alias(f"first{i}") for i, slot in enumerate(slots)),
-        *(F.max(slot).alias(f"last{i}") for i, slot in enumerate(slots)),
-    )
-    expansion = _Expansion(grid, keys, distinct, arrow_schema(schema, zone), piece)
+    """The rows, made in parallel, at `most` so many at a time. One job counts them."""
+    extents = _extents(axis, series)
     sized = extents.mapInArrow(
-        expansion.add_sizes, StructType([*extents.schema, StructField("size", LongType())])
+        axis.add_sizes, StructType([*extents.schema, StructField(SIZE, LongType())])
     )
-    total = sized.selectExpr("sum(double(size))").collect()[0][0] or 0
+    total = sized.selectExpr(f"sum(cast({SIZE} as double))").collect()[0][0] or 0
     if total > MOST_ROWS:
         raise AlignError(
             f"the grid would have {total:,.0f} rows, and the limit is {MOST_ROWS:,}. "
             "Use a coarser or shorter grid."
         )
-    pieces = sized.where("size > 0").selectExpr(
-        "*", f"explode(sequence(0L, size - 1, {piece}L)) as offset"
+    stretches = sized.where(f"{SIZE} > 0").selectExpr(
+        "*", f"explode(sequence(0L, {SIZE} - 1, {most}L)) as {START}"
     )
-    # The pieces are tiny until they are expanded, so Spark would give them all to one task.
-    spread = pieces.repartition(max(1, math.ceil(total / piece)), *keys, "offset")
-    return spread.mapInArrow(expansion.expand, schema)
+    # They are tiny until they are expanded, so Spark would give them all to one task.
+    spread = stretches.repartition(max(1, math.ceil(total / most)), *axis.keys, START)
+    return spread.mapInArrow(partial(axis.expand, part.schema, most), schema)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 import pyarrow as pa
-from pyspark.sql.types import StringType, StructField
+from pyspark.sql.types import StructField
 
 from .._errors import AlignError
 from ._parts import Part
@@ -11,10 +11,10 @@ from ._types import spark_type
 
 
 def check_key(field: StructField) -> None:
-    type = field.dataType
-    if isinstance(type, StringType) and type.collation != "UTF8_BINARY":
+    collation = getattr(field.dataType, "collation", "UTF8_BINARY")
+    if collation != "UTF8_BINARY":
         raise AlignError(
-            f"the `by` column {field.name!r} has the collation {type.collation}, but keys are "
+            f"the `by` column {field.name!r} has the collation {collation}, but keys are "
             "compared byte by byte. Normalise it, as with lower(), and cast it to plain string."
         )
 

@@ -1,35 +1,93 @@
-"""An axis that is given as a local table or array, as a Spark DataFrame."""
+"""Local tables into Spark, and out of it."""
 
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
+import pyspark
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
-from .._core.axis import given_axis
-from .._errors import AlignError
-from .._rules.options import Options
-from .._tables.arrow import LIBRARY as ARROW
+from .. import align
+from .._errors import AT, AlignError, ColumnName
+from .._rules.options import Source
+from .._rules.rule import Rule
+from ._parcels import opened, slices
 from ._types import arrow_schema, conformed
 
+# Before, Arrow data gets in and out only as binary cells.
+SPEAKS_ARROW = int(pyspark.__version__.split(".")[0]) >= 4
+PACKED = "_tw_rows binary"
 
-def local_axis(session: SparkSession, at: Any, options: Options) -> DataFrame:
-    axis, rule = given_axis(at, options, ARROW), options.rule
-    keys: list[tuple[Any, Any]] = [*zip(rule.by, axis.by), (rule.on, axis.times)]
-    in_index = [(name, key) for name, key in keys if name not in axis.names]
-    columns = [*in_index, *zip(axis.names, map(axis.library.column, axis.natives))]
+
+def _pack(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for rows in slices(conformed(batch.columns, schema)):
+            yield pa.record_batch([[rows.serialize().to_pybytes()]], ["_tw_rows"])
+
+
+def _unpack(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return (opened(rows.as_py(), schema) for batch in batches for rows in batch[0])
+
+
+def to_table(frame: DataFrame) -> pa.Table:
+    if SPEAKS_ARROW:
+        return frame.toArrow()
+    schema = arrow_schema(frame.schema, "UTC")
+    packed = frame.mapInArrow(partial(_pack, schema), PACKED).collect()
+    return pa.Table.from_batches([opened(bytes(row[0]), schema) for row in packed], schema)
+
+
+def to_frame(session: SparkSession, table: pa.Table, schema: StructType) -> DataFrame:
+    if SPEAKS_ARROW:
+        return session.createDataFrame(table, schema)
+    own = arrow_schema(schema, "UTC")
+    packed = [(rows.serialize().to_pybytes(),) for rows in slices(conformed(table.columns, own))]
+    return session.createDataFrame(packed, PACKED).mapInArrow(partial(_unpack, own), schema)
+
+
+def _columns(at: Any, rule: Rule) -> list[tuple[Any, Any]]:
+    """The columns of a table or of bare times, and before them any keys in a pandas index."""
+    keys = list(map(str, range(len(rule.by))))
+    nothing = Source(pa.table(dict.fromkeys(["time", *keys], pa.nulls(0))), on="time", by=keys)
+    table = align([nothing], at, on=rule.on, by=rule.by)
+    if not isinstance(table, pd.DataFrame):
+        table = pa.table(table)
+        return list(zip(table.column_names, table.columns))
+    level = {name: name if name in table.index.names else 0 for name in (*rule.by, rule.on)}
+    in_index = [(n, table.index.get_level_values(level[n])) for n in level if n not in table]
+    return [*in_index, *table.items()]
+
+
+def _plain(column: Any) -> pa.ChunkedArray:
+    array = column if isinstance(column, pa.ChunkedArray) else pa.array(column)
+    if pa.types.is_dictionary(array.type):
+        values = _plain_type(array.type.value_type)
+        array = array.cast(pa.dictionary(array.type.index_type, values)).cast(values)
+    return array.cast(_plain_type(array.type))
+
+
+def _plain_type(type: pa.DataType) -> pa.DataType:
+    if pa.types.is_string_view(type):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(type) else type
+
+
+def local_axis(session: SparkSession, at: Any, rule: Rule) -> DataFrame:
     fields, arrays = [], []
-    for name, column in columns:
+    for name, column in _columns(at, rule):
         try:
-            array = ARROW.decoded(column.native_in(ARROW))
+            array = _plain(column)
             fields.append(StructField(str(name), from_arrow_type(array.type, True)))
             arrays += conformed([array], arrow_schema(StructType(fields[-1:]), "UTC")).columns
-        except (pa.ArrowException, PySparkException) as error:
+        except (pa.ArrowException, PySparkException, OverflowError) as error:
             raise AlignError(
-                f"`at`: Spark cannot hold column {name!r} ({error}). Convert it: Spark's times "
-                "are whole microseconds, and its integers are signed."
+                *(AT, ": Spark cannot hold ", ColumnName(name), f" ({error}). Convert it: "),
+                "Spark's times are whole microseconds, and its integers are signed.",
             ) from None
     schema = StructType(fields)
-    return session.createDataFrame(pa.table(arrays, names=schema.names), schema)
+    return to_frame(session, pa.table(arrays, names=schema.names), schema)

@@ -1,4 +1,4 @@
-"""After the shuffle: aligning each cell."""
+"""After the shuffle: aligning each shard."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,35 +7,39 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._api.align import align
-from ._layout import Layout
+from .. import align
+from .._errors import AlignError, Row, SeriesName
+from .._rules.options import Source
+from ._grid import GridAxis
 from ._order import in_sample_order
 from ._parcels import Parcel, from_batches, gathered, slices
-from ._parts import TIME, Part, positions_of
+from ._parts import KNOWN, TIME, Part, SeriesPart, positions_of, read_times
+from ._shards import Sharding
 from ._types import conformed
 
-# The result is made in pieces of this many values for each row that a cell may hold.
+# The result is made in pieces of this many values for each row that a shard may hold.
 VALUES_PER_ROW = 8
 
 
 @dataclass(frozen=True)
 class Matching:
-    """What each cell does. The axis is the last part, so that it can stream past the samples."""
+    """What each shard does. The axis is the last part, so that it can stream past the samples."""
 
-    series: list[Part]
+    series: list[SeriesPart]
     axis: Part
     union: bool  # whether the axis comes from the samples, and has no parcels
-    layout: Layout
+    grid: GridAxis | None
+    sharding: Sharding
     options: dict[str, Any]
     schema: pa.Schema
-    rows_per_cell: int
+    rows_per_shard: int
 
     def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for (band, cell), parcels in groupby(from_batches(batches), lambda parcel: parcel[:2]):
-            yield from self._align_cell(band, cell, parcels)
+        for (band, shard), parcels in groupby(from_batches(batches), lambda parcel: parcel[:2]):
+            yield from self._align_shard(band, shard, parcels)
 
-    def _align_cell(
-        self, band: int, cell: int, parcels: Iterator[Parcel]
+    def _align_shard(
+        self, band: int, shard: int, parcels: Iterator[Parcel]
     ) -> Iterator[pa.RecordBatch]:
         received, axis = self._receive(parcels)
         if axis is None and not self.union:
@@ -44,15 +48,18 @@ class Matching:
             in_sample_order(pa.Table.from_batches(received.pop(0), part.schema), part)[0]
             for part in self.series
         ]
-        sources = {p.name: p.source(table, p.values) for p, table in zip(self.series, tables)}
-        rows = max(1, self.rows_per_cell * VALUES_PER_ROW // len(self.schema))
+        sources = [part.source(table) for part, table in zip(self.series, tables)]
+        rows = max(1, self.rows_per_shard * VALUES_PER_ROW // len(self.schema))
         pieces = (
             batch[start : start + rows]
-            for batch in axis or self._union(band, cell, tables)
+            for batch in axis or self._union(band, shard, tables)
             for start in range(0, len(batch), rows)
         )
+        named = any(part.events for part in self.series)
         for batches in gathered(pieces, len, rows):
-            result = self._align(sources, pa.Table.from_batches(batches), **self.options)
+            table = pa.Table.from_batches(batches)
+            at = table if self.grid is None else self.grid.rows(table)
+            result = self._align(sources, named, at, **self.options)
             yield from slices(conformed(result.columns, self.schema))
 
     def _receive(
@@ -66,11 +73,30 @@ class Matching:
             received[parcel.part].append(parcel.opened(self.series[parcel.part].schema))
         return received, None
 
-    def _union(self, band: int, cell: int, tables: list[pa.Table]) -> list[pa.RecordBatch]:
-        """The distinct times of the samples, less those that belong to other cells."""
-        times = {p.name: p.source(table, []) for p, table in zip(self.series, tables)}
-        union = conformed(self._align(times, "union").columns, self.axis.schema)
-        return slices(union.filter(self.layout.cells_of(band, positions_of(union[TIME])) == cell))
+    def _union(self, band: int, shard: int, tables: list[pa.Table]) -> list[pa.RecordBatch]:
+        """The distinct times of the samples, less those that belong to other shards."""
+        sources = [part.times_source(table) for part, table in zip(self.series, tables)]
+        union = conformed(self._align(sources, False, "union").columns, self.axis.schema)
+        owners = self.sharding.shards_of(band, positions_of(union[TIME]))
+        return slices(union.filter(owners == shard))
 
-    def _align(self, sources: dict[Any, Any], at: Any, **options: Any) -> pa.Table:
-        return align(sources, at, on=TIME, by=self.axis.keys or None, **options)
+    def _align(self, sources: list[Source], named: bool, at: Any, **options: Any) -> pa.Table:
+        series = dict(enumerate(sources)) if named else sources
+        try:
+            return align(series, at, on=TIME, by=self.axis.keys or None, **options)
+        except AlignError as error:
+            raise self._reworded(error, sources) from None
+
+    def _reworded(self, error: AlignError, sources: list[Source]) -> AlignError:
+        """With the caller's name for the series, and no row number, which only a shard has."""
+        name: Any = error.part(SeriesName)
+        if name is None:
+            return error
+        table, pieces = sources[name.key].data, []
+        for piece in error.args:
+            if isinstance(piece, SeriesName):
+                piece = SeriesName(self.series[name.key].label)
+            elif isinstance(piece, Row) and KNOWN in table.column_names:
+                piece = f"one known at {read_times(table[KNOWN]).show(piece.number)}"
+            pieces.append(piece)
+        return AlignError(*pieces)

@@ -9,7 +9,7 @@ from .._rules.merge_names import add_suffixes, resolve_keys
 from .._rules.options import Direction, Names, Source
 from .._time.durations import DurationLike
 from ._align import align
-from ._job import check_frame
+from ._call import check_frame
 
 
 class _Side(Enum):

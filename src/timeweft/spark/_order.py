@@ -4,40 +4,61 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .. import _kernels
-from .._core.groups import encode_groups
-from .._tables import Array
-from .._tables.arrow import LIBRARY as ARROW
-from ._parts import TIME, Part, times_of
+from .._time.units import Array
+from ._parts import KNOWN, TIME, SeriesPart, read_times
 
 
-def in_sample_order(table: pa.Table, part: Part) -> tuple[pa.Table, Array]:
-    """The rows by group, time, tiebreak and then values, and the bounds of the groups."""
-    times = times_of(table[TIME]).sortable()
-    order = np.argsort(times, kind="stable")
+def in_sample_order(table: pa.Table, part: SeriesPart) -> tuple[pa.Table, Array]:
+    """The rows by group, time, when known, tiebreak and values, and the bounds of the groups."""
+    times = read_times(table[TIME]).sortable()
+    # Ties are broken below. The stable sort merges runs, and the other is faster without any.
+    in_runs = np.count_nonzero(times[1:] < times[:-1]) < len(times) / 64
+    order = np.argsort(times, kind="stable" if in_runs else None)
     bounds = np.array([0, len(order)])
-    if part.keys:
-        keys = [ARROW.column(table[key]) for key in part.keys]
-        (codes,), groups = encode_groups([keys], [str(part.name)], None)
-        bounds, (order,) = _kernels.partition(codes[order], groups, [order], 1)
+    if part.keys and len(table):
+        codes = _group_codes([table[key] for key in part.keys])
+        bounds = np.append(0, np.bincount(codes).cumsum())
+        if len(bounds) > 2:
+            narrow = codes.astype(np.min_scalar_type(len(bounds)))  # which NumPy sorts by radix
+            order = order[np.argsort(narrow[order], kind="stable")]
     times = times[order]
     repeats = np.zeros(len(order) + 1, bool)  # whether a row ties with the one before it
     repeats[1:-1] = times[1:] == times[:-1]
     repeats[bounds] = False
-    for name in (*part.tiebreak, *part.values):
+    known = [] if part.rule.known_at is None else [KNOWN]
+    for name in (*known, *part.tiebreak, *part.values):
         tied = np.flatnonzero(repeats[:-1] | repeats[1:])
         if not len(tied):
             break
-        ranks = _ranks(table[name].take(order[tied]).combine_chunks())
+        values = table[name].take(order[tied])
+        ranks = read_times(values).sortable() if name == KNOWN else _ranks(values.combine_chunks())
         shuffle = np.lexsort((ranks, np.cumsum(~repeats[tied])))
         order[tied] = order[tied[shuffle]]
-        repeats[tied[1:]] &= np.diff(ranks[shuffle]) == 0
+        repeats[tied[1:]] &= ranks[shuffle[1:]] == ranks[shuffle[:-1]]
     return table.take(order), bounds
+
+
+def _group_codes(keys: list[pa.ChunkedArray]) -> Array:
+    """Numbers from zero. NaN is in the null group, and -0.0 in that of 0.0."""
+    found = []
+    for key in keys:
+        if pa.types.is_floating(key.type):
+            key = pa.chunked_array([pa.array(key.to_numpy() + 0.0, from_pandas=True)])
+        found.append(np.zeros(len(key), np.int32) if key.null_count == len(key) else _codes(key))
+    codes = found[0]
+    for more in found[1:]:
+        codes = _codes(pa.chunked_array([codes * np.int64(len(codes)) + more]))
+    return codes
+
+
+def _codes(values: pa.ChunkedArray) -> Array:
+    chunks = values.dictionary_encode(null_encoding="encode").chunks  # which share a dictionary
+    return np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
 
 
 def _ranks(values: pa.Array) -> Array:
     """Numbers that order values of any type, null first, and are equal only for equal values."""
-    type, nulls = values.type, ARROW.nulls(values)
+    type, nulls = values.type, np.asarray(values.is_null())
     if nulls.all():
         return np.zeros(len(values), np.int64)
     if pa.types.is_floating(type):

@@ -7,22 +7,25 @@ import pyarrow as pa
 
 T = TypeVar("T")
 
-SCHEMA = "band int, cell int, part int, rows binary"
-_ARROW_SCHEMA = pa.schema(
-    [("band", pa.int32()), ("cell", pa.int32()), ("part", pa.int32()), ("rows", pa.binary())]
-)
+ADDRESS = ["_tw_band", "_tw_shard", "_tw_part"]
+SCHEMA = ", ".join([*(f"{name} int" for name in ADDRESS), "_tw_rows binary"])
+_ARROW_SCHEMA = pa.schema([*((name, pa.int32()) for name in ADDRESS), ("_tw_rows", pa.binary())])
 BYTES = 4 << 20
 
 
 class Parcel(NamedTuple):
     band: int
-    cell: int
+    shard: int
     part: int
     rows: pa.Buffer
 
     def opened(self, schema: pa.Schema) -> pa.RecordBatch:
         # Arrow's buffers must be aligned, and a slice of a binary column may not be.
-        return pa.ipc.read_record_batch(pa.py_buffer(self.rows.to_pybytes()), schema)
+        return opened(self.rows.to_pybytes(), schema)
+
+
+def opened(message: bytes, schema: pa.Schema) -> pa.RecordBatch:
+    return pa.ipc.read_record_batch(pa.py_buffer(message), schema)
 
 
 def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: int) -> Iterator[list[T]]:

@@ -1,25 +1,22 @@
-"""The tables of a job, as the driver and the tasks both see them.
-
-Columns go by names of our own, so no name of the user's ever reaches an expression.
-"""
+"""The tables of a call, as the driver and the tasks both see them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructField
 
-from .._core.plan import age_name
-from .._rules.options import MATCHING_DEFAULTS, UNUSABLE, Rule, Source
-from .._tables import Array
-from .._tables.arrow import LIBRARY as ARROW
-from .._tables.times import Times, read_times
+from .._rules.options import Source
+from .._rules.reach import Reach
+from .._rules.rule import MATCHING_DEFAULTS, Rule, is_many
 from .._time.durations import Duration
+from .._time.times import UNTYPED, Times, TimeType, times_of
+from .._time.units import Array
 
-TIME = "_tw_time"
+TIME, KNOWN, HASH, PART = "_tw_time", "_tw_known", "_tw_hash", "_tw_part"
 
 
 def key_names(count: int) -> list[str]:
@@ -28,26 +25,76 @@ def key_names(count: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Part:
-    """The axis, or a series if it has a `rule`."""
+    """The columns of the axis or of a series, and which of them are `by` keys."""
 
     schema: pa.Schema
     keys: list[str]
-    rule: Rule | None = None
-    name: Hashable = None
-    options: dict[str, Any] = field(default_factory=dict)  # for its Source
-    values: list[str] = field(default_factory=list)
-    tiebreak: list[str] = field(default_factory=list)
 
     @property
-    def delay(self) -> float:
-        return _length(self.rule.delay if self.rule else None)
+    def time_type(self) -> TimeType:
+        return read_times(pa.chunked_array([], self.schema.field(TIME).type)).type
+
+
+class Output(NamedTuple):
+    name: str
+    picks: str | None = None  # the column whose values it holds, if it makes no new ones
+
+
+@dataclass(frozen=True)
+class SeriesPart(Part):
+    label: Hashable  # its dict key or list position
+    number: int
+    rule: Rule
+    values: list[str]
+    tiebreak: list[str]
+    events: bool  # whether it has a dict key and no values
+    reaches: Sequence[Reach] = ()
+
+    def source(self, table: pa.Table) -> Source:
+        rule = self.rule
+        options: Any = {n: rule.given[n] for n in MATCHING_DEFAULTS if n not in rule.ignores}
+        options["known_at"] = None if rule.known_at is None else KNOWN
+        return Source(table, on=TIME, by=self.keys or None, columns=self.values, **options)
+
+    def times_source(self, table: pa.Table) -> Source:
+        """The series as a union sees it."""
+        delay = self.rule.given["delay"]
+        return Source(table, on=TIME, by=self.keys or None, columns=[], delay=delay)
+
+    def outputs(self, ages: bool) -> list[Output]:
+        """Its values in the result, or their ages."""
+        found = []
+        for place, column in enumerate([None] if self.events else self.values):
+            for turn, (method, *_) in enumerate(self.rule.matches):
+                name = f"_tw_{'age' if ages else 'out'}{self.number}_{place}_{turn}"
+                if ages or method.name == "count":
+                    found.append(Output(name))
+                elif column is not None:
+                    found.append(Output(name, None if method.computes else column))
+        return found
 
     @property
-    def lookback(self) -> float:
-        return _length(self.rule.reach if self.rule and self.rule.aggregates else None)
+    def needs_whole_times(self) -> bool:
+        """Whether a correction can bring back an older sample, so must be routed with its own."""
+        return self.rule.revisions == "replace" and any(reach.skips for reach in self.reaches)
 
-    def source(self, table: pa.Table, values: Sequence[str]) -> Source:
-        return Source(table, on=TIME, by=self.keys or None, columns=values, **self.options)
+
+def reaches_of(part: SeriesPart, axis: Part, step: Duration | None, union: bool) -> list[Reach]:
+    """One for each offset, since rows need nothing of what lies between two."""
+    given, caller = part.rule.given, part.rule.caller
+    offsets = given["offset"] if is_many(given["offset"]) else [given["offset"]]
+    rules = [{**given, "offset": offset} for offset in offsets]
+    if union and part.keys == axis.keys and (given["offset"] is not None or part.rule.skipna):
+        # The union needs each time in a shard, even if no row uses its sample.
+        rules.append({**given, **MATCHING_DEFAULTS, "delay": given["delay"], "tolerance": 0})
+    types = part.time_type, axis.time_type
+    return [Reach(Rule(rule, {}, caller), *types, step) for rule in rules]
+
+
+def outputs_of(series: Sequence[SeriesPart], age: bool) -> list[Output]:
+    """The columns that follow the axis' own."""
+    kinds = (False, True) if age else (False,)
+    return [output for ages in kinds for part in series for output in part.outputs(ages)]
 
 
 @dataclass(frozen=True)
@@ -59,28 +106,18 @@ class Input:
     fields: dict[str, StructField]  # by our names for them
 
 
-def result_names(axis: Sequence[str], series: Sequence[Part], age: bool) -> list[str]:
-    values = [name for part in series for name in part.values]
-    return [*axis, *values, *(map(age_name, values) if age else ())]
-
-
-def usable_options(rule: Rule, inherited: dict[str, Any]) -> dict[str, Any]:
-    """The matching options in force for a series, less those that its method ignores."""
-    given = {**inherited, **rule.own}
-    return {n: given[n] for n in MATCHING_DEFAULTS if n not in UNUSABLE[rule.method_name]}
-
-
-def _length(duration: Duration | None) -> float:
-    return 0.0 if duration is None else float(min(duration.amount, np.finfo(float).max.item()))
-
-
-def times_of(column: pa.ChunkedArray) -> Times:
-    return read_times(ARROW.column(column))
+def read_times(column: pa.ChunkedArray) -> Times:
+    type, size = column.type, len(column)
+    if pa.types.is_null(type):
+        return Times(np.zeros(size, np.int64), UNTYPED, None, np.ones(size, bool))
+    if pa.types.is_integer(type) and column.null_count:
+        return times_of(column.fill_null(0).to_numpy(), None, column.is_null().to_numpy())
+    return times_of(column.to_numpy(), getattr(type, "tz", None))
 
 
 def positions_of(column: pa.ChunkedArray) -> Array:
     """Times of any type on one float scale, NaN for null. They route rows, and never match them."""
-    times = times_of(column)
+    times = read_times(column)
     positions: Array = times.keys * np.float64(times.type.tick)
     nulls = times.nulls()
     if nulls is not None:

@@ -1,9 +1,9 @@
-"""Before the shuffle: which cells each row goes to.
+"""Before the shuffle: which shards each row goes to.
 
-An axis row goes to one cell. A sample goes to each cell whose times may need it, and a few too many
-do no harm. Every chunk of a series also sends each cell its nearest sample on either side. The
-true neighbour is then among those, however many empty cells lie between, and no cell waits for
-another.
+An axis row goes to one shard. A sample goes to each shard whose rows may need it, and a few too
+many do no harm. Every chunk of a series sends each shard what its rows would need if the chunk were
+the whole series. The true match is then among those, however many empty shards lie between, and no
+shard waits for another.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,34 +12,54 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from .. import _kernels
-from .._tables import Array
-from .._tables.arrow import LIBRARY as ARROW
-from .._tables.values import absent
-from ._layout import Layout
+from .._errors import AlignError, Option, SeriesName
+from .._rules.reach import Held
+from .._time.units import Array
 from ._order import in_sample_order
 from ._parcels import Parcel, gathered, slices, to_batches
-from ._parts import TIME, Part, positions_of, times_of
+from ._parts import HASH, KNOWN, PART, TIME, Part, SeriesPart, positions_of, read_times
+from ._shards import Sharding
 from ._types import conformed
 
 CHUNK_BYTES = 32 << 20
-# Far more than the relative error of positions, and of the sums of them.
-SLACK = 2.0**-48
 
 
 def route(
-    parts: dict[int, Part], layout: Layout, batches: Iterable[pa.RecordBatch]
+    parts: dict[int, Part], sharding: Sharding, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Parcels from rows of a part's columns, then any group hash, then its number if need be."""
-    chunks = gathered(filter(len, batches), pa.RecordBatch.get_total_buffer_size, CHUNK_BYTES)
+    """Parcels from rows of a part's columns, then any `HASH`, then its `PART` if need be."""
+    held = gathered(filter(len, batches), pa.RecordBatch.get_total_buffer_size, CHUNK_BYTES)
+    chunks: Iterable[pa.Table] = map(pa.Table.from_batches, held)
+    if any(needs_whole_times(part, sharding) for part in parts.values()):
+        chunks = _with_whole_times(chunks)
     return to_batches(
-        Parcel(band, cell, number, batch.serialize())
+        Parcel(band, shard, number, batch.serialize())
         for chunk in chunks
-        for number, table in _by_part(pa.Table.from_batches(chunk).combine_chunks(), parts)
-        for band, rows in _by_band(table, parts[number], layout)
-        for cell, own in _by_cell(rows, parts[number], layout, band)
+        for number, table in _by_part(chunk.combine_chunks(), parts)
+        for band, rows in _by_band(table, parts[number], sharding)
+        for shard, own in _by_shard(rows, parts[number], sharding, band)
         for batch in slices(own)
     )
+
+
+def needs_whole_times(part: Part, sharding: Sharding) -> bool:
+    """Whether the part must come alone, and with the samples of each hash and time in a row."""
+    return bool(sharding.cuts) and isinstance(part, SeriesPart) and part.needs_whole_times
+
+
+def _with_whole_times(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Each chunk leaves the samples of its last hash and time to the next."""
+    rest: list[pa.Table] = []
+    for chunk in chunks:
+        chunk = pa.concat_tables([*rest, chunk])
+        keys = read_times(chunk[TIME]).keys
+        others = keys != keys[-1]
+        if HASH in chunk.column_names:
+            others |= chunk[HASH].to_numpy() != chunk[HASH][-1].as_py()
+        end = np.flatnonzero(others).max(initial=-1) + 1
+        yield chunk[:end]
+        rest = [chunk[end:]]
+    yield from rest
 
 
 def _split(table: pa.Table, numbers: Array) -> Iterator[tuple[int, pa.Table]]:
@@ -55,71 +75,72 @@ def _split(table: pa.Table, numbers: Array) -> Iterator[tuple[int, pa.Table]]:
 def _by_part(chunk: pa.Table, parts: dict[int, Part]) -> Iterable[tuple[int, pa.Table]]:
     if len(parts) == 1:
         return [(number, chunk) for number in parts]
-    return _split(chunk, chunk.columns[-1].to_numpy())
+    return _split(chunk, chunk[PART].to_numpy())
 
 
-def _by_band(table: pa.Table, part: Part, layout: Layout) -> Iterable[tuple[int, pa.Table]]:
-    if part.rule is not None:  # a sample with no time never matches
-        nulls = times_of(table.column(part.schema.get_field_index(TIME))).nulls()
-        table = table if nulls is None else table.filter(~nulls)
-    if not len(table):
-        return []
+def _by_band(table: pa.Table, part: Part, sharding: Sharding) -> Iterable[tuple[int, pa.Table]]:
     rows = conformed(table.columns, part.schema)
     if part.keys:
-        return _split(rows, layout.bands_of(table.column(len(part.schema))))
-    return [(band, rows) for band in range(len(layout.edges) + 1)]
+        rows = rows.append_column(HASH, table[HASH])
+    if isinstance(part, SeriesPart):
+        nulls = read_times(rows[TIME]).nulls()
+        rows = rows if nulls is None else rows.filter(~nulls)  # such samples never match
+        _check_known(rows, part)
+    if not len(rows):
+        return []
+    if part.keys:
+        return _split(rows.drop_columns(HASH), sharding.bands_of(rows[HASH]))
+    return [(band, rows) for band in range(len(sharding.edges) + 1)]
 
 
-def _by_cell(
-    table: pa.Table, part: Part, layout: Layout, band: int
+def _check_known(table: pa.Table, part: SeriesPart) -> None:
+    nulls = None if part.rule.known_at is None else read_times(table[KNOWN]).nulls()
+    if nulls is not None and nulls.any():
+        raise AlignError(
+            *(SeriesName(part.label), " has a null ", Option("known_at"), " for the time "),
+            read_times(table[TIME]).show(int(nulls.argmax())),
+            ". Give each sample the time at which it became known, or drop it.",
+        )
+
+
+def _by_shard(
+    table: pa.Table, part: Part, sharding: Sharding, band: int
 ) -> Iterator[tuple[int, pa.Table]]:
-    if band not in layout.cuts:
+    if band not in sharding.cuts:
         yield 0, table
-    elif part.rule is None:
-        yield from _split(table, layout.cells_of(band, positions_of(table[TIME])))
-    else:
+    elif isinstance(part, SeriesPart):
         table, bounds = in_sample_order(table, part)
         for start, stop in pairwise(bounds):  # several groups only if their hashes collide
-            yield from _samples_by_cell(table[start:stop], part, layout.cuts[band])
+            yield from _samples_by_shard(table[start:stop], part, sharding, band)
+    else:
+        yield from _split(table, sharding.shards_of(band, positions_of(table[TIME])))
 
 
-def _samples_by_cell(group: pa.Table, part: Part, cuts: Array) -> Iterator[tuple[int, pa.Table]]:
-    assert part.rule is not None
-    with np.errstate(over="ignore"):
-        slack = SLACK * np.abs(cuts) + SLACK * part.delay + SLACK * part.lookback
-        lows = cuts[:-1] - part.delay - part.lookback - slack[:-1]
-        highs = cuts[1:] - part.delay + slack[1:]
-    positions = positions_of(group[TIME])
-    starts, stops = positions.searchsorted(lows), positions.searchsorted(highs, "right")
-
-    wanted = np.full(len(group), part.rule.aggregates)
-    neighbours = [np.full(len(starts), -1)]
-    for rows in _candidates(group, part):
-        wanted[rows] = True
-        padded = np.append(rows, -1)
-        if part.rule.method != _kernels.FORWARD:
-            neighbours.append(padded[rows.searchsorted(starts) - 1])
-        if part.rule.method != _kernels.BACKWARD:
-            neighbours.append(padded[rows.searchsorted(stops)])
-    for cell, (start, stop, outside) in enumerate(zip(starts, stops, np.transpose(neighbours))):
-        before, after = outside[(outside >= 0) & (outside < start)], outside[outside >= stop]
-        inside = start + np.flatnonzero(wanted[start:stop])
-        rows = np.concatenate([np.unique(before), inside, np.unique(after)])
+def _samples_by_shard(
+    group: pa.Table, part: SeriesPart, sharding: Sharding, band: int
+) -> Iterator[tuple[int, pa.Table]]:
+    reaches = part.reaches
+    gaps = [_absent(group[name]) for name in part.values] if reaches[0].skips else []
+    known = None if part.rule.known_at is None else read_times(group[KNOWN])
+    held = Held(read_times(group[TIME]), None, gaps, known)
+    # So that a stuck clock cannot flood a shard. Offsets make no difference here.
+    kept = _merged([reach.without_repeats(held) for reach in {reaches[0], reaches[-1]}])
+    if len(kept) < len(group):
+        group, held = group.take(kept), held.part(kept)
+    for shard, (first, last) in enumerate(sharding.spans(band)):
+        rows = _merged([reach.needed(held, first, last) for reach in reaches])
         if len(rows):
-            yield cell, group.take(rows)
+            yield shard, group.take(rows)
 
 
-def _candidates(group: pa.Table, part: Part) -> Iterator[Array]:
-    """The rows that a single match can be: of all samples, then of each column's present ones.
+def _merged(positions: list[Array]) -> Array:
+    """The union of some ascending positions."""
+    if len(positions) == 1:
+        return positions[0]
+    rows = np.sort(np.concatenate(positions), kind="stable")
+    return rows[np.diff(rows, prepend=-1) > 0]
 
-    Of samples with one time only the first and last count, so a stuck clock cannot flood a cell.
-    """
-    assert part.rule is not None
-    if part.rule.aggregates:
-        return
-    times = times_of(group[TIME]).keys
-    gaps = [absent(ARROW.column(group[name])) for name in part.values] if part.rule.skipna else []
-    for rows in (np.arange(len(times)), *(np.flatnonzero(~gap) for gap in gaps if gap is not None)):
-        own, keep = times[rows], np.ones(len(rows), bool)
-        keep[1:-1] = (own[1:-1] != own[:-2]) | (own[1:-1] != own[2:])
-        yield rows[keep]
+
+def _absent(column: pa.ChunkedArray) -> Array | None:
+    flags: Array = column.is_null(nan_is_null=True).to_numpy()
+    return flags if flags.any() else None

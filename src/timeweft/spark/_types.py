@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -13,25 +14,41 @@ from pyspark.sql.types import DataType, StructField, StructType
 
 from .._errors import AlignError
 
-_TAKES_ZONE = "timezone" in inspect.signature(to_arrow_type).parameters  # early 4.x is always UTC
+_TAKES_ZONE = "timezone" in inspect.signature(to_arrow_type).parameters  # else it is always UTC
 
 
-def session_zone(session: SparkSession) -> str:
-    """The session's time zone, as Arrow spells it. Java also takes offsets such as GMT+8."""
+class Zone(NamedTuple):
+    name: str  # as Arrow spells it
+    unknown: str | None = None  # the session's name for it, if UTC only stands in
+
+    def check_known(self) -> None:
+        if self.unknown is not None:
+            raise AlignError(
+                "grids and calendar durations follow the session's time zone, but Python does not "
+                f"know {self.unknown!r}. Set spark.sql.session.timeZone to a region, such as "
+                "'America/Los_Angeles'."
+            )
+
+
+def session_zone(session: SparkSession) -> Zone:
+    """Java also takes offsets such as GMT+8."""
     zone = str(session.conf.get("spark.sql.session.timeZone"))
     if offset := re.fullmatch(r"(?:GMT|UTC?)?([+-])(\d\d?):?(\d\d)?", zone):
-        return f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
+        return Zone(f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}")
     try:
-        return ZoneInfo(zone).key
+        return Zone(ZoneInfo(zone).key)
     except (KeyError, ValueError):
-        raise AlignError(
-            f"a grid follows the session's time zone, but Python does not know {zone!r}. "
-            "Set spark.sql.session.timeZone to a region, such as 'America/Los_Angeles'."
-        ) from None
+        return Zone("UTC", None if zone in ("Z", "UT", "UTC") else zone)
+
+
+def struct_of(fields: dict[str, StructField], names: Sequence[str]) -> StructType:
+    """Some fields, under our names for them."""
+    chosen = [(name, fields[name]) for name in names]
+    return StructType([StructField(n, f.dataType, f.nullable, f.metadata) for n, f in chosen])
 
 
 def arrow_schema(schema: StructType, zone: str) -> pa.Schema:
-    return pa.schema([(field.name, _arrow_type(field, zone)) for field in schema])
+    return pa.schema([(field.name, _arrow_type(field, zone), field.nullable) for field in schema])
 
 
 def _arrow_type(field: StructField, zone: str) -> pa.DataType:
