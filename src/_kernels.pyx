@@ -6,6 +6,7 @@
     read    tables to pointers, and filled blocks to Arrow
     match   from programs to filled blocks
     groups  numbering, sorting and merging
+    live    buffers that take pushes, and that the same programs read
 
 The axis is cut into tiles of TILE rows, small enough that each stage of matching
 finds the previous one's output in cache:
@@ -25,7 +26,10 @@ never whether it is a valid one.
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.exc cimport PyErr_CheckSignals
+from cpython.dict cimport PyDict_GetItem
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
 from libc.math cimport (
@@ -37,11 +41,14 @@ from libc.stdint cimport (
     uint8_t, uint16_t, uint32_t, uint64_t,
 )
 from libc.stdlib cimport abort, calloc, free, malloc, realloc
-from libc.string cimport memchr, memcmp, memcpy, memset, strlen
+from libc.string cimport memchr, memcmp, memcpy, memmove, memset, strlen
 
+import datetime as dt
+from collections import deque
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 
 cdef object ndarray = np.ndarray
 cdef object UNNAMED = ...  # the name of a value column that has none
@@ -78,3 +85,10 @@ include "kernels/groups/encode.pxi"
 include "kernels/groups/partition.pxi"
 include "kernels/groups/sort.pxi"
 include "kernels/groups/union.pxi"
+include "kernels/live/bucket.pxi"
+include "kernels/live/stamp.pxi"
+include "kernels/live/buffers.pxi"
+include "kernels/live/reader.pxi"
+include "kernels/live/shortcut.pxi"
+include "kernels/live/lock.pxi"
+include "kernels/live/store.pxi"

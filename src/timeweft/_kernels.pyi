@@ -233,3 +233,85 @@ def partition(
 ) -> tuple[_Array, list[_Array]]: ...
 def sort_times(keys: _Array) -> tuple[_Array, _Array]: ...
 def merge_pairs(pairs: list[tuple[_Stretches, _Stretches]], threads: int) -> list[_Stretches]: ...
+
+# live
+NAIVE_TIME: int
+ZONED_TIME: int
+ELAPSED_TIME: int
+WHOLE_TIME: int
+REAL_TIME: int
+STAYS: int
+MOVES_WHOLE: int
+MOVES_REAL: int
+
+class Horizon: ...
+
+class Buffers:
+    keys: int
+    held: int
+    newest: float | None
+    def __init__(
+        self,
+        shelves: list[tuple[int, int, bool]],
+        narrow: bytes,
+        keys: int,
+        whole: bool,
+        ranked: bool,
+        replaces: bool,
+        with_known: bool,
+    ) -> None: ...
+    def all_keys(self) -> _Array: ...
+    def set_keys(self, family: int, tick: int, horizon: Horizon, keys: _Array) -> None: ...
+    def forget(self, clock: float | None) -> None: ...
+    def extend(
+        self,
+        labels: list[Any],
+        starts: _Array,
+        stops: _Array,
+        times: _Array,
+        cells: _Array,
+        gaps: _Array,
+        known: _Array | None,
+        replaced: _Array | None,
+        clock: float | None,
+    ) -> None: ...
+    def dump(self) -> tuple[int | None, list[Any], _Array, _Array]: ...
+    def load(self, newest: int | None, labels: list[Any], sizes: _Array, words: _Array) -> None: ...
+
+class Reader:
+    bound: Bound
+    def __init__(self, model: Bound, places: list[tuple[Any, ...]]) -> None: ...
+
+class Shortcut:
+    def __init__(self, form: tuple[Any, ...], limits: tuple[float, ...], model: _Array) -> None: ...
+    def add(self, reader: Reader, run: Run, arrays: list[_Array], kinds: list[int]) -> None: ...
+
+class Lock:
+    def __enter__(self) -> None: ...
+    def __exit__(self, *error: object) -> None: ...
+
+class Store:
+    _lock: Lock
+    _shortcuts: list[Shortcut]
+    _label_types: tuple[set[type], ...]
+    _clock: float | None
+    _ahead: float | None
+    _limit: int
+    def push(self, name: Hashable, time: Any, values: Any = None, group: Any = None) -> None: ...
+    def array(
+        self, at: Any, *, offsets: Any = None, groups: Any = None, out: _Array | None = None
+    ) -> _Array: ...
+    def _open(self, by_name: dict[Hashable, Any], keys: int, history: float) -> None: ...
+    def _is_near(self, at: float) -> bool: ...
+    def _clock_after(self, at: float) -> float | None: ...
+    def _called(self, at: float, clock: float | None) -> None: ...
+    def _fill(
+        self,
+        reader: Reader,
+        run: Run,
+        labels: tuple[Any, ...],
+        first: float,
+        last: float,
+        all_known: bool,
+    ) -> int: ...
+    def _keep(self, shortcut: Shortcut) -> None: ...

@@ -21,9 +21,11 @@ from .._machine import check_result_fits
 from .._rules.options import CallOptions, Source, options_for
 from .._tables import PANDAS, Column, Table
 from .._tables.times import read_times
+from .._time.durations import DurationLike
 from .._time.offsets import read_offsets
 from .._time.units import FLOAT32, NAT, Array
 from .arguments import check_out, flatten, group_columns
+from .live import Live
 from .pickling import dumps
 from .shifted import ShiftedRows
 from .windows import Windows
@@ -139,6 +141,13 @@ class Aligner:
         """A map-style dataset of `length` consecutive rows of a grid, or of sorted times."""
         self._check_numeric()  # a column that is not numeric should fail here, not in a worker
         return Windows(self, at, length, stride)
+
+    def live(self, history: DurationLike) -> Live:
+        """These rules and a copy of these samples, to `push` more to and take arrays from.
+
+        A call may ask for times up to `history` before the latest that any call has asked for.
+        """
+        return Live.of(self._series, self._groups, self._options, self._columns, history)
 
     def _check_numeric(self) -> None:
         for one in self._series:
