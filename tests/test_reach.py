@@ -82,6 +82,13 @@ def test_few_samples_are_needed(rule, expected):
     assert Reach(options_for("align", rule).rule, WHOLE).needed(held, 50, 51).tolist() == expected
 
 
+def test_a_version_that_is_replaced_at_once_does_not_stand_in_for_its_correction():
+    rule = options_for("align", {"known_at": "known", "revisions": "replace", "skipna": True}).rule
+    gaps = [np.array([False, False, True])]
+    held = Held(times_of(np.array([1, 1, 1])), None, gaps, times_of(np.array([1, 7, 7])))
+    assert Reach(rule, WHOLE).needed(held, 5, 9).tolist() == [0, 2]
+
+
 def test_moments_compare_exactly():
     floats, unsigned = times_of(np.array([2.0**53])), times_of(np.array([2**64 - 1], np.uint64))
     assert [count_before(floats, 2**53 + n) for n in (0, 1)] == [0, 1]

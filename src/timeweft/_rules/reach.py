@@ -265,6 +265,7 @@ class Reach:
         never = floors + size + 2
         since += floors
         useful = ~(followed & (since == np.roll(since, -1)))
+        standing = np.flatnonzero(useful)  # the versions that are not replaced at once
         cutoff = self._moved(last, self._known_by, 1)
         if known.type.real and abs(cutoff) < math.inf:
             cutoff += 4 * _kernels.margin_width(cutoff, margin_of([], None, known.type))
@@ -275,7 +276,7 @@ class Reach:
             lasts = present if gaps is None else present & ~followed
             hidden_from = np.minimum.accumulate(np.where(lasts, since, never)[::-1])[::-1]
             kept |= present & (since < np.append(hidden_from[1:], np.max(never)))
-        kept[1:] |= kept[:-1] & followed[:-1]
+        kept[standing[1:]] |= (kept & followed)[standing[:-1]]
         return np.sort(order[kept])
 
 
