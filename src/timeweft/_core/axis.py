@@ -15,7 +15,7 @@ from .._tables import Column, Library, read_array, table_library
 from .._tables.times import read_times, time_column
 from .._time.clock import finest_tick
 from .._time.durations import Duration
-from .._time.grid import Grid, GridRows
+from .._time.grid import Grid, PlacedRows
 from .._time.ticks import Extent, Ticks, resolve
 from .._time.times import UNTYPED, Times, check_comparable
 from .._time.union import delayed_keys
@@ -109,7 +109,7 @@ def rows_of_column(column: Column, rows: slice | Array) -> Column:
 def given_axis(at: Any, options: Options, library: Library) -> Axis:
     """A table, or bare times that become a column of `library`."""
     rule = options.keys_rule
-    if isinstance(at, GridRows):
+    if isinstance(at, PlacedRows):
         axis = given_axis(at.table, options, library)
         axis.times = at.times
         return axis

@@ -83,6 +83,8 @@ def prepare(series: list[Series], at: Any, options: Options) -> Segment:
             ordered_samples(first, count, threads)
     one_piece = rows.ascends or (not count and len(rows.cut(False)[1].bounds) <= 2)
     ascending = axis.times.type if rows.ascends else None
+    if axis.times.places is not None:
+        rows.loose, one_piece, ascending = True, False, None
     arrange(series, count, threads, check_later=one_piece, ascending_axis=ascending)
     return Segment(axis, rows, series)
 

@@ -35,6 +35,9 @@ class Pieces(NamedTuple):
 class Rows:
     """The time and group code of each row of a result."""
 
+    # Whether they are a grid's in any order. Two of one time may then move apart by its steps.
+    loose = False
+
     def __init__(
         self, times: Times, codes: Array | None, threads: int | None, known: Pieces | None = None
     ) -> None:
@@ -70,7 +73,7 @@ class Rows:
             return None
         if lane.paired:
             return _whole_groups(arrays, pieces)
-        if lane.varies:
+        if lane.varies or self.loose:
             back = np.logical_or.reduce(list(map(steps_back, arrays)))
             pieces = pieces.cut_at(np.flatnonzero(back) + 1)
         return arrays, pieces

@@ -39,7 +39,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class GridRows:
+class PlacedRows:
     """Some rows of a grid as an axis: their table, and its times with their step and places."""
 
     table: Any

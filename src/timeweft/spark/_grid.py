@@ -15,7 +15,7 @@ from pyspark.sql.types import DoubleType, LongType, StructField, StructType
 from .._errors import AlignError
 from .._time.clock import finest_tick
 from .._time.durations import Duration
-from .._time.grid import Grid, GridRows
+from .._time.grid import Grid, PlacedRows
 from .._time.scales import Moved
 from .._time.ticks import Extent, Ticks, Timing, resolve
 from .._time.times import UNTYPED, Times
@@ -91,13 +91,13 @@ class GridAxis:
         origin = DoubleType() if ticks.type.real else LongType()
         return [StructField(ORIGIN, origin), StructField(STEPS, LongType())]
 
-    def rows(self, table: pa.Table) -> GridRows:
+    def rows(self, table: pa.Table) -> PlacedRows:
         """Some of the rows that `expand` made, as an axis."""
         if ORIGIN in table.column_names:
             places = table[ORIGIN].to_numpy(), table[STEPS].to_numpy()
-            return GridRows(table, self._resolve(None).placed(*places))
+            return PlacedRows(table, self._resolve(None).placed(*places))
         times = read_times(table[TIME])
-        return GridRows(table, Times(times.keys, times.type, times.zone, step=self.grid.every))
+        return PlacedRows(table, Times(times.keys, times.type, times.zone, step=self.grid.every))
 
     def _ticks(self, extents: pa.RecordBatch) -> tuple[Ticks, Array, Array]:
         """The ticks, and where each row's group starts among them and how many it has."""
