@@ -137,6 +137,16 @@ def test_what_late_rows_show_holds_for_the_early_ones(small_blocks):
     assert found["time"][-1].as_py().microsecond == 250_000
 
 
+def test_what_early_rows_show_outlasts_a_late_proof_of_the_order(small_blocks):
+    cells = ["01/02/2024 08:00:00.25", *["01/03/2024"] * 9000, "01/13/2024"]
+    times = values("time", time_file(*cells))
+    assert (str(times[0]), times[-1].day) == ("2024-01-02 08:00:00.250000", 13)
+
+
+def test_a_row_that_looks_like_the_title_is_kept():
+    assert values("time", save("2024\ntime,v\n2023,1\n2024,\n")) == [2023, 2024]
+
+
 def test_spellings_mixed_in_one_column():
     cells = ["1 Sept 2024", "2 May 2025 1:05\u202fPM", "June 3, 2025 8:00:01,5", "9999-12-31"]
     expected = ["2024-09-01", "2025-05-02 13:05", "2025-06-03 08:00:01.5", "9999-12-31"]

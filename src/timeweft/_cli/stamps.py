@@ -89,7 +89,9 @@ class Stamps(Values):
     def _datetimes(self, cells: Cells, start: int) -> Cells:
         for some, order in product([cells[::256], cells], _ORDERS) if self._in_doubt else ():
             if not self._order and matching(some, _ORDERS[order][1]).true_count:
-                self._order, self._spellings = order, {}
+                self._order = order  # which the spellings so far have only guessed
+                known = self._spellings.items()
+                self._spellings = {self._spelling_of(c.text) or old: c for old, c in known}
         # Arrow parses ISO 8601 soonest, but would not tell of another offset.
         zone, given = getattr(self._type, "tz", None), self._reading.time_format
         same = zone in (None, "UTC") or not pc.ends_with(cells, zone).false_count
@@ -128,9 +130,8 @@ class Stamps(Values):
 
     def _spelling_of(self, text: str) -> Spelling | None:
         given = self._reading.time_format or ""
-        own = Spelling(
-            given, "ns" if "%f" in given else "s", "UTC" if "%z" in given.lower() else None
-        )
+        zone = "UTC" if "%z" in given.lower() else None
+        own = Spelling(given, "ns" if "%f" in given else "s", zone)
         if given and not (self._dated and self._reading.formats_no_date):
             return own
         dates = {_YEAR_LAST: _ORDERS[self._order or "day"][0], **_DATES}

@@ -44,7 +44,8 @@ class TextTable:
         spaced_quote = re.compile(f'{re.escape(self.separator)} +"')
         self._is_padded = self.separator == " " or any(map(spaced_quote.search, top))
         # Files that are joined end to end repeat what stands above their data.
-        self._idle = {"", *(_BETWEEN.join(row.cells).strip(_BETWEEN) for row in header.above)}
+        above = (row.cells for row in header.above if not row.cell(header.time)[:1].isdigit())
+        self._idle = {"", *(_BETWEEN.join(cells).rstrip(_BETWEEN) for cells in above)}
         # Rows left out: ragged ones by number, and the others by the rows of data before them.
         self._skipped: list[int] = []
         self._dropped = array("q")
@@ -112,7 +113,7 @@ class TextTable:
     def _skips(self, cells: list[str], number: int) -> bool:
         """Whether a row of another width holds no data. `number` counts from the data's start."""
         number += len(self._header.above)
-        row = _BETWEEN.join(map(tidy, cells)).strip(_BETWEEN)
+        row = _BETWEEN.join(map(tidy, cells)).rstrip(_BETWEEN)
         if row in self._idle or re.match(COMMENT, row):
             self._skipped.append(number)
             return True
@@ -130,7 +131,7 @@ class TextTable:
             return columns
         opening = pc.utf8_ltrim(opening, "\ufeff")
         rows = pc.binary_join_element_wise(opening, *columns[1:], _BETWEEN)
-        idle = pc.is_in(pc.ascii_trim(rows, _BETWEEN), pa.array(self._idle))
+        idle = pc.is_in(pc.ascii_rtrim(rows, _BETWEEN), pa.array(self._idle))
         if self._header.time == 0 or self.separator == " ":  # else it could be a value
             idle = pc.or_(idle, pc.match_substring_regex(opening, f"^{COMMENT}"))
         places = np.flatnonzero(idle)

@@ -116,7 +116,7 @@ class Values:
                     self._count(mark, left)
                     return floats
             flags = matching(left, KINDS.get(kind) or "|".join(KINDS.values()))
-            flags = pc.invert(flags) if kind == "text" else flags
+            flags = pc.or_(pc.invert(flags), pc.equal(left, text)) if kind == "text" else flags
             found, left = left.filter(flags), left.filter(pc.invert(flags))
             self._count(kind, found)
             if kind in ("whole", "long"):
@@ -132,9 +132,8 @@ class Values:
         self._counts[kind] += len(found)
         distinct = self._numbers if kind in NUMBERS else self._words
         if len(distinct) < MOST_DISTINCT:
-            texts = (
-                (found[:4096] if kind in NUMBERS else found).unique()[:MOST_DISTINCT].to_pylist()
-            )
+            some = found[:4096] if kind in NUMBERS else found
+            texts = some.unique()[:MOST_DISTINCT].to_pylist()
             distinct.update(texts if kind in NUMBERS else filter(_WORD.match, texts))
 
     def _are_numbers(self) -> bool:
