@@ -4,6 +4,7 @@ cdef enum:
     TILE_SAMPLES = 4 * TILE  # more would leave the cache between the order check and the search
     TILE_ROOM = TILE + 1024  # how far merge lanes may stray
     LOOKBACK_HINTS = 4
+    MOST_WAITING = 16
 
 # Which samples a track finds for a row.
 cpdef enum:
@@ -118,6 +119,11 @@ cdef struct Cover:
 cdef enum:
     COVER_ARRAYS = 14  # of 8 bytes a row
 
+# A tile whose matches are found but not yet written.
+cdef struct Waiting:
+    index_t first, rows
+    bint missed
+
 cdef struct Tile:
     index_t first, rows, room, pieces
     bint missed
@@ -144,6 +150,9 @@ cdef struct Tile:
     double ages[TILE]
     uint64_t unplaced[TILE]  # cells that have yet to go to their rows
     Partial running[2 * TILE]
+    index_t waiting
+    Waiting waiting_tiles[MOST_WAITING]
+    index_t waiting_rows[MOST_WAITING * TILE]
     uint64_t cover[COVER_ARRAYS * TILE_ROOM]
 
 

@@ -2,16 +2,8 @@
 
 cdef enum:
     TRACKS_AT_ONCE = 32
+    WIDE_OUTPUTS = 6
     TILES_BETWEEN_GUESSES = 4  # after a wrong one
-
-
-cdef inline void fetch_output(const Walk* walk, const Output* output) noexcept nogil:
-    """With many columns, the processor cannot tell that the next one's values will be wanted."""
-    cdef Array source = output.source
-    cdef index_t low = walk.tile.end_ranks[0], high = walk.tile.end_ranks[1], line
-    if source.step == 1 and high - low <= 2 * TILE:
-        for line in range((high - low) * source.width // CACHE_LINE + 1):
-            prefetch(<size_t>source.data + low * source.width + line * CACHE_LINE)
 
 
 cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcept nogil:
@@ -36,10 +28,52 @@ cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcep
                 interpolate(<const float*>output.values.data, output, narrow, tile)
             else:
                 interpolate(<const double*>output.values.data, output, narrow, tile)
-        if i + 1 < walk.track.outputs and tile.pieces == 1 and table_rows == found:
-            fetch_output(walk, output + 1)
         matches.missed = tile.missed
         write_output(keys, walk, output, matches, table_rows)
+
+
+cdef bint is_wide(const Walk* walk) noexcept nogil:
+    """Whether it has so many columns that it is faster to write a long stretch of each in turn."""
+    cdef index_t i
+    if walk.track.outputs < WIDE_OUTPUTS or walk.track.search == AROUND or walk.axis.order:
+        return False
+    for i in range(walk.track.outputs):
+        if walk.outputs[i].ages.block >= 0:
+            return False
+    return walk.stop - walk.start > TILE
+
+
+cdef void write_waiting(const key_t* keys, Walk* walk) noexcept nogil:
+    cdef Tile* tile = walk.tile
+    cdef const index_t* table_rows
+    cdef index_t i, number
+    cdef Waiting waiting
+    for i in range(walk.track.outputs):
+        for number in range(tile.waiting):
+            waiting = tile.waiting_tiles[number]
+            tile.first, tile.rows = waiting.first, waiting.rows
+            table_rows = tile.waiting_rows + number * TILE
+            write_output(keys, walk, &walk.outputs[i],
+                         Matches(table_rows, NULL, NULL, waiting.missed), table_rows)
+    tile.waiting = 0
+
+
+cdef void fill_later(const key_t* keys, Walk* walk, const index_t* found) noexcept nogil:
+    """`fill_tile` for a wide track. `write_waiting` must follow the last."""
+    cdef Tile* tile = walk.tile
+    memcpy(tile.waiting_rows + tile.waiting * TILE, table_rows_of(walk, found),
+           tile.rows * sizeof(index_t))
+    tile.waiting_tiles[tile.waiting] = Waiting(tile.first, tile.rows, tile.missed)
+    tile.waiting += 1
+    if tile.waiting == MOST_WAITING:
+        write_waiting(keys, walk)
+
+
+cdef inline void fill_matches(const key_t* keys, Walk* walk, bint wide) noexcept nogil:
+    if wide:
+        fill_later(keys, walk, choose(keys, walk))
+    else:
+        fill_tile(keys, walk, choose(keys, walk))
 
 
 cdef inline void enter_tile(const key_t* keys, Walk* walk, index_t first,
@@ -217,6 +251,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     cdef index_t ahead, rank, pause = 0, checked = 0, check_stop = 0, first = walk.start
     cdef index_t rows = TILE
     cdef Cover cover
+    cdef bint wide = is_wide(walk)
     if track.unchecked:
         while hint.samples > TILE_SAMPLES and rows > 32:
             rows //= 2
@@ -249,7 +284,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
             find_neighbours(keys, track, tile)
             if track.known:
                 keep_visible(walk)
-            fill_tile(keys, walk, choose(keys, walk))
+            fill_matches(keys, walk, wide)
         first += rows
     if first < walk.stop or not ascends(times, checked, check_stop):
         walk.faults |= UNSORTED
@@ -262,6 +297,7 @@ cdef void walk_interleaved(const key_t* keys, Walk* walk, index_t* slots) noexce
     cdef Tile* tile = walk.tile
     cdef index_t* later = NULL if track.search == BACKWARD else slots + track.groups
     cdef index_t number, first, seen = 0
+    cdef bint wide = is_wide(walk)
     if later:
         for number in range(tiles_in(walk.stop - walk.start)):
             first = walk.start + number * TILE
@@ -280,7 +316,7 @@ cdef void walk_interleaved(const key_t* keys, Walk* walk, index_t* slots) noexce
         if track.search != FORWARD:
             search_now(track.exact, keys, track, tile, &tile.before_hint, 0, tile.before)
             seen = latest_in_group(track, codes + first, tile.rows, seen, slots, tile.before)
-        fill_tile(keys, walk, choose(keys, walk))
+        fill_matches(keys, walk, wide)
 
 
 cdef void walk_paired(const key_t* keys, Walk* walk, index_t* found) noexcept nogil:
@@ -355,4 +391,7 @@ cdef void walk_tracks(const key_t* keys, Walk* walk, const Track* tracks, index_
         largest -= largest >> 1
     for i in range(count):
         walk.track, walk.outputs = &tracks[i], outputs + tracks[i].first_output
+        walk.tile.waiting = 0
         walk_track(keys, walk, ranks[i])
+        if walk.tile.waiting:
+            write_waiting(keys, walk)
