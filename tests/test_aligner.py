@@ -2,10 +2,13 @@
 
 import math
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -225,3 +228,123 @@ def test_names_given_once_are_kept():
 def test_more_windows_than_memory_are_refused():
     with pytest.raises(tw.AlignError, match="GB"):
         tw.Aligner(SERIES).windows(tw.grid(1, 0, 10**15), 2)[:]
+
+
+def test_the_groups_of_several_windows():
+    aligner = tw.Aligner([tw.Source(GROUPED, columns="v")], by="g")
+    windows, index = aligner.windows(tw.grid(1), 2), [[0, -1], [1, 3]]
+    assert windows.group(index).tolist() == [["x", "y"], ["x", "y"]] and windows.group(-1) == "y"
+    found = aligner.array(windows.times(index), groups=windows.group(index)[..., None])
+    np.testing.assert_array_equal(found, windows[index])
+    several = tw.Aligner([GROUPED], by=["g", "h"]).windows(tw.grid(1), 2)
+    assert [key.tolist() for key in several.group([0, 3])] == [["x", "y"], [1, 1]]
+    assert several.group(0) == ("x", 1)
+
+
+def test_aggregates_need_a_lookback_off_a_grid():
+    aligner = tw.Aligner(SERIES, method="sum")
+    assert aligner.frame(tw.grid(10))["a"].tolist() == [1, 2, 3]
+    assert aligner.windows(tw.grid(10), 3)[0][:, 0].tolist() == [1, 2, 3]
+    assert tw.examples({"x": (aligner, [-10, 0])}, tw.grid(10))[2]["x"][:, 0].tolist() == [2, 3]
+    for call in (
+        aligner.frame,
+        aligner.array,
+        lambda at: aligner.windows(at, 1),
+        lambda at: tw.examples({"x": (aligner, None)}, at),
+    ):
+        with pytest.raises(tw.AlignError, match="needs a lookback, unless the axis is a grid"):
+            call([10, 20])
+
+
+def test_only_a_frame_can_be_unique():
+    aligner = tw.Aligner(SERIES, direction="nearest", tolerance=9, unique=True)
+    assert aligner.frame([4, 5])["b"].isna().tolist() == [True, False]
+    for call in (
+        aligner.array,
+        lambda at: aligner.windows(at, 1),
+        lambda at: tw.examples({"x": (aligner, [0])}, at),
+    ):
+        with pytest.raises(tw.AlignError, match="`unique` pairs the rows of a whole table"):
+            call([4, 5])
+
+
+def test_windows_keep_the_margin_and_move_by_whole_steps():
+    frames = tw.Aligner({"n": (np.arange(900) * (1 / 30), np.arange(900))}, offset=-2 / 30)
+    found = frames.windows(tw.grid(1 / 30, 1, 29), 29, stride=29)[:]
+    assert found.ravel().tolist() == list(range(28, 28 + 29 * 29))
+    times = pd.date_range("2017-10-12", "2017-10-19", freq="h", tz="America/Sao_Paulo")
+    hours = tw.Aligner({"n": (times, np.ones(len(times)))}, method="count")
+    assert hours.windows(tw.grid("1D"), 8)[0].ravel().tolist() == [1, 24, 24, 24, 23, 24, 24, 24]
+
+
+def test_whole_numbers_stay_exact():
+    table = pd.DataFrame({"time": [1, 2], "n": [2**60 + 1, -1], "k": pd.array([None, 7], "Int8")})
+    aligner = tw.Aligner([table], dtype="int64")
+    expected = np.array([[-1, -1], [2**60 + 1, -1], [-1, 7]], np.int64)
+    np.testing.assert_array_equal(aligner.array([0, 1, 2]), expected, strict=True)
+    np.testing.assert_array_equal(aligner.windows([0, 1, 2], 3)[0], expected, strict=True)
+    assert aligner.frame([0, 1])["n"].tolist() == [pd.NA, 2**60 + 1]
+    assert aligner.frame()["k"].tolist() == [pd.NA, 7]
+    masked = tw.examples({"x": (aligner, [-2, -1, 0])}, [2], mask=True)[0]
+    assert masked["x"].tolist() == [[0, 0], [2**60 + 1, 0], [-1, 7]]
+    assert masked["x_mask"].tolist() == [[False, False], [True, False], [True, True]]
+    sums = tw.Aligner([table], dtype="int64", method=["sum", "max", "count"], lookback=2)
+    assert sums.array([0, 2]).tolist() == [[-1, -1, 0] * 2, [2**60, 2**60 + 1, 2, 7, 7, 1]]
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        ([0.5], {}, "takes only integers"),
+        (np.uint64([2**63]), {}, "too large"),
+        ([1], {"method": "linear"}, "gives floats"),
+        ([0.5], {"method": "sum", "lookback": 1}, "gives floats"),
+        ([1], {"age": True}, "needs floats"),
+    ],
+)
+def test_int64_takes_only_what_is_whole(values, options, message):
+    with pytest.raises(tw.AlignError, match=message):
+        tw.Aligner({"v": ([1], values)}, dtype="int64", **options).array([1])
+
+
+@pytest.mark.parametrize("library", ["arrow", "polars", "pandas"])
+def test_a_slice_pickles_without_its_parent(library):
+    numbers = np.arange(50_000)
+    text = pa.array(np.char.add("a name of some length ", numbers.astype(str)))
+    vectors = pa.FixedSizeListArray.from_arrays(numbers.repeat(2), 2)
+    views = text.cast(pa.string_view()) if library == "arrow" else text
+    table = pa.table({"time": numbers, "g": text, "h": views, "v": vectors})
+    table = {
+        "arrow": lambda: table,
+        "polars": lambda: pl.from_arrow(table),
+        "pandas": lambda: table.to_pandas(types_mapper=pd.ArrowDtype),
+    }[library]()[700:800]
+    aligner = tw.Aligner([table], by=["g", "h"])
+    pickled = pickle.dumps((aligner, tw.examples({"x": (aligner, None)}, table)))
+    assert len(pickled) < 40_000
+    aligner, examples = pickle.loads(pickled)
+    assert examples[5]["x"].tolist() == examples[5]["v"].tolist() == [705, 705]
+    assert aligner.array(799, groups=(text[799].as_py(),) * 2).tolist() == [799, 799]
+
+
+def test_polars_is_not_called_once_the_datasets_are_made():
+    table = pl.DataFrame({"time": [1, 2], "g": 1, "a": [1, None], "b": [True, False], "c": 0.5})
+    table = table.with_columns(v=np.ones((2, 3)))
+    aligner = tw.Aligner([table], by="g", skipna=True)
+    windows = aligner.windows(tw.grid(1), 2)
+    examples = tw.examples({"x": (aligner, [0, 1])}, table, mask=True)
+    table.drop_in_place("a")
+    files = set()
+    sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
+    try:
+        found = (
+            aligner.array([1.0, 2.0], groups=[1]),
+            windows[0],
+            examples[0]["x"],
+            windows.group(0),
+        )
+    finally:
+        sys.setprofile(None)
+    assert not [file for file in files if "polars" in file] and len(files) > 5
+    assert [part[1].tolist() for part in found[:3]] == [[1, 0, 0.5, 1, 1, 1]] * 3
+    assert pickle.loads(pickle.dumps(aligner)).array(2, groups=1)[0] == 1

@@ -1,4 +1,4 @@
-"""What a training loader asks for: windows, interpolation and aggregates."""
+"""What a training loader asks for: windows, examples, interpolation and aggregates."""
 
 import itertools
 from functools import partial
@@ -11,7 +11,7 @@ from harness import OURS, Workload
 
 import timeweft as tw
 
-STEPS = np.arange(128) * inputs.SECOND
+STEPS = np.arange(128, dtype=np.int64) * inputs.SECOND
 
 
 def searchsorted_batch(series, at):
@@ -30,7 +30,27 @@ class SearchsortedWindows:
         return searchsorted_batch(self.series, self.start + index * inputs.SECOND + STEPS)
 
     def __getitems__(self, indices):
-        return self[np.array(indices)[:, None]]
+        return self[np.array(indices, np.int64)[:, None]]
+
+
+class SearchsortedExamples:
+    def __init__(self, series, start):
+        self.series, self.start = series, start
+
+    def __getitem__(self, indices):
+        anchors = self.start + np.array(indices, np.int64)[:, None] * inputs.SECOND
+        past, future = anchors - STEPS[::-1], anchors + STEPS[1:17]
+        x, y = searchsorted_batch(self.series, past), searchsorted_batch(self.series[:2], future)
+        for column, (times, _) in enumerate(self.series[:2]):
+            y[future > times[-1], column] = np.nan
+        batch = {}
+        for name, cells in {"x": x, "y": y}.items():
+            missed = np.isnan(cells)
+            cells[missed] = 0
+            batch |= {name: cells, f"{name}_mask": ~missed}
+        return batch
+
+    __getitems__ = __getitem__
 
 
 def long_series():
@@ -65,23 +85,52 @@ def single_windows():
     return fresh_each_call({OURS: windows.__getitem__, "NumPy": peer.__getitem__}, draws)
 
 
-def data_loader(workers):
+def training_sets():
+    frames = inputs.frames(18, 1_000_000)
+    fields = {
+        "x": (tw.Aligner(frames), tw.grid("1s", "-127s", "0s")),
+        "y": (tw.Aligner(frames[:2]), tw.grid("1s", "1s", "16s")),
+    }
+    ours = tw.examples(fields, tw.grid("1s", inputs.START), mask=True)
+    series = [peers.to_numpy(frame) for frame in frames]
+    return {OURS: ours, "NumPy": SearchsortedExamples(series, int(inputs.START.astype(np.int64)))}
+
+
+def flat(batch):
+    """Views of a batch's arrays, for comparing."""
+    parts = batch.values() if isinstance(batch, dict) else [batch]
+    return [np.asarray(part).ravel() for part in parts]
+
+
+def example_batches():
+    datasets = training_sets()
+    draws = np.random.default_rng(0).integers(0, len(datasets[OURS]), (64, 256)).tolist()
+    calls = {name: lambda picks, own=own: flat(own[picks]) for name, own in datasets.items()}
+    return fresh_each_call(calls, draws)
+
+
+def window_sets():
+    aligner, peer = long_series()
+    return {OURS: aligner.windows(tw.grid("1s", inputs.START), 128), "NumPy": peer}
+
+
+def data_loader(make_datasets, workers):
     import torch
 
-    aligner, peer = long_series()
-    order = np.random.default_rng(0).integers(0, 990_000, 40 * 256).tolist()
-    datasets = {OURS: aligner.windows(tw.grid("1s", inputs.START), 128), "NumPy": peer}
+    datasets = make_datasets()
+    order = np.random.default_rng(0).integers(0, len(datasets[OURS]), 40 * 256).tolist()
 
     def epoch(loader):
         for batch in loader:
             last = batch
-        return last.numpy()
+        return flat(last)
 
-    options = {"sampler": order, "collate_fn": torch.from_numpy, "num_workers": workers}
+    # The peer's batch is one array, which needs no collating.
+    collates = {OURS: tw.collate, "NumPy": torch.utils.data.default_convert}
+    options = {"sampler": order, "num_workers": workers, "persistent_workers": workers > 0}
     return {
         name: partial(
-            epoch,
-            torch.utils.data.DataLoader(dataset, 256, persistent_workers=workers > 0, **options),
+            epoch, torch.utils.data.DataLoader(dataset, 256, collate_fn=collates[name], **options)
         )
         for name, dataset in datasets.items()
     }
@@ -126,8 +175,25 @@ def aggregate(method, lookback):
 WORKLOADS = [
     Workload("array", "`Aligner.array`: 256 windows x 128 steps from 18 x 1,000,000", 5, batches),
     Workload("window", "One window of 128 steps per call", 2, single_windows),
-    Workload("loader_0", "40 such batches through a DataLoader", 2, partial(data_loader, 0)),
-    Workload("loader_2", "The same with 2 workers", 2, partial(data_loader, 2)),
+    Workload(
+        "loader_0", "40 such batches through a DataLoader", 2, partial(data_loader, window_sets, 0)
+    ),
+    Workload("loader_2", "The same with 2 workers", 2, partial(data_loader, window_sets, 2)),
+    Workload(
+        "examples",
+        "256 examples with masks: 128 past steps of 18 x 1,000,000, 16 future steps of two",
+        8,
+        example_batches,
+    ),
+    Workload(
+        "examples_loader_0",
+        "40 such batches through a DataLoader",
+        5,
+        partial(data_loader, training_sets, 0),
+    ),
+    Workload(
+        "examples_loader_2", "The same with 2 workers", 5, partial(data_loader, training_sets, 2)
+    ),
     Workload("linear", "`linear`, 18 x 200,000", 2, linear, 1e-6),
     *(
         Workload(

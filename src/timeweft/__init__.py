@@ -10,6 +10,8 @@ from ._rules.options import Source
 from ._stream import align_batches
 from ._time.grid import Grid, grid
 from ._training.aligner import Aligner
+from ._training.batch import collate
+from ._training.examples import Examples, examples
 from ._training.windows import Windows
 
 __version__ = "0.2.0"
@@ -17,6 +19,7 @@ __version__ = "0.2.0"
 __all__ = [
     "AlignError",
     "Aligner",
+    "Examples",
     "Grid",
     "Source",
     "UnsortedError",
@@ -24,7 +27,9 @@ __all__ = [
     "align",
     "align_batches",
     "align_segments",
+    "collate",
     "coverage",
+    "examples",
     "from_long",
     "grid",
     "merge_asof",

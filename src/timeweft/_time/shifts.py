@@ -14,7 +14,7 @@ from .durations import Duration, as_float
 from .margin import check_fine_enough, margin_of
 from .offsets import Offsets
 from .scales import Moved, Scale, exact_floats, rescale, whole_seconds
-from .steps import steps_in
+from .steps import follows_wall, steps_in
 from .times import WHOLE, Times, TimeType
 from .units import SECOND, Array
 
@@ -56,6 +56,18 @@ class Shifts:
         if lane.cutoff is not None:
             arrays.append(self._cutoffs(anchors, lane.cutoff))
         return arrays
+
+    @functools.cached_property
+    def whole_steps(self) -> Array | None:
+        """Each offset in steps of the anchors' grid, if they all lead to times of that grid."""
+        step = self._step
+        if not self._added:
+            return self._steps
+        if step is None or self.vary or self._type.real or follows_wall(step, self._type):
+            return None
+        if any(amount % step.amount or abs(amount) > MOST // 2 for amount in self._amounts):
+            return None
+        return np.array([amount // step.amount for amount in self._amounts], np.int64)
 
     def check_fine_enough(self, anchors: Times, series: TimeType) -> None:
         """Refuse an offset that the rounding of float times would swallow."""

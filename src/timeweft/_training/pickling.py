@@ -1,14 +1,16 @@
-"""Pickles that refer to memory-mapped files instead of copying them."""
+"""Pickles that refer to memory-mapped files, and hold no more of an Arrow slice than its rows."""
 
 import io
 import mmap
 import os
 import pickle
+import sys
 from typing import Any
 
 import numpy as np
 
 from .._errors import AlignError
+from .._tables import read_array
 from .._time.units import Array
 
 
@@ -31,8 +33,24 @@ def _remap(
         raise AlignError(f"the memory-mapped series in {path} cannot be opened: {error}") from None
 
 
+def _own_rows(array: Any) -> Any:
+    """A pyarrow array without the rest of the buffers that it is a slice of."""
+    try:
+        column = read_array(array)
+        taken = column.library.take(column.native, np.arange(len(array)))
+    except AlignError:  # a type that Arrow cannot take rows of
+        return NotImplemented
+    return (taken.chunks[0] if taken.num_chunks == 1 else taken).__reduce__()
+
+
 class _Pickler(pickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
+        # A chunked array pickles as its chunks.
+        arrow: Any = sys.modules.get("pyarrow")
+        if arrow is not None and isinstance(thing, arrow.Array):
+            views = "view" in str(thing.type)  # whose size counts all text of the parent
+            whole = not views and thing.get_total_buffer_size() <= 2 * thing.nbytes
+            return NotImplemented if whole else _own_rows(thing)
         mapping = _mapping_of(thing) if isinstance(thing, np.ndarray) and thing.size else None
         if mapping is None:
             return NotImplemented

@@ -1,0 +1,157 @@
+"""One field of a training set: an Aligner's columns at some offsets from each anchor."""
+
+import math
+
+import numpy as np
+
+from .._core.rows import Rows
+from .._errors import AlignError, Option
+from .._time.durations import as_float
+from .._time.limits import Shift, lengths, no_offsets
+from .._time.offsets import Offsets
+from .._time.shifts import shifts_for
+from .._time.times import Times
+from .._time.units import Array
+from .anchors import GridAnchors, ListedAnchors
+from .ends import endings
+from .prepared import Prepared, presence
+from .selection import counting
+from .shifted import ShiftedRows
+
+# How many cells, and how many rows of a grid, are held at a time while present cells are counted.
+MOST_CELLS = 1 << 20
+MOST_ROWS = 1 << 19
+
+
+class Field:
+    """It holds no series, so that it pickles alone. Its methods take the dataset's `sources`."""
+
+    def __init__(
+        self,
+        sources: list[Prepared],
+        number: int,
+        offsets: Offsets | None,
+        codes: Array | None,
+        like: Times,
+        end: Times | None,
+    ) -> None:
+        """`codes` has the group of each owner of anchors, and `end` one time, or one for each."""
+        source = sources[number]
+        self._number, self._offsets, self._codes, self._end_given = (
+            number,
+            offsets,
+            codes,
+            end is not None,
+        )
+        self._grain = None if offsets is None else offsets.grain
+        self.rows = 1 if offsets is None else len(offsets)
+        self.shape = (self.rows, len(source.columns))[offsets is None :]
+        self._endings = []
+        none = np.zeros(0, np.intp)
+        self.cells(sources, like.take(none), none)  # bad options should fail here, not in a worker
+        outputs = source.plan(like, self._grain)[0].outputs
+        self._endings = endings(source, outputs, offsets or no_offsets(like.type), like, end)
+
+    def _fill(self, source: Prepared, times: Times, owners: Array, shifted: bool = True) -> Array:
+        codes, threads = (
+            None if self._codes is None else self._codes[owners],
+            source.options.threads,
+        )
+        if self._offsets is None or not shifted:
+            return source.fill(Rows(times, codes, threads), (len(owners), 1))
+        rows = ShiftedRows(times, codes, self._offsets, source.model, threads)
+        return source.fill(rows, (len(owners), self.rows), None, self._grain)
+
+    def _end_rows(self, owners: Array) -> Array:
+        return owners if self._end_given or self._codes is None else self._codes[owners]
+
+    def cells(self, sources: list[Prepared], times: Times, owners: Array) -> Array:
+        """Shaped (anchors, offsets, columns), with misses as `Prepared.fill` writes them."""
+        cells = self._fill(sources[self._number], times, owners)
+        for ending in self._endings:
+            ending.blank(cells, times, self._end_rows(owners))
+        return cells
+
+    def _count(self, sources: list[Prepared], times: Times, owners: Array, shifted: bool) -> Array:
+        counts = np.empty(len(owners), np.int64)
+        size = max(MOST_CELLS // (max(self.shape[-1], 4) * (self.rows if shifted else 1)), 1)
+        for first in range(0, len(owners), size):
+            part = slice(first, first + size)
+            if shifted:
+                cells = self.cells(sources, times.take(part), owners[part])
+            else:
+                cells = self._fill(sources[self._number], times.take(part), owners[part], False)
+            counts[part] = np.einsum("ijk->i", presence(cells), dtype=np.int64)
+        return counts
+
+    def count_present(
+        self, sources: list[Prepared], anchors: GridAnchors | ListedAnchors, rows: Array
+    ) -> Array:
+        """How many cells are present at each of some ascending rows of the anchors."""
+        times, owners = anchors.at(rows)
+        counts = None
+        if isinstance(anchors, GridAnchors) and self._offsets is not None and len(rows):
+            steps = shifts_for(self._offsets, times.type, times.step).whole_steps
+            known = any(one.known is not None for one in sources[self._number].series)
+            if steps is not None and not known:
+                counts = self._count_along(sources, anchors, rows, steps)
+        if counts is None:
+            return self._count(sources, times, owners, True)
+        ending = [ending.near(times, self._end_rows(owners)) for ending in self._endings]
+        near = np.flatnonzero(np.any(ending, axis=0))
+        counts[near] = self._count(sources, times.take(near), owners[near], True)
+        return counts
+
+    def _count_along(
+        self, sources: list[Prepared], anchors: GridAnchors, rows: Array, steps: Array
+    ) -> Array | None:
+        """Offsets of whole steps land on the grid, so each of its rows is aligned only once.
+
+        This leaves out the ends. None means that it would not pay.
+        """
+        pieces, places = anchors.locate(rows)
+        starts = np.flatnonzero(np.diff(pieces, prepend=-1))
+        sizes, span = np.diff(starts, append=len(rows)), int(steps[-1]) - int(steps[0])
+        lengths = places[starts + sizes - 1] - places[starts] + 1
+        if int(lengths.sum()) + span * len(starts) > min(len(rows) * self.rows // 2, MOST_ROWS):
+            return None
+        lengths += span
+        firsts, own = np.cumsum(lengths) - lengths, pieces[starts].repeat(lengths)
+        times = anchors.ticks.times(
+            own, (places[starts] + steps[0]).repeat(lengths) + counting(lengths)
+        )
+        if (times.keys[firsts] > times.keys[firsts + lengths - 1]).any():  # they left their type
+            return None
+        each = self._count(sources, times, own // anchors.spans, False)
+        totals = np.zeros(len(each) - span, np.int64)
+        for step in (steps - steps[0]).tolist():
+            totals += each[step : step + len(totals)]
+        return np.asarray(totals[places + (firsts - places[starts]).repeat(sizes)])
+
+    def least_present(self, share: float) -> int:
+        return math.ceil(share * math.prod(self.shape) * (1 - 1e-12))
+
+    def farthest_reads(self, sources: list[Prepared], like: Times) -> list[Shift]:
+        """The shifts from an anchor to the latest times that its cells can depend on."""
+        source, offsets = sources[self._number], self._offsets or no_offsets(like.type)
+        least = lengths(offsets.durations[-1:], like.type)[0]
+        latest = Offsets([d for d in offsets.durations if lengths([d], like.type)[1] >= least])
+        found: dict[Shift, None] = {}
+        for output in source.plan(like, self._grain)[0].outputs:
+            series, method = source.series[output.series], output.match.method
+            rule, tolerance = series.rule, None
+            directed = rule.direction != "backward" and "direction" not in method.ignores
+            if directed or method.interpolates:
+                tolerance = rule.tolerance
+                if tolerance is None or as_float(tolerance.amount) == math.inf:
+                    cause = ("direction", rule.direction) if directed else ("method", method.name)
+                    raise AlignError(
+                        *(series.label, ": ", Option(*cause), " may read any later sample, so no "),
+                        *(
+                            "split can keep it from the future. Give it a ",
+                            Option("tolerance"),
+                            ".",
+                        ),
+                    )
+            found[Shift(latest, output.match.offset, tolerance)] = None
+        return list(found)

@@ -1,0 +1,153 @@
+"""Series that are checked and arranged once, with all that repeated calls can reuse."""
+
+import functools
+import math
+import pickle
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from .._core.axis import Axis, model_times
+from .._core.driver import arrange_alone
+from .._core.layout import ArrayLayout
+from .._core.plan import Plan, check_distinct, output_names, plan_for
+from .._core.result import Result
+from .._core.rows import Rows
+from .._core.series import Series, SeriesArgument, read_series
+from .._errors import AT, AlignError, Option
+from .._machine import check_result_fits
+from .._rules.options import Options, Source
+from .._tables import PANDAS, Table
+from .._time.durations import Duration
+from .._time.times import Times
+from .._time.units import FLOAT32, NAT, Array
+from .group_codes import GroupCodes
+from .pickling import dumps
+
+
+class Prepared:
+    """What an Aligner shares with its datasets.
+
+    `series` are as a table shows them, and `numeric` the same with their vectors spread out.
+    """
+
+    def __init__(self, argument: SeriesArgument, options: Options) -> None:
+        self.options = options
+        series = self.series = read_series(argument, options, False)
+        self.model = model_times(series)
+        for rule, one in {one.rule: one for one in reversed(series)}.items():
+            try:
+                for duration in rule.durations:
+                    duration.check_suits(self.model.type)
+            except AlignError as error:
+                raise error.about(one.label) from None
+        for one in series:
+            if one.table.library.arrow_based:  # a Polars table can be changed in place
+                _used_columns(one)
+        self.groups = arrange_alone(series, options)
+        self.codes = None if self.groups is None else GroupCodes(self.groups, options.threads)
+        self.dtype = options.dtype or FLOAT32
+        self.numeric = list(map(_with_vectors_spread, series))
+        self.columns = output_names(self.numeric, options.age)
+        check_distinct(self.columns)
+        self._plans: dict[Hashable, tuple[Plan, dict[Hashable, Any]]] = {}
+        if options.dtype is not None:
+            self._check_numeric()
+
+    def __getstate__(self) -> bytes:
+        return dumps((self.argument, self.options))
+
+    def __setstate__(self, state: bytes) -> None:
+        Prepared.__init__(self, *pickle.loads(state))
+
+    @functools.cached_property
+    def argument(self) -> SeriesArgument:
+        """The series as `align` takes them, less the columns that are not used."""
+        sources = [Source(_used_columns(one), **one.rule.own) for one in self.series]
+        if self.series[0].named:
+            return {one.key: source for one, source in zip(self.series, sources)}
+        return sources
+
+    @functools.cached_property
+    def arrays(self) -> list[Array]:
+        """The memory that a call reads."""
+        values = [c.data for one in self.numeric for c in one.columns if c.data is not None]
+        return values + [one.times.keys for one in self.numeric]
+
+    @property
+    def by(self) -> list[Hashable]:
+        """The names of the groups' columns in an axis."""
+        named = self.options.rule.by
+        return named if named or self.groups is None else self.groups.holders[0][0].rule.by
+
+    def _check_numeric(self) -> None:
+        for one in self.numeric:
+            if any(method.name != "count" for method in one.rule.methods):
+                for position, column in enumerate(one.columns):
+                    if column.type.dtype is None or column.type.dtype.kind in "Mm":
+                        one.number_type(position)
+
+    def plan(self, times: Times, grain: Duration | None) -> tuple[Plan, dict[Hashable, Any]]:
+        """The plan of an array for such times, and its programs as they were bound so far."""
+        found = self._plans.get((times.type, times.step, grain))
+        if found is None:
+            for one in self.series:
+                if one.rule.unique:
+                    raise AlignError(
+                        *(one.label, ": ", Option("unique"), " pairs the rows of a whole table, "),
+                        "so arrays, windows and examples cannot have it. Use Aligner.frame.",
+                    )
+            axis = Axis(AT, times, [], PANDAS, [], [], grain=grain)
+            plan = plan_for(axis, self.numeric, self.options, ArrayLayout)
+            found = self._plans[times.type, times.step, grain] = plan, {}
+        return found
+
+    def fill(
+        self,
+        rows: Rows,
+        shape: tuple[int, ...],
+        out: Array | None = None,
+        grain: Duration | None = None,
+    ) -> Array:
+        """The cells of rows that have that shape. A miss is NaN, or else the least int64."""
+        size, width = math.prod(shape), len(self.columns)
+        plan, bindings = self.plan(rows.times, grain)
+        if out is None:
+            out = np.empty((*shape, width), self.dtype)
+        result = Result(plan, size, out=np.asarray(out).reshape(size, width).T)
+        result.match(plan, self.numeric, rows, AT, 0, bindings)
+        result.fill(self.options.threads)
+        return out
+
+    def check_fits(self, rows: int) -> None:
+        check_result_fits(rows, 8 + len(self.columns) * self.dtype.itemsize)
+
+
+def presence(cells: Array) -> Array:
+    """Where what `Prepared.fill` gave is neither a miss nor NaN."""
+    flags: Array = cells != NAT if cells.dtype.kind == "i" else cells == cells
+    return flags
+
+
+def finished(cells: Array) -> Array:
+    """What `Prepared.fill` gave, with -1 for a miss among integers."""
+    if cells.dtype.kind == "i":
+        np.putmask(cells, cells == NAT, -1)
+    return cells
+
+
+def _used_columns(series: Series) -> Table:
+    table, used = series.table, sorted({*series.key_positions, *series.positions})
+    names, natives = [table.names[place] for place in used], list(map(table.native, used))
+    index = table.index if series.keys_in_index else None
+    return Table(table.library, names, natives, index, table.indexed, table.header)
+
+
+def _with_vectors_spread(series: Series) -> Series:
+    if series.rule.needs_numbers or all(c.type.dtype is not None for c in series.columns):
+        return series
+    spread = series.with_rows(series.times, series.by, series.columns, series.known)
+    spread.spread_vectors()
+    spread.samples, spread.codes = series.samples, series.codes
+    return series if spread.names == series.names else spread
