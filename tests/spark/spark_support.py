@@ -14,6 +14,8 @@ import timeweft as tw
 import timeweft.spark
 from timeweft.spark._local import to_frame, to_table
 
+VALIDATION = "spark.sql.execution.arrow.pyspark.validateSchema.enabled"
+
 
 def start_session(master, folder, connect=False):
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
@@ -24,6 +26,8 @@ def start_session(master, folder, connect=False):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "3",
+        "spark.sql.ansi.enabled": "true",
+        "spark.sql.ansi.enforceReservedKeywords": "true",
         "spark.sql.warehouse.dir": str(folder),
         # Short runs gain nothing from the optimising compiler.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",

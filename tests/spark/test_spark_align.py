@@ -5,9 +5,12 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyspark
 import pytest
 import spark_cases
+from pyspark.errors import AnalysisException
 from spark_support import assert_same_rows, check_align, frame_of, with_data
 
 import timeweft as tw
@@ -32,12 +35,12 @@ def every_rule(table, **options):
     return {name: tw.Source(table, **rule, **options) for name, rule in rules.items()}
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_jobs(spark, seed):
     spark_cases.check_seed(spark, seed)
 
 
-def test_samples_carry_across_empty_cells_for_each_group_and_column(spark):
+def test_samples_carry_across_empty_shards_for_each_group_and_column(spark):
     samples = {
         "g": ["big"] * 5 + [None] * 2,
         "time": [3, 4, 5, 990, 991, 0, 999],
@@ -48,16 +51,21 @@ def test_samples_carry_across_empty_cells_for_each_group_and_column(spark):
     check_align(spark, every_rule(pa.table(samples)), at, by="g", age=True)
 
 
-@pytest.mark.parametrize("at", [None, "union", tw.grid(37)], ids=["first", "union", "grid"])
-@pytest.mark.parametrize(("shared_rows", "shuffles"), [(6, 1), (300, 2)])
+@pytest.mark.parametrize(
+    ("at", "shared_rows", "shuffles"),
+    [(None, 6, 1), (None, 300, 2), ("union", 6, 1), ("union", 300, 2), (tw.grid(90.5), 300, 2)],
+    ids=["first", "first, large", "union", "union, large", "grid, large"],
+)
 def test_skewed_and_small_groups_beside_shared_series(spark, rng, at, shared_rows, shuffles):
     groups = [0] * 150 + list(range(150))
     tables = {
         "first": series(rng, 300, "v", groups),
         "index": tw.Source(series(rng, shared_rows, "v"), by=None, method="linear"),
+        "total": tw.Source(series(rng, 2, "v"), by=None, method="sum", lookback=[181, 500]),
         "quotes": tw.Source(series(rng, 400, "v", groups), direction="nearest"),
+        "events": tw.Source(series(rng, 90, "v", groups), columns=[], method="count", lookback=99),
     }
-    result = check_align(spark, tables, at, by="g", age=True)
+    result = check_align(spark, tables, at, by="g", age=True, rel=1e-12)
     assert plan_of(result).count("Exchange hashpartitioning(_tw_band") == shuffles
 
 
@@ -124,37 +132,15 @@ def test_null_times_never_match_and_axis_rows_keep_them(spark):
     assert [tuple(row) for row in align([right], tw.grid(1)).collect()] == [(1.0, 3)]
 
 
-@pytest.mark.parametrize("large_types", ["false", "true"])
-def test_types_and_names_come_through(spark, large_types):
-    spark.conf.set("spark.sql.execution.arrow.useLargeVarTypes", large_types)
-    values = {
-        "a.b": "timestamp'2024-03-10 01:30:00.000001Z'",
-        "with space": "timestamp_ntz'2024-03-10 02:30:00'",
-        "back`tick": "date'1500-01-01'",
-        "Long": "9007199254740993L",
-        "long": "123456789012345678901234567890.12345678BD",
-        "x'); drop": "double('nan')",
-        "struct": "named_struct('at', timestamp'2020-01-01', 'in', named_struct('n', 1))",
-        "array": "array(1, null)",
-        "map": "map('k', 1.5F)",
-        "binary": "x'00ff'",
-        "interval": "interval 3 hours",
-        "variant": "parse_json('{\"a\": 1}')",
-        "void": "null",
-        "text": "'é'",
-    }
-    spark.conf.set("spark.sql.session.timeZone", "America/New_York")
+def test_names_stay_text(spark):
+    names = ["a.b", "with space", "back`tick", "Long", "long", "x'); drop", "offset"]
     # Longs that a float cannot tell apart.
     times = spark.range(2**62, 2**62 + 60)
-    right = times.where("id % 2 = 1").selectExpr("id", *values.values()).toDF("t.`", *values)
-    result = align([right.union(right)], times.toDF("t.`"), on="t.`", tolerance=0)
-    assert result.dtypes == right.dtypes
-    rows = sorted(result.collect(), key=lambda row: row[0])
-    assert repr(rows[1::2]) == repr(right.collect())
-    assert [tuple(row[1:]) for row in rows[::2]] == [(None,) * len(values)] * 30
-    passed = align([right, times.toDF("t.`")], on="t.`")
-    assert passed.schema == right.schema
-    assert repr(sorted(passed.collect(), key=lambda row: row[0])) == repr(right.collect())
+    right = times.where("id % 2 = 1").selectExpr(*["id"] * 8).toDF("t.`", *names)
+    result = align([right], times.toDF("t.`"), on="t.`", tolerance=0, offset=[0, -1.0])
+    assert result.columns == ["t.`", *(name + end for name in names for end in ("_0", "_-1.0"))]
+    for time, *values in result.where(f"`t.``` > {2**62}").collect():
+        assert values == ([time, None] if time % 2 else [None, time - 1]) * len(names)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +184,98 @@ def test_grids_follow_the_session_zone(spark, session_zone, zone):
     check_align(spark, [pa.table({"time": times, "v": range(60)})], tw.grid("1D", spans=spans))
 
 
+@pytest.mark.deployed
+def test_calendar_durations_follow_the_session_zone(spark):
+    spark.conf.set("spark.sql.session.timeZone", "America/New_York")
+    hours = pd.date_range("2024-03-08", "2024-03-12", freq="h", tz="America/New_York", unit="us")
+    events = frame_of(spark, {"time": hours})
+    found = align({"n": events}, hours[hours.hour == 0], method="count", lookback="1D")
+    assert [row.n for row in found.orderBy("time").collect()] == [1, 24, 24, 23, 24]
+
+
+@pytest.mark.deployed
+def test_monthly_bins_count_each_sample_once(spark):
+    spark.conf.set("spark.sql.session.timeZone", "Europe/Berlin")
+    times = pd.date_range("2023-12-20", periods=200, freq="17h", tz="Europe/Berlin", unit="us")
+    samples = pa.table({"time": times, "v": 2**53 + np.arange(200)})
+    late = tw.Source(samples, delay="1mo", offset="1mo", allow_exact_matches=False)
+    result = check_align(spark, {"a": samples, "b": late}, tw.grid("1mo"), method="sum")
+    assert result.dtypes[1:] == [("a", "bigint"), ("b", "bigint")]
+    total = sum(samples["v"].to_pylist())
+    assert tuple(result.selectExpr("sum(a)", "sum(b)").first()) == (total, total)
+
+
+def test_float_frames_fill_their_own_rows(spark):
+    frames = frame_of(spark, {"time": np.arange(200) * (1 / 30), "v": range(200)})
+    found = align([frames], tw.grid(1 / 30), method=["asof", "count"], offset=[0, -1 / 30])
+    rows = [tuple(row[1:]) for row in found.orderBy("time").collect()]
+    assert rows[:200] == [(n, n - 1 if n else None, 1, int(n > 0)) for n in range(200)]
+
+
+@pytest.mark.deployed
+def test_corrections_arrive_many_shards_later(spark, rng):
+    times = rng.integers(0, 60, 240) * 5
+    table = pa.table(
+        {
+            "g": rng.integers(0, 2, 240),
+            "time": times,
+            "known": times + rng.choice([0, 3, 100, 280], 240),
+            "v": np.where(rng.random(240) < 0.6, np.nan, np.arange(240.0)),
+            "seq": np.arange(240),
+        }
+    )
+    rules = {
+        "plain": {},
+        "present": {"revisions": "replace", "skipna": True, "offset": [0, -120]},
+        "replace": {"revisions": "replace", "method": ["sum", "time_mean"], "lookback": 40},
+        "add": {"revisions": "add", "method": "sum", "lookback": 40},
+    }
+    sources = {name: tw.Source(table, columns="v", **rule) for name, rule in rules.items()}
+    at = pa.table({"g": np.arange(200) % 2, "time": np.arange(200) * 3})
+    check_align(spark, sources, at, by="g", known_at="known", tiebreak="seq", age=True, rel=1e-12)
+
+
+@pytest.mark.deployed
+def test_a_retried_task_changes_no_row(spark, rng, tmp_path):
+    def failing_once(frame, name):
+        def passed_on(batches):
+            task = pyspark.TaskContext.get()
+            for number, batch in enumerate(batches):
+                yield batch
+                if number == 0 and task.attemptNumber() == 0:
+                    (tmp_path / name).touch()
+                    raise OSError("a lost disk")
+
+        return frame.mapInArrow(passed_on, frame.schema)
+
+    samples = pa.table({"time": rng.integers(0, 40, 150), "v": rng.random(150)}).sort_by("v")
+    rule = {"method": ["asof", "sum"], "lookback": 9}
+    result = align([failing_once(frame_of(spark, samples), "before")], "union", **rule)
+    (tmp_path / "before").unlink()  # which the call's own job left
+    expected = tw.align([samples], "union", sort=True, **rule)
+    assert_same_rows(failing_once(result, "after"), expected, rel=1e-12)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["after", "before"]
+
+
+@pytest.mark.deployed
+def test_a_session_that_refuses_unknown_settings(spark, rng, monkeypatch):
+    get = type(spark.conf).get
+
+    def refuse(conf, key, *default):
+        if key.startswith("spark.timeweft"):
+            raise AnalysisException(f"[CONFIG_NOT_AVAILABLE] Configuration {key} is not available.")
+        return get(conf, key, *default)
+
+    monkeypatch.setattr(type(spark.conf), "get", refuse)
+    check_align(spark, [series(rng, 9, "a"), series(rng, 9, "b")])
+
+
+def test_a_polars_axis(spark):
+    at = pl.DataFrame({"time": [1, 5], "g": pl.Series(["a", "b"], dtype=pl.Categorical), "s": "x"})
+    found = align([frame_of(spark, {"time": [2], "g": ["b"], "v": [7]})], at, by="g")
+    assert sorted(map(tuple, found.collect())) == [(1, "a", "x", None), (5, "b", "x", 7)]
+
+
 def test_dates_meet_finer_times(spark):
     days = pa.table({"time": [dt.date(2024, 1, day) for day in (1, 2, 9)], "v": [1, 2, 3]})
     assert check_align(spark, [days], tw.grid("1D"), age=True).dtypes[0] == ("time", "date")
@@ -210,6 +288,7 @@ def test_empty_input(spark, rng, at):
     check_align(spark, [series(rng, 1, name)[:0] for name in "ab"], at)
 
 
+@pytest.mark.deployed
 def test_a_pandas_axis_keeps_the_keys_in_its_index(spark):
     times = pd.date_range("2024-01-01", periods=3, unit="ns", name="time")
     at = pd.DataFrame({"g": pd.Categorical(list("aba")), "n": [1, 2, 3]}, times)

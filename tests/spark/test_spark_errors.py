@@ -48,6 +48,11 @@ REFUSED = {
     "series 'right': it has no column 't'": lambda f: merge_asof(
         f(), f(), left_on="time", right_on="t"
     ),
+    "`unique` pairs all rows": lambda f: align(
+        [f()], "union", direction="nearest", tolerance="1s", unique=True
+    ),
+    "is not 'union'": lambda f: align([f()], "1s"),
+    "needs four value columns": lambda f: align([f()], "union", method="slerp"),
     "cannot tell apart": lambda f: merge_asof(f(), f(), on="time", suffixes=("", "")),
     "either `by`": lambda f: merge_asof(f(), f(), on="time", by="v", left_by="v"),
 }
@@ -72,14 +77,16 @@ def test_an_endless_grid_is_refused(frame):
         align([frame("timestamp_seconds(id * 500000)")], tw.grid("1us"))
 
 
-def test_a_bad_cell_size_is_refused(spark, frame):
+def test_a_bad_shard_size_is_refused(spark, frame):
     spark.conf.set("spark.timeweft.rowsPerCell", "0")
     with pytest.raises(tw.AlignError, match="rowsPerCell='0'"):
         align([frame()], "union")
 
 
-def test_only_a_grid_needs_a_zone_that_python_knows(spark, frame):
+def test_only_the_calendar_needs_a_zone_that_python_knows(spark, frame):
     spark.conf.set("spark.sql.session.timeZone", "PST")
-    assert align([frame(g="timestamp_seconds(0)", v="id")], "union", by="g").count() == 3
-    with pytest.raises(tw.AlignError, match="does not know 'PST'"):
-        align([frame()], tw.grid("1s"))
+    keyed = frame(g="timestamp_seconds(0)", v="id")
+    assert align([keyed], "union", by="g", tolerance="24h").count() == 3
+    for at, options in [(tw.grid("1s"), {}), ("union", {"tolerance": "1D"})]:
+        with pytest.raises(tw.AlignError, match="does not know 'PST'"):
+            align([frame()], at, **options)

@@ -183,6 +183,22 @@ def test_equal_times_are_ordered_by_value(rng, ascending):
         assert repr(ordered["v"].to_pylist()) == repr(ascending.to_pylist())
 
 
+@pytest.mark.parametrize(
+    ("known", "message"),
+    [
+        ([1, None], "series 'labs' has a null known_at for the time 1. Give"),
+        ([1, 5], "series 'labs' has samples for 1 that .* such as one known at 5, and"),
+    ],
+)
+def test_errors_name_the_series_and_no_row_of_a_shard(known, message):
+    table = pa.table({TIME: [1, 1], KNOWN: known, "v": [1, 2]})
+    part = replace(part_of(table, known_at="stored", method="sum", lookback=3), label="labs")
+    axis, sharding = Part(table.select([TIME]).schema, []), Sharding(np.empty(0, np.int64), {})
+    matching = Matching([part], axis, True, None, sharding, {}, table.schema, 9)
+    with pytest.raises(tw.AlignError, match=message):
+        list(matching.run(_parcels.to_batches(parcels_of(table, part, 0, sharding))))
+
+
 def shards_of(table, sharding, **options):
     part = part_of(table, **options)
     return {p.shard: p.opened(part.schema) for p in parcels_of(table, part, 0, sharding)}

@@ -68,15 +68,19 @@ def _sources(series: Any) -> dict[Hashable, Source]:
     return sources
 
 
+def _example(source: Source, options: Options, zone: str) -> Source:
+    table = example_table(source.data.schema, zone)
+    void = [field.name for field in table.schema if pa.types.is_null(field.type)]
+    timeless = any(name == source.options.get("on", options.rule.on) for name in void)
+    return Source(table[:0] if timeless else table, **source.options)
+
+
 def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
     """Align example rows of the same schemas, which finds the errors, the names and the types."""
     sources, named = _sources(series), isinstance(series, Mapping)
     session = next(iter(sources.values())).data.sparkSession
     zone = session_zone(session)
-    examples = {
-        key: Source(example_table(source.data.schema, zone.name), **source.options)
-        for key, source in sources.items()
-    }
+    examples = {key: _example(source, options, zone.name) for key, source in sources.items()}
     example_at = small_grid(at) if isinstance(at, Grid) else at
     if not (at is None or isinstance(at, Grid | str)):
         at = at if is_frame(at) else local_axis(session, at, options.rule)

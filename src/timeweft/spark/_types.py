@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import DataType, StructField, StructType
 
-from .._errors import AlignError
+from .._errors import AlignError, ColumnName
 
 _TAKES_ZONE = "timezone" in inspect.signature(to_arrow_type).parameters  # else it is always UTC
 
@@ -56,11 +56,20 @@ def _arrow_type(field: StructField, zone: str) -> pa.DataType:
     try:
         type = to_arrow_type(field.dataType, **options)
     except PySparkException:
+        type = None
+    if type is None or _repeats_a_name(type):
         raise AlignError(
-            f"column {field.name!r} is {field.dataType.simpleString()}, which Spark cannot hand "
-            "to Python through Arrow. Cast it or drop it."
-        ) from None
+            ColumnName(field.name),
+            f" is {field.dataType.simpleString()}, which Spark cannot hand to Python through "
+            "Arrow. Cast it or drop it.",
+        )
     return pa.timestamp("us", zone) if pa.types.is_timestamp(type) and type.tz else type
+
+
+def _repeats_a_name(type: pa.DataType) -> bool:
+    fields = [type.field(place) for place in range(type.num_fields)]
+    repeats = len({field.name for field in fields}) < len(fields)
+    return repeats or any(_repeats_a_name(field.type) for field in fields)
 
 
 def spark_type(name: str, type: pa.DataType) -> DataType:
