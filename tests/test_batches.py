@@ -9,6 +9,7 @@ import sys
 from decimal import Decimal
 from itertools import pairwise
 
+import awkward
 import cases
 import drawing
 import duckdb
@@ -16,13 +17,16 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 
 import timeweft as tw
 from timeweft._stream import feed as _feed
 from timeweft._stream import grids as _grids
 from timeweft._stream import job as _job
-from timeweft._stream import pending as _pending
+from timeweft._stream import union as _union
+
+STREAMED = drawing.FEATURES - {"unique"}
 
 
 def cut(table, rng):
@@ -46,7 +50,7 @@ def has_objects(table):
 
 def streamed_case(seed):
     """A random job as `align` takes it, and the same in streams."""
-    case, rng = drawing.random_case(seed, features=()), random.Random(seed)
+    case, rng = drawing.random_case(seed, features=STREAMED), random.Random(seed)
     wholes, streams = [], []
     for source, series in zip(case.arguments, case.series):
         data, options = source.data, {**source.options, "sort": False}
@@ -115,29 +119,74 @@ def check_seed(seed):
         found = {name: [values[row] for row in order] for name, values in found.items()}
     elif isinstance(expected, pd.DataFrame):
         assert [label for table in tables for label in table.index] == list(expected.index)
-    for name in wanted:
-        cases.assert_same(name, found[name], wanted[name])
+    tolerances = cases.expected_columns(case)[2] if found != wanted else {}
+    for name in wanted:  # sums may be added up in another order
+        cases.assert_same(name, found[name], wanted[name], tolerances.get(name))
+
+
+def awkward_job(seed):
+    """A job on zoned, monthly or float clocks as `align` takes it, and the same in streams."""
+    scene = awkward.scene(seed)
+    rng, groups = scene.rng, scene.rng.choice([0, 0, 3])
+    axis = rng.choice(["table", "grid", "grid", "union"])
+    wholes, streams = {}, {}
+    for name in "xy"[: rng.randint(1, 2)]:
+        rule, shared = scene.rule(axis == "grid"), name == "y" and rng.random() < 0.3
+        table = scene.table(rule, groups * (not shared), rng.choice([3, 20, 70]))
+        if "slerp" not in rule["method"] and rng.random() < 0.15:  # a list of events
+            table = table.drop(columns=["a", "b"])
+        rule |= {"by": None} if shared else {}
+        wholes[name], streams[name] = tw.Source(table, **rule), tw.Source(cut(table, rng), **rule)
+    at = streamed_at = "union"
+    if axis == "table":
+        at = pd.DataFrame({"time": scene.times(scene.some_ticks(rng.choice([3, 40])))})
+        at["g"] = rng.choices(range(3), k=len(at))
+        streamed_at = cut(at, rng)
+    elif axis == "grid":
+        ends = scene.times(scene.some_ticks(2)).tolist()
+        start, end = (end if groups or rng.random() < 0.3 else None for end in ends)
+        at = streamed_at = tw.grid(rng.choice(scene.durations), start, end)
+    return (wholes, at), (streams, streamed_at), {"by": "g" if groups else None, "age": True}
+
+
+def check_awkward_seed(seed):
+    whole, streamed, options = awkward_job(seed)
+    expected = tw.align(*whole, **options)
+    found = pd.concat(tw.align_batches(*streamed, **options))
+    if options["by"] and isinstance(whole[1], tw.Grid | str):
+        found = found.sort_values("g", kind="stable", ignore_index=True)
+    if not found.equals(expected):
+        assert found["time"].equals(expected["time"])
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-12, atol=1e-12)
 
 
 def shrink_steps(patch, rows):
     """Make small inputs take the paths of large ones."""
-    for module in (_feed, _grids, _job, _pending):
+    for module in (_feed, _grids, _job, _union):
         patch.setattr(module, "STEP_ROWS", 4 * rows)
     patch.setattr(_feed, "SEAM_ROWS", rows)
     patch.setattr(_job, "SCOUTED_ROWS", 1)
     patch.setattr(_job, "OVERLAPPED_ROWS", rows)
 
 
-@pytest.mark.parametrize("first", range(0, 600, 100))
-def test_random_jobs_in_random_batches(first, monkeypatch):
-    if first % 200:
-        shrink_steps(monkeypatch, 2)
-    for seed in range(first, first + 100):
-        try:
-            check_seed(seed)
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
+def check_seeds(check, seeds):
+    for seed in seeds:
+        with pytest.MonkeyPatch.context() as patch:
+            if seed // 4 % 2:
+                shrink_steps(patch, 2)
+            try:
+                check(seed)
+            except Exception as error:
+                error.add_note(f"seed {seed}")
+                raise
+
+
+def test_random_jobs_in_random_batches():
+    check_seeds(check_seed, range(320))
+
+
+def test_calendars_and_float_clocks_in_random_batches():
+    check_seeds(check_awkward_seed, range(120))
 
 
 def frame(times, name="v", **columns):
@@ -158,6 +207,8 @@ def test_every_kind_of_stream():
         table.to_reader(1),
         duckdb.from_arrow(table),
         pl.from_arrow(table).iter_slices(3),
+        pl.from_arrow(table).lazy(),
+        ds.dataset(table.to_batches(1)),
         [half.set_index("time")["v"] for half in halves],
         [(half["time"].to_numpy(), half["v"].to_numpy()) for half in halves],
         (whole["time"], whole["v"]),
@@ -166,6 +217,69 @@ def test_every_kind_of_stream():
     at = pd.DataFrame({"time": [2, 4, 9]}, index=list("xyz"))
     found = run(dict(enumerate(kinds)), [at[:1], at[1:]])
     pd.testing.assert_frame_equal(found, tw.align(dict.fromkeys(range(len(kinds)), whole), at))
+
+
+@pytest.mark.parametrize("scan", [pl.scan_parquet, ds.dataset])
+def test_lazy_tables_are_streamed(scan, tmp_path):
+    whole = pl.DataFrame({"time": np.arange(600), "v": np.arange(600.0)})
+    for number, part in enumerate(whole.iter_slices(200)):
+        part.write_parquet(tmp_path / f"{number}.parquet")
+    tables = list(tw.align_batches({"w": scan(tmp_path)}, scan(tmp_path), offset=-1))
+    expected = tw.align({"w": scan(tmp_path)}, scan(tmp_path), offset=-1)
+    assert {type(table) for table in tables} == {type(expected)}
+    assert rows_of(tables) == rows_of([expected])
+    whole[:1].write_parquet(tmp_path / "3.parquet")
+    with pytest.raises(tw.UnsortedError, match="A stream must be in time order"):
+        tw.coverage([scan(tmp_path)], [5])
+
+
+@pytest.mark.parametrize("at", [None, "union", tw.grid(2, 0, 6)])
+@pytest.mark.parametrize("options", [{}, {"skipna": True}, {"by": "v"}], ids=str)
+def test_integers_of_128_bits(at, options):
+    wide = pl.Series([2**100, None, -5, 2**100], dtype=pl.Int128)
+    whole = pl.DataFrame({"time": [1, 2, 4, 5], "v": wide, "w": wide})
+    expected = tw.align({"a": whole, "b": whole}, at, **options)
+    found = tw.align_batches({"a": whole.iter_slices(1), "b": whole.lazy()}, at, **options)
+    assert pl.concat(found).equals(expected.sort("time", maintain_order=True))
+
+
+@pytest.mark.parametrize("function", [run, tw.coverage])
+@pytest.mark.parametrize("size", [1, 2, 9])
+@pytest.mark.parametrize(
+    ("known", "message"),
+    [
+        ([1, 2, 3, 3, 2, 4, 9], r"for 2 in group 'b' that .* such as row 5, .*revisions='replace'"),
+        ([1, 2, 3, 3, 2, np.nan, 9], "null known_at in row 5"),
+    ],
+)
+def test_known_at_is_checked_where_no_row_looks(function, size, known, message):
+    whole = frame([1, 2, 2, 2, 2, 2, 9], g=list("aabbabb"), k=np.array(known, float))
+    batches = [whole[start : start + size] for start in range(0, 7, size)]
+    options = {"by": "g", "known_at": "k", "method": "sum", "lookback": 1}
+    for call, series in [(tw.align, whole), (function, batches), (function, whole)]:
+        with pytest.raises(tw.AlignError, match=f"series 0 .*{message}"):
+            call([series], frame([9], "a", g="a"), **options)
+
+
+@pytest.mark.parametrize(
+    ("start", "zone", "step", "move"),
+    [
+        ("2023-11-03 23:00", "America/New_York", "20min", "1D"),
+        ("2023-03-10 23:00", "America/New_York", "20min", "1D"),
+        ("2023-01-26", None, "8h", "1mo"),
+        ("2023-02-24", None, "8h", "1mo"),
+    ],
+)
+@pytest.mark.parametrize("option", ["delay", "offset", "-offset"])
+def test_default_bounds_where_a_calendar_move_steps_back(start, zone, step, move, option):
+    times = pd.date_range(start, periods=22, freq=step, tz=zone)
+    options = {option.lstrip("-"): "-" * option.startswith("-") + move}
+    for later, size in [(0, 9), (0, 13), (0, 17), (0, 22), (2, 11), (2, 22)]:
+        whole = pd.DataFrame({"time": times[:size] + pd.Timedelta(days=later), "v": range(size)})
+        batches = [whole[row : row + 1] for row in range(size)]
+        for at in (tw.grid(step), "union"):
+            found = run([batches], at, dtype="float64", **options)
+            assert found.equals(tw.align([whole], at, dtype="float64", **options))
 
 
 def test_a_time_index_is_kept():
@@ -271,6 +385,7 @@ def test_batches_must_be_alike(later, message):
     ("at", "options", "message"),
     [
         (None, {"sort": True}, "cannot sort"),
+        (None, {"unique": True, "direction": "nearest", "tolerance": 1}, "cannot use `unique`"),
         (tw.grid(1, 0), {"by": "g"}, "both start and end"),
         (tw.grid(1, end=5), {"by": "g"}, "both start and end"),
         ("1s", {}, "is not 'union'"),
@@ -308,20 +423,6 @@ def test_a_reader_may_fail_while_a_table_is_filled():
     assert run({"a": other, "b": other}, threads=2)["b"].equals(other["v"].rename("b"))
 
 
-if __name__ == "__main__":
-    failures = 0
-    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        with pytest.MonkeyPatch.context() as patch:
-            if seed // 100 % 2:
-                shrink_steps(patch, 2)
-            try:
-                check_seed(seed)
-            except Exception as error:
-                failures += 1
-                print(f"seed {seed}: {type(error).__name__}: {error}"[:300], flush=True)
-    sys.exit(f"{failures} failed" if failures else 0)
-
-
 @pytest.mark.parametrize("function", [tw.align_batches, tw.coverage])
 @pytest.mark.parametrize("opened", [lambda table: iter(table.to_batches()), pa.Table.to_reader])
 def test_one_iterator_cannot_serve_two_inputs(function, opened):
@@ -336,3 +437,8 @@ def test_two_batches_of_different_types_are_not_times_and_values():
     batches = [pd.Series([1.0, 2.0], [1, 2], name="v"), pd.Series([3, 4], [3, 4], name="v")]
     with pytest.raises(tw.AlignError, match="changes at row 2"):
         list(tw.align_batches({"a": batches}, [1, 3]))
+
+
+if __name__ == "__main__":
+    for check in (check_seed, check_awkward_seed):
+        check_seeds(check, range(int(sys.argv[1]), int(sys.argv[2])))

@@ -92,6 +92,34 @@ JOBS = {
         to_end(n, BATCH),
         {"by": "g"},
     ),
+    "known late": lambda n: (
+        [stream(n, groups=few, k=lambda rows: rows + rows % 300)],
+        slow(n, groups=few),
+        {"by": "g", "known_at": "k", "method": ["asof", "std"], "lookback": 900},
+    ),
+    "corrected to NaN": lambda n: (
+        [stream(n, time=lambda rows: rows // 2, w=lambda rows: np.where(rows % 2, np.nan, 1))],
+        tw.grid(50),
+        {"revisions": "replace", "skipna": True},
+    ),
+    "frozen clock, corrections": lambda n: ([stream(n, every=0)], [5], {"revisions": "replace"}),
+    "time-weighted, rare values": lambda n: (
+        [stream(n, w=only_at(0))],
+        tw.grid(50),
+        {"method": "time_mean", "skipna": True},
+    ),
+    "offsets": lambda n: ([stream(n)], tw.grid(50), {"offset": [-700, 0, 700]}),
+    "union, far offset": lambda n: ([stream(n), slow(n)], "union", {"offset": -900}),
+    "float union, delay": lambda n: (
+        [stream(n, "a", every=0.1), tw.Source(stream(n, every=0.1), delay=0.3)],
+        "union",
+        {},
+    ),
+    "calendar delay": lambda n: (
+        [stream(n, time=lambda rows: pd.to_datetime(rows, unit="m", utc=True).tz_convert("CET"))],
+        "union",
+        {"delay": "1D"},
+    ),
     "unsorted axis": lambda n: ([stream(n)], np.arange(n)[::-1] * BATCH, {}),
 }
 
@@ -164,6 +192,12 @@ def test_many_series_are_not_quadratic(monkeypatch):
     series = [stream(10, f"v{i}", size=400, start=10 * i) for i in range(40)]
     _, windows = rows_handed_to_the_engine(monkeypatch, series)
     assert windows < 5 * 40 * 10  # a step per batch would make it 40 for each
+
+
+@pytest.mark.parametrize("batches", [1, 4])
+def test_a_union_of_many_series_takes_few_steps(batches):
+    series = [stream(batches, f"v{i}", size=20, every=100, start=i) for i in range(60)]
+    assert len(list(tw.align_batches(series, "union"))) <= batches + 1
 
 
 def test_endless_streams_yield_as_they_go():

@@ -17,9 +17,9 @@ import test_batches
 from test_batches import frame
 
 import timeweft as tw
-from timeweft._api import coverage_plot as _coverage_plot
+from timeweft._api import ages as _ages
 from timeweft._api.coverage import survey
-from timeweft._api.coverage_plot import Bins, coverage_with_plot
+from timeweft._api.coverage_plot import Bins
 
 
 def exact(value):
@@ -31,39 +31,89 @@ def exact(value):
     return value
 
 
-def jobs(seeds):
-    # Other seeds may draw ages that no 64 bits hold.
-    return [seed for seed in seeds if drawing.random_case(seed, features=()).options["age"]]
-
-
-@pytest.mark.parametrize("seed", jobs(range(300)))
-def test_equals_the_oracle(seed):
-    case = drawing.random_case(seed, features=())
+def check_against_oracle(seed):
+    case = drawing.random_case(seed)
+    if not case.options["age"]:  # such a job may have ages that no 64 bits hold
+        return
     found = tw.coverage(case.arguments, case.at, **case.options)
     _, ages, _ = cases.expected_columns(case)
-    assert list(found.index) == [name for series in case.matched for name in series.columns]
-    for series in case.matched:
-        for name in series.columns:
-            row = {column: exact(found.loc[name, column]) for column in found}
-            own = [Fraction(abs(age)) for age in ages[f"{name}_age"] if age is not None]
-            median = statistics.median(own) if own else None
-            assert row == {
-                "samples": len(series.times),
-                "first": min(series.times, default=None),
-                "last": max(series.times, default=None),
-                "duplicates": len(series.times) - len(set(zip(series.times, series.groups))),
-                "matched": len(own) / len(case.rows) if case.rows else None,
-                "median_age": math.floor(median) if own and case.temporal else median,
-                "max_age": max(own, default=None),
-            }
+    assert [f"{name}_age" for name in found.index] == list(ages)
+    for name in found.index:
+        series = next(series for series in case.matched if name[:2] in series.columns)
+        row = {column: exact(found.loc[name, column]) for column in found}
+        own = [Fraction(abs(age)) for age in ages[f"{name}_age"] if age is not None]
+        median = statistics.median(own) if own else None
+        assert row == {
+            "samples": len(series.times),
+            "first": min(series.times, default=None),
+            "last": max(series.times, default=None),
+            "duplicates": len(series.times) - len(set(zip(series.times, series.groups))),
+            "matched": len(own) / len(case.rows) if case.rows else None,
+            "median_age": math.floor(median) if own and case.temporal else median,
+            "max_age": max(own, default=None),
+        }
 
 
-@pytest.mark.parametrize("seed", jobs(range(300, 550)))
-def test_streams_equal_whole_tables(seed, monkeypatch):
-    test_batches.shrink_steps(monkeypatch, 2)
+def check_streams(seed):
     case, whole, streamed = test_batches.streamed_case(seed)
-    found = tw.coverage(*streamed, **case.options)
-    pd.testing.assert_frame_equal(found, tw.coverage(*whole, **case.options))
+    if case.options["age"]:
+        found = tw.coverage(*streamed, **case.options)
+        pd.testing.assert_frame_equal(found, tw.coverage(*whole, **case.options))
+
+
+def check_awkward_clocks(seed):
+    whole, streamed, options = test_batches.awkward_job(seed)
+    found = tw.coverage(*whole, **options)
+    pd.testing.assert_frame_equal(tw.coverage(*streamed, **options), found)
+    aligned = tw.align(*whole, **options)
+    assert [f"{name}_age" for name in found.index] == list(aligned.filter(like="_age"))
+    for name in found.index:
+        ages = aligned[f"{name}_age"].dropna().abs()
+        assert exact(found.loc[name, "matched"]) == (
+            len(ages) / len(aligned) if len(aligned) else None
+        )
+        assert exact(found.loc[name, "max_age"]) == exact(ages.max())
+
+
+def test_equals_the_oracle():
+    test_batches.check_seeds(check_against_oracle, range(200))
+
+
+def test_streams_equal_whole_tables():
+    test_batches.check_seeds(check_streams, range(400, 520))
+
+
+def test_calendars_and_float_clocks():
+    test_batches.check_seeds(check_awkward_clocks, range(160, 200))
+
+
+@pytest.mark.parametrize("kind", ["distinct", "few", "mostly missed", "unlike the sample"])
+@pytest.mark.parametrize("dtype", ["int64", "float64", "m8[us]"])
+def test_the_median_of_many_ages_is_exact(kind, dtype, monkeypatch):
+    monkeypatch.setattr(_ages, "FEW_AGES", 3000)
+    size = 20_000 + len(kind)
+    ages = np.random.default_rng(0).integers(-(10**6), 10**6, size) // (1 + 10**5 * (kind == "few"))
+    if kind == "unlike the sample":
+        ages[(_ages.PROBES * size).astype(int)] = 10**6
+    at = np.arange(size) * 10**7
+    kept = slice(None, None, 300 if kind == "mostly missed" else 1)
+    data = pd.DataFrame({"time": (2 * (at + ages))[kept].astype(dtype), "v": 1.0})
+    options = {"direction": "nearest", "tolerance": np.array(2 * 10**6).astype(dtype)[()]}
+    lengths = 2 * abs(ages[kept])
+    for series in (data, [data[i : i + 1500] for i in range(0, len(data), 1500)]):
+        found = tw.coverage([series], (2 * at).astype(dtype), **options).iloc[0]
+        assert found["matched"] == len(lengths) / size
+        expected = np.array([np.median(lengths), lengths.max()]).astype(dtype)
+        assert [found["median_age"], found["max_age"]] == list(expected)
+
+
+def test_unique_needs_whole_tables():
+    options = {"direction": "nearest", "tolerance": 5, "unique": True}
+    at = frame([1, 2, 3, 9], "a")
+    assert tw.coverage([frame([2, 8])], at, **options).loc["v", "matched"] == 0.5
+    for arguments in [([[frame([2, 8])]], at), ([frame([2, 8])], [at])]:
+        with pytest.raises(tw.AlignError, match="cannot use `unique` on streams"):
+            tw.coverage(*arguments, **options)
 
 
 @pytest.mark.parametrize(("at", "options"), [("union", {"sort": True}), (tw.grid(2), {"by": "g"})])
@@ -102,13 +152,14 @@ def test_memory_follows_the_distinct_ages(monkeypatch):
         return size
 
     test_batches.shrink_steps(monkeypatch, 4000)
+    monkeypatch.setattr(_ages, "FEW_AGES", 4000)
     assert peak(60) < 1.3 * peak(10)
 
 
 def test_bins_widen_without_losing_rows(monkeypatch):
     test_batches.shrink_steps(monkeypatch, 100)
     bins = Bins()
-    survey([frame([-1000, 3000])], tw.grid(1, -4096, 4095), {"tolerance": 1999}, bins.add)
+    survey([[frame([-1000, 3000])]], tw.grid(1, -4096, 4095), {"tolerance": 1999}, bins.add)
     assert bins.width == 8 and bins.rows.tolist() == [8] * 1024
     starts = -4096 + bins.numbers * 8
     expected = ((starts >= -1000) & (starts < 1000)) | (starts >= 3000)
@@ -116,21 +167,18 @@ def test_bins_widen_without_losing_rows(monkeypatch):
     assert bins.oldest[0][starts == 992] == 1999
 
 
-def drawn(monkeypatch, *arguments, **options):
-    """The table, and the figure that was saved."""
-    figures, draw, file = [], _coverage_plot.draw, io.BytesIO()
-    monkeypatch.setattr(
-        _coverage_plot, "draw", lambda f, *rest: (figures.append(f), draw(f, *rest))
-    )
-    table = coverage_with_plot(*arguments, file, "png", **options)
+def drawn(*arguments, **options):
+    """The table and the figure, which can be saved."""
+    figure, file = tw.plot_coverage(*arguments, **options), io.BytesIO()
+    figure.savefig(file, format="png", dpi=20)
     assert file.getvalue().startswith(b"\x89PNG")
-    return table, figures[0]
+    return figure.coverage, figure
 
 
-def test_the_plot_marks_a_frozen_clock(monkeypatch):
+def test_the_plot_marks_a_frozen_clock():
     series = {"live": frame(range(100)), r"$\frozen$": frame([7] * 50)}
     streams = {name: iter([data]) for name, data in series.items()}
-    table, figure = drawn(monkeypatch, streams, tw.grid(1))
+    table, figure = drawn(streams, tw.grid(1))
     pd.testing.assert_frame_equal(table, tw.coverage(series, tw.grid(1)))
     notes = [label.get_text() for label in figure.axes[0].child_axes[0].get_yticklabels()]
     assert notes == ["100.0% matched", "frozen clock: all 50 samples\nare at 7"]
@@ -154,9 +202,9 @@ def test_the_plot_marks_a_frozen_clock(monkeypatch):
         (pd.date_range("2024-03-30", periods=9, freq="ns"), "union", {}),
     ],
 )
-def test_the_plot_takes_any_axis(monkeypatch, times, at, options):
+def test_the_plot_takes_any_axis(times, at, options):
     data = pd.DataFrame({"time": times, "v": 1.0})
-    table, _ = drawn(monkeypatch, [data], at, **options)
+    table, _ = drawn([data], at, **options)
     pd.testing.assert_frame_equal(table, tw.coverage([data], at, **options))
 
 
@@ -165,9 +213,8 @@ def test_matplotlib_is_needed_only_for_the_plot():
 import sys
 sys.modules["matplotlib"] = None
 import timeweft as tw
-from timeweft._api.coverage_plot import coverage_with_plot
 print(len(tw.coverage({"v": ([1], [1.0])}, [1])))
-coverage_with_plot({"v": ([1], [1.0])}, [1], "never.png")
+tw.plot_coverage({"v": ([1], [1.0])}, [1])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "1\n" and "ModuleNotFoundError" in done.stderr

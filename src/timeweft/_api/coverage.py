@@ -1,27 +1,34 @@
 """`coverage`: how well each series fills an axis."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, Unpack
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
 
-from .._core.axis import Axis, generated_axis
-from .._core.driver import arrange_alone
-from .._core.groups import first_rows
-from .._core.plan import check_distinct
+from .._core.axis import Axis
+from .._core.driver import Segment, arrange_alone, build_table, prepare
+from .._core.plan import check_distinct, matched_names
+from .._core.samples import checked, ordered_samples
 from .._core.series import Series, SeriesArgument
+from .._errors import AlignError, Option
+from .._kernels import Samples
+from .._machine import take_each
 from .._rules.options import CallOptions, Options, options_for
 from .._stream.batch import Batch, join
 from .._stream.feed import Feed
-from .._stream.inputs import SeriesInput, open_axis
-from .._stream.job import Job
-from .._stream.pending import RowSource, TableRows
+from .._stream.inputs import SeriesInput
+from .._stream.job import STEP_CELLS, Job
+from .._stream.reading import is_axis_stream
 from .._tables import PANDAS, Column
 from .._tables.times import read_times
-from .._tables.values import absent
+from .._tables.values import absent, array_column
 from .._time.times import Times
-from .._time.units import FLOAT64, UNITS, Array, tick_of
+from .ages import AgeCounts, Summary, summarise
+
+# Takes the times of some rows and the number of series, and gives what takes the number of one
+# series and its ages at those rows.
+Watch: TypeAlias = Callable[[Times, int], Callable[[int, list[Times]], None]]
 
 
 def coverage(
@@ -30,7 +37,7 @@ def coverage(
     """How much of the axis each column would fill, and from how far away, as one row per column.
 
     The arguments are those of `align`, and each series or a table axis may also be a stream, as in
-    `align_batches`. The columns of the result are:
+    `align_batches`, unless `unique` is set. The result's columns are:
 
         samples, first, last: The series' number of samples, and its earliest and latest time.
         duplicates: Samples that repeat the previous time of their group.
@@ -40,157 +47,171 @@ def coverage(
     return table_of(survey(series, at, options))
 
 
-class Ages(NamedTuple):
-    """The distance from some rows to their samples. `dtype` is the type that those stand for."""
-
-    matched: Array
-    distances: Array  # of the matched rows alone
-    dtype: np.dtype[Any]
-
-
-class AgeCounts:
-    """How often each age occurs, which is the least that gives an exact median."""
-
-    def __init__(self) -> None:
-        self.rows = self.matched = 0
-        self.dtype: np.dtype[Any] = FLOAT64
-        self._parts: list[tuple[Array, Array]] = []
-        self._unmerged = 0
-
-    def add(self, ages: Ages) -> None:
-        self.rows += len(ages.matched)
-        self.matched += len(ages.distances)
-        self.dtype = ages.dtype
-        self._parts.append(np.unique(ages.distances, return_counts=True))
-        self._unmerged += len(self._parts[-1][0]) + 16
-        if self._unmerged > 2 * len(self._parts[0][0]) + 4096:
-            self._merge()
-
-    def _merge(self) -> tuple[Array, Array]:
-        ages, counts = map(np.concatenate, zip(*self._parts))
-        self._parts.clear()
-        order = np.argsort(ages, kind="stable")  # which merges sorted runs
-        ages, counts = ages[order], counts[order]
-        starts = np.flatnonzero(np.append(True, ages[1:] != ages[:-1])[: len(ages)])
-        self._parts, self._unmerged = [(ages[starts], np.add.reduceat(counts, starts))], 0
-        return self._parts[0]
-
-    def median_and_max(self) -> tuple[Any, Any]:
-        if not self.matched:
-            return (pd.NaT, pd.NaT) if self.dtype.kind == "m" else (np.nan, None)
-        ages, counts = self._merge()
-        middles = np.cumsum(counts).searchsorted(
-            [(self.matched - 1) // 2, self.matched // 2], "right"
-        )
-        twice, most = sum(ages[middles].tolist()), ages[-1].item()
-        if self.dtype.kind != "m":
-            return twice / 2, most
-        tick = tick_of(self.dtype)
-        if twice % 2 and tick > 1 and twice * 500 < 2**63:  # it needs a finer unit
-            return _timedelta(twice * 500, tick // 1000), _timedelta(most, tick)
-        return _timedelta(twice // 2, tick), _timedelta(most, tick)
-
-
-def _timedelta(count: int, tick: int) -> pd.Timedelta:
-    return pd.Timedelta(np.int64(count).view(f"m8[{UNITS[tick]}]"))
-
-
 class Report:
-    """What is found out about one series. Without `skipna`, its columns share their `ages`."""
+    """What is found out about one series. `ages` has an entry for each column of ages."""
 
-    def __init__(self, one: SeriesInput, number: int, options: Options) -> None:
-        self._threads = options.threads
-        stream = one.as_values(_presence)
-        model = one.model
-        self.names = model.names
-        self.title = str(
-            model.key if one.named or not self.names else ", ".join(map(str, self.names))
-        )
-        self.ages = [AgeCounts() for _ in stream.head.columns]
+    def __init__(self, series: Series, number: int) -> None:
+        """The series has its stand-ins for columns, and is renamed to suit them."""
+        self.names = matched_names(series)
+        named = series.named or not series.names
+        self.title = str(series.key if named else ", ".join(map(str, series.names)))
+        series.named = bool(self.names)
+        series.names = [f"{number} {place}" for place in range(len(series.columns))]
+        self.width = len(matched_names(series))
+        self.ages: list[Summary] = []
         self.samples = self.duplicates = 0
-        self.first = self.last = _time_of(stream.head.times, 0)
-        self._at_last = stream.head.keys_only()[:0]  # a sample of each group at the latest time
-        stream.listeners.append(self._count)
-        model.names = [f"{number} {track}" for track in range(len(self.ages))]
-        self.feed = Feed(model, stream, options)
+        self.first = self.last = pd.NaT if series.time_type.temporal else None
 
-    def _count(self, batch: Batch) -> None:
-        self.samples += len(batch)
-        self.last = _time_of(batch.times, len(batch) - 1)
-        if batch.by:
-            keys = join([self._at_last, batch.keys_only()])
-            codes, groups = keys.group_codes(self._threads)
-            times = keys.times.keys
-            runs = np.append(0, np.cumsum(times[1:] != times[:-1]))
-            distinct = first_rows(runs * groups + codes, self._threads)
-            self.duplicates += len(keys) - len(distinct)
-            self._at_last = keys[distinct[runs[distinct] == runs[-1]]]
-        else:
-            times = batch.times.keys
-            self.duplicates += int(np.count_nonzero(times[1:] == times[:-1]))
-            self.duplicates += int((self._at_last.times.keys == times[0]).sum())
-            self._at_last = batch.keys_only()[np.array([len(batch) - 1])]
+    def count(self, series: Series, samples: Samples, counted: int = 0) -> None:
+        """Add later samples, the first few of which may be `counted` already."""
+        keys, times = samples.keys, series.times
+        if len(keys):
+            repeats = np.append(False, keys[1:] == keys[:-1])
+            ends = [0, len(keys) - 1]
+            if samples.starts is not None:
+                repeats[samples.starts[samples.starts < len(keys)]] = False
+                ends = [int(keys.argmin()), int(keys.argmax())]
+            extent = times.with_keys(keys[ends])
+            self.first, self.last = self.first if self.samples else extent.item(0), extent.item(1)
+            self.samples += len(keys) - counted
+            self.duplicates += int(np.count_nonzero(repeats))
+
+    def follow(self, feed: Feed, threads: int | None) -> None:
+        """Count a stream's samples as they are read."""
+        before = feed.stream.head.keys_only()[:0]
+
+        def count(batch: Batch) -> None:
+            nonlocal before
+            keys = join([before, batch.keys_only()])
+            series = keys.as_series(feed.model)
+            series.codes, groups = keys.group_codes(threads) if keys.by else (None, 0)
+            self.count(series, ordered_samples(series, groups, threads), len(before))
+            before = keys.at_last_time(threads)
+
+        feed.stream.listeners.append(count)
 
 
-def _presence(series: Series) -> list[Column]:
-    """Stand-ins that match the samples that the values would, at a fraction of the memory."""
+def _stand_ins(series: Series) -> list[Column]:
+    """Columns that get the ages that the values would, at a fraction of the memory.
+
+    Where no value has a say there are none, and all columns share the ages of the bare samples.
+    """
+    rule = series.rule
+    methods = {method.name for method in rule.methods}
+    if "slerp" in methods or (rule.wrap and methods & {"mean", "time_mean"}):
+        return series.columns
+    if not rule.skipna and methods <= {"asof", "linear"}:
+        return []
     present = np.zeros(len(series.times.keys), np.float32)
-    if not series.rule.skips(series.rule.methods[0]):
-        return [PANDAS.column(present)][: len(series.columns)]
     return [
-        PANDAS.column(present if flags is None else np.where(flags, np.float32("nan"), present))
+        array_column(present if flags is None else np.where(flags, np.float32("nan"), present))
         for flags in map(absent, series.columns)
     ]
 
 
-def _time_of(times: Times, row: int) -> Any:
-    if not len(times.keys):
-        return pd.NaT if times.type.temporal else None
-    return times.item(row)
+def _ages_in(table: pd.DataFrame, reports: Sequence[Report]) -> list[list[Times]]:
+    natives = PANDAS.read(table).natives
+    found = iter(natives[len(natives) - sum(report.width for report in reports) :])
+    return [[read_times(PANDAS.column(next(found))) for _ in range(r.width)] for r in reports]
 
 
-def _ages_of(native: Any) -> Ages:
-    ages = read_times(PANDAS.column(native))
-    nulls = ages.nulls()
-    matched = np.ones(len(ages.keys), bool) if nulls is None else ~nulls
-    distances = np.abs(ages.keys if nulls is None else ages.keys[matched])
-    return Ages(
-        matched, distances if ages.type.real else distances.view(np.uint64), ages.type.dtype
-    )
+def _reports(series: Sequence[Series]) -> list[Report]:
+    reports = [Report(one, number) for number, one in enumerate(series)]
+    check_distinct([name for report in reports for name in report.names])
+    return reports
+
+
+def _without_columns(axis: Axis) -> Axis:
+    return Axis(axis.label, axis.times, axis.by, PANDAS, [], [])
 
 
 def survey(
-    series: SeriesArgument,
-    at: Any,
-    given: CallOptions,
-    watch: Callable[[Times, list[list[Ages]]], None] | None = None,
+    series: SeriesArgument, at: Any, given: CallOptions, watch: Watch | None = None
 ) -> list[Report]:
-    """Match everything once. `watch` sees the times of each step, and each series' ages."""
+    """Match everything once."""
     options = options_for("coverage", {**given, "age": True, "dtype": None})
     job = Job(series, at, options)
     inputs = job.open_series()
+    streamed_axis = at is not None and not job.generated and is_axis_stream(at)
+    if any(rule.unique for rule in job.rules) and (
+        streamed_axis or any(one.streamed for one in inputs)
+    ):
+        raise AlignError(
+            *(
+                "coverage cannot use ",
+                Option("unique"),
+                " on streams, as any later row may change ",
+            ),
+            "the pairs. Pass whole tables.",
+        )
+    by_group = job.has_bounds_by_group
     for one in inputs:
-        one.whole |= one.model.rule.sort or job.has_bounds_by_group
-    source: RowSource | None = job.open_axis(inputs)
-    reports = [Report(one, number, options) for number, one in enumerate(inputs[at is None :])]
-    check_distinct([name for report in reports for name in report.names])
-    job.feeds = [report.feed for report in reports]
-    if source is None and all(one.whole for one in inputs):
-        wholes = [feed.keys_series(feed.stream.peek()) for feed in job.feeds]
-        axis = generated_axis(at, wholes, arrange_alone(wholes, options), options)
-        axis.by = axis.columns[:-1]
-        source = TableRows(*open_axis(axis, axis.library, options))
-    source = source or job.generate()
-    source.model = Axis(source.model.label, source.model.times, [], PANDAS, [], [])
+        one.whole |= one.model.rule.sort or by_group
+    if streamed_axis or not all(one.whole for one in inputs):
+        return _survey_streams(job, inputs, watch)
+    return _survey_tables(inputs, at, options, watch)
+
+
+def _survey_tables(
+    inputs: list[SeriesInput], at: Any, options: Options, watch: Watch | None
+) -> list[Report]:
+    """All rows at once, for as many series at a time as a step has room for."""
+    threads, first = options.threads, None
+    if at is None:
+        first, inputs = inputs[0].gathered(lambda _: []), inputs[1:]
+        at = Axis(first.label, first.times, first.by, PANDAS, [], [])
+    series = [one.gathered(_stand_ins) for one in inputs]
+    reports = _reports(series)
+    axis, rows, _ = prepare(series, at, options)
+    if first is not None and not rows.ascends:
+        arrange_alone([first], options)  # to check its order
+    axis, size = _without_columns(axis), len(axis.times.keys)
+    note = watch and watch(axis.times, len(reports))
+    for part in _parts(reports, STEP_CELLS // max(size, 1)):
+        table = build_table(Segment(axis, rows, series[part]), options)
+        ages = _ages_in(table, reports[part])
+        found = iter(take_each(summarise, [one for own in ages for one in own], size, threads))
+        for number, own in enumerate(ages, part.start):
+            reports[number].ages = [next(found) for _ in own]
+            if note:
+                note(number, own)
+    for one, report in zip(series, reports):
+        samples = checked(one)
+        if samples.codes is not None or one.rule.rearranges:
+            samples = ordered_samples(one, samples.groups, threads)
+        report.count(one, samples)
+    return reports
+
+
+def _parts(reports: Sequence[Report], columns: int) -> Iterator[slice]:
+    """Runs of series that have about so many columns of ages."""
+    start = width = 0
+    for stop, report in enumerate(reports, 1):
+        width += report.width
+        if width >= columns or stop == len(reports):
+            yield slice(start, stop)
+            start, width = stop, 0
+
+
+def _survey_streams(job: Job, inputs: list[SeriesInput], watch: Watch | None) -> list[Report]:
+    given, inputs = job.open_axis(inputs), inputs[job.at is None :]
+    streams = [one.as_values(_stand_ins) for one in inputs]
+    reports = _reports([one.model for one in inputs])
+    job.feeds = [Feed(one.model, stream, job.options) for one, stream in zip(inputs, streams)]
+    for feed, report in zip(job.feeds, reports):
+        report.follow(feed, job.options.threads)
+    source = given or job.generate()
+    source.model = _without_columns(source.model)
+    counts = [[AgeCounts() for _ in range(report.width)] for report in reports]
     for rows, table in job.steps(source):
-        columns = PANDAS.read(table).natives
-        found = map(_ages_of, columns[len(columns) // 2 :])
-        ages = [[next(found) for _ in report.ages] for report in reports]
-        for report, own in zip(reports, ages):
-            for counts, some in zip(report.ages, own):
-                counts.add(some)
-        if watch is not None:
-            watch(rows.times, ages)
+        note = watch and watch(rows.times, len(reports))
+        for number, own in enumerate(_ages_in(table, reports)):
+            for so_far, ages in zip(counts[number], own):
+                so_far.add(ages)
+            if note:
+                note(number, own)
+    for report in reports:
+        report.ages = [so_far.summary() for so_far in counts.pop(0)]
     return reports
 
 
@@ -199,16 +220,12 @@ def table_of(reports: Sequence[Report]) -> pd.DataFrame:
     rows = []
     for report in reports:
         facts = report.samples, report.first, report.last, report.duplicates
-        tracks = [
-            (*facts, ages.matched / ages.rows if ages.rows else np.nan, *ages.median_and_max())
+        own = [
+            (*facts, ages.matched / ages.rows if ages.rows else np.nan, ages.median, ages.greatest)
             for ages in report.ages
         ]
         names += report.names
-        rows += (
-            tracks
-            if report.feed.model.rule.skips(report.feed.model.rule.methods[0])
-            else tracks * len(report.names)
-        )
+        rows += own * (len(report.names) // max(report.width, 1))
     headings = ["samples", "first", "last", "duplicates", "matched", "median_age", "max_age"]
     columns = {name: _column([row[place] for row in rows]) for place, name in enumerate(headings)}
     return pd.DataFrame(columns).set_axis(pd.Index(names, name="column", tupleize_cols=False))

@@ -3,8 +3,8 @@
 import datetime as dt
 import importlib
 import math
-import os
-from typing import IO, TYPE_CHECKING, Any, Unpack
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from .._core.series import SeriesArgument
 from .._rules.options import CallOptions
 from .._time.times import Times
 from .._time.units import Array, tick_of
-from .coverage import Ages, Report, survey, table_of
+from .ages import lengths_of
+from .coverage import Report, survey, table_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,18 +43,6 @@ def plot_coverage(
     return figure
 
 
-def coverage_with_plot(
-    series: SeriesArgument,
-    at: Any,
-    path: str | os.PathLike[str] | IO[bytes],
-    format: str | None = None,
-    **options: Unpack[CallOptions],
-) -> Any:
-    figure = plot_coverage(series, at, **options)
-    figure.savefig(path, format=format)
-    return vars(figure)["coverage"]
-
-
 class Bins:
     """The axis in at most `BINS` equal stretches, which double in width as it grows.
 
@@ -68,31 +57,36 @@ class Bins:
         # Per series and bin: the rows matched, averaged over the columns, and the greatest age.
         self.matched = self.oldest = np.empty((0, 0))
 
-    def add(self, times: Times, ages: list[list[Ages]]) -> None:
+    def add(self, times: Times, series: int) -> Callable[[int, list[Times]], None]:
+        """Count some rows, and return what takes each series' ages at them."""
         nulls = ~np.isfinite(times.keys) if times.type.real else times.nulls()
         placed = np.ones(len(times.keys), bool) if nulls is None else ~nulls
         if not placed.any():
-            return
+            return lambda *_: None
         if self.times is None:
             self.times = times.take(np.array([placed.argmax()]))
-            self.matched = self.oldest = np.empty((len(ages), 0))
+            self.matched = self.oldest = np.empty((series, 0))
         numbers = self._numbers(self._positions(times.keys[placed], self.times))
         low = int(np.append(self.numbers, numbers.min()).min())
-        size = int(np.append(self.numbers, numbers.max()).max()) - low + 1
-        old, new = self.numbers - low, np.full(len(placed), size)  # the rest go in a spare bin
-        new[placed] = numbers - low
-        rows = np.bincount(old, self.rows, size + 1) + np.bincount(new, minlength=size + 1)
-        matched, oldest = np.zeros((2, len(ages), size + 1))
-        for row, own in enumerate(ages):
-            np.add.at(matched[row], old, self.matched[row])
-            np.maximum.at(oldest[row], old, self.oldest[row])
-            for some in own:
-                places = new[some.matched]
-                matched[row] += np.bincount(places, minlength=size + 1) / len(own)
-                np.maximum.at(oldest[row], places, some.distances * _unit_of(some.dtype))
-        used = np.flatnonzero(rows[:size])
+        old, new = self.numbers - low, numbers - low
+        size = int(np.append(old, new.max()).max()) + 1
+        rows = np.bincount(old, self.rows, size) + np.bincount(new, minlength=size)
+        used, columns = np.flatnonzero(rows), np.cumsum(rows > 0) - 1
+        matched, oldest = np.zeros((2, series, len(used) + 1))  # the last for rows without a time
+        np.add.at(matched.T, columns[old], self.matched.T)
+        np.maximum.at(oldest.T, columns[old], self.oldest.T)
         self.numbers, self.rows = used + low, rows[used]
-        self.matched, self.oldest = matched[:, used], oldest[:, used]
+        self.matched, self.oldest = matched[:, :-1], oldest[:, :-1]
+        places = np.full(len(placed), len(used))
+        places[placed] = columns[new]
+
+        def note(number: int, own: list[Times]) -> None:
+            for ages in own:
+                found, lengths = lengths_of(ages)
+                matched[number] += np.bincount(places[found], minlength=len(used) + 1) / len(own)
+                np.maximum.at(oldest[number], places[found], lengths * _unit_of(ages.type.dtype))
+
+        return note
 
     @staticmethod
     def _positions(keys: Array, first: Times) -> Array:

@@ -226,18 +226,25 @@ class Plan:
         )
 
 
+def matched_names(series: Series) -> list[Hashable]:
+    """The name of each match of each value column, or of the events. Each has an age."""
+    return [
+        f"{name}{match.suffix}" if match.suffix else name
+        for name in series.names or [series.key] * series.named
+        for match in series.rule.matches
+    ]
+
+
 def output_names(series: Sequence[Series], age: bool) -> list[Hashable]:
     """The names of all values, and then of their ages."""
     values: list[Hashable] = []
     aged: list[Hashable] = []
     for one in series:
-        matches = one.rule.matches
-        for name in one.names or [one.key] * one.named:
-            own = [f"{name}{match.suffix}" if match.suffix else name for match in matches]
-            aged += own
-            values += (
-                own if one.names else [n for n, m in zip(own, matches) if m.method.name == "count"]
-            )
+        own, matches = matched_names(one), one.rule.matches
+        aged += own
+        values += (
+            own if one.names else [n for n, m in zip(own, matches) if m.method.name == "count"]
+        )
     return values + list(map(age_name, aged)) if age else values
 
 

@@ -149,6 +149,14 @@ class Reach:
         """No such row needs a sample after this."""
         return self._moved(last, self._farthest, 1)
 
+    def reached_before(self, moment: Moment) -> Moment:
+        """The rows before this need all samples only up to some time before `moment`."""
+        return self._moved(moment, -self._stop, -1)
+
+    def expired_before(self, moment: Moment) -> Moment:
+        """The rows before this need no sample at or after `moment`."""
+        return self._moved(moment, -self._farthest, -1)
+
     def needed(self, held: Held, first: Moment, last: Moment = math.inf) -> Array:
         """The ascending positions of the samples that rows from `first` to `last` can need."""
         times = held.times
@@ -176,7 +184,7 @@ class Reach:
             return np.arange(size * self.looks_ahead)
         look = FIRST_LOOK if self._is_simple(held) else size
         while look < size and any(
-            flags[:look].all() for flags in self._gaps(held) if flags is not None
+            flags[:look].all() for flags in self.sets(held) if flags is not None
         ):
             look *= 4
         if look < size:  # with every sample of the last time, which may be corrections
@@ -191,14 +199,42 @@ class Reach:
         order, followed = _versions(held._replace(known=None))
         runs = np.empty(len(keys), np.intp)
         runs[order] = np.cumsum(~followed) - ~followed
-        each_time = held._replace(groups=runs)
-        kept = np.zeros(len(keys), bool)
-        kept[self.last_ones(each_time)] = kept[self.first_ones(each_time)] = True
+        kept = self._both_ends(held._replace(groups=runs), -math.inf)
         if self._replaces:  # which may withdraw a version that is held elsewhere
             kept[order[~followed]] = True
         return np.flatnonzero(kept)
 
-    def _gaps(self, held: Held) -> list[Array | None]:
+    def needed_by(self, held: Held, rows: Times, first: Moment, later: Moment) -> Array:
+        """The positions of the samples for some rows, and for any from `later` on.
+
+        No row is before `first`. More samples of the last time held may still come.
+        """
+        keys, size = held.times.keys, len(held.times.keys)
+        if self.covers or not size:
+            return np.arange(size)
+        # In floats, with room for their rounding.
+        at, samples = rows.keys * float(rows.type.tick), keys * float(held.times.type.tick)
+        start, stop = as_float(self._start), as_float(self._stop)
+        largest = np.abs(at[np.isfinite(at)]).max(initial=0) + abs(start) + abs(stop)
+        slack = 4 * _kernels.margin_width(largest, self._margin)
+        opens = np.bincount(samples.searchsorted(at + (start - slack)), minlength=size + 1)
+        closes = np.bincount(samples.searchsorted(at + (stop + slack), "right"), minlength=size + 1)
+        near = np.cumsum(opens - closes)[:size] > 0
+        near[count_before(held.times, min(self.start(later), moment_at(held.times, -1))) :] = True
+        # Each time near a row is a stretch of its own, and so is each run between such times.
+        begins = (near[1:] | near[:-1] | (opens[1:size] > 0)) & (keys[1:] != keys[:-1])
+        stretches = np.append(0, np.cumsum(begins))
+        if held.groups is not None:
+            pairs = held.groups.astype(np.int64) * size + stretches
+            stretches = np.unique(pairs, return_inverse=True)[1]
+        return np.flatnonzero(self._both_ends(held._replace(groups=stretches), first))
+
+    def _both_ends(self, held: Held, first: Moment) -> Array:
+        kept = np.zeros(len(held.times.keys), bool)
+        kept[self.last_ones(held, first)] = kept[self.first_ones(held)] = True
+        return kept
+
+    def sets(self, held: Held) -> list[Array | None]:
         """For each set of samples that is searched on its own, those left out of it, if any."""
         gaps = [flags for flags in held.gaps if flags is not None] if self.skips else []
         names = {method.name for method in self._rule.methods}
@@ -219,7 +255,7 @@ class Reach:
         while look < size and self._is_simple(held):
             tail = held.part(slice(size - look, None))
             late = np.False_ if tail.known is None else ~at_or_before(tail.known, first)
-            if not any(np.all(late if gaps is None else late | gaps) for gaps in self._gaps(tail)):
+            if not any(np.all(late if gaps is None else late | gaps) for gaps in self.sets(tail)):
                 return count_before(held.times, moment_at(tail.times, 0) - self.delay_spread)
             look *= 4
         return 0
@@ -234,7 +270,7 @@ class Reach:
             replaced = np.zeros(size, bool)
             replaced[order] = followed
         by_delay = self._by_delay(held.times) if latest else None
-        for gaps in self._gaps(held):
+        for gaps in self.sets(held):
             left_out = gaps if replaced is None else replaced if gaps is None else gaps | replaced
             rows = np.arange(size) if left_out is None else np.flatnonzero(~left_out)
             kept[_last_by_group(rows if latest else rows[::-1], held.groups)] = True
@@ -271,7 +307,7 @@ class Reach:
             cutoff += 4 * _kernels.margin_width(cutoff, margin_of([], None, known.type))
         useful &= at_or_before(known, cutoff)[order]
         kept = np.zeros(size, bool)
-        for gaps in self._gaps(held):
+        for gaps in self.sets(held):
             present = useful if gaps is None else useful & ~gaps[order]
             lasts = present if gaps is None else present & ~followed
             hidden_from = np.minimum.accumulate(np.where(lasts, since, never)[::-1])[::-1]

@@ -1,21 +1,17 @@
 """Rows of a series or an axis that can be cut and joined without being read again."""
 
-import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .._core.axis import rows_of_column
-from .._core.groups import encode_groups
+from .._core.groups import encode_groups, first_rows
 from .._core.series import Series
 from .._tables import Column
 from .._time.times import Times, join_times
-from .._time.units import INT64, Array
-
-# A time that compares exactly with those of other types: nanoseconds, for temporal keys.
-Moment: TypeAlias = int | float
+from .._time.units import Array
 
 # The most rows that one step takes from an input, unless more than that are held anyway.
 STEP_ROWS = 1 << 20
@@ -24,12 +20,17 @@ STEP_ROWS = 1 << 20
 class Batch:
     """`columns` are the values of a series, or all that an axis passes through."""
 
-    __slots__ = ("by", "columns", "index", "times")
+    __slots__ = ("by", "columns", "index", "known", "times")
 
     def __init__(
-        self, times: Times, by: list[Column], columns: list[Column], index: Any = None
+        self,
+        times: Times,
+        by: list[Column],
+        columns: list[Column],
+        index: Any = None,
+        known: Times | None = None,
     ) -> None:
-        self.times, self.by, self.columns, self.index = times, by, columns, index
+        self.times, self.by, self.columns, self.index, self.known = times, by, columns, index, known
 
     def __len__(self) -> int:
         return len(self.times.keys)
@@ -41,13 +42,14 @@ class Batch:
             [rows_of_column(column, rows) for column in self.by],
             [rows_of_column(column, rows) for column in self.columns],
             None if self.index is None else self.index[rows],
+            None if self.known is None else self.known.take(rows),
         )
 
     def as_series(self, model: Series) -> Series:
-        return model.with_rows(self.times, self.by, self.columns)
+        return model.with_rows(self.times, self.by, self.columns, self.known)
 
     def keys_only(self) -> "Batch":
-        return Batch(self.times, self.by, [])
+        return Batch(self.times, self.by, [], None, self.known)
 
     def group_codes(self, threads: int | None) -> tuple[Array, int]:
         """Each row's group and the number of groups, which is one without `by`."""
@@ -55,6 +57,14 @@ class Batch:
             return np.zeros(len(self), np.int32), 1
         (codes,), count = encode_groups([self.by], [""], threads)
         return codes, count
+
+    def at_last_time(self, threads: int | None) -> "Batch":
+        """The keys of one sample for each group that has one at the last of ascending times."""
+        keys = self.times.keys
+        if not self.by or len(keys) < 2:
+            return self.keys_only()[np.arange(max(len(keys) - 1, 0), len(keys))]
+        last = self.keys_only()[int(keys.searchsorted(keys[-1])) :]
+        return last[first_rows(last.group_codes(threads)[0], threads)]
 
 
 def join(batches: Sequence[Batch]) -> Batch:
@@ -72,6 +82,7 @@ def join(batches: Sequence[Batch]) -> Batch:
         list(map(join_columns, zip(*(batch.by for batch in batches)))),
         list(map(join_columns, zip(*(batch.columns for batch in batches)))),
         None if first.index is None else first.index.append([b.index for b in batches[1:]]),
+        None if first.known is None else join_times([b.known for b in batches if b.known]),
     )
 
 
@@ -79,38 +90,3 @@ def join_columns(columns: Sequence[Column]) -> Column:
     library, natives = columns[0].library, [column.native for column in columns]
     bare = all(type(native) is np.ndarray for native in natives)
     return library.column(np.concatenate(natives) if bare else library.concat(natives))
-
-
-class Timeline:
-    """Ascending keys as moments. They are converted one at a time, so nothing can overflow."""
-
-    __slots__ = ("delay", "keys", "tick")
-
-    def __init__(self, keys: Array, tick: int, delay: Moment = 0) -> None:
-        self.keys, self.tick, self.delay = keys, tick, delay
-
-    def __getitem__(self, row: int) -> Moment:
-        moment: Moment = self.keys.item(row) * self.tick + self.delay
-        return moment
-
-    def count_before(self, moment: Moment) -> int:
-        if self._counts_whole(moment):
-            return self._count_through_key(-((self.delay - moment) // self.tick) - 1)
-        return bisect.bisect_left(self, moment, 0, len(self.keys))
-
-    def count_through(self, moment: Moment) -> int:
-        if self._counts_whole(moment):
-            return self._count_through_key((moment - self.delay) // self.tick)
-        return bisect.bisect_right(self, moment, 0, len(self.keys))
-
-    def _counts_whole(self, moment: Moment) -> bool:
-        """Whether the moment can be turned into a key exactly, which is faster to look for."""
-        return type(moment) is type(self.delay) is int and self.keys.dtype == INT64
-
-    def _count_through_key(self, key: Moment) -> int:
-        if key < -(2**63):
-            return 0
-        return int(self.keys.searchsorted(np.int64(min(key, 2**63 - 1)), "right"))
-
-    def count_while(self, holds: Callable[[Moment], bool]) -> int:
-        return bisect.bisect_left(self, True, 0, len(self.keys), key=lambda at: not holds(at))

@@ -14,10 +14,13 @@ from .._core.groups import ascending, encode_groups, first_rows, group_labels
 from .._core.plan import output_names
 from .._rules.options import Options
 from .._tables import READERS, Column, Table
+from .._time.clock import finest_tick
 from .._time.grid import Grid
+from .._time.moments import Moment, moment_at
 from .._time.times import Times
+from .._time.union import delayed_keys
 from .._time.units import Array
-from .batch import STEP_ROWS, Batch, Moment, Timeline, join, join_columns
+from .batch import STEP_ROWS, Batch, join, join_columns
 from .feed import Feed
 from .pending import GeneratedRows, Pending, pending_rows
 
@@ -25,8 +28,8 @@ from .pending import GeneratedRows, Pending, pending_rows
 class GridTimes:
     """The times of a grid by position, as far as the samples read so far decide them."""
 
-    def __init__(self, grid: Grid, series: Sequence[tuple[Feed, Batch]], options: Options) -> None:
-        stand_ins = [feed.keys_series(Batch(batch.times, [], [])) for feed, batch in series]
+    def __init__(self, grid: Grid, series: Sequence[tuple[Feed, Times]], options: Options) -> None:
+        stand_ins = [feed.model.with_rows(times, [], []) for feed, times in series]
         arrange_alone(stand_ins, options)
         self._ticks = grid_ticks(grid, stand_ins, None)
         counts = self._ticks.counts
@@ -47,8 +50,7 @@ class GridTimes:
         return self._ticks.at(positions)[0]
 
     def _moment(self, position: int) -> Moment:
-        times = self.at(np.array([position]))
-        return Timeline(times.keys, times.type.tick)[0]
+        return moment_at(self.at(np.array([position])), 0)
 
     def floor_from(self, position: int) -> Moment:
         """No time at or after this position is earlier."""
@@ -64,13 +66,26 @@ class GridRows(GeneratedRows):
     """A grid without groups. Its default end moves on as the series are read."""
 
     def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
-        self._grid, self._feeds, self._options = grid, feeds, options
+        self._grid, self._options = grid, options
+        # Of each series, the first sample and the one that is known last, of those read.
+        self._extents = {feed: feed.stream.head.times for feed in feeds}
+        for feed in feeds if not grid.is_bounded else ():
+            feed.stream.listeners.append(functools.partial(self._note, feed))
         self._listed = 0
         self._times = self._resolve()
         super().__init__(feeds, replace(model, times=self._times.at(np.arange(0))), options)
 
+    def _note(self, feed: Feed, batch: Batch) -> None:
+        extent, delay = self._extents[feed], feed.model.rule.delay
+        latest = batch.times.keys[-1:]
+        if delay is not None and delay.varies(extent.type):
+            times = extent.with_keys(np.append(extent.keys[-1:], batch.times.keys))
+            type = extent.type.with_tick(finest_tick(extent.type, delay))
+            latest = times.keys[[delayed_keys(times, delay, None, type).argmax()]]
+        self._extents[feed] = extent.with_keys(np.append(extent.keys[:1], latest))
+
     def _resolve(self) -> GridTimes:
-        return GridTimes(self._grid, [(feed, feed.extent()) for feed in self._feeds], self._options)
+        return GridTimes(self._grid, list(self._extents.items()), self._options)
 
     def pending(self, least: int) -> Pending | None:
         if len(self._rows) < least:
@@ -103,7 +118,7 @@ class GroupedGridRows(GeneratedRows):
     keeps_rows = False
 
     def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
-        heads = [(feed, feed.stream.head) for feed in feeds]
+        heads = [(feed, feed.stream.head.times) for feed in feeds]
         self._times = GridTimes(grid, heads, options)
         super().__init__(feeds, replace(model, times=self._times.at(np.arange(0))), options)
         self._cohorts: list[Cohort] = []  # each is behind the one before it

@@ -8,12 +8,12 @@ import numpy as np
 
 from .._core.axis import Axis, first_series_axis, given_axis
 from .._core.order import time_order
-from .._core.samples import ordered_samples
+from .._core.samples import arrange
 from .._core.series import Series, read_alone
-from .._errors import AT, Advice, AlignError
+from .._errors import AT, Advice, AlignError, Row
 from .._rules.options import Options
 from .._tables import PANDAS, Column, Library, Table, table_library
-from .batch import Batch
+from .batch import Batch, join
 from .reading import Stream, batches_of, is_axis_stream
 
 
@@ -26,14 +26,24 @@ class SeriesInput:
     def __init__(
         self, first: Series, rest: Iterator[Any], named: bool, whole: bool, threads: int | None
     ) -> None:
-        self.model, self.whole = first, whole
+        self.model, self.whole, self.streamed = first, whole, not whole
         self._given = chain(iter([first]), rest)
         self.named, self._threads = named, threads
         self._typed = False
 
     def as_values(self, values_of: Callable[[Series], list[Column]]) -> Stream:
         """A stream of the columns that `values_of` gives for each batch."""
-        return self._open(lambda one: Batch(one.times, one.by, values_of(one)), keep_order=False)
+        return self._open(
+            lambda one: Batch(one.times, one.by, values_of(one), None, one.known), keep_order=False
+        )
+
+    def gathered(self, values_of: Callable[[Series], list[Column]]) -> Series:
+        """All of a `whole` series, with the columns that `values_of` gives."""
+        if not self.streamed:
+            self.model.columns = values_of(self.model)
+            return self.model
+        stream = self.as_values(values_of)
+        return (stream.read(1) or stream.head).as_series(self.model)
 
     def as_axis(self, options: Options) -> tuple[Axis, Stream]:
         models = []
@@ -59,25 +69,53 @@ class SeriesInput:
             positions = series.positions
             if keep_order:
                 positions = sorted(series.key_positions + positions)
-            names = [series.rule.on, *series.rule.by, *(series.table.names[p] for p in positions)]
-            return rows_of(series), names
+            rule = series.rule
+            keys = [rule.on, *[rule.known_at] * (series.known is not None), *rule.by]
+            return rows_of(series), keys + [series.table.names[p] for p in positions]
 
-        def arrange(batch: Batch) -> Batch:
-            threads = self._threads
-            if batch.times.checked:
-                return batch
-            series = batch.as_series(self.model)
-            series.codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
-            ordered_samples(series, groups, threads)
-            return batch if keep_order else batch[time_order(batch.times.keys)]
+        def in_order(batch: Batch) -> Batch:
+            if not batch.times.checked or batch.known is not None:
+                _check_samples(batch, self.model, self._threads)
+            ordered = keep_order or batch.times.checked
+            return batch if ordered else batch[time_order(batch.times.keys)]
 
         stream = Stream(self.model.label, self._given, read_batch, self._threads, whole=self.whole)
         if self.whole:
-            stream.gather(arrange)
+            stream.gather(in_order)
         # The model outlives the first batch, and must not keep it alive.
         self.model, table = stream.head.as_series(self.model), self.model.table
         self.model.table = Table(table.library, table.names, [None] * len(table.names))
+        if stream.head.known is not None and not self.whole:
+            stream.listeners.append(KnownCheck(self.model, stream.head, self._threads))
         return stream
+
+
+def _check_samples(batch: Batch, model: Series, threads: int | None) -> None:
+    """Raise what `align` would for the order of these samples and the times they are known at."""
+    series = batch.keys_only().as_series(model)
+    series.codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
+    arrange([series], groups, threads)
+
+
+class KnownCheck:
+    """Checks `known_at` as a stream is read, since the engine never sees most samples together."""
+
+    def __init__(self, model: Series, head: Batch, threads: int | None) -> None:
+        self._model, self._threads = model, threads
+        self._before, self._rows = head.keys_only()[:0], 0
+
+    def __call__(self, batch: Batch) -> None:
+        assert batch.known is not None
+        if self._model.rule.revisions is None or batch.known.nulls() is not None:
+            keys = join([self._before, batch.keys_only()])
+            try:
+                _check_samples(keys, self._model, self._threads)
+            except AlignError as error:
+                start = self._rows - len(self._before)
+                pieces = (Row(start + p.number) if type(p) is Row else p for p in error.args)
+                raise AlignError(*pieces) from None
+            self._before = keys.at_last_time(self._threads)
+        self._rows += len(batch)
 
 
 def batch_of(axis: Axis) -> Batch:
@@ -91,14 +129,14 @@ def emptied(axis: Axis) -> Axis:
 
 
 def open_axis(at: Any, library: Library, options: Options) -> tuple[Axis, Stream]:
-    """A table or bare times, whole or as a stream, or an axis that is worked out already."""
+    """A table or bare times, whole or as a stream."""
     streamed = is_axis_stream(at)
     models: list[Axis] = []
 
     def read_batch(given: Any) -> tuple[Batch, list[Hashable]]:
         if streamed and table_library(given) is None:
             raise AlignError(f"its batches must be tables, not {type(given).__name__}.")
-        axis = given if isinstance(given, Axis) else given_axis(given, options, library)
+        axis = given_axis(given, options, library)
         if not models or len(axis.times.keys):
             models[:] = [emptied(axis)]
         return batch_of(axis), [options.rule.on, *options.rule.by, *axis.names]

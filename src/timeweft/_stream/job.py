@@ -1,6 +1,7 @@
 """The loop that reads whichever series is behind, and matches the rows that are ready."""
 
 import functools
+import heapq
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,15 +12,18 @@ from .._core.driver import arrange_alone
 from .._core.series import SeriesArgument, named_items, read_series
 from .._errors import AT, AlignError, SeriesName
 from .._rules.options import Options, Source
+from .._rules.reach import Reach
 from .._tables import PANDAS, Column, Library
 from .._time.grid import Grid
-from .batch import STEP_ROWS, Batch, Moment
+from .._time.moments import Moment, count_before, count_through, moment_at
+from .batch import STEP_ROWS, Batch
 from .feed import Feed
 from .grids import GridRows, GroupedGridRows
 from .inputs import ArrowValues, SeriesInput, open_axis
-from .pending import RowSource, TableRows, UnionRows
+from .pending import Pending, RowSource, TableRows
 from .reading import Stream, batches_of, is_series_stream
 from .step import Step
+from .union import UnionRows
 
 # A grid by group starts after so many samples, to know most groups from its first time on.
 SCOUTED_ROWS = 1 << 18
@@ -107,7 +111,7 @@ class Job:
     def generate(self) -> RowSource:
         feeds, options = self.feeds, self.options
         # The engine checks the first samples, and names and types the axis from them.
-        heads = [feed.keys_series(_open_to_nulls(feed.stream)) for feed in feeds]
+        heads = [_open_to_nulls(feed.stream).as_series(feed.model) for feed in feeds]
         model = generated_axis("union", heads, arrange_alone(heads, options), options)
         if not isinstance(self.at, Grid):
             return UnionRows(feeds, model, options)
@@ -134,7 +138,9 @@ class Job:
 
     def _planned(self, source: RowSource, most: int) -> Iterator[tuple[Step, Callable[[Any], Any]]]:
         """Each step, and what completes its table."""
+        reach, times = functools.cache(Reach), source.no_rows.times
         for feed in self.feeds:
+            feed.reach = reach(feed.model.rule, feed.model.time_type, times.type, times.step)
             scouts = isinstance(source, GroupedGridRows) and feed.model.by
             feed.advance(SCOUTED_ROWS if scouts else 1)
         done = 0
@@ -157,28 +163,47 @@ class Job:
             held = max([source.groups, *(len(feed.held) for feed in self.feeds)])
             least = self._least = held // 2 + 1
             reading = [feed for feed in self.feeds if not feed.stream.ended]
-            behind = min(reading, key=lambda feed: feed.horizon, default=None)
-            if behind is not None and behind.horizon <= rows.first:
-                behind.thin(rows)
-                behind.advance(least)
+            behind = [feed for feed in reading if feed.horizon <= rows.first]
+            if not len(rows) and source.awaited is not None:
+                behind = behind or [source.awaited]
+            for feed in behind:
+                feed.thin(rows)
+                feed.advance(least)
+            if behind:
                 continue
 
-            most = max(most, least)
-            cap = rows.highs[min(most, len(rows)) - 1] if until is None else max(until, rows.first)
-            count = rows.highs.count_through(cap)
-            if behind is not None and behind.horizon <= cap:
-                count = rows.highs.count_before(behind.horizon)
-                # A step for every batch of every series would be quadratic in the series.
-                if until is None and source.keeps_rows and behind.set_aside(rows, count):
-                    behind.advance(least)
-                    continue
-            waiting = next((feed for feed in reading if not feed.settles(rows, count)), None)
-            if waiting is None:
+            count, groups = min(max(most, least), len(rows)), source.groups
+            cap = moment_at(rows.highs, count - 1) if until is None else max(until, rows.first)
+            count = _read_towards(cap, reading, rows, least, until is None and source.keeps_rows)
+            if source.groups > groups:  # which voids the rows
+                continue
+            waiting = [feed for feed in reading if not feed.settles(rows, count)]
+            if not waiting:
                 return rows.batch[:count]
-            until = rows.highs[count - 1]
-            waiting.thin(rows)
-            waiting.look_further(count)
+            until = moment_at(rows.highs, count - 1)
+            for feed in waiting:
+                feed.thin(rows)
+                feed.look_further(count)
         return None
+
+
+def _read_towards(
+    cap: Moment, feeds: list[Feed], rows: Pending, least: int, may_set_aside: bool
+) -> int:
+    """Read on while the series furthest behind allows it, and count the rows up to `cap` in view.
+
+    A step for every batch of every series would be quadratic in the series.
+    """
+    queue = [(feed.horizon, number) for number, feed in enumerate(feeds)]
+    heapq.heapify(queue)
+    while queue and queue[0][0] <= cap:
+        feed = feeds[number := queue[0][1]]
+        if not feed.extend(rows, least, may_set_aside):
+            return count_before(rows.highs, feed.horizon)
+        heapq.heappop(queue)
+        if not feed.stream.ended:
+            heapq.heappush(queue, (feed.horizon, number))
+    return count_through(rows.highs, cap)
 
 
 def _open_to_nulls(stream: Stream) -> Batch:

@@ -1,6 +1,5 @@
 """The rows of the axis that are not in the result yet."""
 
-import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core.axis import Axis, generated_axis
-from .._core.driver import arrange_alone
-from .._core.groups import first_rows
-from .._core.order import time_order, times_ascend
+from .._core.axis import Axis
+from .._core.order import times_ascend
 from .._rules.options import Options
 from .._tables import Column
 from .._tables.times import time_column
+from .._time.moments import Moment, moment_at
+from .._time.times import Times
 from .._time.units import Array
-from .batch import STEP_ROWS, Batch, Moment, Timeline, join
+from .batch import Batch, join
 from .feed import Feed
 from .reading import Stream
 
@@ -30,8 +29,7 @@ class Pending:
 
     def __init__(self, batch: Batch, lows: Array, highs: Array, later: Moment) -> None:
         self.batch, self.later = batch, later
-        tick = batch.times.type.tick
-        self.lows, self.highs = Timeline(lows, tick), Timeline(highs, tick)
+        self.lows, self.highs = Times(lows, batch.times.type), Times(highs, batch.times.type)
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -39,11 +37,11 @@ class Pending:
     @property
     def first(self) -> Moment:
         """Every series must be read past this before any row can be matched."""
-        return self.highs[0] if len(self) else self.later
+        return moment_at(self.highs, 0) if len(self) else self.later
 
     def floor_from(self, row: int) -> Moment:
         """No row from this one on is earlier."""
-        return min(self.lows[row], self.later) if row < len(self) else self.later
+        return min(moment_at(self.lows, row), self.later) if row < len(self) else self.later
 
     def after(self, count: int) -> "Pending":
         lows, highs = self.lows.keys[count:], self.highs.keys[count:]
@@ -70,6 +68,7 @@ class RowSource(ABC):
 
     groups = 0  # how many it keeps track of
     keeps_rows = True  # whether reading the series only ever adds to the pending rows
+    awaited: Feed | None = None  # the series to read for more rows, if not just any that is behind
 
     def __init__(self, model: Axis, no_rows: Batch) -> None:
         self.model, self.no_rows = model, no_rows
@@ -102,7 +101,7 @@ class TableRows(RowSource):
             else:
                 later = rows.later
                 rows = self._rows = pending_rows(join([rows.batch, more]), later)
-                rows.later = math.inf if stream.whole else max(later, rows.highs[-1])
+                rows.later = math.inf if stream.whole else max(later, moment_at(rows.highs, -1))
         return rows if len(rows) else None
 
 
@@ -131,50 +130,3 @@ class GeneratedRows(RowSource):
                 native = library.concat([model.native, native])[len(model.native) :]
             typed.append(library.column(native))
         return typed
-
-
-class UnionRows(GeneratedRows):
-    def __init__(self, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
-        super().__init__(feeds, model, options)
-        # The keys of the samples that are read but have no row yet.
-        self._unlisted = {feed: feed.stream.head.keys_only()[:0] for feed in feeds}
-        for feed in self._shaping:
-            feed.stream.listeners.append(functools.partial(self._note, feed))
-
-    def _note(self, feed: Feed, batch: Batch) -> None:
-        waiting = self._unlisted[feed]
-        if len(waiting) > 1 and waiting.times.keys[0] == waiting.times.keys[-1]:  # a frozen clock
-            threads = self._options.threads
-            waiting = waiting[first_rows(waiting.group_codes(threads)[0], threads)]
-        self._unlisted[feed] = join([waiting, batch.keys_only()])
-
-    def pending(self, least: int) -> Pending | None:
-        if len(self._rows) < least:
-            self._list_more(max(least, STEP_ROWS // len(self._shaping)))
-        if len(self._rows) or not all(feed.stream.ended for feed in self._shaping):
-            return self._rows
-        return None
-
-    def _list_more(self, most: int) -> None:
-        """List the times before the latest that is read of any series, which may yet repeat."""
-        timelines = {feed: feed.timeline(self._unlisted[feed]) for feed in self._shaping}
-        edges = [timeline[-1] for feed, timeline in timelines.items() if not feed.stream.ended]
-        caps = [timeline[most] for timeline in timelines.values() if len(timeline.keys) > most]
-        edge, cap = min(edges, default=math.inf), min(caps, default=math.inf)
-        series = []
-        for feed, waiting in self._unlisted.items():
-            count = 0
-            if (timeline := timelines.get(feed)) is not None:
-                complete = cap < edge or not edges
-                count = timeline.count_through(cap) if complete else timeline.count_before(edge)
-            series.append(feed.keys_series(waiting[:count]))
-            self._unlisted[feed] = waiting[count:]
-        batch = self._rows.batch
-        if any(len(one.times.keys) for one in series):
-            groups = arrange_alone(series, self._options)
-            axis = generated_axis("union", series, groups, self._options)
-            keys = Batch(axis.times, axis.columns[:-1], [])
-            if keys.by:
-                keys = keys[time_order(keys.times.keys)]
-            batch = join([batch, self._with_columns(Batch(keys.times, self._typed(keys.by), []))])
-        self._rows = pending_rows(batch, min(edge, cap))

@@ -34,7 +34,13 @@ def is_series_stream(data: Any) -> bool:
 
 def _is_in_memory(table: Any) -> bool:
     # Not by `shape` or `len`, which make a lazy relation run its query.
-    return isinstance(table, pd.DataFrame) or hasattr(type(table), "slice")
+    kind = type(table)
+    return isinstance(table, pd.DataFrame) or (hasattr(kind, "slice") and not _is_query(table))
+
+
+def _is_query(table: Any) -> bool:
+    """Whether it is a Polars LazyFrame, of a version that can give its result in batches."""
+    return hasattr(type(table), "collect_batches")
 
 
 def _is_timed(series: pd.Series) -> bool:
@@ -51,9 +57,15 @@ def is_axis_stream(at: Any) -> bool:
 
 def batches_of(data: Any, label: object) -> Iterator[Any]:
     """The batches of a stream: at least one, since that tells its columns."""
+    if _is_query(data):
+        yield data.clear().collect()
+        yield from data.collect_batches()
+        return
     if table_library(data) is not None:
         import pyarrow as pa
 
+        if not hasattr(data, "__arrow_c_stream__"):  # a dataset
+            data = data.scanner(batch_readahead=1, fragment_readahead=1).to_reader()
         if not isinstance(data, pa.RecordBatchReader):
             data = pa.RecordBatchReader.from_stream(data)
         yield data.schema.empty_table()
@@ -89,7 +101,9 @@ class Stream:
     ) -> None:
         self.label, self.whole = label, whole
         self.listeners: list[Callable[[Batch], None]] = []
-        self.ended = False
+        self.drained = False  # whether the listeners have seen every batch
+        self.ended = False  # whether `read` has found no more
+        self._ready: Batch | None = None
         self._given, self._read_batch, self._threads = given, read_batch, threads
         self._null_times = null_times
         self._rows = 0
@@ -103,20 +117,27 @@ class Stream:
         self.head = first[np.arange(min(len(first), 1))]
 
     def read(self, least: int) -> Batch | None:
-        """The next batches as one, of `least` rows if there are as many. None at the end."""
+        """The next batches as one, of about `least` rows if there are as many. None at the end."""
+        self.read_ahead(least)
+        batch, self._ready = self._ready, None
+        self.ended = batch is None
+        return batch
+
+    def read_ahead(self, least: int) -> None:
+        """Show the listeners what the next `read` will give."""
+        if self._ready is not None or self.drained:
+            return
         parts, self._ahead = self._ahead, []
         size = sum(map(len, parts))
         while size < max(least, 1) and (batch := self._next()) is not None:
             if len(batch):
                 parts.append(batch)
                 size += len(batch)
-        if not parts:
-            self.ended = True
-            return None
-        batch = join(parts)
-        for listener in self.listeners:
-            listener(batch)
-        return batch
+        self.drained = not parts
+        if parts:
+            self._ready = join(parts)
+            for listener in self.listeners:
+                listener(self._ready)
 
     def gather(self, arrange: Callable[[Batch], Batch]) -> None:
         """Read all that is left into one batch, and have it put in order."""
@@ -125,10 +146,6 @@ class Stream:
         if self._ahead:
             self._ahead = [arrange(join(self._ahead))]
             self.head = self._ahead[0][np.arange(1)]
-
-    def peek(self) -> Batch:
-        """The batch that is read next, before any is. Once gathered, that is all of them."""
-        return self._ahead[0] if self._ahead else self.head
 
     def _next(self) -> Batch | None:
         for given in self._given:
@@ -177,10 +194,10 @@ class Stream:
         )
 
     def _check_types(self, batch: Batch, names: list[Hashable]) -> None:
-        """`names` are those of the time, the groups and the columns."""
-        times = batch.times
-        time_type = (times.type.dtype, times.zone and str(times.zone))
-        types = list(zip(names, [time_type, *map(_type_of, batch.by + batch.columns)]))
+        """`names` are those of the time, any `known_at`, the groups and the columns."""
+        timed = [batch.times] if batch.known is None else [batch.times, batch.known]
+        own = [(times.type.dtype, times.zone and str(times.zone)) for times in timed]
+        types = list(zip(names, [*own, *map(_type_of, batch.by + batch.columns)]))
         if self._types is None:
             self._types = types
         if types == self._types:

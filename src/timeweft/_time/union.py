@@ -8,7 +8,7 @@ import numpy as np
 from .._errors import AlignError
 from .clock import finest_tick, is_real
 from .durations import Duration
-from .margin import margin_of
+from .margin import Margin, margin_of
 from .scales import Moved, exact_floats, running_latest
 from .times import REAL, UNSIGNED, UNTYPED, WHOLE, Times, TimeType, time_type
 from .units import NAT, UINT64, Array
@@ -60,6 +60,14 @@ def _with_groups(keys: Array, counts: Array) -> Array:
     return pairs
 
 
+def repeat_margin(kinds: Sequence[Kind]) -> Margin:
+    """How near two times of a float union are, if only a delay's rounding sets them apart."""
+    rounded = [(type, delay) for type, delay in kinds if delay and not delay.is_zero]
+    narrowest = max((type for type, _ in rounded), key=lambda type: type.rounding)
+    longest = max((delay for _, delay in rounded), key=lambda delay: delay.amount)
+    return margin_of([longest], None, narrowest)._replace(shift=0.0)
+
+
 def without_near_repeats(
     union: tuple[Array, Array], given: tuple[Array, Array], kinds: Sequence[Kind]
 ) -> tuple[Array, Array]:
@@ -68,10 +76,7 @@ def without_near_repeats(
     `given` is the union of the times without a delay, which all stay.
     """
     keys, counts = union
-    rounded = [(type, delay) for type, delay in kinds if delay and not delay.is_zero]
-    narrowest = max((type for type, _ in rounded), key=lambda type: type.rounding)
-    longest = max((delay for _, delay in rounded), key=lambda delay: delay.amount)
-    margin = margin_of([longest], None, narrowest)._replace(shift=0.0)
+    margin = repeat_margin(kinds)
     pairs, fixed = _with_groups(keys, counts), _with_groups(*given)
     near = (margin.ends(keys[:-1], 1) >= keys[1:]) & (pairs.real[:-1] == pairs.real[1:])
     if not near.any():
