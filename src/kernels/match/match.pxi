@@ -27,6 +27,17 @@ cdef void locate(side_t* side, const key_t* keys, const Track* track, Tile* tile
         ranks[2 * piece + 1] = min(max(ranks[2 * piece + 1], start), tile.group_stops[piece])
 
 
+cdef inline void plan_piece(Tile* tile, index_t piece, const void* times,
+                            index_t key_width) noexcept nogil:
+    """Pieces lie far apart, so want this one's values and the next one's times."""
+    cdef const index_t* ends = tile.end_ranks + 2 * piece
+    cdef index_t most = 2 * (tile.cuts[piece + 1] - tile.cuts[piece])
+    want(&tile.ahead, 1, tile.ahead.values.data, ends[0], min(ends[1] - ends[0], most) + 1,
+         tile.ahead.values.width)
+    if piece + 1 < tile.pieces:
+        want(&tile.ahead, 0, times, ends[2], min(ends[3] - ends[2], most), key_width)
+
+
 cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* track,
                     Tile* tile, index_t bias, index_t* ranks) noexcept nogil:
     """Write rank + bias for every row of a located tile."""
@@ -37,6 +48,8 @@ cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* 
         if tile.cuts[piece + 1] == row + 1:
             ranks[row] = low + bias
         else:
+            if tile.pieces > 1:
+                plan_piece(tile, piece, track.times, sizeof(key_t))
             rank_rows(side, keys + row, tile.cuts[piece + 1] - row, room - row,
                       <const key_t*>track.times, low, high, track.size, bias, ranks + row,
                       tile.run_stops, &tile.ahead)

@@ -19,7 +19,14 @@ cdef enum:
 cdef struct Ahead:
     size_t at[STREAMS]
     size_t stop[STREAMS]
+    Array values  # by sample, for a tile of several pieces
     bint out_of_step  # whether steady runs were looked for in vain
+
+
+cdef inline void want(Ahead* ahead, int stream, const void* start, index_t first, index_t count,
+                      index_t width) noexcept nogil:
+    ahead.at[stream] = <size_t>start + first * width
+    ahead.stop[stream] = ahead.at[stream] + count * width
 
 
 cdef inline void fetch_ahead(Ahead* ahead, const size_t* paces) noexcept nogil:

@@ -217,12 +217,6 @@ cdef inline index_t share_boundary(const key_t* keys, const Walk* walk, index_t 
                   <const key_t*>walk.track.times, 0, walk.track.size)
 
 
-cdef inline void want(Ahead* ahead, int stream, const void* start, index_t first, index_t count,
-                      index_t width) noexcept nogil:
-    ahead.at[stream] = <size_t>start + first * width
-    ahead.stop[stream] = ahead.at[stream] + count * width
-
-
 cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
     """Guess that this tile and the next cover as many samples as the last one did."""
     cdef const Track* track = walk.track
@@ -232,6 +226,8 @@ cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
     cdef index_t samples = hint.samples + 64
     cdef Cells out
     if tile.pieces > 1:
+        if source.step == 1 and track.rows == NULL:
+            tile.ahead.values = source
         return
     want(&tile.ahead, 0, track.times, hint.rank + hint.samples, samples + 64, key_width)
     if source.step == 1 and track.rows == NULL:
