@@ -133,3 +133,71 @@ def test_long_series_with_every_method(rng, method, rows, lookback):
     shuffle = rng.permutation(rows)[:100]
     alone = tw.align({"v": (times, values)}, axis[shuffle], threads=2, **options)["v"]
     np.testing.assert_array_equal(alone, found[shuffle])
+
+
+def steady_clock(rng, size, period):
+    """A regular clock that now and then jitters, drifts, repeats a time or loses samples."""
+    times = rng.integers(period) + np.arange(size) * period * rng.choice([1, 1, 1.001])
+    times = np.sort(times + rng.normal(0, period * rng.choice([0, 0, 0.05]), size)).astype(np.int64)
+    return times.repeat(
+        rng.choice([0, 1, 2], size, p=[(odd := rng.choice([0, 0.002])), 1 - 2 * odd, odd])
+    )
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f8"])
+@pytest.mark.parametrize("period", [1, 9, 100, 100, 100, 330])
+def test_steady_clocks_equal_pandas(rng, dtype, period):
+    for _ in range(10):
+        axis = steady_clock(rng, 3 * TILE, 100).astype(dtype)
+        times = steady_clock(rng, min(3 * TILE * 100 // period, 60_000), period).astype(dtype)
+        times = axis[rng.integers(9) :] if period == 100 and rng.random() < 0.3 else times
+        options = {
+            "direction": str(rng.choice(["backward", "forward", "nearest"])),
+            "allow_exact_matches": bool(rng.integers(2)),
+            "tolerance": [None, None, 70][rng.integers(3)],
+        }
+        columns = {f"v{i}": np.arange(len(times)) + i + 0.5 for i in range(rng.choice([1, 7]))}
+        left, right = pd.DataFrame({"time": axis}), pd.DataFrame({"time": times, **columns})
+        expected = pd.merge_asof(left, right, on="time", **options)
+        pd.testing.assert_frame_equal(
+            tw.align([left, right], **options), expected, check_exact=True
+        )
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f8"])
+def test_a_steady_clock_is_checked_for_order_everywhere(rng, dtype):
+    axis = np.arange(3 * TILE).astype(dtype) * 10
+    for row in [
+        1,
+        2,
+        TILE - 1,
+        TILE,
+        TILE + 1,
+        TILE + 2,
+        len(axis) + 8,
+        *rng.integers(1, len(axis), 30),
+    ]:
+        times = np.arange(-3, len(axis) + 6).astype(dtype) * 10 - 5
+        times[row] = times[row - 1] - 1
+        for direction in ("backward", "forward"):
+            with pytest.raises(tw.UnsortedError, match=f"row {row} has"):
+                matched_rows(times, axis, direction=direction)
+
+
+@pytest.mark.parametrize("size", [30, 5000])
+def test_sorting_is_stable_for_any_spread_of_times(rng, size):
+    clustered = rng.integers(0, 9, size) << rng.integers(0, 59, size)
+    reals = (
+        rng.choice([-np.inf, -0.0, 0.0, 1e-300, np.inf], size)
+        if size < 99
+        else rng.normal(size=size)
+    )
+    for times in (
+        rng.integers(-(2**63), 2**63, size),
+        clustered,
+        -clustered * 1.0,
+        reals,
+        np.uint64(clustered),
+    ):
+        found = tw.align({"row": (times, np.arange(size))}, sort=True).row
+        assert found.tolist() == np.argsort(times, kind="stable").tolist()

@@ -141,3 +141,41 @@ def test_bad_long_tables(size, options, message):
     rows = pd.DataFrame({"time": [1], "k": 1, "v": 1.0})[:size]
     with pytest.raises(tw.AlignError, match=message):
         tw.from_long(rows, name="k", value="v", **options)
+
+
+def test_an_axis_for_each_segment():
+    log = pd.DataFrame({"time": [1, 5], "v": [1.0, 2.0]})
+    runs = {"a": [log], "b": [log.assign(v=[3.0, 4.0])]}
+    axes = {"b": tw.grid(1, 4, 5), "a": [0, 1]}
+    for at in (axes, [axes["a"], axes["b"]]):
+        found = as_lists(tw.align_segments(runs, at, label="run"))
+        assert found == {"time": [0, 1, 4, 5], "v": [None, 1, 3, 4], "run": ["a", "a", "b", "b"]}
+    for at, message in [
+        ([[1]], "1 axes.*2 segments"),
+        ({"a": [1]}, "'b' has no axis"),
+        ({**axes, "c": [1]}, "'c' is no segment"),
+    ]:
+        with pytest.raises(tw.AlignError, match=message):
+            tw.align_segments(runs, at)
+
+
+def test_each_name_of_a_long_table_has_its_own_type():
+    values = {
+        "fan": ["on", None],
+        "hall": [9.5, 1],
+        "door": [True, None],
+        "count": [2**60 + 1, None],
+    }
+    values |= {"odd": [1, "a"], "both": [2**60 + 1, 0.5]}
+    rows = [(time, tag, own[time]) for time in (0, 1) for tag, own in values.items()]
+    long = pd.DataFrame(rows, columns=["time", "tag", "value"], dtype=object).astype({"time": int})
+    wide = tw.align(tw.from_long(long, name="tag", value="value"), "union")
+    types = {
+        "hall": "float64",
+        "door": "boolean",
+        "count": "Int64",
+        "odd": "object",
+        "both": "object",
+    }
+    assert {name: str(wide[name].dtype) for name in types} == types
+    assert [wide[name][0] for name in values] == [own[0] for own in values.values()]

@@ -1,0 +1,140 @@
+"""Durations: how they are read, and how those of the calendar count beside `pd.DateOffset`."""
+
+import datetime as dt
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from dateutil import tz
+
+import timeweft as tw
+
+OFFSETS = {
+    "1D": {"days": 1},
+    "2W": {"weeks": 2},
+    "1mo": {"months": 1},
+    "1y": {"years": 1},
+    "1D6h": {"days": 1, "hours": 6},
+}
+ZONES = ["Europe/Berlin", "America/Sao_Paulo", tz.gettz("America/New_York"), None]
+
+
+def moved(times, offset):
+    """pandas on the wall clock, where a repeated or skipped time keeps the earlier offset."""
+    if times.tz is None:
+        return times + offset
+    walls = (times.tz_localize(None) + offset).to_pydatetime()
+    before = [
+        (wall - dt.timedelta(1)).replace(tzinfo=dt.UTC).astimezone(times.tz) for wall in walls
+    ]
+    found = pd.DatetimeIndex(walls).tz_localize(times.tz, np.ones(len(walls), bool), "NaT")
+    skipped = pd.DatetimeIndex([w - b.utcoffset() for w, b in zip(walls, before)], tz="UTC")
+    return found.where(found.notna(), skipped.tz_convert(times.tz))
+
+
+def awkward_times(zone):
+    """Every 50 minutes around month ends and clock changes, and a day or a month before them."""
+    days = "01-29 02-16 02-25 03-09 03-23 03-29 09-27 10-20 10-26 11-02".split()
+    times = [pd.date_range(f"2018-{day}", periods=90, freq="50min", tz="UTC") for day in days]
+    times = times[0].append(times[1:]).sort_values().as_unit("us")
+    return times.tz_convert(zone) if zone else times.tz_localize(None)
+
+
+@pytest.mark.parametrize("zone", ZONES, ids=str)
+@pytest.mark.parametrize("text", OFFSETS)
+def test_every_option_counts_on_the_wall_clock(zone, text):
+    times, offset = awkward_times(zone), pd.DateOffset(**OFFSETS[text])
+    stamps = pd.date_range("2016-12-01", "2020-01-01", freq="10min", tz="UTC", unit="us")
+    stamps = stamps.tz_convert(zone) if zone else stamps.tz_localize(None)
+    dense = {"v": (stamps, np.arange(len(stamps)))}
+    earlier, later = moved(times, -offset), moved(times, offset)
+
+    def values(series, at, **options):
+        return tw.align(series, at, **options).v.to_numpy(float, na_value=np.nan)
+
+    assert (values(dense, times, offset=text) == values(dense, later)).all()
+    assert (values(dense, times, offset=f"-{text}") == values(dense, earlier)).all()
+    counts = values(dense, times) - values(dense, earlier)
+    assert (values(dense, times, method="count", lookback=text) == counts).all()
+
+    # Each row is a group with one sample, which lies on the edge or just beyond it.
+    rows, tick = pd.DataFrame({"time": times, "g": range(len(times))}), pd.Timedelta("1us")
+    for direction, edge, beyond in (("backward", earlier, -tick), ("forward", later, tick)):
+        for samples, share in ((edge, 1), (edge + beyond, 0)):
+            series = [rows.assign(time=samples, v=1.0)]
+            for way in (direction, "nearest"):
+                found = values(series, rows, by="g", direction=way, tolerance=text)
+                assert np.isfinite(found).mean() == share
+    for ends, share in ((later, 1), (later + tick, 0)):
+        series = [pd.concat([rows.assign(v=0.0), rows.assign(time=ends, v=1.0)])]
+        found = values(
+            series, rows.assign(time=times + tick), by="g", method="linear", tolerance=text
+        )
+        assert np.isfinite(found).mean() == share
+
+    sparse = {"v": (times, np.arange(len(times)))}
+    known = pd.DatetimeIndex(pd.Series(later).cummax())
+    expected = tw.align({"v": (known, np.arange(len(times)))}, stamps, age=True)
+    pd.testing.assert_frame_equal(tw.align(sparse, stamps, delay=text, age=True), expected)
+    assert list(tw.align(sparse, "union", delay=text).time) == list(known.unique())
+
+
+def test_a_delay_holds_a_sample_back_only_within_its_group():
+    times = pd.to_datetime(["2024-01-30 12:00", "2024-01-31 01:00", "2024-01-31 01:00"])
+    log = pd.DataFrame({"time": times, "g": ["a", "a", "b"], "v": [1, 2, 3]})
+    known = tw.align([log], "union", by="g", delay="1mo")
+    assert known.time.astype(str).tolist() == ["2024-02-29 12:00:00", "2024-02-29 01:00:00"]
+    assert known.v.tolist() == [2, 3]
+
+
+def test_dates_and_far_years():
+    dates = {"v": (np.array(["2024-01-31", "9999-11-30"], "M8[D]"), [1, 2])}
+    at = np.array(["2024-02-28", "2024-02-29", "9999-12-30"], "M8[D]")
+    assert tw.align(dates, at, delay="1mo").v.tolist() == [pd.NA, 1, 2]
+    nanoseconds = np.array(["2024-02-29"], "M8[ns]")
+    assert tw.align(dates, nanoseconds, tolerance="1mo", offset="500y").v.tolist() == [pd.NA]
+    assert tw.align(dates, nanoseconds, tolerance="1000y", offset="500y").v.tolist() == [1]
+    assert tw.align(dates, at, tolerance=f"{10**30}y").v.tolist() == [1, 1, 2]
+
+
+def test_weeks_start_on_monday_and_quarters_in_january():
+    log = {"v": (pd.to_datetime(["2024-05-08", "2024-08-20"]), [1, 2])}
+    assert set(tw.align(log, tw.grid("2W")).time.dt.day_name()) == {"Monday"}
+    assert tw.align(log, tw.grid("3mo")).time.astype(str).tolist() == ["2024-07-01", "2024-10-01"]
+
+
+def test_timedelta_times_have_days_but_no_months():
+    log = {"v": (pd.to_timedelta([1, 8], "D"), [1, 2])}
+    assert tw.align(log, tw.grid("1W")).time.dt.days.tolist() == [7, 14]
+    for options in ({"at": tw.grid("1mo")}, {"at": "union", "tolerance": "1y"}):
+        with pytest.raises(tw.AlignError, match="months or years"):
+            tw.align(log, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("PT1.5H", 5400),
+        ("PT0,5M", 30),
+        ("P1DT2H3M4.5S", 93_784.5),
+        ("1h 30min", 5400),
+        ("01:30:00.25", 5400.25),
+        ("2 days 00:00:01", 172_801),
+        ("1 day, 1:00:00", 90_000),
+        ("-00:01:30", -90),
+        ("+1.5 s", 1.5),
+        (pd.offsets.Day(2), 172_800),
+    ],
+)
+def test_durations_are_read_exactly(text, seconds):
+    start = pd.Timestamp("2024-01-01")
+    found = tw.align({"v": ([start - pd.Timedelta(days=1)], [1])}, [start], offset=text, age=True)
+    assert found.v_age[0] == pd.Timedelta(days=1, seconds=seconds)
+
+
+@pytest.mark.parametrize("tolerance", [Decimal(2**60 + 1), Fraction(2**61 + 3, 2), 10**400])
+def test_numbers_are_not_rounded(tolerance):
+    assert tw.align({"v": ([0], [1])}, [2**60 + 1], tolerance=tolerance).v.tolist() == [1]
+    assert tw.align({"v": ([0.5], [1])}, [1e18], tolerance=tolerance).v.tolist() == [1]

@@ -1,0 +1,156 @@
+"""The compiled reader and writer on awkward columns. CI runs these under the sanitizers too."""
+
+import gc
+import threading
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pytest
+from cases import as_lists, check_seed
+
+import timeweft as tw
+from timeweft._tables import PANDAS
+
+SIZE = 70
+NUMBERS = [pa.int8(), pa.uint16(), pa.int32(), pa.uint64(), pa.float32(), pa.float64()]
+TYPES = [*NUMBERS, pa.bool_(), pa.date32(), pa.timestamp("us", "UTC"), pa.duration("ns")]
+TYPES += [pa.string(), pa.large_binary()]
+
+
+def column_of(type, nulls):
+    values = np.arange(SIZE) % 2 if type == pa.bool_() else np.arange(SIZE)
+    plain = pa.array(values, pa.int32() if type == pa.date32() else pa.int64(), mask=nulls)
+    if type in (pa.string(), pa.large_binary()):
+        return (
+            pa.array([v and "é" * v for v in plain.to_pylist()[1:]] + [""]).cast(type)
+            if nulls is None
+            else plain.cast(pa.string()).cast(type)
+        )
+    return plain.cast(type)
+
+
+def cuttings(table):
+    """Tables with offsets, several chunks, empty chunks and none."""
+    yield table
+    for start, stop in ((3, 68), (9, 10), (17, 17), (SIZE, SIZE)):
+        yield table[start:stop]
+    yield pa.concat_tables([table[:0], table[1:13], table[13:13], table[13:64]])
+    values = pa.chunked_array([*table["v"][:31].chunks, *table["v"][31:].chunks])
+    yield table.set_column(1, "v", values)[5:]
+    yield pa.Table.from_batches([], table.schema)
+
+
+@pytest.mark.parametrize("type", TYPES, ids=str)
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_sliced_chunked_empty_and_null_bearing_columns(rng, type, share):
+    nulls = rng.random(SIZE) < share if share else None
+    whole = pa.table({"time": np.arange(SIZE), "v": column_of(type, nulls)})
+    at = np.arange(-1, SIZE + 1)
+    for table in cuttings(whole):
+        given = as_lists(table)
+        cells = dict(zip(given["time"], given["v"]))
+        forms = [
+            table,
+            pl.from_arrow(table, rechunk=False),
+            table.to_pandas(types_mapper=pd.ArrowDtype),
+        ]
+        for form in forms:
+            assert as_lists(tw.align([form]))["v"] == given["v"]
+            found = tw.align([form], at, tolerance=0)
+            assert as_lists(found)["v"] == [cells.get(time) for time in at]
+            if isinstance(found, pa.Table):
+                found.validate(full=True)
+                assert found.schema == table.schema
+
+
+def test_unaligned_arrow_buffers():
+    memory = pa.py_buffer(b"\0" + np.arange(9).tobytes())[1:]
+    column = pa.Array.from_buffers(pa.int64(), 9, [None, memory])
+    assert tw.align([pa.table({"time": column, "v": column})], [4])["v"].to_pylist() == [4]
+
+
+def test_a_result_outlives_its_input_and_is_freed_by_any_thread():
+    table = pa.table({"time": np.arange(10**5), "v": np.arange(10**5), "w": np.ones(10**5)})
+    columns = tw.align([table], np.arange(10**5)).columns
+    kept = columns.pop(1)
+    del table
+    worker = threading.Thread(target=columns.clear)
+    worker.start()
+    worker.join()
+    gc.collect()
+    assert kept[-1].as_py() == 10**5 - 1
+
+
+def test_blocks_of_any_layout_and_names_in_any_chunks():
+    cells = np.arange(40.0).reshape(10, 4)
+    for block in (cells, np.asfortranarray(cells), cells[::-1][::-1], np.repeat(cells, 2, 0)[::2]):
+        frame = pd.DataFrame(block, columns=["time", "a", "", "ü"], copy=False)
+        frame.insert(1, "n", np.arange(10))
+        frame["last"] = 1.0
+        assert tw.align([frame]).equals(frame)
+        assert tw.align([frame.iloc[2:, ::-1]]).equals(frame.iloc[2:, ::-1].reset_index(drop=True))
+
+
+def test_pandas_public_ways_give_the_same(monkeypatch):
+    monkeypatch.setattr(PANDAS.reader, "private", False)
+    for seed in range(80):
+        check_seed(seed, small=True)
+
+
+def test_lazy_frames_and_datasets_go_where_tables_go():
+    table = pa.table({"time": [1, 2], "tag": ["a", "b"], "v": [1.0, 2.0]})
+    for lazy, eager in (
+        (pl.from_arrow(table).lazy(), pl.from_arrow(table)),
+        (ds.dataset(table), table),
+    ):
+        assert tw.align({"x": lazy}, lazy).equals(tw.align({"x": eager}, eager))
+        assert tw.align_segments([[lazy]] * 2).equals(tw.align_segments([[eager]] * 2))
+        assert list(tw.from_long(lazy, name="tag", value="v")) == ["a", "b"]
+
+
+def test_an_aligner_is_safe_from_changes_to_its_tables():
+    table = pl.DataFrame({"time": [1], "a": [1.5], "b": ["x"]})
+    aligner = tw.Aligner([table])
+    table.drop_in_place("a")
+    assert aligner.frame([1]).rows() == [(1, 1.5, "x")]
+
+
+def test_a_result_shares_nothing_writable_with_its_input():
+    times, values = np.arange(3), np.ones(3)
+    columns = [pd.arrays.ArrowExtensionArray(pa.array(own)) for own in (times, values)]
+    frame = pd.DataFrame(dict(zip(["time", "v"], columns)))
+    results = [tw.align([frame]), tw.align([frame.set_index("time")]).reset_index()]
+    results += [
+        tw.align_segments([[frame]] * 2),
+        tw.align([pa.table({"time": times, "v": values})]),
+    ]
+    times[0] = values[0] = 9
+    assert [(as_lists(own)["time"][0], as_lists(own)["v"][0]) for own in results] == [(0, 1)] * 4
+
+
+@pytest.mark.parametrize(
+    "type", [pa.string(), pa.list_(pa.string()), pa.struct({"s": pa.string()})], ids=str
+)
+def test_text_past_what_offsets_hold_comes_in_chunks(monkeypatch, type):
+    from timeweft._tables import arrow
+
+    monkeypatch.setattr(arrow, "MOST_ITEMS", 1000)
+    items = [
+        {"string": text, "list": [text] * 2, "struct": {"s": text}}[str(type).split("<")[0]]
+        for text in ("a" * 90, "b")
+    ]
+    table = pa.concat_tables(
+        [pa.table({"time": [t], "v": pa.array([v], type)}) for t, v in zip((0, 50), items)]
+    )
+    found = tw.align([table], np.arange(-1, 60))["v"]
+    assert found.type == type and found.num_chunks > 4
+    assert found.to_pylist() == [None] + [items[0]] * 50 + [items[1]] * 10
+
+
+def test_text_that_grows_past_2_gb():
+    notes = pa.table({"time": [0, 1100], "v": ["a" * 10**6, "b" * 10**6]})
+    found = tw.align([notes], np.arange(2200))["v"]
+    assert found.type == pa.string() and found[-1].as_py() == "b" * 10**6
