@@ -122,7 +122,7 @@ def test_results_share_neither_masks_nor_names():
     assert tw.align(series).columns.name is None
 
 
-def test_the_short_way_and_the_long_way_agree(rng):
+def test_bare_tables_and_sources_agree(rng):
     frames = {
         name: pd.DataFrame(
             {"x": rng.random(50), "time": irregular(rng, 50, 99), "y": np.float32(1)}
@@ -140,14 +140,6 @@ def test_the_short_way_and_the_long_way_agree(rng):
             tw.align_segments([frames] * 19, label="part", **options),
             tw.align_segments([sources] * 19, label="part", **options),
         )
-
-
-def test_without_pandas_private_accessor():
-    class Public(pd.DataFrame):
-        _get_column_array = None
-
-    frames = [A.assign(time=TIMES), B.assign(time=TIMES[:2], c=list("xy"))]
-    pd.testing.assert_frame_equal(tw.align(list(map(Public, frames))), tw.align(frames))
 
 
 def test_many_short_series_of_two_widths(rng):

@@ -65,6 +65,8 @@ def from_long(
         raise error.about("the long table") from None
 
     codes, labels = factorize(tags, None)
+    if not all(isinstance(label, Hashable) for label in labels):
+        raise AlignError(f"column {name!r} of the long table holds lists or the like, not names.")
     if names is None:
         if None in labels:
             row = int(np.isin(codes, [i for i, tag in enumerate(labels) if tag is None]).argmax())

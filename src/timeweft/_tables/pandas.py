@@ -224,6 +224,8 @@ class Pandas(Library):
         return list(native.tolist())
 
     def nulls(self, native: Native) -> Array:
+        if isinstance(native, ArrowExtensionArray):  # pandas misses those of a union
+            return _arrow().nulls(native.__arrow_array__())
         return np.asarray(pd.isna(native))
 
     def take(self, native: Native, rows: Array) -> Native:

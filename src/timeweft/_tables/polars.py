@@ -140,8 +140,13 @@ class Polars(ArrowBased):
     def from_arrow(self, array: Any) -> Native:
         import pyarrow as pa
 
-        # Polars cannot read an empty dictionary column.
-        return pl.Series(array) if len(array) else pl.Series(pa.nulls(1, array.type)).clear()
+        if pa.types.is_decimal256(array.type):  # Polars would panic
+            raise TypeError("Polars has no decimals of 256 bits")
+        try:
+            # Polars cannot read an empty dictionary column.
+            return pl.Series(array) if len(array) else pl.Series(pa.nulls(1, array.type)).clear()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise TypeError(error) from None
 
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         return pl.DataFrame([natives[i].alias(str(name)) for i, name in enumerate(names)])
