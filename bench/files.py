@@ -17,6 +17,11 @@ import time
 from pathlib import Path
 
 OURS, FLOOR = "timeweft", "floor"
+# Jobs on one file, with their flags and peer. `--files` counts its tags, or each group's rows.
+SHAPES = {
+    "long": (["--long", "tag", "value", "--union"], "pandas_long"),
+    "groups": (["--by", "id", "--every", "1min"], "polars_groups"),
+}
 ISO, DAY_FIRST = "%Y-%m-%dT%H:%M:%S%.6f", "%d.%m.%Y %H:%M:%S%.3f"
 COMMAS = {"separator": ";", "decimal_comma": True}
 
@@ -40,6 +45,45 @@ def make(folder, files, rows, format):
         else:  # steps of up to 20 s, so that the days change
             table = table.set_column(0, "time", [(times - 1_698_300_000_000_000).view("M8[ms]")])
             pl.from_arrow(table).write_csv(path, datetime_format=DAY_FIRST, **COMMAS)
+
+
+def make_long(folder, tags, rows, _):
+    import numpy as np
+    import pandas as pd
+
+    random, rows = np.random.default_rng(0), int(rows)
+    names = [f"tag{number:04}" for number in random.integers(0, int(tags), rows)]
+    times = pd.date_range("2024-01-01", periods=rows, freq="s")
+    frame = pd.DataFrame({"time": times, "tag": names, "value": random.normal(size=rows).round(4)})
+    frame.to_csv(f"{folder}/long.csv", index=False)
+
+
+def make_groups(folder, size, rows, _):
+    import numpy as np
+    import pandas as pd
+
+    random, shape = np.random.default_rng(0), (int(rows) // int(size), int(size))
+    seconds = random.integers(0, 10**6, (shape[0], 1)) + random.integers(1, 120, shape).cumsum(1)
+    times = (1_700_000_000 + seconds.ravel()).astype("M8[s]").astype("M8[us]")
+    frame = pd.DataFrame({"id": np.arange(shape[0]).repeat(shape[1]), "time": times})
+    frame.assign(groups=random.normal(size=len(frame))).to_parquet(f"{folder}/groups.parquet")
+
+
+def pandas_long(output, path):
+    import pandas as pd
+
+    rows = pd.read_csv(path, parse_dates=["time"])
+    rows.pivot(index="time", columns="tag", values="value").ffill().reset_index().to_parquet(output)
+
+
+def polars_groups(output, path):
+    import polars as pl
+
+    rows, ceiling = pl.scan_parquet(path), (pl.col("time") + pl.duration(seconds=59))
+    ends = (end.dt.truncate("1m") for end in (ceiling.min(), ceiling.max()))
+    axis = rows.group_by("id", maintain_order=True).agg(time=pl.datetime_range(*ends, "1m"))
+    wide = axis.explode("time").join_asof(rows, on="time", by="id", check_sortedness=False)
+    wide.sink_parquet(output, compression="snappy")
 
 
 def scans(paths):
@@ -99,7 +143,9 @@ def check(ours, *others):
     import polars as pl
 
     for other in others:
-        assert pl.read_parquet(other).sort("time").equals(pl.read_parquet(ours)), other
+        found, expected = pl.read_parquet(ours), pl.read_parquet(other)
+        keys = found.columns[: found.columns.index("time") + 1]
+        assert expected.cast(found.schema).sort(keys).equals(found), other
 
 
 def step(function, *arguments):
@@ -118,17 +164,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--files", type=int, default=18)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--format", choices=["parquet", "csv", "dayfirst"], default="parquet")
+    parser.add_argument(
+        "--format", choices=["parquet", "csv", "dayfirst", *SHAPES], default="parquet"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peers", nargs="+", default=["polars", "duckdb"])
     given = parser.parse_args()
+    flags, maker = [], "make"
+    if given.format in SHAPES:
+        (flags, *given.peers), maker = SHAPES[given.format], f"make_{given.format}"
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(step("make", folder, given.files, given.rows, given.format), check=True)
+        subprocess.run(step(maker, folder, given.files, given.rows, given.format), check=True)
         paths = sorted(map(str, Path(folder).iterdir()))
         names = [OURS, *given.peers, *[FLOOR] * (given.format == "parquet")]
         outputs = {name: f"{folder}/{name}.parquet" for name in names}
         commands = {name: step(name, output, *paths) for name, output in outputs.items()}
-        commands[OURS] = [sys.executable, "-m", OURS, "align", *paths, "-q", "-o", outputs[OURS]]
+        commands[OURS] = [sys.executable, "-m", OURS, "align", *paths, *flags, "-qo", outputs[OURS]]
         runs = {name: [] for name in commands}
         for _ in range(given.rounds):
             for name, command in commands.items():
@@ -137,7 +188,7 @@ def main():
         subprocess.run(step("check", *map(outputs.get, (OURS, *given.peers))), check=True)
     medians = {name: list(map(statistics.median, zip(*own))) for name, own in runs.items()}
     for name, (seconds, megabytes) in medians.items():
-        print(f"{name:10}{seconds:7.2f} s{megabytes:8.0f} MB{seconds / medians[OURS][0]:7.2f}x")
+        print(f"{name:14}{seconds:7.2f} s{megabytes:8.0f} MB{seconds / medians[OURS][0]:7.2f}x")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def blanked(cells: Cells, flags: Cells) -> Cells:
 
 def without(cells: Cells, markers: Cells) -> Cells:
     """The cells, with null for those that are among `markers`."""
-    if cells.type == pa.string():  # lengths compare far sooner than texts
+    if cells.type == pa.string() and len(cells) > 4096:  # lengths compare far sooner than texts
         shortest, longest = pc.min(pc.binary_length(cells)), pc.max(pc.binary_length(markers))
         if pc.greater(shortest, longest).as_py():
             return cells
