@@ -16,13 +16,17 @@ ROOM = 1024  # of the peers' buffers, which then drop all but the history
 
 
 class Stream:
-    """`times` and `values` are shaped (steps, series). Each sample comes within its second."""
+    """`times` and `values` are shaped (steps, series). A sample is up to `spread` seconds old.
 
-    def __init__(self, series, steps):
+    With a spread of one, each second has one sample. With more, the times are irregular.
+    """
+
+    def __init__(self, series, steps, spread):
         rng = np.random.default_rng(0)
         self.series = series
         self.nows = inputs.START.astype(np.int64) + np.arange(steps) * inputs.SECOND
-        self.times = self.nows[:, None] - rng.integers(0, inputs.SECOND, (steps, series))
+        ages = rng.integers(0, spread * inputs.SECOND, (steps, series))
+        self.times = np.sort(self.nows[:, None] - ages, axis=0)
         self.values = rng.random((steps, series), np.float32)
 
     def steps(self, as_time=np.ndarray.tolist):
@@ -120,20 +124,20 @@ def with_flowstate(stream, rows):
     return partial(serve, steps)
 
 
-def servers(series, rows, steps):
+def servers(series, rows, steps, spread=10):
     """For each contender, a function that starts serving the stream, a result for each step."""
-    stream = Stream(series, steps)
+    stream = Stream(series, steps, spread)
     peers = {"NumPy": with_numpy} if rows > 1 else {"lists": with_lists}
     makers = {OURS: with_timeweft, **peers, "flowstate": with_flowstate}
     return {name: make(stream, rows) for name, make in makers.items()}
 
 
-def contenders(series, rows):
+def contenders(series, rows, spread=10):
     def endless(serve):
         while True:
             yield from serve()
 
-    found = {name: endless(serve) for name, serve in servers(series, rows, 2000).items()}
+    found = {name: endless(serve) for name, serve in servers(series, rows, 2000, spread).items()}
     for results in found.values():
         for _ in range(HISTORY):
             next(results)
@@ -147,5 +151,6 @@ WORKLOADS = [
         5,
         partial(contenders, 18, 128),
     ),
-    Workload("live_row", "The same with a single row", 1, partial(contenders, 18, 1)),
+    Workload("live_steady", "The same on steady clocks with jitter", 5, partial(contenders, 18, 128, 1)),
+    Workload("live_row", "The same with irregular times and a single row", 1, partial(contenders, 18, 1)),
 ]

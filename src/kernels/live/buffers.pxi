@@ -6,12 +6,12 @@ cdef enum:
 
 
 cdef class Horizon:
-    """What series of one kind must keep. A subclass asks their rule, once for each clock."""
+    """What series of one kind must keep. A subclass asks their rule, once for each later clock."""
     cdef object clock
     cdef Limits limits
 
     cdef int move_to(self, object clock) except -1:
-        if clock is not self.clock:
+        if clock is not self.clock and (self.clock is None or clock > self.clock):
             self.limits, self.clock = limits_of(self.limits_at(clock)), clock
         return 0
 

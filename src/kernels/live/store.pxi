@@ -5,6 +5,7 @@ cdef enum:
     MOST_SHORTCUTS = 16
     CALLS_PER_SWEEP = 16
     VISITS_PER_SWEEP = 4
+    CALLS_PER_HORIZON = 256  # sweeps keep to one clock that long, since another means Python
 
 
 cdef class Store:
@@ -13,7 +14,7 @@ cdef class Store:
     cdef readonly tuple _label_types  # for each `by` column, those that need no checking
     cdef public object _clock, _ahead
     cdef public index_t _limit
-    cdef object history, newest
+    cdef object history, newest, swept_clock
     cdef dict by_name
     cdef list buffers
     cdef index_t calls, freshest
@@ -100,9 +101,11 @@ cdef class Store:
         if (clock is None or at > clock) and (self._ahead is None or at < self._ahead):
             self._ahead = at
         self.calls += 1
+        if self.swept_clock is None or self.calls % CALLS_PER_HORIZON == 0:
+            self.swept_clock = clock
         if self.calls % CALLS_PER_SWEEP == 0 and self.buffers:
             (<Buffers>self.buffers[self.calls // CALLS_PER_SWEEP % len(self.buffers)]).sweep(
-                clock, VISITS_PER_SWEEP, MOST_VISITS)
+                self.swept_clock, VISITS_PER_SWEEP, MOST_VISITS)
 
     def _fill(self, Reader reader not None, Run run not None, tuple labels not None, first, last,
               bint all_known):
