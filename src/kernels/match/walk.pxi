@@ -162,7 +162,7 @@ cdef inline bint try_runs(const key_t* kind, Walk* walk) noexcept nogil:
     cdef Tile* tile = walk.tile
     cdef bint forward = track.search == FORWARD
     cdef Hint* hint = &tile.after_hint if forward else &tile.before_hint
-    if (not track.only_values or tile.pieces > 1 or walk.axis.order
+    if (not track.only_values or tile.pieces > 1 or walk.axis.order or tile.rows < ROWS_PER_RUN
             or hint.samples * ROWS_PER_RUN > 2 * TILE):
         return False
     if track.exact != forward:
@@ -181,13 +181,18 @@ cdef index_t copy_steady(side_t* side, const key_t* keys, Walk* walk, Hint* hint
     cdef SteadyRun runs[MOST_RUNS]
     cdef index_t run, row = 0, low = tile.group_starts[0], high = tile.group_stops[0]
     cdef index_t rank = rank_near(side, keys[0], times, low, high, hint.rank)
-    cdef index_t count = find_steady_runs(side, keys, tile.rows, times, rank, low, high,
+    # The latest row often has no later sample, which a backward match does not need.
+    cdef bint beyond = bias < 0 and low < high and passed(side, times[high - 1],
+                                                          keys[tile.rows - 1])
+    cdef index_t count = find_steady_runs(side, keys, tile.rows - beyond, times, rank, low, high,
                                           walk.outputs.source, runs)
     for run in range(count):
         copy_outputs(walk, row + runs[run].shift + bias, tile.first + row, runs[run].stop - row)
         row = runs[run].stop
     if count:
         hint[0] = Hint(row - 1 + runs[count - 1].shift, row)
+        if beyond:
+            copy_outputs(walk, high - 1, tile.first + row, 1)
     return rank if count else 0
 
 
@@ -196,7 +201,8 @@ cdef inline index_t try_steady(const key_t* kind, Walk* walk) noexcept nogil:
     cdef Tile* tile = walk.tile
     cdef bint forward = track.search == FORWARD
     cdef Hint* hint = &tile.after_hint if forward else &tile.before_hint
-    if not track.only_values or tile.pieces > 1 or walk.axis.order or track.rows:
+    if (not track.only_values or tile.pieces > 1 or walk.axis.order or track.rows
+            or tile.rows < RUN_CHECK):
         return 0
     if track.exact != forward:
         return copy_steady(INCLUSIVE, <const key_t*>tile.highs, walk, hint, forward - 1)
