@@ -49,24 +49,26 @@ cdef class Store:
         return True
 
     def push(self, name, time, values=None, group=None):
-        """push(name, time, values, group=None)
-        --
-
-        Add one sample, or arrays of them, to the series with that dict key or list position.
+        """Add one sample, or arrays of them, to the series with that dict key or list position.
 
         `values` has a number for each value column. With `by`, `group` is the sample's group: a
         tuple for several `by` columns. A push that is refused changes nothing.
         """
+        self.add(name, time, values, group)
+
+    @cython.final
+    cdef int add(self, object name, object time, object values, object group) except -1:
         cdef Stamp stamp = stamp_of(time)
         cdef PyObject* found = PyDict_GetItem(self.by_name, name)  # NULL if it has no hash, too
         if found and self.is_usual(group, (<Buffers>found).keys):
             self._lock.take()
             try:
                 if (<Buffers>found).append(stamp, values, group, self._clock, self._limit):
-                    return
+                    return 0
             finally:
                 self._lock.give()
         self._push(name, time, values, group)
+        return 0
 
     cpdef bint _is_near(self, at) except -1:
         """Whether a time lies at most `history` past some sample."""
@@ -127,9 +129,7 @@ cdef class Store:
         return None
 
     def array(self, at, *, offsets=None, groups=None, out=None):
-        """array(at, *, offsets=None, groups=None, out=None)
-        --
-
+        """array($self, at, *, offsets=None, groups=None, out=None)\n--\n
         What `Aligner.array` gives for the first samples and all that were pushed so far.
 
         `at` plus an offset may lie at most `history` before the latest `at` so far.
@@ -155,3 +155,34 @@ cdef class Store:
             self._lock.give()
         return self._array(at, offsets, groups, out,
                            (stamp.family, zone) if shortcut is None else None)
+
+
+# Under the limited API of Python 3.11, Cython's methods take their arguments in a tuple, which
+# costs a fifth of a push. This is the same method without one.
+
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef:
+        const char* ml_name
+        void* ml_meth
+        int ml_flags
+        const char* ml_doc
+    int METH_FASTCALL, METH_KEYWORDS
+    object PyDescr_NewMethod(PyTypeObject*, PyMethodDef*)
+
+
+cdef object push_directly(Store store, PyObject** given, index_t count, PyObject* keywords):
+    cdef tuple names = <tuple>keywords if keywords else ()
+    if count == 3 and keywords == NULL:
+        store.add(<object>given[0], <object>given[1], <object>given[2], None)
+    elif (count == 4 and keywords == NULL) or (count == 3 and names == ("group",)):
+        store.add(<object>given[0], <object>given[1], <object>given[2], <object>given[3])
+    else:
+        values = [<object>given[i] for i in range(count + len(names))]
+        (<object>Store).push(store, *values[:count], **dict(zip(names, values[count:])))
+
+
+cdef bytes PUSH_DOC = ("push($self, name, time, values=None, group=None)\n--\n\n"
+                       + (<object>Store).push.__doc__).encode()
+cdef PyMethodDef PUSH = PyMethodDef("push", <void*>push_directly, METH_FASTCALL | METH_KEYWORDS,
+                                    PUSH_DOC)
+direct_push = PyDescr_NewMethod(<PyTypeObject*>Store, &PUSH)

@@ -8,7 +8,7 @@ import functools
 import math
 from collections.abc import Hashable, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from uuid import UUID
 
 import numpy as np
@@ -55,6 +55,9 @@ NO_GROUPS: list[tuple[Hashable, ...]] = [(None,)]
 
 class Live(_kernels.Store):
     """What `Aligner.live` returns. Threads may push and read at once, and it pickles."""
+
+    if not TYPE_CHECKING:
+        push = _kernels.direct_push
 
     def __init__(
         self, outlines: list[Outline], options: Options, columns: list[Hashable], history: Any
