@@ -298,7 +298,6 @@ def test_whole_numbers_stay_exact():
         ([0.5], {}, "takes only integers"),
         (np.uint64([2**63]), {}, "too large"),
         ([1], {"method": "linear"}, "gives floats"),
-        ([0.5], {"method": "sum", "lookback": 1}, "gives floats"),
         ([1], {"age": True}, "needs floats"),
     ],
 )

@@ -218,7 +218,7 @@ class Arrow(ArrowBased):
         items = pc.list_flatten(native)
         if native.null_count:  # whose items are left out
             valid = np.repeat(~self.nulls(native), width)
-            items = self.take(items, np.where(valid, np.cumsum(valid) - 1, -1))
+            items = self.take(items, np.where(valid, np.cumsum(valid, dtype=np.intp) - 1, -1))
         inner, count = self.vector_items(items) or (items, 1)
         return inner, width * count
 

@@ -31,7 +31,10 @@ class GridAnchors:
     def following(self, rows: Array, steps: Array) -> tuple[Times, Array]:
         """The times so many steps after each row, flat, and the owner of each row."""
         pieces, starts = self.locate(rows)
-        times = self.ticks.times(pieces[:, None], starts[:, None] + steps)
+        if len(rows) == 1:  # which needs no broadcasting
+            times = self.ticks.times(pieces, starts + steps)
+        else:
+            times = self.ticks.times(pieces[:, None], starts[:, None] + steps)
         return times, pieces // self.spans if self.spans > 1 else pieces
 
     def count_until(self, test: Callable[[Array], Array]) -> Array:

@@ -11,13 +11,15 @@ from .._tables import Column, as_numpy, read_array
 from .._time.units import Array
 
 
+SHAPED = (np.ndarray, pd.arrays.DatetimeArray)
+FLAT = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+
+
 def flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
     """The shape of a scalar or an array of any dimensions, and its items as one column."""
-    if isinstance(thing, np.ndarray | pd.arrays.DatetimeArray):
+    if isinstance(thing, SHAPED):
         return thing.shape, read_array(thing.ravel())
-    if isinstance(thing, pd.Series | pd.Index | pd.api.extensions.ExtensionArray) or hasattr(
-        thing, "null_count"
-    ):
+    if isinstance(thing, FLAT) or hasattr(thing, "null_count"):
         return (len(thing),), read_array(thing)
     array = as_numpy(thing)
     return array.shape, read_array(array.ravel())

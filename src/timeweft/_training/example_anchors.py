@@ -11,6 +11,7 @@ from .._core.group_list import GroupList
 from .._core.groups import encode_groups
 from .._errors import AT, AlignError, Option, Row
 from .._rules.options import options_for
+from .._rules.rule import is_many
 from .._tables import PANDAS, Column, Table, table_library
 from .._tables.times import read_times
 from .._tables.values import as_numbers, with_nan
@@ -52,6 +53,8 @@ def _common_model(sources: list[Prepared], owners: list[str]) -> Times:
 def find_anchors(sources: list[Prepared], owners: list[str], at: Any, end: Any) -> Found:
     """`owners` name the sources in messages."""
     model = _common_model(sources, owners)
+    if is_many(end):
+        raise AlignError(END, " is one time, or the name of a column of ", AT, " that has them.")
     if at is None or isinstance(at, str):
         raise AlignError("examples take for ", AT, " a grid, times, or a table of anchors.")
     if not isinstance(at, Grid):
@@ -198,7 +201,8 @@ def _listed(sources: list[Prepared], owners: list[str], at: Any, end: Any, model
         ends = _end_column(axis.columns[axis.names.index(end)], end, times)
         others = [(name, column) for name, column in others if name != end]
     elif end is not None:
-        what = "the end, which is no column of `at`," if library and type(end) is str else "the end"
+        named = library is not None and isinstance(end, str)
+        what = "`at` has no such column, and as a time the end" if named else "the end"
         ends = read_limit(end, times, what)
     labels: dict[Hashable, Array] = {}
     for name, column in others:

@@ -90,6 +90,7 @@ class Examples(Dataset[dict[Any, Array]]):
         )
         self._selection = Selection.first(int(self._anchors.counts.sum()))
         rows = self._extremes()
+        check_result_fits(1, self._row_bytes)
         self._take(rows, rows.shape)  # times that are too coarse should fail here too
         if shares:
             self._selection = self._selection.where(functools.partial(self._has_enough, shares))

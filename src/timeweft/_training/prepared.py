@@ -15,6 +15,7 @@ from .._core.plan import Plan, check_distinct, output_names, plan_for
 from .._core.result import Result
 from .._core.rows import Rows
 from .._core.series import Series, SeriesArgument, read_series
+from .._core.views import as_type
 from .._errors import AT, AlignError, Option
 from .._machine import check_result_fits
 from .._rules.options import Options, Source
@@ -85,7 +86,9 @@ class Prepared:
         for one in self.numeric:
             if any(method.name != "count" for method in one.rule.methods):
                 for position, column in enumerate(one.columns):
-                    if column.type.dtype is None or column.type.dtype.kind in "Mm":
+                    if self.dtype.kind == "i":
+                        one.view(as_type(position, self.dtype))
+                    elif column.type.dtype is None or column.type.dtype.kind in "Mm":
                         one.number_type(position)
 
     def plan(self, times: Times, grain: Duration | None) -> tuple[Plan, dict[Hashable, Any]]:

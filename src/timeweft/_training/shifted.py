@@ -1,5 +1,7 @@
 """The rows of some anchors at each of some offsets, in pieces that the kernels can walk."""
 
+import functools
+
 import numpy as np
 
 from .._core.rows import SHORT_PIECE, Pieces, Rows
@@ -12,6 +14,16 @@ from .._time.units import Array
 
 # From so many anchors with few offsets on, walking along the anchors beats a search for each.
 MANY_ANCHORS = 1024
+
+
+@functools.lru_cache(maxsize=64)
+def _few_bounds(count: int, length: int) -> Array:
+    return np.arange(0, count * length + 1, length, dtype=np.intp)
+
+
+def even_bounds(count: int, length: int) -> Array:
+    """Where so many pieces of one length start and end. Do not change the result."""
+    return (_few_bounds if count < MANY_ANCHORS else _few_bounds.__wrapped__)(count, length)
 
 
 class ShiftedRows(Rows):
@@ -55,7 +67,7 @@ class ShiftedRows(Rows):
         return arrays, pieces
 
     def _by_anchor(self) -> Pieces:
-        bounds = np.arange(0, len(self.times.keys) * self._count + 1, self._count, dtype=np.intp)
+        bounds = even_bounds(len(self.times.keys), self._count)
         order = None if self._places is None else (bounds[:-1, None] + self._places).ravel()
         return Pieces(bounds, self.codes, order)
 

@@ -1,5 +1,6 @@
 """A dataset of windows that are aligned when they are asked for."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from .anchors import GridAnchors, ListedAnchors
 from .dataset import Dataset, Index
 from .prepared import Prepared, finished
 from .selection import Selection
+from .shifted import even_bounds
 
 # No axis has more rows than this.
 ENDLESS = 2**63 - 1
@@ -78,14 +80,17 @@ class Windows(Dataset[Array]):
         )
         return keys[0] if len(keys) == 1 else keys
 
+    @functools.cached_property
+    def _steps(self) -> Array:
+        return np.arange(self._rows_each, dtype=np.int64)
+
     def _times(self, rows: Array) -> tuple[Times, Array]:
-        steps = np.arange(self._rows_each if len(rows) else 0, dtype=np.int64)
-        return self._anchors.following(rows, steps)
+        return self._anchors.following(rows, self._steps if len(rows) else rows)
 
     def _take(self, rows: Array, shape: tuple[int, ...]) -> Array:
         (source,), length = self._sources, self._rows_each
         times, owners = self._times(rows)
-        bounds = np.arange(0, len(times.keys) + 1, length if len(rows) else 1, dtype=np.intp)
+        bounds = even_bounds(len(rows), length if len(rows) else 1)
         pieces = Pieces(bounds, None if source.groups is None else source.groups.codes[owners])
         shape = (*shape, length) if len(rows) or shape else (0,)
         return finished(source.fill(Rows(times, None, None, pieces), shape))
