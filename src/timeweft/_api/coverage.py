@@ -9,7 +9,7 @@ import pandas as pd
 from .._core.axis import Axis
 from .._core.driver import Segment, arrange_alone, build_table, prepare
 from .._core.plan import check_distinct, matched_names
-from .._core.samples import checked, ordered_samples
+from .._core.samples import ordered_samples
 from .._core.series import Series, SeriesArgument
 from .._errors import AlignError, Option
 from .._kernels import Samples
@@ -176,7 +176,7 @@ def _survey_tables(
             if note:
                 note(number, own)
     for one, report in zip(series, reports):
-        samples = checked(one)
+        samples = one.samples
         if samples.codes is not None or one.rule.rearranges:
             samples = ordered_samples(one, samples.groups, threads)
         report.count(one, samples)
@@ -227,13 +227,14 @@ def table_of(reports: Sequence[Report]) -> pd.DataFrame:
         names += report.names
         rows += own * (len(report.names) // max(report.width, 1))
     headings = ["samples", "first", "last", "duplicates", "matched", "median_age", "max_age"]
+    index = pd.Index(names, name="column", tupleize_cols=False)
     columns = {name: _column([row[place] for row in rows]) for place, name in enumerate(headings)}
-    return pd.DataFrame(columns).set_axis(pd.Index(names, name="column", tupleize_cols=False))
+    return pd.DataFrame(columns, index, copy=False)
 
 
-def _column(values: list[Any]) -> pd.Series:
+def _column(values: list[Any]) -> Any:
     """Integers beside a gap stay integers, as floats would round nanosecond stamps."""
     kinds = set(map(type, values))
     if kinds == {int, type(None)}:
-        return pd.Series(pd.array(values))
-    return pd.Series(values, dtype=float if kinds <= {type(None)} else None)
+        return pd.array(values)
+    return np.array(values, float) if kinds <= {type(None)} else values

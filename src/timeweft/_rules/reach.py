@@ -171,6 +171,8 @@ class Reach:
         size = len(held.times.keys)
         if not (size and self.looks_back) or self.keeps_all:
             return np.arange(size * self.looks_back)
+        if held.groups is held.known is self._delay is None and self._has_no_gaps(held):
+            return np.array([size - 1])
         start = self._hidden(held, first)
         held = held.part(slice(start, None)) if start else held
         if held.known is not None:
@@ -244,6 +246,9 @@ class Reach:
         if names != {"slerp"}:
             sets += gaps
         return sets if gaps and len(gaps) == len(held.gaps) else [*sets, None]
+
+    def _has_no_gaps(self, held: Held) -> bool:
+        return not self.skips or all(flags is None for flags in held.gaps)
 
     def _is_simple(self, held: Held) -> bool:
         """Whether any one sample of a set hides all that lie beyond it."""
@@ -333,7 +338,6 @@ def _last_by_group(rows: Array, groups: Array | None) -> Array:
     """The last of the rows in each group."""
     if groups is None or not len(rows):
         return rows[-1:]
-    codes = groups[rows]
-    places = np.full(int(codes.max()) + 1, -1)
-    np.maximum.at(places, codes, np.arange(len(rows)))
-    return rows.take(places[places >= 0])
+    found = np.full(int(groups.max()) + 1, -1)
+    found[groups.take(rows)] = rows  # of an index that is repeated, the last value stays
+    return found.compress(found >= 0)

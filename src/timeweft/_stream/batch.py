@@ -87,6 +87,9 @@ def join(batches: Sequence[Batch]) -> Batch:
 
 
 def join_columns(columns: Sequence[Column]) -> Column:
-    library, natives = columns[0].library, [column.native for column in columns]
-    bare = all(type(native) is np.ndarray for native in natives)
-    return library.column(np.concatenate(natives) if bare else library.concat(natives))
+    library, type = columns[0].library, columns[0].type
+    if type.dtype is not None and not type.has_nulls and all(c.type is type for c in columns):
+        parts: list[Any] = [column.data for column in columns]
+        return Column(library, None, np.concatenate(parts), None, type.zone, type.style)
+    natives = [column.native for column in columns]
+    return library.column(library.concat(natives))

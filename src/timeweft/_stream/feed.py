@@ -45,6 +45,7 @@ class Feed:
         self._aside: list[tuple[Batch, int]] = []  # samples, and the pending row they serve up to
         self._extensions = 0  # of this step
         self._floor: Moment | None = None  # of the last `forget`, if nothing was taken since
+        self._last_ones = 0  # how many samples before its floor that kept
         self._look = 0  # how far the last look of this step went
         self._settled: tuple[Pending, int] | None = None
         self._replaces = model.rule.revisions == "replace"
@@ -59,7 +60,8 @@ class Feed:
             self._visible = min(self._taken + max(least, STEP_ROWS), len(self._batch))
         elif (batch := self.stream.read(least)) is not None:
             self._batch, self._taken, self._apart = batch, 0, len(self.held)
-            short = self._apart and len(batch) > 4 * max(least, SEAM_ROWS)
+            # The last samples of groups stay apart for good, so a seam would save no copy.
+            short = self._apart and not batch.by and len(batch) > 4 * max(least, SEAM_ROWS)
             self._visible = min(len(batch), max(least, SEAM_ROWS if short else STEP_ROWS))
         if self._visible:
             self.horizon = self.reach.reached_before(
@@ -80,8 +82,11 @@ class Feed:
         if self.stream.ended or self._settled == (rows, count):
             return True
         reach = self.reach
-        past = count_through(self._batch.times, reach.stop(moment_at(rows.highs, count - 1))) + 1
-        self._take(min(past, self._visible))
+        if self._visible - self._taken < SEAM_ROWS // 2:  # one copy costs less than two
+            self._take(self._visible)
+        else:
+            past = count_through(self._batch.times, reach.stop(moment_at(rows.highs, count - 1)))
+            self._take(min(past + 1, self._visible))
         if not (reach.looks_ahead and (self.held.by or reach.skips or self._replaces)):
             return True
         edge = moment_at(self._batch.times, self._taken - 1) if self._taken else -math.inf
@@ -98,7 +103,7 @@ class Feed:
             return False
         if self.stream.whole and self._visible == len(self._batch):
             pass  # which only finds the end
-        elif len(self.held) + self._visible - self._taken > 4 * SEAM_ROWS:
+        elif len(self.held) + len(self._batch) - self._taken > 4 * SEAM_ROWS:
             count = count_before(rows.highs, self.horizon)
             if not (may_set_aside and self.settles(rows, count)):
                 return False
@@ -137,8 +142,11 @@ class Feed:
             return
         self._floor = floor
         start = count_before(self.held.times, self.reach.oldest(floor))
-        if (stop := self._final_before(self.reach.start(floor))) > start + 1:
+        stop = self._final_before(self.reach.start(floor))
+        # The last ones are looked for anew only among twice as many, so that it pays.
+        if stop - start > max(2 * self._last_ones * bool(self.held.by), 1):
             kept = start + self.reach.last_ones(self._described(slice(start, stop)), floor)
+            self._last_ones = len(kept)
             if len(kept) and kept[0] + len(kept) < stop:
                 self._keep(np.concatenate([kept, np.arange(stop, len(self.held))]))
                 return
@@ -163,6 +171,8 @@ class Feed:
 
     def _described(self, rows: slice) -> Held:
         held = self.held
+        if not (held.by or held.known or self.reach.skips):
+            return Held(held.times.take(rows))
         part = Batch(held.times, held.by, held.columns * self.reach.skips, None, held.known)[rows]
         codes = part.group_codes(self._options.threads)[0] if part.by else None
         return Held(part.times, codes, list(map(absent, part.columns)), part.known)

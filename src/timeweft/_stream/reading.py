@@ -108,6 +108,7 @@ class Stream:
         self._null_times = null_times
         self._rows = 0
         self._last: tuple[Times, int] | None = None  # the latest time, and its row
+        self._kinds: list[Any] = []  # of the last batch
         self._types: list[tuple[Hashable, Any]] | None = None
         first = self._next()
         assert first is not None
@@ -196,6 +197,12 @@ class Stream:
     def _check_types(self, batch: Batch, names: list[Hashable]) -> None:
         """`names` are those of the time, any `known_at`, the groups and the columns."""
         timed = [batch.times] if batch.known is None else [batch.times, batch.known]
+        # The engine's own types are quicker to compare, and tell all of a column of fixed width.
+        kinds: list[Any] = [names, [(times.type, times.zone) for times in timed]]
+        kinds += [_type_of(c) if c.type.dtype is None else c.type for c in batch.by + batch.columns]
+        if kinds == self._kinds:
+            return
+        self._kinds = kinds
         own = [(times.type.dtype, times.zone and str(times.zone)) for times in timed]
         types = list(zip(names, [*own, *map(_type_of, batch.by + batch.columns)]))
         if self._types is None:
