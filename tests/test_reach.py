@@ -50,6 +50,7 @@ def check_seed(seed):
     expected = tw.align([table], at, age=True, **rule)
     for fewer in [
         needed(whole, table, first, last),
+        needed(Reach(*made, period=(first, last, rows.zone)), table, first, last),
         needed(whole, needed(whole, table, earlier), first),
         pd.concat([needed(partial, part, first, last) for part in chunks]).sort_index(),
     ]:
@@ -87,6 +88,18 @@ def test_a_version_that_is_replaced_at_once_does_not_stand_in_for_its_correction
     gaps = [np.array([False, False, True])]
     held = Held(times_of(np.array([1, 1, 1])), None, gaps, times_of(np.array([1, 7, 7])))
     assert Reach(rule, WHOLE).needed(held, 5, 9).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("offset", "day", "hours"),
+    [("1D", "2024-07-01", [24, 24]), ("1D", "2024-03-09", [23, 25]), ("1y", "2021-07-01", None)],
+)
+def test_a_period_narrows_the_leeway(offset, day, hours):
+    times = as_times(pd.Series(pd.to_datetime([day]).tz_localize("America/New_York")))
+    now, rule = moment_at(times, 0), options_for("align", {"offset": offset}).rule
+    reach = Reach(rule, times.type, times.type, period=(now, now, times.zone))
+    found = [(edge(now) - now) / 3600e9 for edge in (reach.start, reach.stop)]
+    assert found == (hours or [365 * 24 - 1, 366 * 24 + 1])
 
 
 def test_moments_compare_exactly():

@@ -23,6 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels
+from .._time.calendar import move_limits
 from .._time.clock import finest_tick, is_real
 from .._time.durations import Duration, as_float
 from .._time.margin import margin_of
@@ -30,11 +31,13 @@ from .._time.moments import Moment, at_or_before, count_before, count_through, m
 from .._time.scales import Moved, as_numbers
 from .._time.steps import steps_in
 from .._time.times import Times, TimeType
-from .._time.units import Array
+from .._time.units import DAY, SECOND, Array
 from .rule import Rule
 
 # The search for the closest samples looks at so many first, and then at ever more.
 FIRST_LOOK = 16
+# The most that the calendar is read for, to narrow a leeway.
+LONGEST_PERIOD = 200 * 366 * DAY
 
 
 class Held(NamedTuple):
@@ -66,6 +69,9 @@ class Reach:
     Pass `complete=False` if a sample's correction may be missing from those held: in another
     chunk, or not yet pushed. With `revisions="replace"` and `skipna`, a NaN correction brings any
     older sample back, so that then only the tolerance lets a sample go.
+
+    `period` is a low and a high moment between which every finite `first` and `last` will lie, and
+    the times' zone. The leeway of days and months is then only what the calendar has around there.
     """
 
     def __init__(
@@ -76,12 +82,13 @@ class Reach:
         step: Duration | None = None,
         *,
         complete: bool = True,
+        period: tuple[int, int, Any] | None = None,
     ) -> None:
         rows = axis or series
         # Rows of an unknown type may be in any zone.
         calendar = series if series.changes or not series.zoned else axis
 
-        def limits(duration: Duration | None) -> tuple[Any, Any]:
+        def widest(duration: Duration | None) -> tuple[Any, Any]:
             if duration is None:
                 return 0, 0
             if not duration.temporal:
@@ -90,6 +97,20 @@ class Reach:
             return duration._replace(calendar=duration.calendar or by_steps).limits(calendar)
 
         endless = rule.tolerance is None or as_float(rule.tolerance.amount) == math.inf
+        moves = [own for own in (*rule.durations, step) if not (endless and own is rule.tolerance)]
+
+        def limits(duration: Duration | None) -> tuple[Any, Any]:
+            least, most = widest(duration)
+            # A monthly grid's steps may also undo a month that was cut short.
+            if duration is None or period is None or least == most or (step and step.months):
+                return least, most
+            around = 2 * sum(max(map(abs, widest(own))) for own in moves) + 31 * DAY
+            low, high = period[0] - around, period[1] + around
+            if high - low > LONGEST_PERIOD:
+                return least, most
+            seconds = move_limits(low // SECOND, high // SECOND, period[2], duration.months)
+            return tuple(duration.amount + SECOND * own for own in seconds)
+
         tolerance = None if endless else limits(rule.tolerance)[1]
         soonest, latest = limits(rule.delay)
         starts, stops, backs, aheads = [], [], [], []
@@ -110,9 +131,8 @@ class Reach:
         self._rule, self._replaces = rule, rule.revisions == "replace"
         self.keeps_all = self.skips and self._replaces and not complete
         self._delay = rule.delay if rule.delay and rule.delay.varies(series) else None
-        self.delay_spread = math.ceil(latest - soonest)
+        self.delay_spread = math.ceil(widest(rule.delay)[1] - widest(rule.delay)[0])
         self._real = rows.real or is_real(series, rule.delay, *(m.offset for m in rule.matches))
-        moves = [own for own in (*rule.durations, step) if not (endless and own is rule.tolerance)]
         self._margin = margin_of(moves, step, rows, series)
         down, up = (as_float, as_float) if self._real else (math.floor, math.ceil)
         self._start, self._stop = down(min(starts)), up(max(stops))

@@ -139,3 +139,11 @@ def seconds_later(seconds: Array, zone: Any, months: Any, wall_seconds: Any) -> 
     moves = months_later(wall, months) + wall_seconds if np.any(months) else np.int64(wall_seconds)
     later = 0 if zone is None else wall_offsets(wall + moves, zone)
     return np.asarray(moves + offsets - later)
+
+
+def move_limits(low: int, high: int, zone: Any, months: int) -> tuple[int, int]:
+    """The least and most that `seconds_later` adds to its wall seconds, from `low` to `high`."""
+    days = np.arange(low - 2 * DAY_SECONDS, high + 3 * DAY_SECONDS, DAY_SECONDS, dtype=np.int64)
+    leeway = 0 if zone is None else int(np.ptp(utc_offsets(days, zone)))
+    moves = months_later(days, months)
+    return int(moves.min()) - leeway, int(moves.max()) + leeway
