@@ -31,6 +31,7 @@ from timeweft.spark._parts import (
     positions_of,
     reaches_of,
     read_times,
+    with_reaches,
 )
 from timeweft.spark._shards import Draws, Sharding, cut, draws_of
 
@@ -115,8 +116,8 @@ def run_tasks(sources, at, options, expected, rng):
         own = with_our_names(at).schema
         tables.append(with_our_names(at))
     axis = Part(own, keys)
-    series = [replace(part, reaches=reaches_of(part, axis, step, union)) for part in series]
-    parts = pickle.loads(pickle.dumps([*series, axis]))
+    drawn = np.concatenate([positions_of(table[TIME]) for table in tables])
+    parts = pickle.loads(pickle.dumps(with_reaches([*series, axis], axis, step, union, drawn)))
 
     hashes, draws = {}, []  # few, so that they collide
     for number, (table, part) in enumerate(zip(tables, parts)):
@@ -222,6 +223,18 @@ def test_lookbacks_at_most_double_the_shuffle(lookback):
     shards = shards_of(table, cut([draws], 100), method="sum", lookback=lookback)
     assert len(shards) > 5
     assert sum(map(len, shards.values())) <= 2 * len(table)
+
+
+def test_a_calendar_offset_sends_few_samples_twice():
+    times = pa.array(np.datetime64("2024-03-05", "us") + np.arange(15_000) * 60_000_000)
+    table = pa.table({TIME: times.cast(pa.timestamp("us", "America/New_York")), "v": times})
+    positions = positions_of(table[TIME])
+    part = part_of(table, offset=["-1D", "0s"])
+    [part] = with_reaches([part], part, None, False, positions)
+    sharding = cut([draws_of(part, np.zeros(len(table), np.int64), positions)], 1000)
+    sizes = [len(parcel.opened(part.schema)) for parcel in parcels_of(table, part, 0, sharding)]
+    assert len(sizes) > 25
+    assert max(sizes) < 1200  # a day has 1,440
 
 
 def test_shards_are_bounded_whatever_the_groups(rng):

@@ -11,8 +11,17 @@ from .._rules.options import CallOptions, Names, options_for
 from ._call import Call, read_call, series_parts
 from ._grid import GridAxis, grid_rows
 from ._match import Matching
-from ._parts import Input, Part, outputs_of
-from ._shards import Draws, Sharding, cut, draw, draws_per_shard, rows_per_shard, share_of_shard
+from ._parts import Input, Part, outputs_of, with_reaches
+from ._shards import (
+    Draws,
+    Sharding,
+    cut,
+    draw,
+    draws_of,
+    draws_per_shard,
+    rows_per_shard,
+    share_of_shard,
+)
 from ._shuffle import shuffled
 from ._types import arrow_schema, struct_of
 
@@ -59,7 +68,12 @@ def _run(call: Call) -> DataFrame:
     on_axis = [] if at is None else [Input(at, axis, fields)]
 
     inputs = [*shared, *grouped, *on_axis]
-    draws = draw(inputs, rows)
+    drawn = draw(inputs, rows)
+    step = call.at.grid.every if isinstance(call.at, GridAxis) else None
+    seen = np.concatenate([positions for _, positions in drawn])
+    parts = with_reaches([one.part for one in inputs], axis, step, at is None, seen)
+    inputs = [replace(one, part=part) for one, part in zip(inputs, parts)]
+    draws = [draws_of(part, *own) for part, own in zip(parts, drawn)]
     size = draws_per_shard(draws, rows)
     own = slice(len(shared) if grouped else 0, None)  # shared series go to every band
     sharding = cut(draws[own], size)
@@ -72,7 +86,7 @@ def _run(call: Call) -> DataFrame:
     positions = np.concatenate([one.positions for one in (draws[-1:] if on_axis else draws[own])])
     zeros = np.zeros(len(positions), np.int64)
     draws = [*draws[: own.start], Draws(len(positions), zeros, positions, zeros)]
-    inputs = [*shared, Input(frame, axis, fields)]
+    inputs = [*inputs[: own.start], Input(frame, axis, fields)]
     return _align_once(call, inputs, draws, axis, cut(draws, size), rows)
 
 

@@ -17,7 +17,7 @@ from .._time.grid import Grid
 from ._grid import GridAxis, grid_axis, small_grid
 from ._keys import check_key, common_key, key_types
 from ._local import local_axis
-from ._parts import KNOWN, TIME, Input, Part, SeriesPart, key_names, outputs_of, reaches_of
+from ._parts import KNOWN, TIME, Input, Part, SeriesPart, key_names, outputs_of
 from ._types import arrow_schema, example_table, session_zone, spark_type, struct_of
 
 
@@ -115,7 +115,6 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
         ):
             zone.check_known()
     fields = _result_fields(own, result, inputs, axis, options.age)
-    step = at.every if isinstance(at, Grid) else None
     axis_fields = struct_of(fields, own)
     if axis is not None:
         at = axis.frame
@@ -127,10 +126,6 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
     else:
         at = None
     rows = Part(arrow_schema(axis_fields, zone.name), by)
-    inputs = [
-        replace(one, part=replace(part, reaches=reaches_of(part, rows, step, at is None)))
-        for one, part in zip(inputs, parts)
-    ]
     return Call(inputs, rows, at, fields, options, zone.name)
 
 

@@ -1,8 +1,8 @@
 """The tables of a call, as the driver and the tasks both see them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,8 @@ from .._time.times import UNTYPED, Times, TimeType, times_of
 from .._time.units import Array
 
 TIME, KNOWN, HASH, PART = "_tw_time", "_tw_known", "_tw_hash", "_tw_part"
+# Moments that all edges of shards lie between, and the zone of the times.
+Period: TypeAlias = tuple[int, int, Any]
 
 
 def key_names(count: int) -> list[str]:
@@ -79,7 +81,9 @@ class SeriesPart(Part):
         return self.rule.revisions == "replace" and any(reach.skips for reach in self.reaches)
 
 
-def reaches_of(part: SeriesPart, axis: Part, step: Duration | None, union: bool) -> list[Reach]:
+def reaches_of(
+    part: SeriesPart, axis: Part, step: Duration | None, union: bool, period: Period | None = None
+) -> list[Reach]:
     """One for each offset, since rows need nothing of what lies between two."""
     given, caller = part.rule.given, part.rule.caller
     offsets = given["offset"] if is_many(given["offset"]) else [given["offset"]]
@@ -88,7 +92,26 @@ def reaches_of(part: SeriesPart, axis: Part, step: Duration | None, union: bool)
         # The union needs each time in a shard, even if no row uses its sample.
         rules.append({**given, **MATCHING_DEFAULTS, "delay": given["delay"], "tolerance": 0})
     types = part.time_type, axis.time_type
-    return [Reach(Rule(rule, {}, caller), *types, step) for rule in rules]
+    return [Reach(Rule(rule, {}, caller), *types, step, period=period) for rule in rules]
+
+
+def with_reaches(
+    parts: Sequence[Part], axis: Part, step: Duration | None, union: bool, drawn: Array
+) -> list[Part]:
+    """The parts, each series knowing its reach for shards that are cut among `drawn` positions."""
+    series = [part for part in parts if isinstance(part, SeriesPart)]
+    drawn, period = drawn[np.isfinite(drawn)], None
+    if len(drawn) and axis.time_type.temporal:
+        reaches = [reach for part in series for reach in reaches_of(part, axis, step, union)]
+        shift = max(abs(int(edge(0))) for reach in reaches for edge in (reach.start, reach.stop))
+        zone = getattr(axis.schema.field(TIME).type, "tz", None)
+        period = int(drawn.min()) - shift, int(drawn.max()) + shift, zone
+    return [
+        replace(part, reaches=reaches_of(part, axis, step, union, period))
+        if isinstance(part, SeriesPart)
+        else part
+        for part in parts
+    ]
 
 
 def outputs_of(series: Sequence[SeriesPart], age: bool) -> list[Output]:

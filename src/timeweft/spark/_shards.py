@@ -51,8 +51,8 @@ class Draws(NamedTuple):
     lookbacks: Array
 
 
-def draw(inputs: Sequence[Input], rows: int) -> list[Draws]:
-    """Each input's draws, in one job that reads only keys and times."""
+def draw(inputs: Sequence[Input], rows: int) -> list[tuple[Array, Array]]:
+    """The hashes and positions of some rows of each input, in one job that reads no values."""
     parts = [one.part for one in inputs]
     hashed = group_hash(parts)
     types = [part.schema.field(TIME).type for part in parts]
@@ -68,10 +68,8 @@ def draw(inputs: Sequence[Input], rows: int) -> list[Draws]:
     drawn = to_table(stacked(frames).sample(fraction=_fraction(rows), seed=0))
     owners, hashes = drawn[PART].to_numpy(), drawn[HASH].to_numpy()
     positions = {type: positions_of(drawn[slot]) for type, slot in slots.items()}
-    return [
-        draws_of(part, hashes[owners == number], positions[type][owners == number])
-        for number, (part, type) in enumerate(zip(parts, types))
-    ]
+    drawn_rows = [owners == number for number in range(len(parts))]
+    return [(hashes[own], positions[type][own]) for own, type in zip(drawn_rows, types)]
 
 
 def draws_of(part: Part, hashes: Array, positions: Array) -> Draws:
