@@ -277,9 +277,14 @@ class Reach:
     def _hidden(self, held: Held, first: Moment) -> int:
         """How many of the earliest samples surely do not count, found without reading those."""
         size, look = len(held.times.keys), FIRST_LOOK
-        while look < size and self._is_simple(held):
+        while look < size and held.groups is None:
             tail = held.part(slice(size - look, None))
             late = np.False_ if tail.known is None else ~at_or_before(tail.known, first)
+            if not self._is_simple(held):  # only a time's last version hides others for good
+                order, followed = _versions(tail)
+                open_to_change = tail.times.keys == tail.times.keys[0]
+                open_to_change[order[followed]] = True
+                late = late | open_to_change
             if not any(np.all(late if gaps is None else late | gaps) for gaps in self.sets(tail)):
                 return count_before(held.times, moment_at(tail.times, 0) - self.delay_spread)
             look *= 4
