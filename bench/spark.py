@@ -1,6 +1,6 @@
 """timeweft.spark beside the ways to write an as-of join in Spark itself, on local[2].
 
-    python bench/spark.py many|pair|grouped [--rows N] [--only NAME ...]
+    python bench/spark.py many|pair|grouped ... [--rows N] [--only NAME ...]
 
 Inputs are cached, in no order. Each timing is the whole call and one action, which checksums every
 value of the result; all contenders must give the same checksum.
@@ -180,7 +180,7 @@ def race(spark, calls, rounds, limit):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
     parser.add_argument("--rows", type=int, help="in each series")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--rounds", type=int, default=3)
@@ -188,8 +188,14 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", FutureWarning)
 
-    count, rows, groups = WORKLOADS[arguments.workload]
     spark = start_session()
+    for workload in arguments.workloads:
+        print(workload)
+        run(spark, *WORKLOADS[workload], arguments)
+        spark.catalog.clearCache()
+
+
+def run(spark, count, rows, groups, arguments):
     frames = [make_series(spark, i, arguments.rows or rows, groups) for i in range(count)]
     by = ["key"] if groups else []
     calls = {name: functools.partial(CONTENDERS[name], frames, by) for name in arguments.only}

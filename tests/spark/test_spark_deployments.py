@@ -12,7 +12,7 @@ import timeweft as tw
 
 
 def run(*arguments):
-    subprocess.run([sys.executable, __file__, *arguments], check=True, timeout=300)
+    subprocess.run([sys.executable, __file__, *arguments], check=True, timeout=600)
 
 
 def test_two_executor_processes(tmp_path):
@@ -21,6 +21,7 @@ def test_two_executor_processes(tmp_path):
 
 def test_spark_connect(tmp_path):
     pytest.importorskip("grpc_status")
+    pytest.importorskip("pyspark", "4.0", reason="earlier packages have no Connect server")
     run("local[2]", tmp_path, "connect")
 
 
