@@ -2,13 +2,19 @@
 
 import os
 import sys
+import sysconfig
 from glob import glob
+from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 if sys.maxsize < 2**32:
     raise SystemExit("timeweft needs a 64-bit Python")
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    raise SystemExit("timeweft does not support free-threaded Python. Use a build with the GIL.")
+if not Path(sysconfig.get_path("include"), "Python.h").exists():
+    raise SystemExit("timeweft needs Python's headers. On Debian or Ubuntu, install python3-dev.")
 
 checked = os.environ.get("TIMEWEFT_CHECKED") == "1"
 # Fused multiply-adds would make results differ between machines.
@@ -30,8 +36,12 @@ kernels = Extension(
     py_limited_api=True,
 )
 
+# From 3.12 on the headers take no reference to None, whatever API is asked for. So a wheel runs
+# on the Python that built it and on later ones, but would abort 3.11.
+oldest_python = f"cp{sys.version_info.major}{sys.version_info.minor}"
+
 setup(
     ext_modules=cythonize([kernels], build_dir="build/cython"),
     # Always compile, so that a checked build and a plain one are never mistaken for each other.
-    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"force": True}},
+    options={"bdist_wheel": {"py_limited_api": oldest_python}, "build_ext": {"force": True}},
 )
