@@ -34,7 +34,7 @@ from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
 from libc.math cimport (
-    INFINITY, M_PI, NAN, acos, atan2, copysign, cos, fabs, fmax, fmin, fmod, hypot, isfinite, isnan,
+    INFINITY, NAN, acos, atan2, copysign, cos, fabs, fmax, fmin, fmod, hypot, isfinite, isnan,
     remainder, sin, sqrt,
 )
 from libc.stdint cimport (
@@ -51,6 +51,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
+cdef double PI = 3.141592653589793  # M_PI is not standard C
 cdef object ndarray = np.ndarray
 cdef object UNNAMED = ...  # the name of a value column that has none
 

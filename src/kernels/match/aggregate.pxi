@@ -36,7 +36,7 @@ cdef Folding folding_of(const Track* track, const Output* output, bint sines) no
         summary += summary_size(track.size) * fold_width(output.method)
     return Folding(track, output.values.step, summary, -1 if output.method == MAX else 1,
                    output.value_type == INT64, output.low,
-                   2 * M_PI / output.period if output.period else 0, sines * M_PI / 2)
+                   2 * PI / output.period if output.period else 0, sines * PI / 2)
 
 
 cdef bint fold(const Output* output, Folding how, const Cover* cover, void* running) noexcept nogil:
@@ -230,6 +230,6 @@ cdef Matches aggregate(const key_t* keys, Walk* walk, const Output* output,
         cover.chosen[row] = matches.found[row]
         # A direction within rounding of `low` is `low`, not the far end of the range.
         y = 0 if fabs(y) <= 16 * LAST_PLACE else y
-        cover.results[row] = on_range(output.low + atan2(y, x) * output.period / (2 * M_PI), output,
+        cover.results[row] = on_range(output.low + atan2(y, x) * output.period / (2 * PI), output,
                                       narrow)
     return Matches(cover.chosen, cover.chosen, cover.results, True)
