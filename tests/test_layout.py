@@ -10,7 +10,7 @@ import timeweft
 PACKAGE = Path(timeweft.__file__).parent
 # From the bottom up. "" is the public API.
 STOREYS = [
-    ["_kernels", "_errors"],
+    ["_kernels", "_errors", "_versions"],
     ["_machine"],
     ["_time"],
     ["_rules", "_tables"],
@@ -22,7 +22,7 @@ STOREYS = [
     ["__main__"],
 ]
 LEVELS = {room: level for level, rooms in enumerate(STOREYS) for room in rooms}
-FOR_FRONT_ENDS = {"", "_errors", "_rules", "_time"}
+FOR_FRONT_ENDS = {"", "_errors", "_machine", "_versions", "_rules", "_time"}
 FILES = sorted(PACKAGE.rglob("*.py"))
 
 

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 from tqdm import tqdm
 
+from .._machine import usable_cores
 from .stream import BadData, Batch, Stream
 
 # Where a batch lies in the scratch file, and how many rows it has.
@@ -28,7 +29,7 @@ class Workspace:
 
             soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
-        self.readers = ThreadPoolExecutor(min(threads or pa.cpu_count(), MOST_THREADS))
+        self.readers = ThreadPoolExecutor(min(threads or usable_cores(), MOST_THREADS))
         self.matcher = ThreadPoolExecutor(1)  # it waits for the readers, so it cannot be one
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock, self._closed = threading.RLock(), False
