@@ -46,14 +46,17 @@ cdef class ArrowData:
     cdef bint unread
 
     def __cinit__(self, source, bint only_plain=False):
-        """With `only_plain`, a table that has dictionaries or extension types is left unread."""
+        """With `only_plain`, a table that has dictionaries, objects or extensions is left unread."""
         cdef index_t i
+        cdef const ArrowSchema* field
         capsule = source.__arrow_c_stream__()
         cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
             capsule, "arrow_array_stream")
         require(stream.get_schema(stream, &self.schema) == 0, "a readable Arrow stream")
         for i in range(self.schema.n_children if only_plain else 0):
-            if self.schema.children[i].dictionary or is_extension(self.schema.children[i]):
+            field = self.schema.children[i]
+            # Polars calls its objects fixed-size binary, and some versions abort on exporting them.
+            if field.dictionary or is_extension(field) or field.format[0] == b"w":
                 self.unread = True
                 return
         while True:

@@ -155,7 +155,9 @@ cdef class PandasReader:
         cdef index_t chunk, row
         cdef int layout
         values = header._data if self.private and type(header) is self.plain_index else None
-        if self.layouts.get(type(values)) == ARROW_TEXT:  # pandas' tolist is ten times slower
+        # pandas' tolist is ten times slower. A pyarrow before 16 has no stream to offer.
+        if self.layouts.get(type(values)) == ARROW_TEXT and hasattr(values._pa_array,
+                                                                    "__arrow_c_stream__"):
             texts = ArrowData.__new__(ArrowData, values._pa_array)
             names, layout = [], texts.text_layout()
             for chunk in range(texts.count):

@@ -9,12 +9,20 @@ import signal
 import sys
 from importlib.util import find_spec
 
+from .._versions import require_version
+
 EXTRA = ("click", "duckdb", "pyarrow", "tqdm")
 
 
 def main() -> None:
     if not all(map(find_spec, EXTRA)):
         sys.exit('The timeweft command needs an extra. In your clone, run: pip install ".[cli]"')
+    import pyarrow
+
+    try:
+        require_version(pyarrow, (21, 0), "its command")
+    except ImportError as error:
+        sys.exit(str(error))
     from .commands import timeweft
 
     # Unwind as for Ctrl-C, so that no temporary file is left.

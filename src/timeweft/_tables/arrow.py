@@ -13,9 +13,12 @@ from .._errors import AlignError
 from .._kernels import Column, Export, TakenTexts
 from .._machine import threads_for
 from .._time.units import Array
+from .._versions import require_version
 from .base import Block, Native
 from .formats import DATE64, ArrowBased
 from .numpy import plain
+
+require_version(pa, (16, 0), "Arrow tables and columns")
 
 # By the id of a type, since not every extension type can be hashed.
 VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}

@@ -11,10 +11,15 @@ import polars as pl
 from .._errors import AlignError
 from .._kernels import Column, Export
 from .._time.units import NANOSECONDS, Array, in_unit
+from .._versions import require_version, version_of
 from .base import Block, Native
 from .formats import ArrowBased
 
+require_version(pl, (1, 25), "Polars tables")
+
 CATEGORIES = {pl.Categorical, pl.Enum}
+# Earlier versions export times and decimals only as columns of a frame.
+EXPORTS_ANY_SERIES = version_of(pl) >= (1, 34)
 
 
 class Polars(ArrowBased):
@@ -27,7 +32,11 @@ class Polars(ArrowBased):
     def column(self, native: Native) -> Column:
         dtype = native.dtype
         fixed = dtype.is_numeric() or dtype.is_temporal() or type(dtype) is pl.Boolean
-        return self.reader.column(native) if fixed else Column(self, native)
+        if not fixed:
+            return Column(self, native)
+        if EXPORTS_ANY_SERIES:
+            return self.reader.column(native)
+        return self.reader.table(native.to_frame()).column(0)
 
     def type_of(self, native: Native) -> Any:
         return native.dtype
