@@ -1,1 +1,1 @@
-"""Series that are checked once and aligned many times."""
+"""From series that are checked once to training sets and serving."""
