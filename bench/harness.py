@@ -69,6 +69,10 @@ def seconds(call):
     return elapsed
 
 
+def milliseconds(seconds):
+    return f"{float(f'{1e3 * seconds:.3g}'):,g}"
+
+
 def race(contenders, budget=2.0, least_rounds=5):
     """Each contender's median seconds, taking turns so that noise falls on all alike.
 

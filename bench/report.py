@@ -7,9 +7,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import cpuinfo
+import floor
 import growth
 import matplotlib.pyplot as plt
-from harness import OURS, fastest_peer, ratio
+from harness import OURS, fastest_peer, milliseconds, ratio
 from run import measure
 from workloads import MODULES, WORKLOADS
 from workloads.align import NAMES_BY_SERIES_COUNT
@@ -20,10 +21,6 @@ LIBRARIES = ["numpy", "pandas", "polars", "pyarrow", "flowstate-asof-core", "tor
 
 def table(header, rows):
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
-def milliseconds(seconds):
-    return f"{float(f'{1e3 * seconds:.3g}'):,g}"
 
 
 def speed_table(names, medians):
@@ -87,6 +84,7 @@ def main():
         "headline": table(["", "ms"], [(name, milliseconds(t)) for name, t in headline]),
         "segments": table(["", "ms"], [(name, milliseconds(t)) for name, t in stacked]),
         "growth": table(["tenfold", "time", "peak memory", "peak over result"], growth.rows()),
+        "floor": table(["job", "timeweft, ms", "floor, ms", "times the floor"], floor.rows()),
         "machine": machine(),
     }
     draw_chart(medians)

@@ -1,4 +1,6 @@
-"""Many statistics in one call, and features as they were known at the time."""
+"""Many statistics in one call, features as they were known at the time, and the other options."""
+
+from functools import partial
 
 import duckdb
 import inputs
@@ -16,9 +18,13 @@ METHODS, LOOKBACKS = (
 )
 
 
-def statistics():
-    axis, *frames = inputs.frames(7, 200_000, dtype=np.float64)
-    axis = axis[["time"]]
+def axis_and_series(rows, count=6, **shape):
+    axis, *frames = inputs.frames(count + 1, rows, dtype=np.float64, **shape)
+    return axis[["time"]], frames
+
+
+def statistics(size):
+    axis, frames = axis_and_series(size)
     rows, *tables = (peers.to_polars(frame).lazy() for frame in (axis, *frames))
 
     def rolled(name, method, lookback):
@@ -73,10 +79,182 @@ def as_known():
     }
 
 
+def unsorted_statistics():
+    axis, frames = axis_and_series(200_000)
+    frames = [frame.sample(frac=1, random_state=0, ignore_index=True) for frame in frames]
+    options = {"method": ["count", "mean", "min", "max"], "lookback": list(LOOKBACKS)}
+    return {
+        OURS: lambda: tw.align(frames, axis, sort=True, **options),
+        "`sort_values` first": lambda: tw.align(
+            [frame.sort_values("time") for frame in frames], axis, **options
+        ),
+    }
+
+
+def in_polars(axis, frames, queries_for):
+    rows, *tables = (peers.to_polars(frame).lazy() for frame in (axis, *frames))
+
+    def with_polars():
+        queries = [query for table in tables for query in queries_for(rows, table)]
+        return pl.concat(pl.collect_all([rows, *queries]), how="horizontal")
+
+    return with_polars
+
+
+def later_by(nanoseconds):
+    return (pl.col("time") + pl.lit(nanoseconds).cast(pl.Duration("ns"))).set_sorted()
+
+
+def offsets(size):
+    axis, frames = axis_and_series(size)
+    shifts = [pd.Timedelta(seconds=seconds) for seconds in (-60, 1, 5)]
+
+    def queries_for(rows, table):
+        for shift in shifts:
+            moved = rows.select(later_by(shift.value))
+            joined = peers.polars_chain([moved, table])
+            yield joined.select(pl.exclude("time").name.suffix(f"_{shift}"))
+
+    return {
+        OURS: lambda: tw.align(frames, axis, offset=shifts),
+        "Polars": in_polars(axis, frames, queries_for),
+    }
+
+
+def first_and_last(size):
+    axis, frames = axis_and_series(size)
+    reach = pd.Timedelta("10s") - pd.Timedelta("1ns")
+
+    def queries_for(rows, table):
+        opening = rows.select(later_by(-reach.value))
+        for left, direction in [(opening, "forward"), (rows, "backward")]:
+            joined = peers.polars_chain([left, table], direction, tolerance=f"{reach.value}ns")
+            yield joined.select(pl.exclude("time").name.suffix(direction))
+
+    return {
+        OURS: lambda: tw.align(frames, axis, method=["first", "last"], lookback="10s"),
+        "Polars": in_polars(axis, frames, queries_for),
+    }
+
+
+def corrections(size):
+    axis, frames = axis_and_series(size)
+    frames = [frame.assign(time=frame.time.dt.floor("s")) for frame in frames]
+
+    def queries_for(rows, table):
+        kept = table.filter(pl.col("time").ne_missing(pl.col("time").shift(-1)))
+        return [peers.polars_chain([rows, kept], "forward").drop("time")]
+
+    return {
+        OURS: lambda: tw.align(frames, axis, direction="forward", revisions="replace"),
+        "Polars": in_polars(axis, frames, queries_for),
+    }
+
+
+def in_numpy(axis, frames, columns_for):
+    """`columns_for` gets times as float nanoseconds from the start, which are exact here."""
+    at, *times = ((f.time.to_numpy() - inputs.START).astype(np.float64) for f in (axis, *frames))
+    values = [np.ascontiguousarray(frame.iloc[:, 1:].to_numpy().T) for frame in frames]
+    rows = axis.time
+    return lambda: [rows, *(own for t, v in zip(times, values) for own in columns_for(at, t, v))]
+
+
+def time_means(size):
+    axis, frames = axis_and_series(size)
+
+    def columns_for(at, times, values):
+        ends = np.append(times, max(at[-1], times[-1]) + 1)
+        area = np.append(0, np.cumsum(values[0] * np.diff(ends)))
+        opening = np.maximum(at - 60 * inputs.SECOND, times[0])
+        held = np.where(at > opening, at - opening, np.nan)
+        return [(np.interp(at, ends, area) - np.interp(opening, ends, area)) / held]
+
+    return {
+        OURS: lambda: tw.align(frames, axis, method="time_mean", lookback="1min"),
+        "NumPy": in_numpy(axis, frames, columns_for),
+    }
+
+
+def angles(size):
+    axis, frames = axis_and_series(size)
+
+    def columns_for(at, times, values):
+        return [np.interp(at, times, np.unwrap(values[0], period=1), np.nan, np.nan) % 1]
+
+    return {
+        OURS: lambda: tw.align(frames, axis, method="linear", wrap=(0, 1)),
+        "NumPy": in_numpy(axis, frames, columns_for),
+    }
+
+
+def poses(size):
+    axis, frames = axis_and_series(size, columns=4)
+    for frame in frames:
+        frame.iloc[:, 1:] /= np.linalg.norm(frame.iloc[:, 1:], axis=1, keepdims=True)
+
+    def columns_for(at, times, values):
+        later = times.searchsorted(at, "right").clip(1, len(times) - 1)
+        share = (at - times[later - 1]) / (times[later] - times[later - 1])
+        share[(share < 0) | (share > 1)] = np.nan
+        a, b = values.take(later - 1, axis=1), values.take(later, axis=1)
+        cosine = np.einsum("ij,ij->j", a, b)
+        arc = np.arccos(np.abs(cosine))
+        between = a * np.sin((1 - share) * arc) + b * np.copysign(np.sin(share * arc), cosine)
+        return between / np.sin(arc)
+
+    return {
+        OURS: lambda: tw.align(frames, axis, method="slerp"),
+        "NumPy": in_numpy(axis, frames, columns_for),
+    }
+
+
+def pairs(size):
+    axis, frames = axis_and_series(size)
+    tolerance = pd.Timedelta("500ms")
+
+    def columns_for(at, times, values):
+        """Rounds of taking every row and sample that are each other's nearest."""
+        column, rows, samples = np.full(len(at), np.nan), np.arange(len(at)), np.arange(len(times))
+        while len(rows) and len(samples):
+            left, right = at[rows], times[samples]
+            partner = (right[1:] + right[:-1]).searchsorted(2 * left)
+            suitor = (left[1:] + left[:-1]).searchsorted(2 * right)
+            near = np.abs(right[partner] - left) <= tolerance.value
+            paired = near & (suitor[partner] == np.arange(len(rows)))
+            column[rows[paired]] = values[0, samples[partner[paired]]]
+            rows, samples = rows[near & ~paired], np.delete(samples, partner[paired])
+        return [column]
+
+    options = {"direction": "nearest", "tolerance": tolerance, "unique": True}
+    return {
+        OURS: lambda: tw.align(frames, axis, **options),
+        "NumPy": in_numpy(axis, frames, columns_for),
+    }
+
+
+OPTIONS = [
+    ("statistics", "Five statistics over three look-backs", statistics, 1e-5),
+    ("offsets", "Three offsets", offsets, 0),
+    ("ends", "`first` and `last`", first_and_last, 0),
+    ("replace", '`revisions="replace"`', corrections, 0),
+    ("time_mean", "`time_mean` over a minute", time_means, 1e-6),
+    ("wrap", "`linear` with `wrap`", angles, 1e-6),
+    ("slerp", "`slerp`", poses, 1e-6),
+    ("unique", "`unique`", pairs, 0),
+]
 WORKLOADS = [
-    Workload(
-        "statistics", "Five statistics over three look-backs, 6 x 200,000", 6, statistics, 1e-5
+    *(
+        Workload(
+            f"feature_{name}_{rows}",
+            f"{title}, 6 x {rows:,}",
+            6 if (name, rows) == ("statistics", 200_000) else 2,
+            partial(build, rows),
+            tolerance,
+        )
+        for name, title, build, tolerance in OPTIONS
+        for rows in (2000, 200_000)
     ),
+    Workload("feature_unsorted", "Twelve statistics, 6 x 200,000 shuffled", 1, unsorted_statistics),
     Workload(
         "known_at", "A week's mean as known, 1,000,000 samples in 10,000 groups", 5, as_known, 1e-12
     ),

@@ -151,6 +151,10 @@ WORKLOADS = [
         5,
         partial(contenders, 18, 128),
     ),
-    Workload("live_steady", "The same on steady clocks with jitter", 5, partial(contenders, 18, 128, 1)),
-    Workload("live_row", "The same with irregular times and a single row", 1, partial(contenders, 18, 1)),
+    Workload(
+        "live_steady", "The same on steady clocks with jitter", 5, partial(contenders, 18, 128, 1)
+    ),
+    Workload(
+        "live_row", "The same with irregular times and a single row", 1, partial(contenders, 18, 1)
+    ),
 ]
