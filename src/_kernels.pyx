@@ -25,7 +25,9 @@ never whether it is a valid one.
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (
+    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer,
+)
 from cpython.dict cimport PyDict_GetItem
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -33,6 +35,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
+from cpython.slice cimport PySlice_GetIndicesEx
 from libc.math cimport (
     INFINITY, NAN, acos, atan2, copysign, cos, fabs, fmax, fmin, fmod, hypot, isfinite, isnan,
     remainder, sin, sqrt,
@@ -46,7 +49,6 @@ from libc.string cimport memchr, memcmp, memcpy, memmove, memset, strlen
 
 import datetime as dt
 from collections import deque
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd

@@ -1,8 +1,8 @@
 """A pytest plugin under which timeweft sees NumPy 1 as it is on Windows.
 
 There the default integer has 32 bits: Python integers that fit become int32, and so do the sums of
-booleans and narrower integers. `pytest -p narrow_integers` does the same to the NumPy functions that
-timeweft calls, though not to the methods of arrays.
+booleans and narrower integers. `pytest -p narrow_integers` does the same to the NumPy functions
+that timeweft calls, though not to the methods of arrays.
 """
 
 import sys

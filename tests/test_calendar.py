@@ -36,7 +36,18 @@ def moved(times, offset):
 
 def awkward_times(zone):
     """Every 50 minutes around month ends and clock changes, and a day or a month before them."""
-    days = "01-29 02-16 02-25 03-09 03-23 03-29 09-27 10-20 10-26 11-02".split()
+    days = [
+        "01-29",
+        "02-16",
+        "02-25",
+        "03-09",
+        "03-23",
+        "03-29",
+        "09-27",
+        "10-20",
+        "10-26",
+        "11-02",
+    ]
     times = [pd.date_range(f"2018-{day}", periods=90, freq="50min", tz="UTC") for day in days]
     times = times[0].append(times[1:]).sort_values().as_unit("us")
     return times.tz_convert(zone) if zone else times.tz_localize(None)

@@ -94,7 +94,9 @@ def test_blocks_of_any_layout_and_names_in_any_chunks():
         assert tw.align([frame.iloc[2:, ::-1]]).equals(frame.iloc[2:, ::-1].reset_index(drop=True))
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="only later versions than 3 take these ways")
 def test_pandas_public_ways_give_the_same(monkeypatch):
+    monkeypatch.setattr("timeweft._tables.frames.PRIVATE", False)
     monkeypatch.setattr(PANDAS.reader, "private", False)
     for seed in range(80):
         check_seed(seed, small=True)

@@ -302,7 +302,7 @@ def test_a_lone_series_passes_through(spark, rng):
 
 
 def test_a_grid_is_finer_than_the_intervals_it_spans(spark):
-    hours = spark.range(2).selectExpr("cast(id as interval hour) as time", "id")
+    hours = spark.range(2).selectExpr("cast(id as interval hour) as `time`", "id")
     found = align([hours], tw.grid("30min"))
     assert found.dtypes[0] == ("time", "interval day to second")
     assert sorted((row[0].seconds, row.id) for row in found.collect()) == [

@@ -1,5 +1,6 @@
 """Executor processes, and Spark Connect. Each runs in its own process, as a JVM has one session."""
 
+import os
 import subprocess
 import sys
 
@@ -12,7 +13,8 @@ import timeweft as tw
 
 
 def run(*arguments):
-    subprocess.run([sys.executable, __file__, *arguments], check=True, timeout=600)
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, __file__, *arguments], env=env, check=True, timeout=600)
 
 
 def test_two_executor_processes(tmp_path):

@@ -37,9 +37,17 @@ cdef inline double on_range(double angle, const Output* output, bint narrow) noe
     """The same angle from `low` up to the high end, which rounding must not reach either."""
     cdef double high = output.low + output.period
     if not output.low <= angle < high:
-        angle = fmod(angle - output.low, output.period)
+        angle -= output.low
+        angle = angle if fabs(angle) < output.period else fmod(angle, output.period)
         angle += high if angle < 0 else output.low
     return output.low if angle >= high or (narrow and <float>angle >= <float>high) else angle
+
+
+cdef inline double short_way(double turn, double period) noexcept nogil:
+    """`remainder`, without its cost for angles of one range. The subtraction is exact."""
+    if not fabs(turn) <= period:
+        return remainder(turn, period)
+    return turn - copysign(period, turn) * (2 * fabs(turn) > period)
 
 
 cdef void interpolate(const real_t* values, const Output* output, bint narrow,
@@ -53,7 +61,7 @@ cdef void interpolate(const real_t* values, const Output* output, bint narrow,
             continue
         early, late, share = values[before * step], values[after * step], tile.shares[row]
         if period:
-            value = early if before == after else early + remainder(late - early, period) * share
+            value = early if before == after else early + short_way(late - early, period) * share
             value = on_range(value, output, narrow)
         else:
             value = early + (late - early) * share

@@ -1,7 +1,8 @@
 # Pairing rows and samples one to one, the closest pair first.
 #
 # The closest pair that is left has no row or sample between its two times. So the
-# distinct times form a linked list, and a heap holds only pairs of neighbours in it.
+# distinct times form a linked list, and a heap holds only pairs of neighbours in it. A pair
+# is taken as soon as no later time could be closer to it, which keeps the heap small.
 
 # The rows and the samples at one time that are still free.
 cdef struct Moment:
@@ -18,6 +19,7 @@ cdef struct Pairing:
     Moment* moments
     Pair* heap
     index_t size
+    index_t last  # in the list
 
 
 cdef inline bint comes_first(const Pair* a, const Pair* b) noexcept nogil:
@@ -26,9 +28,17 @@ cdef inline bint comes_first(const Pair* a, const Pair* b) noexcept nogil:
     return a.rows_at < b.rows_at or (a.rows_at == b.rows_at and a.samples_at < b.samples_at)
 
 
-cdef Pair take_closest(Pairing* pairing) noexcept nogil:
+cdef inline Wide as_wide(key_t distance) noexcept nogil:
+    cdef Wide wide = Wide(0, 0)
+    if key_t is Wide:
+        wide = distance
+    else:
+        memcpy(&wide.low, &distance, 8)  # floats from 0 up are in the order of their bits
+    return wide
+
+
+cdef inline void drop_closest(Pairing* pairing) noexcept nogil:
     cdef Pair* heap = pairing.heap
-    cdef Pair closest = heap[0]
     cdef index_t at = 0, child = 1
     pairing.size -= 1
     while child < pairing.size:
@@ -37,7 +47,6 @@ cdef Pair take_closest(Pairing* pairing) noexcept nogil:
             break
         heap[at], at, child = heap[child], child, 2 * child + 1
     heap[at] = heap[pairing.size]
-    return closest
 
 
 cdef void propose(const key_t* keys, Pairing* pairing, index_t rows_at,
@@ -59,11 +68,7 @@ cdef void propose(const key_t* keys, Pairing* pairing, index_t rows_at,
         limit = edge_at(edge, <const key_t*>pairing.axis.arrays[edge.array], row, 2 * later - 1)
         if not (at_most(time, limit) if later else at_most(limit, time)):
             return
-    cdef Pair pair = Pair(Wide(0, 0), rows_at, samples_at)
-    if key_t is Wide:
-        pair.distance = distance
-    else:
-        memcpy(&pair.distance.low, &distance, 8)  # floats from 0 up are in the order of their bits
+    cdef Pair pair = Pair(as_wide(distance), rows_at, samples_at)
     cdef index_t at = pairing.size
     pairing.size += 1
     while at and comes_first(&pair, &pairing.heap[(at - 1) // 2]):
@@ -95,20 +100,49 @@ cdef inline bint is_spent(const Moment* moment) noexcept nogil:
     return moment.row == moment.row_stop and moment.sample == moment.sample_stop
 
 
+cdef void settle(const key_t* keys, Pairing* pairing, const key_t* coming,
+                 index_t* found) noexcept nogil:
+    """Take the closest pairs while they are nearer to each other than to the `coming` time."""
+    cdef Moment* moments = pairing.moments
+    cdef Moment* moment
+    cdef index_t side
+    cdef key_t late
+    cdef Pair pair
+    while pairing.size:
+        pair = pairing.heap[0]
+        if coming:
+            late = ((<const key_t*>pairing.track.times)[moments[pair.samples_at].sample_stop - 1]
+                    if pair.samples_at > pair.rows_at
+                    else edge_at(&pairing.track.now, keys, moments[pair.rows_at].row_stop - 1, 1))
+            if at_most(coming[0], late) or at_most(as_wide(span(late, coming[0])), pair.distance):
+                return
+        drop_closest(pairing)
+        if pair_up(&moments[pair.rows_at], &moments[pair.samples_at], found):
+            for side in range(2):
+                moment = &moments[pair.samples_at if side else pair.rows_at]
+                if is_spent(moment):
+                    pairing.last = moment.previous if moment.following < 0 else pairing.last
+                    link(keys, pairing, moment.previous, moment.following)
+
+
 cdef void pair_piece(const key_t* keys, Pairing* pairing, index_t row, index_t rows, index_t sample,
                      index_t samples, index_t* found) noexcept nogil:
     cdef const Edge* now = &pairing.track.now
     cdef const key_t* times = <const key_t*>pairing.track.times
     cdef Moment* moments = pairing.moments
     cdef Moment* moment
-    cdef index_t side, count = 0
-    cdef key_t last
-    cdef Pair pair
+    cdef index_t count = 0
+    cdef key_t first, last
+    cdef bint has_row
+    pairing.last = -1
     while row < rows or sample < samples:
+        has_row = row < rows and (sample == samples
+                                  or at_most(edge_at(now, keys, row, -1), times[sample]))
+        first = edge_at(now, keys, row, -1) if has_row else times[sample]
+        settle(keys, pairing, &first, found)
         moment = &moments[count]
         moment[0] = Moment(row, row, sample, sample, -1, -1)
-        if row < rows and (sample == samples
-                           or at_most(edge_at(now, keys, row, -1), times[sample])):
+        if has_row:
             last = edge_at(now, keys, row, 1)
             row += 1
             while row < rows and at_most(keys[row], keys[moment.row]):
@@ -122,15 +156,10 @@ cdef void pair_piece(const key_t* keys, Pairing* pairing, index_t row, index_t r
         if pairing.track.exact:
             pair_up(moment, moment, found)
         if not is_spent(moment):
-            link(keys, pairing, count - 1, count)
+            link(keys, pairing, pairing.last, count)
+            pairing.last = count
             count += 1
-    while pairing.size:
-        pair = take_closest(pairing)
-        if pair_up(&moments[pair.rows_at], &moments[pair.samples_at], found):
-            for side in range(2):
-                moment = &moments[pair.samples_at if side else pair.rows_at]
-                if is_spent(moment):
-                    link(keys, pairing, moment.previous, moment.following)
+    settle(keys, pairing, <const key_t*>NULL, found)
 
 
 cdef bint pair_rows(const key_t* keys, const Track* track, const Axis* axis,
@@ -142,7 +171,7 @@ cdef bint pair_rows(const key_t* keys, const Track* track, const Axis* axis,
         most = max(most, stop - start + axis.bounds[piece + 1] - axis.bounds[piece])
     # Each moment queues up to two pairs when it is linked, and two when it is spent.
     cdef Pairing pairing = Pairing(track, axis, <Moment*>malloc(most * sizeof(Moment)),
-                                   <Pair*>malloc(4 * most * sizeof(Pair)), 0)
+                                   <Pair*>malloc(4 * most * sizeof(Pair)), 0, -1)
     cdef bint enough = pairing.moments != NULL and pairing.heap != NULL
     memset(found, -1, axis.rows * sizeof(index_t))
     for piece in range(axis.pieces if enough else 0):

@@ -180,7 +180,10 @@ cdef class Run(Work):
                 job.cost += 8.0 * axis.rows * track.outputs + min(track.size, 64 * axis.rows)
             elif track.search != SAME_ROW:
                 job.cost += axis.rows + (track.size if track.codes else 0)
-            if track.search == PAIRED:
+            if track.search == AROUND:
+                job.cost += (12.0 if bound.outputs[track.first_output].method == SLERP
+                             else 4.0) * axis.rows * track.outputs
+            elif track.search == PAIRED:
                 job.least_rows = axis.rows
                 job.cost += 50.0 * axis.rows
             elif track.search == COVERED and track.known:

@@ -1,8 +1,8 @@
 # Ranks on steady clocks, which can be guessed and then only checked.
 #
 # At the rate of the axis, each row passes one more sample than the row before it, until a
-# dropout or drift breaks the run. At a much higher rate, a rank follows from the time by a division.
-# Both guesses give up within a few rows on irregular times.
+# dropout or drift breaks the run. At a much higher rate, a rank follows from the time by a
+# division. Both guesses give up within a few rows on irregular times.
 
 cdef enum:
     RUN_CHECK = 16  # rows that are checked at once

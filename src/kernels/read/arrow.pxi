@@ -46,7 +46,7 @@ cdef class ArrowData:
     cdef bint unread
 
     def __cinit__(self, source, bint only_plain=False):
-        """With `only_plain`, a table that has dictionaries, objects or extensions is left unread."""
+        """With `only_plain`, a table with dictionaries, objects or extensions is left unread."""
         cdef index_t i
         cdef const ArrowSchema* field
         capsule = source.__arrow_c_stream__()

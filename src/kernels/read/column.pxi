@@ -43,6 +43,17 @@ cdef int remember(dict known, object key, object value) except -1:
 
 
 @cython.final
+cdef class Borrowed:
+    """Arrow's memory, for NumPy to read."""
+    cdef object owner
+    cdef Array values
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.values.data, self.values.size * self.values.width, True,
+                          flags)
+
+
+@cython.final
 @cython.no_gc
 cdef class Column:
     """A native column and, if it has fixed-width values, where those lie.
@@ -103,11 +114,12 @@ cdef class Column:
 
     @property
     def data(self):
+        cdef Borrowed memory
         owner = self.owner
         if isinstance(owner, ArrowData):
-            layout = {"version": 3, "shape": (self.values.size,), "typestr": self.type.dtype.str,
-                      "data": (<size_t>self.values.data, True)}
-            owner = np.asarray(SimpleNamespace(__array_interface__=layout, owner=owner))
+            memory = Borrowed.__new__(Borrowed)
+            memory.owner, memory.values = owner, self.values
+            owner = np.frombuffer(memory, self.type.dtype)
         elif owner is not None and owner.ndim == 2:
             owner = owner[self.position]
         else:

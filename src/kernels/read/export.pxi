@@ -5,6 +5,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     NULLABLE = 2
+    PACKED_AT_ONCE = 32
 
 # What one column keeps alive. Each may be moved out of its table and released on its own.
 cdef struct Exported:
@@ -102,15 +103,24 @@ cdef index_t pack_flags(const uint8_t* flags, index_t count, uint8_t flip,
                         uint8_t* bits) noexcept nogil:
     """Write flags that are 0 or 1 as bits, and return how many are 1."""
     cdef uint64_t word
-    cdef index_t byte, total = 0
-    for byte in range((count + 7) // 8):
-        word = 0
-        if 8 * byte + 8 <= count:
-            memcpy(&word, flags + 8 * byte, 8)
-        else:
-            memcpy(&word, flags + 8 * byte, count - 8 * byte)
-        bits[byte] = <uint8_t>((word * 0x0102040810204080ULL) >> 56) ^ flip
-        total += (word * 0x0101010101010101ULL) >> 56
+    cdef const uint8_t* raised
+    cdef index_t byte, start, stop = 0, total = 0, size = (count + 7) // 8
+    memset(bits, flip, size)
+    while stop < size:
+        # Misses are usually few, and memchr passes the rest much faster.
+        raised = <const uint8_t*>memchr(flags + 8 * stop, 1, count - 8 * stop)
+        if raised == NULL:
+            break
+        start = (raised - flags) // 8
+        stop = min(start + PACKED_AT_ONCE, size)
+        for byte in range(start, stop):
+            word = 0
+            if 8 * byte + 8 <= count:
+                memcpy(&word, flags + 8 * byte, 8)
+            else:
+                memcpy(&word, flags + 8 * byte, count - 8 * byte)
+            bits[byte] = <uint8_t>((word * 0x0102040810204080ULL) >> 56) ^ flip
+            total += (word * 0x0101010101010101ULL) >> 56
     return total
 
 

@@ -47,6 +47,13 @@ cdef Samples samples_in_place(Column times):
     return samples
 
 
+cdef enum:
+    NOWHERE = -1
+    REPEATED = -2
+
+cdef list NO_COLUMNS = []
+
+
 cdef class Series:
     """A table with its keys found. `names` are its value columns' names in the result."""
     cdef public object key, segment, rule, time_type, known, codes
@@ -61,19 +68,23 @@ cdef class Series:
     def key_column(self, name, str option):
         return self.find_key(name, option)
 
+    cdef index_t key_position(self, name) except -3:
+        cdef list names = self.table.names
+        cdef index_t position, found = NOWHERE
+        for position in range(0 if self.table.indexed else len(names)):
+            if names[position] is name or names[position] == name:
+                found = position if found == NOWHERE else REPEATED
+        return found
+
     cdef Column find_key(self, name, str option):
         cdef Table table = self.table
-        cdef index_t position, found = -1, count = 0
-        for position in range(0 if table.indexed else len(table.names)):
-            if table.names[position] is name or table.names[position] == name:
-                found = position
-                count += 1
-        if count == 1:
+        cdef index_t found = self.key_position(name)
+        if found >= 0:
             self.key_positions.append(found)
             return table.column(found)
         self.keys_in_index = True
         cdef Column times = None
-        if count == 0 and table.pandas is not None and name is self.rule.on:
+        if found == NOWHERE and table.pandas is not None and name is self.rule.on:
             times = table.pandas.times_in_index(table)
         return self.key_in_index(name, option) if times is None else times
 
@@ -87,19 +98,20 @@ cdef class Series:
         self.samples = samples_in_place(times)
         return 0
 
-    cdef int read(self) except -1:
+    cdef int read(self, object on, bint picks_columns, Series previous) except -1:
+        """Lists of positions are never changed, so they are those of `previous` where equal."""
         cdef Table table = self.table
-        cdef index_t position
-        rule = self.rule
-        self.key_positions, self.by = [], []
-        self.take_times(self.find_key(rule.on, "on"))
-        if rule.picks_columns:
+        cdef index_t position, key, count = len(table.names)
+        self.key_positions, self.by = [], NO_COLUMNS
+        self.take_times(self.find_key(on, "on"))
+        key = self.key_positions[0] if self.key_positions else NOWHERE
+        if picks_columns:
             self.pick_columns()
+        elif (previous is not None and len(previous.table.names) == count
+              and previous.key_positions == self.key_positions):
+            self.positions = previous.positions
         else:
-            self.positions = []
-            for position in range(len(table.names)):
-                if not self.key_positions or position != <index_t>self.key_positions[0]:
-                    self.positions.append(position)
+            self.positions = [position for position in range(count) if position != key]
         self.columns, self.names = [], []
         for position in self.positions:
             self.columns.append(table.column(position))
@@ -110,7 +122,7 @@ cdef class Series:
             self.name_values()
         for column in self.columns:
             if (<Column>column).type.number < 0:
-                if rule.needs_numbers:
+                if self.rule.needs_numbers:
                     self.spread_vectors()
                 break
         return 0
@@ -141,10 +153,11 @@ cdef class Series:
 
 def read_each(kind, items, bint named, segment, common, rule_for, readers, source_class):
     """A `kind` of Series for each key and item, and the distinct rules of all but the first."""
-    cdef Series series
+    cdef Series series, previous = None
     cdef list found = []
+    cdef bint picks_columns = False
     cdef dict rules = {}
-    read_class = reader = None
+    read_class = reader = rule = on = None
     for key, item in items:
         series = Series.__new__(kind)
         series.key, series.named, series.segment, series.rule = key, named, segment, common
@@ -153,16 +166,19 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
                 series.rule, item = rule_for(item), item.data
             if type(item) is not read_class:
                 read_class, reader = type(item), readers[type(item)]
-            on = series.rule.on
+            if series.rule is not rule:
+                rule, previous = series.rule, None
+                on, picks_columns = rule.on, rule.picks_columns
             series.table = reader(item, on)
             if series.table is None:
                 series.table = readers[None](item, on)
-            series.read()
+            series.read(on, picks_columns, previous)
         except ValueError as error:
             raise series.blamed(error) from None
         if found:
-            rules[series.rule] = None
+            rules[rule] = None
         found.append(series)
+        previous = series
     return found, tuple(rules)
 
 

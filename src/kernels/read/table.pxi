@@ -127,26 +127,40 @@ cdef class PandasReader:
 
     cdef int read_blocks(self, Table table, object data) except -1:
         """The one place that reads pandas' blocks, which is twenty times faster than asking."""
-        cdef index_t row, position, count = len(table.names)
-        cdef list natives = [None] * count
-        cdef Array positions = Array(<char*>&FIRST_COLUMN, 1, 1, sizeof(index_t))
-        table.library, table.origin, table.columns = self.library, natives, [None] * count
-        table.pandas, table.index = self, data.index
+        cdef index_t row, position, count
+        cdef Array positions = NO_ARRAY
+        cdef Py_ssize_t first = 0, stop, step = 0, rows = 1
+        if self.private:
+            manager = data._mgr
+            axes = <list?>manager.axes
+        else:
+            axes = data.axes[::-1]
+        table.library, table.pandas, table.index = self.library, self, axes[1 - table.indexed]
+        if not table.indexed:
+            table.header = axes[0]
+            table.names = self.names(table.header)
+        count = len(table.names)
+        table.columns = [None] * count
         if not self.private:
             table.origin = self.library.natives_of(data)
             return 0
-        for block in <tuple?>data._mgr.blocks:
+        for block in <tuple?>manager.blocks:
             values = block.values
-            if not table.indexed:
-                placement = block._mgr_locs.as_array
+            placement = None if table.indexed else block._mgr_locs.indexer
+            if type(placement) is slice:
+                PySlice_GetIndicesEx(placement, count, &first, &stop, &step, &rows)
+            elif placement is not None:
                 positions = strided(placement)
-            flat = table.indexed or values.ndim == 1
-            for row in range(positions.size):
-                position = (<const index_t*>positions.data)[row * positions.step]
+                rows = positions.size
+            flat = table.indexed or (rows == 1 and values.ndim == 1)
+            for row in range(rows):
+                position = (first + row * step if placement is None or type(placement) is slice
+                            else (<const index_t*>positions.data)[row * positions.step])
                 require(0 <= position < count, "a name for each column")
                 table.columns[position] = column = self.ordinary(values, -1 if flat else row)
                 if column is None:
-                    natives[position] = values if flat else values[row]
+                    table.origin = table.origin or [None] * count
+                    table.origin[position] = values if flat else values[row]
         return 0
 
     cpdef list names(self, header):
@@ -155,10 +169,11 @@ cdef class PandasReader:
         cdef index_t chunk, row
         cdef int layout
         values = header._data if self.private and type(header) is self.plain_index else None
-        # pandas' tolist is ten times slower. A pyarrow before 16 has no stream to offer.
-        if self.layouts.get(type(values)) == ARROW_TEXT and hasattr(values._pa_array,
-                                                                    "__arrow_c_stream__"):
-            texts = ArrowData.__new__(ArrowData, values._pa_array)
+        if self.layouts.get(type(values)) == ARROW_TEXT:  # pandas' tolist is ten times slower
+            try:
+                texts = ArrowData.__new__(ArrowData, values._pa_array)
+            except AttributeError:  # a pyarrow before 16 has no stream to offer
+                return header.tolist()
             names, layout = [], texts.text_layout()
             for chunk in range(texts.count):
                 for row in range(texts.chunks[chunk].length):
@@ -171,8 +186,6 @@ cdef class PandasReader:
 
     def frame(self, frame, on=None):
         cdef Table table = Table.__new__(Table)
-        table.header = frame.columns
-        table.names = self.names(table.header)
         self.read_blocks(table, frame)
         return table
 

@@ -15,6 +15,7 @@ from .._machine import threads_for
 from .._rules.options import Names
 from .._rules.rule import as_names
 from .._tables import PANDAS, Column, Library, Native, native_of, table_library
+from .._tables.frames import row_numbers
 from .._tables.values import comparable
 from .._time.units import Array
 
@@ -95,7 +96,7 @@ def from_long(
     for label, (start, stop) in zip(wanted, pairwise(bounds.tolist())):
         own = {position: native[start:stop] for position, native in enumerate(natives)}
         own.update({position: _own_type(own[position]) for position in mixed})
-        series[label] = library.table(kept, own, [], pd.RangeIndex.from_range(range(stop - start)))
+        series[label] = library.table(kept, own, [], row_numbers(stop - start))
     return series
 
 

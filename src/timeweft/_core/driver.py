@@ -8,7 +8,7 @@ import pandas as pd
 from .._errors import AlignError, Option
 from .._rules.options import Options
 from .._tables import PANDAS, native_of
-from .._tables.pandas import header_of
+from .._tables.frames import header_of
 from .._time.grid import Grid
 from .axis import Axis, first_series_axis, generated_axis, given_axis, is_generated, sort_axis
 from .group_list import GroupList, list_groups
@@ -134,7 +134,7 @@ def build_table(segment: Segment, options: Options) -> Any:
     def table() -> Any:
         return result.table(names, copied_index(axis.index), threads)
 
-    if plan.layout.wraps_unfilled and PANDAS.reader.private:  # while the other threads begin
+    if plan.layout.wraps_unfilled:  # while the other threads begin
         return result.fill(threads, table)
     result.fill(threads)
     return table()

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels import ColumnType
 from .._tables import PANDAS, Library
-from .._tables.pandas import ARROW, KEEPS_BLOCKS, SPARSE
+from .._tables.pandas import ARROW, SPARSE
 from .._time.units import INT64
 
 BOOL = np.dtype(bool)
@@ -167,7 +167,7 @@ class Layout:
             own.style.startswith(ARROW) or self.blocks[own.cells[0]].dtype == DATES
             for own in self.built
         )
-        self.wraps_unfilled = self.library is PANDAS and KEEPS_BLOCKS and not (self.taken or copies)
+        self.wraps_unfilled = self.library is PANDAS and not (self.taken or copies)
         self.exported = [(own.format, own.cells, own.misses) for own in self.built if own.format]
 
 

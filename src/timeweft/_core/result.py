@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import _kernels
 from .._errors import AlignError, Option
 from .._machine import check_result_fits, threads_for
 from .._tables import Block, Native
+from .._tables.frames import row_numbers
 from .._time.margin import check_fine_enough
 from .._time.units import NAT, Array
 from .axis import Axis
@@ -159,7 +159,7 @@ class Result:
         if more:
             natives.update(enumerate(more, layout.width))
         if index is None and not library.arrow_based:
-            index = pd.RangeIndex.from_range(range(self.rows))
+            index = row_numbers(self.rows)
         return library.table(names, natives, blocks, index)
 
 

@@ -71,9 +71,10 @@ class Rows:
         arrays = lane.arrays(times, wide)
         if arrays is None:
             return None
-        if lane.paired:
+        may_step_back = lane.varies or self.loose
+        if lane.paired and (may_step_back or pieces.groups is not None or not self.ascends):
             return _whole_groups(arrays, pieces)
-        if lane.varies or self.loose:
+        if may_step_back:
             back = np.logical_or.reduce(list(map(steps_back, arrays)))
             pieces = pieces.cut_at(np.flatnonzero(back) + 1)
         return arrays, pieces

@@ -191,7 +191,8 @@ class Reach:
         size = len(held.times.keys)
         if not (size and self.looks_back) or self.keeps_all:
             return np.arange(size * self.looks_back)
-        if held.groups is held.known is self._delay is None and self._has_no_gaps(held):
+        is_plain = held.groups is None and held.known is None and self._delay is None
+        if is_plain and self._has_no_gaps(held):
             return np.array([size - 1])
         start = self._hidden(held, first)
         held = held.part(slice(start, None)) if start else held

@@ -12,7 +12,6 @@ from pandas.arrays import (
     ArrowExtensionArray,
     BooleanArray,
     DatetimeArray,
-    FloatingArray,
     IntegerArray,
     NumpyExtensionArray,
     TimedeltaArray,
@@ -20,23 +19,22 @@ from pandas.arrays import (
 
 from .._errors import AlignError
 from .._kernels import Column, ColumnType, Export, PandasReader, Table, column_type, take_objects
-from .._time.calendar import tzinfo_of
 from .._time.units import NANOSECONDS, Array, in_unit
 from .base import Block, Library, Native
+from .frames import (
+    MASKED,
+    PRIVATE,
+    arrow_array_like,
+    frame_of,
+    header_of,
+    masked_array,
+    temporal_array,
+)
 from .numpy import PLAIN, plain, stacked
-
-try:
-    from pandas.api.internals import create_dataframe_from_blocks
-except ImportError:  # before pandas 3
-    create_dataframe_from_blocks = None
 
 # The styles of fixed-width columns that are no bare NumPy array. Arrow's own follows ARROW.
 NULLABLE, ARROW, SPARSE = "nullable", "arrow ", "sparse"
-# The major versions whose insides the compiled reader is tested on.
-KNOWN_VERSIONS = ("2", "3")
-# Whether a frame is built over the given blocks, and never over copies.
-KEEPS_BLOCKS = create_dataframe_from_blocks is not None
-MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
+WITHOUT_WIDTH = {pd.arrays.ArrowStringArray, pd.Categorical}
 
 
 @functools.cache
@@ -53,54 +51,6 @@ def native_of(values: pd.Series | pd.Index) -> Native:
     return array.to_numpy() if type(array) is NumpyExtensionArray else array
 
 
-def _private() -> bool:
-    """Whether to use pandas' own unchecked constructors, which are ten times faster."""
-    return LIBRARY.reader.private
-
-
-def _temporal_array(data: Array, zone: Any) -> Native:
-    dtype = data.dtype
-    if zone is not None:
-        dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], tzinfo_of(zone))
-    if _private():
-        return (DatetimeArray if dtype.kind == "M" else TimedeltaArray)._simple_new(
-            data, dtype=dtype
-        )
-    return (
-        data
-        if zone is None
-        else pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
-    )
-
-
-@functools.lru_cache(maxsize=32)
-def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
-    return pd.Index(names)
-
-
-def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
-    if isinstance(names, pd.Index):
-        return names
-    if set(map(type, names)) == {str}:
-        known = _text_index(tuple(names))
-        return pd.Index._simple_new(known._data.copy()) if _private() else known.copy(deep=True)
-    return pd.Index(names, tupleize_cols=False)
-
-
-@functools.lru_cache(maxsize=1024)
-def _placement(position: int) -> Array:
-    return np.array([position], np.intp)
-
-
-def _like(native: ArrowExtensionArray, array: Any) -> Native:
-    """An Arrow column, held as `native` holds its own."""
-    if type(native) is ArrowExtensionArray:
-        return ArrowExtensionArray(array)
-    if _private() and hasattr(native, "_from_pyarrow_array"):
-        return native._from_pyarrow_array(array)
-    return native.dtype.__from_arrow__(array)
-
-
 def _is_temporal(native: Native) -> bool:
     return not isinstance(native, ArrowExtensionArray) and native.dtype.kind in "Mm"
 
@@ -109,7 +59,7 @@ class Pandas(Library):
     arrow_based = False
 
     def __init__(self) -> None:
-        self.reader = PandasReader(self, pd, pd.__version__.split(".")[0] in KNOWN_VERSIONS)
+        self.reader = PandasReader(self, pd, PRIVATE)
 
     def read(self, table: pd.DataFrame, on: Hashable = None) -> Table:
         return self.reader.frame(table)
@@ -128,9 +78,14 @@ class Pandas(Library):
         )
 
     def column(self, native: Native) -> Column:
+        kind = type(native)
+        if kind is ArrowExtensionArray:
+            own = _arrow().column(native.__arrow_array__())
+            return own.held_by(self, native, ARROW + own.type.style)
+        if kind in WITHOUT_WIDTH:
+            return Column(self, native)
         if (ordinary := self.reader.array(native)) is not None:
             return ordinary
-        kind = type(native)
         if kind is np.ndarray:
             return Column(self, native, plain(native))
         if kind is DatetimeArray or kind is TimedeltaArray:
@@ -147,9 +102,6 @@ class Pandas(Library):
             )
         if kind is pd.arrays.SparseArray and native.dtype.kind in "biu":  # a miss would round it
             return Column(self, native, plain(native.to_dense()), None, None, SPARSE)
-        if kind is ArrowExtensionArray:
-            own = _arrow().column(native.__arrow_array__())
-            return own.held_by(self, native, ARROW + own.type.style)
         return (
             self.column(np.asarray(native))
             if isinstance(native, np.ndarray)
@@ -230,7 +182,7 @@ class Pandas(Library):
 
     def take(self, native: Native, rows: Array) -> Native:
         if isinstance(native, ArrowExtensionArray):
-            return _like(native, _arrow().take(native.__arrow_array__(), rows))
+            return arrow_array_like(native, _arrow().take(native.__arrow_array__(), rows))
         if type(native) is np.ndarray and native.dtype == object and native.flags.aligned:
             taken = np.empty(len(rows), object)
             take_objects(native, np.ascontiguousarray(rows, np.intp), np.nan, taken)
@@ -246,7 +198,7 @@ class Pandas(Library):
         if not all(isinstance(native, ArrowExtensionArray) for native in natives):
             return super().take_many(natives, rows, threads)
         taken = _arrow().take_many([native.__arrow_array__() for native in natives], rows, threads)
-        return list(map(_like, natives, taken))
+        return list(map(arrow_array_like, natives, taken))
 
     def format_of(self, dtype: np.dtype[Any], zone: Any, style: str) -> bytes | None:
         if not style.startswith(ARROW):
@@ -285,16 +237,15 @@ class Pandas(Library):
         return native_of(pd.concat([piece.astype(dtype) for piece in pieces], ignore_index=True))
 
     def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
-        if style.startswith(ARROW):
+        if style and style.startswith(ARROW):
             return ArrowExtensionArray(_arrow().build(data, mask, zone, style.removeprefix(ARROW)))
         kind = data.dtype.kind
         if kind in "Mm":
             data = in_unit(data, "s") if data.dtype == "M8[D]" else data
-            return data if zone is None else _temporal_array(data, zone)
+            return data if zone is None else temporal_array(data, zone)
         if style != NULLABLE and (mask is None or kind == "f"):
             return data
-        make = MASKED[kind]._simple_new if self.reader.private else MASKED[kind]
-        return make(data, np.zeros(len(data), bool) if mask is None else mask)
+        return masked_array(data, np.zeros(len(data), bool) if mask is None else mask)
 
     def to_arrow(self, native: Native) -> Any:
         import pyarrow as pa
@@ -317,19 +268,7 @@ class Pandas(Library):
         return native
 
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
-        if create_dataframe_from_blocks is not None:
-            placed = [
-                (_temporal_array(block, None) if block.dtype.kind in "Mm" else block, positions)
-                for block, positions in blocks
-            ]
-            for position, native in natives.items():
-                flat = isinstance(native, np.ndarray)
-                placed.append((native.reshape(1, -1) if flat else native, _placement(position)))
-            return create_dataframe_from_blocks(placed, index, header_of(names))
-        cells = sum(block.size for block, _ in blocks)
-        if not natives and len(names) > 32 and cells < 300_000:
-            return _frame_of_blocks(names, blocks, index)
-        return _frame_of_columns(names, natives, blocks, index)
+        return frame_of(header_of(names), natives, blocks, index)
 
 
 def _unite(natives: Sequence[pd.Categorical]) -> pd.Categorical:
@@ -338,31 +277,6 @@ def _unite(natives: Sequence[pd.Categorical]) -> pd.Categorical:
     return union_categoricals(
         [n if len(n.categories) else n.set_categories(model.categories) for n in natives]
     )
-
-
-def _frame_of_blocks(names: list[Hashable], blocks: list[Block], index: pd.Index) -> pd.DataFrame:
-    """This may copy, which for many short columns is cheaper than handling each of them."""
-    parts = [pd.DataFrame(block.T, index, dtype=block.dtype, copy=False) for block, _ in blocks]
-    frame = pd.concat(parts, axis=1, ignore_index=True, copy=False)
-    placed = [position for _, positions in blocks for position in positions.tolist()]
-    if placed != sorted(placed):
-        frame = frame.take(np.argsort(placed), axis=1)
-    frame.columns = header_of(names)
-    return frame
-
-
-def _frame_of_columns(
-    names: list[Hashable], natives: dict[int, Native], blocks: list[Block], index: pd.Index
-) -> pd.DataFrame:
-    columns = dict(natives)
-    for block, positions in blocks:
-        columns.update(zip(positions.tolist(), block))
-    for position, native in columns.items():
-        if native.dtype == object:  # or pandas would infer another type
-            columns[position] = pd.Series(native, index, dtype=object, copy=False)
-    frame = pd.DataFrame({i: columns[i] for i in range(len(names))}, index, copy=False)
-    frame.columns = header_of(names)
-    return frame
 
 
 LIBRARY = Pandas()

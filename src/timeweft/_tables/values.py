@@ -111,9 +111,10 @@ def as_ranks(column: Column, threads: int = 1) -> Column:
         assert distinct.data is not None
         with np.errstate(over="ignore"):
             narrow = distinct.data.astype(np.float32)
-        return array_column(
-            (narrow if (narrow == distinct.data).all() else distinct.data).take(codes)
-        )
+        if not (narrow == distinct.data).all():
+            return array_column(distinct.data.take(codes))
+        _kernels.recode(codes, narrow.view(np.int32), threads)
+        return array_column(codes.view(np.float32))
     data = column.data
     assert data is not None
     if dtype.kind == "f":

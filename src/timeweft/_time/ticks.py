@@ -3,6 +3,9 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import compress, count
+from operator import lt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -259,8 +262,11 @@ class _Resolver:
         if len(numbers) == 1 and abs(numbers[0]) < SAFE * tick:
             return self.steps.origin_at(numbers[0] // tick)
         keys = [number // tick for number in numbers] if tick > 1 else numbers
-        fits = min(keys) > -SAFE and max(keys) < SAFE and not self.long_steps
-        return self.steps.origin_at(np.array(keys, np.int64 if fits else object))[:, None]
+        with suppress(OverflowError):
+            narrow = np.fromiter(keys, np.int64, len(keys))
+            if narrow.min() > -SAFE and narrow.max() < SAFE and not self.long_steps:
+                return self.steps.origin_at(narrow)[:, None]
+        return self.steps.origin_at(np.array(keys, object))[:, None]
 
     def pieces(self, starts: list[Any], ends: list[Any]) -> tuple[Any, Any]:
         """Origins and counts by span and group, for spans that have the same bounds given."""
@@ -311,7 +317,8 @@ def resolve(grid: Grid, extents: Sequence[Extent], groups: int, type: TimeType, 
     kinds: dict[tuple[bool, bool], list[int]] = {}
     for place in range(0 if bounded else len(starts)):
         kinds.setdefault((starts[place] is None, ends[place] is None), []).append(place)
-    for place in range(len(starts)) if bounded else kinds.get((False, False), ()):
+    closed = kinds.get((False, False), ())
+    for place in compress(count(), map(lt, ends, starts)) if bounded else closed:
         if ends[place] < starts[place]:
             first, last = grid.spans[place]
             raise AlignError(f"the grid ends at {last!r}, before its start at {first!r}.")

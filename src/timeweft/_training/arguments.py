@@ -10,7 +10,6 @@ from .._errors import AlignError, Option
 from .._tables import Column, as_numpy, read_array
 from .._time.units import Array
 
-
 SHAPED = (np.ndarray, pd.arrays.DatetimeArray)
 FLAT = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 

@@ -12,7 +12,7 @@ import pandas as pd
 from ..._rules.merge_names import Keys, MergeError, add_suffixes, is_name, resolve_keys
 from ..._rules.options import Direction
 from ..._tables import PANDAS, Column
-from ..._tables.pandas import header_of
+from ..._tables.frames import header_of, row_numbers
 from .matching import Matching
 from .side import Side
 
@@ -121,7 +121,7 @@ def _index(left: Side, right: Side, keys: Keys) -> pd.Index:
         return right.index.take(np.empty(0, np.intp))
     if keys.left_on is None or keys.right_on is None:
         return left.index.copy(deep=True)
-    return pd.RangeIndex.from_range(range(len(left.index)))
+    return row_numbers(len(left.index))
 
 
 def _add_keys(

@@ -1,0 +1,121 @@
+"""Building pandas' arrays and frames over given memory, which is neither copied nor looked at.
+
+pandas' own unchecked constructors are several times faster than its public ones. They are used on
+the major versions that are tested, and only here.
+"""
+
+import functools
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.arrays import (
+    ArrowExtensionArray,
+    BooleanArray,
+    DatetimeArray,
+    FloatingArray,
+    IntegerArray,
+    TimedeltaArray,
+)
+
+from .._time.calendar import tzinfo_of
+from .._time.units import Array
+from .base import Block, Native
+
+PRIVATE = pd.__version__.split(".")[0] in ("2", "3")
+if PRIVATE:
+    from pandas._libs.internals import BlockPlacement
+    from pandas.core.internals.blocks import (
+        DatetimeLikeBlock,
+        ExtensionBlock,
+        NumpyBlock,
+        ensure_block_shape,
+        new_block_2d,
+    )
+    from pandas.core.internals.managers import BlockManager
+
+MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
+# The usual arrays that a frame holds in one dimension.
+FLAT = {*MASKED.values(), ArrowExtensionArray, pd.arrays.ArrowStringArray, pd.Categorical}
+
+
+def temporal_array(data: Array, zone: Any) -> Native:
+    dtype = data.dtype
+    if zone is not None:
+        dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], tzinfo_of(zone))
+    if PRIVATE:
+        return (DatetimeArray if dtype.kind == "M" else TimedeltaArray)._simple_new(data, dtype)
+    if zone is None:
+        return data
+    return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
+
+
+def masked_array(data: Array, mask: Array) -> Native:
+    kind = MASKED[data.dtype.kind]
+    return kind._simple_new(data, mask) if PRIVATE else kind(data, mask)
+
+
+def arrow_array_like(model: ArrowExtensionArray, array: Any) -> Native:
+    """An Arrow column, held as `model` holds its own."""
+    if PRIVATE and hasattr(model, "_from_pyarrow_array"):
+        return model._from_pyarrow_array(array)
+    if type(model) is ArrowExtensionArray:
+        return ArrowExtensionArray(array)
+    return model.dtype.__from_arrow__(array)
+
+
+def row_numbers(count: int) -> pd.RangeIndex:
+    return pd.RangeIndex._simple_new(range(count)) if PRIVATE else pd.RangeIndex(count)
+
+
+@functools.lru_cache(maxsize=32)
+def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
+    return pd.Index(names)
+
+
+def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
+    if type(names) is not list:
+        return names
+    if set(map(type, names)) == {str}:
+        known = _text_index(tuple(names))
+        return pd.Index._simple_new(known._data.copy()) if PRIVATE else known.copy(deep=True)
+    return pd.Index(names, tupleize_cols=False)
+
+
+@functools.lru_cache(maxsize=64)
+def _placement(positions: bytes) -> Any:
+    """pandas never changes a placement, so frames may share one."""
+    return BlockPlacement(np.frombuffer(positions, np.intp).copy())
+
+
+def _block_of(values: Native, placement: Any) -> Any:
+    if type(values) is not np.ndarray:
+        return new_block_2d(ensure_block_shape(values, 2), placement)
+    values = values if values.ndim == 2 else values[None]
+    if values.dtype.kind in "Mm":
+        return DatetimeLikeBlock(temporal_array(values, None), placement, 2)
+    return NumpyBlock(values, placement, 2)
+
+
+def frame_of(
+    header: pd.Index, natives: dict[int, Native], blocks: list[Block], index: pd.Index
+) -> pd.DataFrame:
+    if not PRIVATE:
+        from pandas.api.internals import create_dataframe_from_blocks
+
+        single = [
+            (native[None] if isinstance(native, np.ndarray) else native, np.array([position]))
+            for position, native in natives.items()
+        ]
+        return create_dataframe_from_blocks(blocks + single, index, header)
+    made = []
+    for block, positions in blocks:
+        made.append(_block_of(block, _placement(positions.tobytes())))
+    for position, native in natives.items():
+        if type(native) in FLAT:
+            made.append(ExtensionBlock(native, BlockPlacement(position), 2))
+        else:
+            made.append(_block_of(native, BlockPlacement(position)))
+    axes = [header, index]
+    return pd.DataFrame._from_mgr(BlockManager(made, axes, False), axes)
