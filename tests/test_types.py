@@ -37,20 +37,24 @@ DECIMALS, RECORDS = [Decimal("1.5"), Decimal("2.5"), None], [{"a": "x"}, {"a": "
 WIDTHS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 
 
+def if_there(*names):
+    """pyarrow's types, less those that this version lacks."""
+    return [getattr(pa, name) for name in names if hasattr(pa, name)]
+
+
 def arrow_columns():
     typed = [(WHOLE, getattr(pa, name)()) for name in (*WIDTHS, "float32", "float64")]
     typed += [
         (TEXT, own) for own in (pa.string(), pa.large_string(), pa.string_view(), pa.binary())
     ]
-    typed += [
-        (TEXT, own) for own in (pa.large_binary(), pa.binary_view(), pa.binary(1), pa.json_())
-    ]
+    typed += [(TEXT, own) for own in (pa.large_binary(), pa.binary_view(), pa.binary(1))]
+    typed += [(TEXT, own()) for own in if_there("json_")]
     typed += [(DAYS, pa.date32()), (DAYS, pa.date64()), (SPANS, pa.duration("s"))]
     typed += [
         (STAMPS, pa.timestamp("s", zone)) for zone in (None, "Asia/Tokyo", "+02:00", "No/Where")
     ]
     typed += [(CLOCK, pa.time32("s")), (CLOCK, pa.time64("ns")), ([None] * 3, pa.null())]
-    typed += [(DECIMALS, own(9, 1)) for own in (pa.decimal32, pa.decimal64, pa.decimal128)]
+    typed += [(DECIMALS, own(9, 1)) for own in if_there("decimal32", "decimal64", "decimal128")]
     typed += [(DECIMALS, pa.decimal256(50, 1)), ([False, True, None], pa.bool_())]
     typed += [(LISTS, own(pa.int64())) for own in (pa.list_, pa.large_list, pa.list_view)]
     typed += [
@@ -60,7 +64,9 @@ def arrow_columns():
     typed += [(RECORDS, pa.struct({"a": own})) for own in (pa.string(), pa.string_view())]
     typed += [([[("a", 1)], [("b", 2)], None], pa.map_(pa.string(), pa.int8()))]
     typed += [([(1, 0, 0), (2, 0, 0), None], pa.month_day_nano_interval())]
-    typed += [([uuid.UUID(int=1).bytes, uuid.UUID(int=2).bytes, None], pa.uuid())]
+    typed += [
+        ([uuid.UUID(int=1).bytes, uuid.UUID(int=2).bytes, None], own()) for own in if_there("uuid")
+    ]
     columns = [pa.array(*pair) for pair in typed]
     columns += [pa.array(np.float16([1, 2, 0]), mask=np.array([False, False, True]))]
     columns += [

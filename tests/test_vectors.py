@@ -24,7 +24,9 @@ FIXED = arrow(pa.list_(pa.int32(), 2))
 TABLES = {
     "fixed-size list": FIXED,
     "list": arrow(pa.large_list(pa.float32())),
-    "Polars Array": pl.from_arrow(FIXED),
+    "Polars Array": pl.DataFrame(
+        {"time": range(5), "q": pl.Series(ROWS, dtype=pl.Array(pl.Int32, 2))}
+    )[1:],
     "Polars List": pl.from_arrow(arrow(pa.list_(pa.int8()))),
     "pandas arrays": FIXED.to_pandas(),
     "pandas lists": pd.DataFrame({"time": range(5), "q": ROWS})[1:],

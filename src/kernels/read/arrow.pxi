@@ -47,18 +47,13 @@ cdef class ArrowData:
 
     def __cinit__(self, source, bint only_plain=False):
         """With `only_plain`, a table with dictionaries, objects or extensions is left unread."""
-        cdef index_t i
-        cdef const ArrowSchema* field
         capsule = source.__arrow_c_stream__()
         cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
             capsule, "arrow_array_stream")
         require(stream.get_schema(stream, &self.schema) == 0, "a readable Arrow stream")
-        for i in range(self.schema.n_children if only_plain else 0):
-            field = self.schema.children[i]
-            # Polars calls its objects fixed-size binary, and some versions abort on exporting them.
-            if field.dictionary or is_extension(field) or field.format[0] == b"w":
-                self.unread = True
-                return
+        if only_plain and not is_plain(&self.schema):
+            self.unread = True
+            return
         while True:
             self.chunks = <ArrowArray*>grown(self.chunks, self.count, sizeof(ArrowArray))
             require(stream.get_next(stream, &self.chunks[self.count]) == 0,
@@ -107,6 +102,15 @@ cdef bint is_extension(const ArrowSchema* field) noexcept:
             return True
         at += 4 + size
     return False
+
+
+cdef bint is_plain(const ArrowSchema* field) noexcept:
+    cdef index_t i
+    for i in range(field.n_children):
+        if not is_plain(field.children[i]):
+            return False
+    # Polars calls its objects fixed-size binary. Some versions abort on exporting any of these.
+    return not (field.dictionary or is_extension(field) or field.format[0] == b"w")
 
 
 cdef inline bint bit_at(const void* bits, index_t position) noexcept nogil:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from .. import _kernels
 from .._time.times import REAL, UNSIGNED, Times, TimeType
-from .._time.units import UNITS, Array
+from .._time.units import UNITS, Array, arange
 
 # Where to sample a column, as shares of its length. Golden steps keep clear of any period.
-PROBES = np.sort(np.arange(2048) * (math.sqrt(5) - 1) / 2 % 1)
+PROBES = np.sort(arange(2048) * (math.sqrt(5) - 1) / 2 % 1)
 # So many ages of a stream are kept as they are, before it is worth asking how often they repeat.
 FEW_AGES = 1 << 16
 

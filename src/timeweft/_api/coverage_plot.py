@@ -12,7 +12,7 @@ import pandas as pd
 from .._core.series import SeriesArgument
 from .._rules.options import CallOptions
 from .._time.times import Times
-from .._time.units import Array, tick_of
+from .._time.units import Array, arange, tick_of
 from .ages import lengths_of
 from .coverage import Report, survey, table_of
 
@@ -162,7 +162,7 @@ def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
         shapes.set_rasterized(True)
         return axes.add_collection(shapes, autolim=False)
 
-    bottoms = np.arange(len(bins.matched))[:, None] + np.full(len(lefts), 0.4)
+    bottoms = arange(len(bins.matched))[:, None] + np.full(len(lefts), 0.4)
     splits = bottoms - 0.8 * bins.matched / bins.rows
     boxes(bottoms - 0.8, splits, facecolor=MISS_COLOUR)
     colours = bins.oldest.clip(least, most).ravel()

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from .._time.units import arange
 from .cells import Cells
 from .reading import Reading, find_column
 from .stream import BadData, Batch, batch_rows, numbered
@@ -59,7 +59,7 @@ class Part:
         if name in batch.schema.names:
             return batch[name]
         if isinstance(given := self.given.get(name), range):
-            return pa.array(np.arange(start, start + len(batch)) * given.step + given.start)
+            return pa.array(arange(start, start + len(batch)) * given.step + given.start)
         return pa.repeat(given, len(batch))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._time.units import arange
 from .stream import ORIGIN, Batch, Cursor, Stream, batch_rows, joined
 from .workspace import Extent, Workspace
 
@@ -56,7 +57,7 @@ def _merged(pieces: Iterable[Batch], keys: list[str]) -> Iterator[Batch]:
 
 def _order(table: pa.Table, keys: Sequence[str]) -> pa.Array:
     """A stable sort by each key, from the last: Arrow compares several keys at once slowly."""
-    order = pa.array(np.arange(len(table)))
+    order = pa.array(arange(len(table)))
     for cells in (table[key].combine_chunks() for key in reversed(keys)):
         cells = cells.dictionary_encode() if cells.type == pa.string() else cells
         order = order.take(pc.array_sort_indices(cells.take(order)))

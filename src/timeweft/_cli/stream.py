@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
-import numpy as np
 import pyarrow as pa
 from click import ClickException
 
+from .._time.units import arange
 from .cells import BadCell, Cells
 
 Batch: TypeAlias = pa.RecordBatch
@@ -44,7 +44,7 @@ class Stream:
     def with_origins(self) -> "Stream":
         def read(names: list[str]) -> Iterator[Batch]:
             for start, batch in numbered(self.read(names[:-1])):
-                yield batch.append_column(ORIGIN, pa.array(np.arange(start, start + len(batch))))
+                yield batch.append_column(ORIGIN, pa.array(arange(start, start + len(batch))))
 
         return replace(self, schema=self.schema.append(pa.field(ORIGIN, pa.int64())), read=read)
 

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from .._time.units import arange
 from .cells import Cells, bytes_of, without
 from .header import COMMENT, OPEN_QUOTE, Header, split, tidy
 from .reading import Reading
@@ -135,7 +136,7 @@ class TextTable:
         if self._header.time == 0 or self.separator == " ":  # else it could be a value
             idle = pc.or_(idle, pc.match_substring_regex(opening, f"^{COMMENT}"))
         places = np.flatnonzero(idle)
-        self._dropped.extend(start + places - np.arange(len(places)))
+        self._dropped.extend(start + places - arange(len(places)))
         return tuple(column.filter(pc.invert(idle)) for column in columns)
 
     def _check_quotes(self, cells: Cells, times: Cells, start: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from .._errors import AlignError, Option
 from .._tables import Column, Library, Native, is_blank, type_name
 from .._tables.values import labels
-from .._time.units import NAT, Array
+from .._time.units import NAT, Array, arange
 from .groups import ascending, first_rows, group_labels, holds_integers, same_unit
 from .order import time_order
 from .series import Series
@@ -103,7 +103,7 @@ def join_labels(natives: Sequence[Native], library: Library) -> Native:
 
 
 def _all_labels(native: Native, library: Library) -> list[Any]:
-    return labels(library.column(native), np.arange(len(native)))
+    return labels(library.column(native), arange(len(native)))
 
 
 def _first_rows(series: Series, codes: Array, threads: int | None) -> Array:

@@ -13,7 +13,7 @@ from .._errors import AlignError, Option
 from .._machine import threads_for
 from .._tables import Column, type_name
 from .._tables.values import comparable, labels, shown_labels
-from .._time.units import Array, in_unit, tick_of
+from .._time.units import Array, arange, in_unit, tick_of
 
 
 def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
@@ -61,7 +61,7 @@ def factorize(column: Column, threads: int | None) -> tuple[Array, list[Any]]:
 
 
 def recode(codes: Array, replacements: Array, threads: int | None) -> Array:
-    if not np.array_equal(replacements, np.arange(len(replacements))):
+    if not np.array_equal(replacements, arange(len(replacements))):
         _kernels.recode(codes, replacements, threads_for(len(codes), threads))
     return codes
 

@@ -5,7 +5,7 @@ import numpy as np
 from .. import _kernels
 from .._machine import threads_for
 from .._time.times import Times
-from .._time.units import UINT64, Array
+from .._time.units import UINT64, Array, arange
 
 # NumPy's merging is faster for keys that ascend for this long at a time.
 LONG_RUN = 256
@@ -42,7 +42,7 @@ def ascends_between(keys: Array, bounds: Array) -> bool:
 
 def first_step_back(keys: Array, codes: Array | None = None) -> tuple[int, int] | None:
     """The first row that is earlier than the one before it in its group, and that one."""
-    rows = np.arange(len(keys)) if codes is None else np.argsort(codes, kind="stable")
+    rows = arange(len(keys)) if codes is None else np.argsort(codes, kind="stable")
     steps_back = keys[rows[1:]] < keys[rows[:-1]]
     if codes is not None:
         steps_back &= codes[rows[1:]] == codes[rows[:-1]]

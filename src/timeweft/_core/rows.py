@@ -9,7 +9,7 @@ from .._machine import threads_for
 from .._time.clock import Lane
 from .._time.scales import as_numbers, steps_back
 from .._time.times import Times
-from .._time.units import Array
+from .._time.units import Array, arange
 from .order import ascends_between, time_order, times_ascend
 
 # Sorting the rows pays when the pieces are many and shorter than this.
@@ -56,7 +56,7 @@ class Rows:
         for by_group in {False, self.codes is not None}:
             times, pieces = self.cut(by_group)
             if pieces.order is None:
-                self._cuts[by_group] = times, pieces.cut_at(np.arange(0, len(times.keys), length))
+                self._cuts[by_group] = times, pieces.cut_at(arange(0, len(times.keys), length))
 
     def cut(self, by_group: bool) -> tuple[Times, Pieces]:
         """The times in the order of their pieces, with 0 for null, and those pieces."""
@@ -120,7 +120,7 @@ def _whole_groups(arrays: list[Array], pieces: Pieces) -> tuple[list[Array], Pie
     if in_order and np.isin(np.flatnonzero(steps_back(arrays[0])) + 1, pieces.bounds).all():
         return arrays, pieces
     codes = groups.repeat(lengths)
-    places = np.arange(size) if pieces.order is None else pieces.order
+    places = arange(size) if pieces.order is None else pieces.order
     order = np.lexsort((places, as_numbers(arrays[0]).copy(), codes))
     groups, starts = np.unique(codes[order], return_index=True)
     return [keys[order] for keys in arrays], Pieces(np.append(starts, size), groups, places[order])

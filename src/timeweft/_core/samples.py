@@ -12,7 +12,7 @@ from .._machine import take_each, threads_for
 from .._rules.rule import Rule
 from .._time.clock import known_keys
 from .._time.times import TimeType
-from .._time.units import UINT64, Array
+from .._time.units import UINT64, Array, arange
 from .groups import group_labels
 from .order import ascends_between, first_step_back, sorted_times, times_ascend
 from .series import Series
@@ -151,7 +151,7 @@ def _sorted(series: Series, keys: Array) -> tuple[Array, Array]:
 
 
 def _group_at(series: Series, row: int) -> tuple[object, ...]:
-    return group_labels(series.by, np.array([row]), shown=True)[0] if series.by else ()
+    return group_labels(series.by, arange(row, row + 1), shown=True)[0] if series.by else ()
 
 
 def changed_error() -> AlignError:
@@ -213,7 +213,7 @@ def _revised(series: Series, samples: Samples) -> Samples:
             series, int(revised[0] if samples.rows is None else samples.rows[revised[0]])
         )
     if (known[revised] < known[revised - 1]).any():
-        order = np.arange(len(keys))
+        order = arange(len(keys))
         order[tied] = tied[np.lexsort((known[tied], np.cumsum(~repeats[tied])))]
         known, samples.rows = known[order], order if samples.rows is None else samples.rows[order]
     if rule.revisions == "replace" and len(tied):

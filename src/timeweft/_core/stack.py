@@ -11,7 +11,7 @@ from .._errors import AlignError, ColumnName
 from .._rules.options import Options
 from .._tables import PANDAS, Column, Library, is_blank, native_of, read_array, type_name
 from .._time.times import UNTYPED, Times
-from .._time.units import SECOND, in_unit, tick_of
+from .._time.units import SECOND, arange, in_unit, tick_of
 from .axis import GENERATED, Axis, rows_of_column
 from .driver import Segment, copied_index, lay_out, prepare, result_names
 from .group_list import join_labels
@@ -43,7 +43,7 @@ def stacked_table(
     if label is not None:
         keys = library.adopt(read_array(pd.Index([key for key, _ in items], tupleize_cols=False)))
         sizes = [len(segment.axis.times.keys) for segment in segments]
-        labels.append(library.take(keys, np.arange(len(sizes)).repeat(sizes)))
+        labels.append(library.take(keys, arange(len(sizes)).repeat(sizes)))
     return result.table(
         names, _index([segment.axis for segment in segments]), options.threads, labels
     )

@@ -31,7 +31,7 @@ from .._time.moments import Moment, at_or_before, count_before, count_through, m
 from .._time.scales import Moved, as_numbers
 from .._time.steps import steps_in
 from .._time.times import Times, TimeType
-from .._time.units import DAY, SECOND, Array
+from .._time.units import DAY, SECOND, Array, arange
 from .rule import Rule
 
 # The search for the closest samples looks at so many first, and then at ever more.
@@ -184,16 +184,16 @@ class Reach:
         stop, high = (count_through(times, edge(last)) for edge in (self.stop, self.farthest))
         before = low + self.last_ones(held.part(slice(low, start)), first, last)
         after = stop + self.first_ones(held.part(slice(stop, high)))
-        return np.concatenate([before, np.arange(start, stop), after])
+        return np.concatenate([before, arange(start, stop), after])
 
     def last_ones(self, held: Held, first: Moment = -math.inf, last: Moment = math.inf) -> Array:
         """Of samples that all lie before `start(first)`, the positions of those needed."""
         size = len(held.times.keys)
         if not (size and self.looks_back) or self.keeps_all:
-            return np.arange(size * self.looks_back)
+            return arange(size * self.looks_back)
         is_plain = held.groups is None and held.known is None and self._delay is None
         if is_plain and self._has_no_gaps(held):
-            return np.array([size - 1])
+            return arange(size - 1, size)
         start = self._hidden(held, first)
         held = held.part(slice(start, None)) if start else held
         if held.known is not None:
@@ -204,7 +204,7 @@ class Reach:
         """Of samples that all lie after `stop(last)`, the positions of those needed."""
         size = len(held.times.keys)
         if not (size and self.looks_ahead) or self.keeps_all:
-            return np.arange(size * self.looks_ahead)
+            return arange(size * self.looks_ahead)
         look = FIRST_LOOK if self._is_simple(held) else size
         while look < size and any(
             flags[:look].all() for flags in self.sets(held) if flags is not None
@@ -218,7 +218,7 @@ class Reach:
         """The positions of the samples that any row can need, which is few of a stuck clock's."""
         keys = held.times.keys
         if self.covers or not (keys[1:] == keys[:-1]).any():
-            return np.arange(len(keys))
+            return arange(len(keys))
         order, followed = _versions(held._replace(known=None))
         runs = np.empty(len(keys), np.intp)
         runs[order] = np.cumsum(~followed) - ~followed
@@ -234,7 +234,7 @@ class Reach:
         """
         keys, size = held.times.keys, len(held.times.keys)
         if self.covers or not size:
-            return np.arange(size)
+            return arange(size)
         # In floats, with room for their rounding.
         at, samples = rows.keys * float(rows.type.tick), keys * float(held.times.type.tick)
         start, stop = as_float(self._start), as_float(self._stop)
@@ -303,7 +303,7 @@ class Reach:
         by_delay = self._by_delay(held.times) if latest else None
         for gaps in self.sets(held):
             left_out = gaps if replaced is None else replaced if gaps is None else gaps | replaced
-            rows = np.arange(size) if left_out is None else np.flatnonzero(~left_out)
+            rows = arange(size) if left_out is None else np.flatnonzero(~left_out)
             kept[_last_by_group(rows if latest else rows[::-1], held.groups)] = True
             if by_delay is not None:  # none is known before this one is
                 rows = by_delay if left_out is None else by_delay[~left_out[by_delay]]
@@ -350,7 +350,7 @@ class Reach:
 def _versions(held: Held) -> tuple[Array, Array]:
     """The order by group, time and `known`, and whether the next in it has the same time."""
     keys, groups = held.times.keys, held.groups
-    order = np.arange(len(keys)) if groups is None else np.argsort(groups, kind="stable")
+    order = arange(len(keys)) if groups is None else np.argsort(groups, kind="stable")
     followed = np.zeros(len(keys), bool)
     followed[:-1] = keys[order[1:]] == keys[order[:-1]]
     if groups is not None:

@@ -11,7 +11,7 @@ from .._core.groups import encode_groups, first_rows
 from .._core.series import Series
 from .._tables import Column
 from .._time.times import Times, join_times
-from .._time.units import Array
+from .._time.units import Array, arange
 
 # The most rows that one step takes from an input, unless more than that are held anyway.
 STEP_ROWS = 1 << 20
@@ -62,7 +62,7 @@ class Batch:
         """The keys of one sample for each group that has one at the last of ascending times."""
         keys = self.times.keys
         if not self.by or len(keys) < 2:
-            return self.keys_only()[np.arange(max(len(keys) - 1, 0), len(keys))]
+            return self.keys_only()[arange(max(len(keys) - 1, 0), len(keys))]
         last = self.keys_only()[int(keys.searchsorted(keys[-1])) :]
         return last[first_rows(last.group_codes(threads)[0], threads)]
 

@@ -16,7 +16,7 @@ from .._rules.rule import Rule
 from .._tables import PANDAS
 from .._tables.values import absent
 from .._time.moments import Moment, count_before, count_through, moment_at
-from .._time.units import Array
+from .._time.units import Array, arange
 from .batch import STEP_ROWS, Batch, join
 from .reading import Stream
 from .step import Windows
@@ -148,7 +148,7 @@ class Feed:
             kept = start + self.reach.last_ones(self._described(slice(start, stop)), floor)
             self._last_ones = len(kept)
             if len(kept) and kept[0] + len(kept) < stop:
-                self._keep(np.concatenate([kept, np.arange(stop, len(self.held))]))
+                self._keep(np.concatenate([kept, arange(stop, len(self.held))]))
                 return
             start = stop - len(kept)
         if start:

@@ -19,7 +19,7 @@ from .._time.grid import Grid
 from .._time.moments import Moment, moment_at
 from .._time.times import Times
 from .._time.union import delayed_keys
-from .._time.units import Array
+from .._time.units import Array, arange
 from .batch import STEP_ROWS, Batch, join, join_columns
 from .feed import Feed
 from .pending import GeneratedRows, Pending, pending_rows
@@ -73,7 +73,7 @@ class GridRows(GeneratedRows):
             feed.stream.listeners.append(functools.partial(self._note, feed))
         self._listed = 0
         self._times = self._resolve()
-        super().__init__(feeds, replace(model, times=self._times.at(np.arange(0))), options)
+        super().__init__(feeds, replace(model, times=self._times.at(arange(0))), options)
 
     def _note(self, feed: Feed, batch: Batch) -> None:
         extent, delay = self._extents[feed], feed.model.rule.delay
@@ -92,7 +92,7 @@ class GridRows(GeneratedRows):
             if self._listed == self._times.known and not self._times.final:
                 self._times = self._resolve()
             stop = min(self._listed + max(least, STEP_ROWS), self._times.known)
-            times = self._times.at(np.arange(self._listed, stop))
+            times = self._times.at(arange(self._listed, stop))
             batch = join([self._rows.batch, self._with_columns(Batch(times, [], []))])
             self._rows, self._listed = pending_rows(batch, self._times.floor_from(stop)), stop
         return self._rows if len(self._rows) or not self._times.final else None
@@ -120,7 +120,7 @@ class GroupedGridRows(GeneratedRows):
     def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
         heads = [(feed, feed.stream.head.times) for feed in feeds]
         self._times = GridTimes(grid, heads, options)
-        super().__init__(feeds, replace(model, times=self._times.at(np.arange(0))), options)
+        super().__init__(feeds, replace(model, times=self._times.at(arange(0))), options)
         self._cohorts: list[Cohort] = []  # each is behind the one before it
         self._size = 0  # how many rows were listed last
         shared = [feed.model for feed in feeds if not feed.model.by]
@@ -155,9 +155,9 @@ class GroupedGridRows(GeneratedRows):
             self._size = max(2 * least, min(2 * self._size, STEP_ROWS), 4096)
             goal = cohorts[-2].done if len(cohorts) > 1 else self._times.known
             stop = min(cohort.done + -(-self._size // len(cohort)), goal)
-            times = self._times.at(np.arange(cohort.done, stop))
-            times = times.take(np.arange(len(times.keys)).repeat(len(cohort)))
-            members = np.tile(np.arange(len(cohort)), stop - cohort.done)
+            times = self._times.at(arange(cohort.done, stop))
+            times = times.take(arange(len(times.keys)).repeat(len(cohort)))
+            members = np.tile(arange(len(cohort)), stop - cohort.done)
             batch = Batch(times, [rows_of_column(key, members) for key in cohort.keys], [])
             self._rows = pending_rows(self._with_columns(batch), self._times.floor_from(stop))
         if cohorts and (len(self._rows) or not all(feed.stream.ended for feed in self._shaping)):
@@ -167,10 +167,10 @@ class GroupedGridRows(GeneratedRows):
     def consume(self, count: int) -> Callable[[Any], Any]:
         complete, cohort = super().consume(count), self._cohorts[-1]
         if self._shared.names and len(self._cohorts) > 1:
-            times = cohort.done + np.arange(count) // len(cohort)
+            times = cohort.done + arange(count) // len(cohort)
             complete = functools.partial(self._shared.restore, times)
         elif self._shared.names and not all(feed.stream.ended for feed in self._shaping):
-            complete = functools.partial(self._shared.keep, np.arange(0, count, len(cohort)))
+            complete = functools.partial(self._shared.keep, arange(0, count, len(cohort)))
         cohort.done += count // len(cohort)
         return complete
 
@@ -204,6 +204,6 @@ class SharedColumns:
 
 
 def _in_order(keys: list[Column]) -> list[Column]:
-    labels = group_labels(keys, np.arange(len(keys[0].native)))
+    labels = group_labels(keys, arange(len(keys[0].native)))
     order = np.array(ascending(labels), np.intp)
     return [rows_of_column(key, order) for key in keys]

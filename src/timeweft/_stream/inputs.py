@@ -4,8 +4,6 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from .._core.axis import Axis, first_series_axis, given_axis
 from .._core.order import time_order
 from .._core.samples import arrange
@@ -13,6 +11,7 @@ from .._core.series import Series, read_alone
 from .._errors import AT, Advice, AlignError, Row
 from .._rules.options import Options
 from .._tables import PANDAS, Column, Library, Table, table_library
+from .._time.units import arange
 from .batch import Batch, join
 from .reading import Stream, batches_of, is_axis_stream
 
@@ -124,7 +123,7 @@ def batch_of(axis: Axis) -> Batch:
 
 def emptied(axis: Axis) -> Axis:
     """What describes an axis, without the memory of its rows."""
-    none = Batch(axis.times, [], [])[np.arange(0)]
+    none = Batch(axis.times, [], [])[arange(0)]
     return Axis(axis.label, none.times, [], axis.library, axis.names, [], None, axis.numeric)
 
 

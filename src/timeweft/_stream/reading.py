@@ -10,7 +10,7 @@ from .._core.order import first_step_back, times_ascend
 from .._errors import Advice, AlignError, UnsortedError, null_time_error, unsorted_error
 from .._tables import Column, Library, table_library
 from .._time.times import Times
-from .._time.units import Array
+from .._time.units import Array, arange
 from .batch import Batch, join
 
 
@@ -115,7 +115,7 @@ class Stream:
         while not len(first) and (later := self._next()) is not None:
             first = later
         self._ahead = [first] if len(first) else []
-        self.head = first[np.arange(min(len(first), 1))]
+        self.head = first[arange(min(len(first), 1))]
 
     def read(self, least: int) -> Batch | None:
         """The next batches as one, of about `least` rows if there are as many. None at the end."""
@@ -146,7 +146,7 @@ class Stream:
             self._ahead.append(batch)
         if self._ahead:
             self._ahead = [arrange(join(self._ahead))]
-            self.head = self._ahead[0][np.arange(1)]
+            self.head = self._ahead[0][arange(1)]
 
     def _next(self) -> Batch | None:
         for given in self._given:

@@ -15,6 +15,7 @@ from .._time.moments import Moment, count_before, count_through, moment_at
 from .._time.scales import running_latest, steps_back
 from .._time.times import UNSIGNED, Times, TimeType
 from .._time.union import delayed_keys, is_rounded, repeat_margin
+from .._time.units import arange
 from .batch import STEP_ROWS, Batch, join
 from .feed import Feed
 from .pending import GeneratedRows, Pending, pending_rows
@@ -42,7 +43,7 @@ class Unlisted:
     def _delayed(self, batch: Batch) -> Batch:
         if self._delay is None:
             return Batch(batch.times, batch.by, [])
-        each_alone = np.arange(len(batch)) if self._varies and batch.by else None
+        each_alone = arange(len(batch)) if self._varies and batch.by else None
         try:
             keys = delayed_keys(batch.times, self._delay, each_alone, self._type)
         except AlignError as error:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._errors import AlignError
 from .._kernels import Column, Table
-from .._time.units import Array
+from .._time.units import Array, arange
 from .base import Block, Library, Native, is_blank, type_name
 from .formats import ArrowBased
 from .pandas import LIBRARY as PANDAS
@@ -97,7 +97,7 @@ def read_array(thing: Any) -> Column:
         array = array.astype(object)
     column = PANDAS.column(array)
     if isinstance(thing, np.ma.MaskedArray):
-        rows = np.where(np.ma.getmaskarray(thing), -1, np.arange(len(array)))
+        rows = np.where(np.ma.getmaskarray(thing), -1, arange(len(array)))
         if column.data is not None:
             array = PANDAS.build(column.data, np.zeros(len(array), bool))
         return PANDAS.column(PANDAS.take(array, rows))
@@ -109,7 +109,11 @@ def as_numpy(thing: Any) -> Array:
         array = np.asarray(thing)
     except (ValueError, TypeError) as error:
         raise AlignError(f"expected an array, but NumPy says: {error}") from None
-    if not isinstance(thing, list | tuple) or array.dtype.kind not in "fMmUS":
+    if not isinstance(thing, list | tuple):
+        return array
+    if array.dtype == np.int32 and type(thing[0]) in (int, list, tuple):  # NumPy 1 on Windows
+        return array.astype(np.int64)
+    if array.dtype.kind not in "fMmUS":
         return array
     # To give a list one type, NumPy may round integers, overflow times or turn numbers into text.
     objects = np.asarray(thing, object)

@@ -12,7 +12,7 @@ from pyarrow import types
 from .._errors import AlignError
 from .._kernels import Column, Export, TakenTexts
 from .._machine import threads_for
-from .._time.units import Array
+from .._time.units import Array, arange
 from .._versions import require_version
 from .base import Block, Native
 from .formats import DATE64, ArrowBased
@@ -59,7 +59,7 @@ def _items(array: pa.Array) -> Array:
         return np.zeros(len(array), np.int64)
     before = np.append(0, np.cumsum(_items(array.values) + 1))
     if types.is_fixed_size_list(type):
-        rows: Array = array.offset + np.arange(len(array) + 1)
+        rows: Array = array.offset + arange(len(array) + 1)
         return np.asarray(np.diff(before[rows * type.list_size]))
     offsets: Array = np.frombuffer(
         array.buffers()[1], np.int64 if types.is_large_list(type) else np.int32
@@ -152,7 +152,11 @@ class Arrow(ArrowBased):
         type = native.type
         if types.is_run_end_encoded(type):
             runs = [
-                (chunk.values, np.asarray(chunk.run_ends), chunk.offset + np.arange(len(chunk)))
+                (
+                    chunk.values,
+                    np.asarray(chunk.run_ends),
+                    chunk.offset + arange(len(chunk)),
+                )
                 for chunk in native.chunks
             ]
             parts = [(values, ends.searchsorted(rows, "right")) for values, ends, rows in runs]

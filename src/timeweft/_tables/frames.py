@@ -45,7 +45,9 @@ def temporal_array(data: Array, zone: Any) -> Native:
     if zone is not None:
         dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], tzinfo_of(zone))
     if PRIVATE:
-        return (DatetimeArray if dtype.kind == "M" else TimedeltaArray)._simple_new(data, dtype)
+        return (DatetimeArray if dtype.kind == "M" else TimedeltaArray)._simple_new(
+            data, dtype=dtype
+        )
     if zone is None:
         return data
     return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array

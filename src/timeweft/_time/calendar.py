@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import AlignError
-from .units import Array
+from .units import Array, arange
 
 DAY_SECONDS = 86_400
 # Zones have rules only for the years 1 to 9999.
@@ -123,7 +123,7 @@ def months_later(wall: Array, months: Any) -> Array:
     if np.ndim(months) == 0 and days.size > 64:
         low, high = int(days.min()), int(days.max())
         if high - low < days.size // 2:  # NumPy's calendar is slow, so ask it once for each day
-            each_day = months_later(np.arange(low, high + 1) * DAY_SECONDS, months)
+            each_day = months_later(arange(low, high + 1) * DAY_SECONDS, months)
             return np.asarray(each_day[days - low])
     month = month_of(wall)
     later = month + months
@@ -143,7 +143,7 @@ def seconds_later(seconds: Array, zone: Any, months: Any, wall_seconds: Any) -> 
 
 def move_limits(low: int, high: int, zone: Any, months: int) -> tuple[int, int]:
     """The least and most that `seconds_later` adds to its wall seconds, from `low` to `high`."""
-    days = np.arange(low - 2 * DAY_SECONDS, high + 3 * DAY_SECONDS, DAY_SECONDS, dtype=np.int64)
+    days = arange(low - 2 * DAY_SECONDS, high + 3 * DAY_SECONDS, DAY_SECONDS)
     leeway = 0 if zone is None else int(np.ptp(utc_offsets(days, zone)))
     moves = months_later(days, months)
     return int(moves.min()) - leeway, int(moves.max()) + leeway

@@ -10,7 +10,7 @@ from .._errors import AlignError
 from .calendar import seconds_later
 from .durations import Duration
 from .times import Times
-from .units import FLOAT64, INT64, SECOND, UINT64, Array
+from .units import FLOAT64, INT64, SECOND, UINT64, Array, arange
 
 WIDE = np.dtype([("high", np.int64), ("low", np.uint64)], align=True)
 # No two 64-bit times in any unit are this far apart, and sums of it stay within 128 bits.
@@ -138,9 +138,9 @@ def running_latest(keys: Array, starts: Array | None = None) -> Array:
     # In the order of stretch, then key, a running maximum never crosses a stretch's start.
     stretch = np.sort(np.zeros(1, np.intp) if starts is None else starts)
     parts = [keys["low"], keys["high"]] if keys.dtype == WIDE else [keys]
-    order = np.lexsort([*parts, stretch.searchsorted(np.arange(len(keys)), "right")])
+    order = np.lexsort([*parts, stretch.searchsorted(arange(len(keys)), "right")])
     ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
+    ranks[order] = arange(len(order))
     return keys[order[np.maximum.accumulate(ranks)]]
 
 

@@ -18,7 +18,7 @@ from .margin import check_fine_enough, margin_of
 from .scales import Moved, Scale, as_numbers, rescale
 from .steps import EvenSteps, Places, RealSteps, Steps, WallSteps, ceil_div, follows_wall
 from .times import REAL, UNSIGNED, UNTYPED, WHOLE, Times, TimeType
-from .units import Array, coarsest_tick
+from .units import Array, arange, coarsest_tick
 
 # Sums and differences of numbers below this fit in int64.
 SAFE = 2**62
@@ -67,7 +67,7 @@ class Ticks:
         return np.cumsum(self.counts)
 
     def _times(self, origins: Array, steps: Array, spare: bool) -> Times:
-        places = None
+        places, steps = None, steps.astype(np.int64, copy=False)
         if self._placed:
             if origins.size > 1:
                 origins, steps = np.broadcast_arrays(origins, steps)
@@ -92,7 +92,7 @@ class Ticks:
         return self.times(pieces, rows - (self.stops[pieces] - self.counts[pieces])), pieces
 
     def all_times(self) -> Times:
-        steps = np.arange(self.total, dtype=np.int64)
+        steps = arange(self.total)
         if len(self.counts) == 1:
             return self._times(self.origins, steps, True)
         steps -= np.repeat(self.stops - self.counts, self.counts)
@@ -186,7 +186,7 @@ class _Resolver:
         """The first step that `passes`, which is within `doubt` of the guess."""
         low = np.atleast_2d(np.asarray(guess, np.int64)) - doubt - 1
         if doubt <= FEW_STEPS and low.size <= 1000:  # one call for all costs less than bisecting
-            failing = ~passes(low + np.arange(1, 2 * doubt + 1)[:, None, None])
+            failing = ~passes(low + arange(1, 2 * doubt + 1)[:, None, None])
             return np.asarray(low + 1 + failing.sum(axis=0))
         for bit in reversed(range((2 * doubt + 1).bit_length())):
             low = low + ~passes(low + (1 << bit)) * (1 << bit)
@@ -217,7 +217,7 @@ class _Resolver:
         if not doubt:
             return guess
         clock = Clock(self.type, self.step, times.type, delay=timing.delay, offset=offset)
-        lane, each_alone = clock.lane(), np.arange(len(times.keys))
+        lane, each_alone = clock.lane(), arange(len(times.keys))
 
         def passes(steps: Array, wide: bool = False) -> Array:
             arrays = lane.arrays(self.grid_times(origins, steps), wide)

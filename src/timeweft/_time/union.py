@@ -11,7 +11,7 @@ from .durations import Duration
 from .margin import Margin, margin_of
 from .scales import Moved, exact_floats, running_latest
 from .times import REAL, UNSIGNED, UNTYPED, WHOLE, Times, TimeType, time_type
-from .units import NAT, UINT64, Array
+from .units import NAT, UINT64, Array, arange
 
 # The type of a series' times, and its delay.
 Kind: TypeAlias = tuple[TimeType, Duration | None]
@@ -56,7 +56,7 @@ def is_rounded(delay: Duration | None, type: TimeType) -> bool:
 def _with_groups(keys: Array, counts: Array) -> Array:
     """Complex numbers, which sort by group and then by key."""
     pairs = np.empty(len(keys), np.complex128)
-    pairs.real, pairs.imag = np.arange(len(counts)).repeat(counts), keys
+    pairs.real, pairs.imag = arange(len(counts)).repeat(counts), keys
     return pairs
 
 

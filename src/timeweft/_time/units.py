@@ -20,6 +20,11 @@ NANOSECONDS = {"D": DAY, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 UNITS = {tick: unit for unit, tick in NANOSECONDS.items()}
 
 
+def arange(*bounds: int) -> Array:
+    """Positions of 64 bits, as the kernels take them. NumPy 1 on Windows would give 32."""
+    return np.arange(*bounds, dtype=np.int64)
+
+
 @functools.cache
 def tick_of(dtype: np.dtype[Any]) -> int:
     """Nanoseconds per unit."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._errors import AlignError, Option
 from .._tables import Column, as_numpy, read_array
-from .._time.units import Array
+from .._time.units import Array, arange
 
 SHAPED = (np.ndarray, pd.arrays.DatetimeArray)
 FLAT = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
@@ -25,7 +25,7 @@ def flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
 
 
 def _broadcast_column(column: Column, shape: tuple[int, ...], to: tuple[int, ...]) -> Column:
-    rows = np.broadcast_to(np.arange(len(column)).reshape(shape), to).flatten()
+    rows = np.broadcast_to(arange(len(column)).reshape(shape), to).flatten()
     return column.library.column(column.library.take(column.native, rows))
 
 

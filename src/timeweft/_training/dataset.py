@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 
 from .._machine import check_result_fits
-from .._time.units import Array
+from .._time.units import Array, arange
 from .anchors import GridAnchors, ListedAnchors
 from .batch import Batch
 from .pickling import dumps
@@ -70,7 +70,7 @@ class Dataset(Generic[Item]):
         if isinstance(index, slice):
             picked = range(*index.indices(size))
             step = picked.step if len(picked) > 1 else 1
-            return picked.start + np.arange(len(picked), dtype=np.int64) * step, (len(picked),)
+            return picked.start + arange(len(picked)) * step, (len(picked),)
         numbers = np.asarray(index)
         if not numbers.size:
             return np.zeros(0, np.int64), numbers.shape

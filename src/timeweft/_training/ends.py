@@ -12,7 +12,7 @@ from .._time.durations import Duration
 from .._time.limits import Shift, lengths
 from .._time.offsets import Offsets
 from .._time.times import UNTYPED, Times
-from .._time.units import NAT, Array
+from .._time.units import NAT, Array, arange
 from .prepared import Prepared
 
 
@@ -41,7 +41,7 @@ class Ending:
         self._ends = first.with_keys(np.stack([last.times.keys for last in lasts], axis=1))
         self._unseen = ~np.stack([last.seen for last in lasts], axis=1)
         self._columns = np.concatenate(columns)
-        self._series = np.arange(len(columns)).repeat(list(map(len, columns)))
+        self._series = arange(len(columns)).repeat(list(map(len, columns)))
         self._safe = shift.safe_until(first.with_keys(self._ends.keys.min(axis=1)), like.type)
         self._safe[self._unseen.any(axis=1)] = -np.inf
         # Only the calendar can tell whether such a total as "1mo" and "-30D" is positive.

@@ -20,7 +20,7 @@ from .._time.grid import Grid
 from .._time.limits import read_limit
 from .._time.ticks import Extent, resolve
 from .._time.times import UNTYPED, Times, check_comparable
-from .._time.units import Array
+from .._time.units import Array, arange
 from .anchors import GridAnchors, ListedAnchors
 from .prepared import Prepared
 
@@ -84,7 +84,7 @@ def _joint_groups(
         once = np.ones(len(groups.codes), np.intp)
         labels.append([groups.column(key, library, once) for key in keys])
     if len(grouped) == 1:
-        places = np.arange(len(labels[0][0]))
+        places = arange(len(labels[0][0]))
         return labels[0], [places if n in grouped else None for n in range(len(sources))]
     codes, count = encode_groups(labels, [owners[n] for n in grouped], None)
     holders, firsts, seen = [], [], np.zeros(count, bool)
@@ -94,7 +94,7 @@ def _joint_groups(
         firsts.append(own[new])
         seen[own] = True
     joint, place_of = GroupList(holders, np.concatenate(firsts), count), np.zeros(count, np.intp)
-    place_of[joint.codes] = np.arange(len(joint.codes))
+    place_of[joint.codes] = arange(len(joint.codes))
     found = dict(zip(grouped, map(place_of.take, codes)))
     once = np.ones(len(joint.codes), np.intp)
     return [joint.column(key, library, once) for key in keys], list(

@@ -18,7 +18,7 @@ from .._tables.times import time_column
 from .._time.limits import Shift, no_offsets, read_limit
 from .._time.offsets import read_offsets
 from .._time.times import Times
-from .._time.units import Array
+from .._time.units import Array, arange
 from .aligner import Aligner, prepared_of
 from .anchors import GridAnchors
 from .dataset import Dataset
@@ -113,7 +113,7 @@ class Examples(Dataset[dict[Any, Array]]):
             used = anchors.counts > 0
             rows = np.append(anchors.firsts[used], (anchors.firsts + anchors.counts - 1)[used])
         else:
-            rows = np.arange(len(self), dtype=np.int64)
+            rows = arange(len(self))
         sizes = np.abs(anchors.at(rows)[0].keys.astype(np.float64))
         return rows[[np.where(np.isfinite(sizes), sizes, 0).argmax()]]
 

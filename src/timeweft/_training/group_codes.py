@@ -10,7 +10,7 @@ from .._core.group_list import GroupList
 from .._core.groups import check_alike, encode_groups, first_rows, group_labels
 from .._errors import AlignError, Option
 from .._tables import Column
-from .._time.units import Array
+from .._time.units import Array, arange
 from .arguments import group_columns
 
 GROUPS = Option("groups")
@@ -50,7 +50,7 @@ class GroupCodes:
         if len(columns) != self._groups.keys:
             raise AlignError(owner, f" has {len(columns)} keys, but `by` has {self._groups.keys}.")
         if len(columns[0]) <= FEW_LABELS:
-            return self._look_up(group_labels(columns, np.arange(len(columns[0]))), owner)
+            return self._look_up(group_labels(columns, arange(len(columns[0]))), owner)
         (codes,), count = encode_groups([columns], [owner], self._threads)
         rows = first_rows(codes, self._threads)
         replacements = np.zeros(count, np.int32)

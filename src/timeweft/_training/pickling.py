@@ -11,7 +11,7 @@ import numpy as np
 
 from .._errors import AlignError
 from .._tables import read_array
-from .._time.units import Array
+from .._time.units import Array, arange
 
 
 def _mapping_of(array: Array) -> np.memmap[Any, Any] | None:
@@ -37,7 +37,7 @@ def _own_rows(array: Any) -> Any:
     """A pyarrow array without the rest of the buffers that it is a slice of."""
     try:
         column = read_array(array)
-        taken = column.library.take(column.native, np.arange(len(array)))
+        taken = column.library.take(column.native, arange(len(array)))
     except AlignError:  # a type that Arrow cannot take rows of
         return NotImplemented
     return (taken.chunks[0] if taken.num_chunks == 1 else taken).__reduce__()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._time.units import Array
+from .._time.units import Array, arange
 
 # So many rows are tested at a time.
 CHUNK = 1 << 16
@@ -13,7 +13,7 @@ CHUNK = 1 << 16
 def counting(counts: Array) -> Array:
     """0 to `count - 1` for each count, end to end."""
     stops = np.cumsum(counts, dtype=np.int64)
-    return np.arange(counts.sum(), dtype=np.int64) - np.repeat(stops - counts, counts)
+    return arange(counts.sum()) - np.repeat(stops - counts, counts)
 
 
 class Selection:
@@ -55,7 +55,7 @@ class Selection:
         """The items whose rows pass a test, which gets them a chunk at a time."""
         parts = []
         for first in range(0, self.size, CHUNK):
-            rows = self.rows(np.arange(first, min(first + CHUNK, self.size), dtype=np.int64))
+            rows = self.rows(arange(first, min(first + CHUNK, self.size)))
             parts.append(Selection.of_rows(rows[test(rows)]))
         return Selection.joined(parts)
 

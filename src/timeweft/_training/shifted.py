@@ -10,7 +10,7 @@ from .._time.offsets import Offsets
 from .._time.scales import steps_back
 from .._time.shifts import shifts_for
 from .._time.times import UNTYPED, Times
-from .._time.units import Array
+from .._time.units import Array, arange
 
 # From so many anchors with few offsets on, walking along the anchors beats a search for each.
 MANY_ANCHORS = 1024
@@ -18,7 +18,7 @@ MANY_ANCHORS = 1024
 
 @functools.lru_cache(maxsize=64)
 def _few_bounds(count: int, length: int) -> Array:
-    return np.arange(0, count * length + 1, length, dtype=np.intp)
+    return arange(0, count * length + 1, length)
 
 
 def even_bounds(count: int, length: int) -> Array:
@@ -76,9 +76,9 @@ class ShiftedRows(Rows):
         size, count = len(self.times.keys), self._count
         if count == 1:
             return anchors
-        turns = np.arange(count, dtype=np.intp)[:, None]
+        turns = arange(count)[:, None]
         places = turns if self._places is None else self._places[:, None]
-        rows = np.arange(size, dtype=np.intp) if anchors.order is None else anchors.order
+        rows = arange(size) if anchors.order is None else anchors.order
         return Pieces(
             np.append(turns * size + anchors.bounds[:-1], size * count),
             None if anchors.groups is None else np.tile(anchors.groups, count),

@@ -16,7 +16,7 @@ from .._tables.numpy import object_array
 from .._tables.times import read_times, time_column
 from .._time.grid import Grid
 from .._time.times import Times
-from .._time.units import Array
+from .._time.units import Array, arange
 from .anchors import GridAnchors, ListedAnchors
 from .dataset import Dataset, Index
 from .prepared import Prepared, finished
@@ -82,7 +82,7 @@ class Windows(Dataset[Array]):
 
     @functools.cached_property
     def _steps(self) -> Array:
-        return np.arange(self._rows_each, dtype=np.int64)
+        return arange(self._rows_each)
 
     def _times(self, rows: Array) -> tuple[Times, Array]:
         return self._anchors.following(rows, self._steps if len(rows) else rows)

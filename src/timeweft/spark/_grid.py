@@ -19,7 +19,7 @@ from .._time.grid import Grid, PlacedRows
 from .._time.scales import Moved
 from .._time.ticks import Extent, Ticks, Timing, resolve
 from .._time.times import UNTYPED, Times
-from .._time.units import Array
+from .._time.units import Array, arange
 from ._parcels import slices
 from ._parts import TIME, Input, Part, SeriesPart, read_times, stacked
 from ._types import conformed
@@ -104,7 +104,7 @@ class GridAxis:
         groups = extents if self.keys else extents[:1]
         ticks = self._resolve(groups)
         sizes = ticks.counts.reshape(len(groups), len(self.grid.spans)).sum(axis=1)
-        owners = np.arange(len(extents)) % len(groups)
+        owners = arange(len(extents)) % len(groups)
         return ticks, (sizes.cumsum() - sizes)[owners], sizes[owners]
 
     def add_sizes(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -122,7 +122,7 @@ class GridAxis:
             ends = lengths.cumsum()
             shifts = firsts + starts - (ends - lengths)
             for first in range(0, int(ends[-1]), most):
-                wanted = np.arange(first, min(first + most, ends[-1]))
+                wanted = arange(first, min(first + most, ends[-1]))
                 owners = ends.searchsorted(wanted, "right")
                 times, _ = ticks.at(wanted + shifts[owners])
                 columns = [*(extents[key].take(owners) for key in self.keys), times.values()]

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._time.units import Array
+from .._time.units import Array, arange
 from ._parts import KNOWN, TIME, SeriesPart, read_times
 
 
@@ -14,7 +14,7 @@ def in_sample_order(table: pa.Table, part: SeriesPart) -> tuple[pa.Table, Array]
     # Ties are broken below. The stable sort merges runs, and the other is faster without any.
     in_runs = np.count_nonzero(times[1:] < times[:-1]) < len(times) / 64
     order = np.argsort(times, kind="stable" if in_runs else None)
-    bounds = np.array([0, len(order)])
+    bounds = np.array([0, len(order)], np.intp)
     if part.keys and len(table):
         codes = _group_codes([table[key] for key in part.keys])
         bounds = np.append(0, np.bincount(codes).cumsum())
@@ -67,7 +67,7 @@ def _ranks(values: pa.Array) -> Array:
         values = pa.array(np.where(bits < 0, bits ^ (2**63 - 1), bits))  # -0.0 is below 0.0
     elif pa.types.is_struct(type):
         fields = np.column_stack([nulls, *map(_ranks, values.flatten())])
-        values = _sequences(fields.ravel(), np.arange(len(values) + 1) * fields.shape[1])
+        values = _sequences(fields.ravel(), arange(len(values) + 1) * fields.shape[1])
     elif pa.types.is_nested(type):
         values = _sequences(_ranks(values.values), values.offsets.to_numpy())
     ranks = pc.rank(values, tiebreaker="dense").to_numpy().astype(np.int64)

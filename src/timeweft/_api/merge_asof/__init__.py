@@ -13,6 +13,7 @@ from ..._rules.merge_names import Keys, MergeError, add_suffixes, is_name, resol
 from ..._rules.options import Direction
 from ..._tables import PANDAS, Column
 from ..._tables.frames import header_of, row_numbers
+from ..._time.units import arange
 from .matching import Matching
 from .side import Side
 
@@ -167,7 +168,7 @@ def _with_metadata(
     result.flags.allows_duplicate_labels = left.flags.allows_duplicate_labels
     # pandas heeds the right's attrs and flags only if its rows stay as they are.
     has_metadata = right.attrs or not right.flags.allows_duplicate_labels
-    if has_metadata and np.array_equal(matching.rows, np.arange(len(right))):
+    if has_metadata and np.array_equal(matching.rows, arange(len(right))):
         result.flags.allows_duplicate_labels &= right.flags.allows_duplicate_labels
         if left.attrs == right.attrs:
             result.attrs = copy.deepcopy(left.attrs)

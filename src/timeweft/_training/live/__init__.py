@@ -27,7 +27,7 @@ from ..._tables.times import read_times
 from ..._time.moments import Moment, at_or_before, moment_at
 from ..._time.offsets import Offsets, read_offsets
 from ..._time.times import UNTYPED, Times, check_comparable
-from ..._time.units import FLOAT32, Array
+from ..._time.units import FLOAT32, Array, arange
 from ..arguments import check_out, flatten, group_columns
 from .feed import Feed, Outline
 from .history import History, Horizon, extent
@@ -186,7 +186,7 @@ class Live(_kernels.Store):
         for ours, theirs in zip(self._examples, zip(*labels)):
             check_alike([list(ours.values()), theirs], ["the series", owner])
         numbers = np.zeros(count, np.int32)
-        numbers[codes[rows]] = np.arange(len(rows))
+        numbers[codes[rows]] = arange(len(rows))
         return np.broadcast_to(numbers[codes].reshape(joint), shape).flatten(), labels
 
     def _push(self, name: Any, time: Any, values: Any, group: Any) -> None:
