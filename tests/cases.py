@@ -15,6 +15,8 @@ from drawing import COMPUTING, call_of, change_rules, random_case, tick_of
 
 import timeweft as tw
 
+CASTS_VIEWS = int(pa.__version__.partition(".")[0]) >= 18
+
 RULES_PER_SEED = 10
 
 
@@ -23,7 +25,7 @@ def as_lists(table):
     if isinstance(table, pd.DataFrame):
         arrays = {name: pa.array(column, from_pandas=True) for name, column in table.items()}
     else:
-        table = table.to_arrow() if isinstance(table, pl.DataFrame) else table
+        table = table.rechunk().to_arrow() if isinstance(table, pl.DataFrame) else table
         arrays = dict(zip(table.column_names, table.columns))
     lists = {}
     for name, array in arrays.items():

@@ -38,7 +38,7 @@ def narrowed(name):
 
 
 NARROW = ModuleType("numpy")
-vars(NARROW).update(vars(np), **{name: narrowed(name) for name in MAKERS})
+vars(NARROW).update({name: narrowed(name) for name in MAKERS}, __getattr__=np.__getattribute__)
 
 
 @pytest.fixture(autouse=True)

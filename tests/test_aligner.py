@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from cases import CASTS_VIEWS
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import irregular
@@ -311,7 +312,7 @@ def test_a_slice_pickles_without_its_parent(library):
     numbers = np.arange(50_000)
     text = pa.array(np.char.add("a name of some length ", numbers.astype(str)))
     vectors = pa.FixedSizeListArray.from_arrays(numbers.repeat(2), 2)
-    views = text.cast(pa.string_view()) if library == "arrow" else text
+    views = text.cast(pa.string_view()) if library == "arrow" and CASTS_VIEWS else text
     table = pa.table({"time": numbers, "g": text, "h": views, "v": vectors})
     table = {
         "arrow": lambda: table,

@@ -221,6 +221,8 @@ def test_every_kind_of_stream():
 
 @pytest.mark.parametrize("scan", [pl.scan_parquet, ds.dataset])
 def test_lazy_tables_are_streamed(scan, tmp_path):
+    if scan is pl.scan_parquet and not hasattr(pl.LazyFrame, "collect_batches"):
+        pytest.skip("this Polars cannot give a result in batches")
     whole = pl.DataFrame({"time": np.arange(600), "v": np.arange(600.0)})
     for number, part in enumerate(whole.iter_slices(200)):
         part.write_parquet(tmp_path / f"{number}.parquet")

@@ -453,7 +453,7 @@ def test_a_time_far_in_the_future_loses_nothing(year, direction):
         now = START + step * SECOND
         live.push("x", now, step)
         if step == 100:
-            assert live.array(far) == live.array([now, far])[1] == step
+            assert live.array(far) == live.array([now.as_unit("us"), far])[1] == step
         if step == 200:
             live.push("x", far, -1)
         assert live.array(now, offsets=["-10s"] if step > 9 else ["0s"]) == step - 10 * (step > 9)

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from cases import CASTS_VIEWS
 
 import timeweft as tw
 
@@ -215,7 +216,7 @@ def test_every_type_in_every_role(make, column):
 
 
 def test_the_usual_types_are_never_refused():
-    unusual = ("list_view", "run_end", "union")
+    unusual = ("list_view", "run_end", "union", *["_view"] * (not CASTS_VIEWS))
     for make, column in (param.values for param in COLUMNS):
         table = make({"time": [1, 2, 3], "x": column})
         name = str(getattr(column, "dtype", None) or column.type)

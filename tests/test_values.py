@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from cases import as_lists
+from cases import CASTS_VIEWS, as_lists
 
 import timeweft as tw
 
@@ -77,6 +77,8 @@ def test_pandas_types(values, dtype):
 @pytest.mark.parametrize("column", ARROW_COLUMNS, ids=lambda column: str(column.type))
 @pytest.mark.parametrize("library", ["arrow", "polars"])
 def test_arrow_types_chunked_and_sliced(column, library):
+    if column.type == pa.string_view() and not CASTS_VIEWS:
+        pytest.skip("string views need pyarrow 18")
     part = pa.table({"time": [1, 2], "v": column})
     table = pa.concat_tables([part.slice(0, 1), part.slice(0, 0), part.slice(1)])
     if library == "polars":

@@ -244,6 +244,8 @@ class Arrow(ArrowBased):
             raise AlignError(f"a {native.type} column cannot be read as values: {error}") from None
 
     def nulls(self, native: Native) -> Array:
+        if types.is_union(native.type):  # early versions ignore where a slice of one begins
+            return np.array([value is None for value in self.objects(native)], bool)
         return np.asarray(native.is_null())
 
     def take(self, native: Native, rows: Array) -> Native:

@@ -210,7 +210,7 @@ class RealSteps:
         return np.zeros(1)
 
     def count_to(self, origins: Array, keys: Any) -> Array:
-        from_origin = np.asarray(keys, np.float64) - origins / self._denominator
+        from_origin = np.asarray(keys, np.float64) - origins / float(self._denominator)
         return np.asarray(np.ceil(from_origin / (self._size / self._denominator)), np.int64)
 
     def advanced(self, origins: Array, steps: Array) -> Array:
@@ -222,7 +222,7 @@ class RealSteps:
     def keys(self, origins: Array, steps: Array, spare: bool = False) -> Array:
         keys = steps * self._size
         keys = np.add(keys, origins, out=keys if spare else None)
-        return np.divide(keys, self._denominator, out=keys)
+        return np.divide(keys, float(self._denominator), out=keys)
 
 
 Steps: TypeAlias = EvenSteps | WallSteps | RealSteps
