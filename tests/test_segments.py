@@ -179,3 +179,40 @@ def test_each_name_of_a_long_table_has_its_own_type():
     }
     assert {name: str(wide[name].dtype) for name in types} == types
     assert [wide[name][0] for name in values] == [own[0] for own in values.values()]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pa.table, pl.DataFrame])
+@pytest.mark.parametrize("odd", [None, 0, 9, 29])
+@pytest.mark.parametrize("given", [False, True])
+def test_many_segments_of_which_one_changes_the_types(make, odd, given):
+    def segment(number):
+        unit = "ns" if number == odd else "ms"
+        times = (np.arange(number % 4 + 2) * 1000).astype("M8[ms]").astype(f"M8[{unit}]")
+        late = {
+            "time": times[1:],
+            "b": np.arange(1, len(times)) + number,
+            "c": ["x"] * (len(times) - 1),
+        }
+        return [make({"time": times, "a": np.ones(len(times)) * number}), make(late)]
+
+    segments = list(map(segment, range(30)))
+    axes = [own[0] for own in segments] if given else [None] * 30
+    segments = [own[given:] for own in segments]
+    found = tw.align_segments(segments, axes if given else None, age=True, threads=2)
+    parts = [as_lists(tw.align(own, at, age=True)) for own, at in zip(segments, axes)]
+    assert len(found) == sum(len(part["a"]) for part in parts)
+    for name in "abc":
+        assert as_lists(found)[name] == [value for part in parts for value in part[name]]
+    ages = pa.table(found)["b_age"]
+    assert ages.type == pa.duration("ms" if odd is None else "ns")
+    assert set(ages.cast(pa.int64()).to_pylist()) == {0, None}
+
+
+def test_a_fault_in_any_of_many_segments_is_named():
+    good, bad = (
+        [pd.DataFrame({"time": [1, 2]}), pd.DataFrame({"time": times, "v": 1.0})]
+        for times in ([1, 2], [2, 1])
+    )
+    for place in (0, 9, 19):
+        with pytest.raises(tw.UnsortedError, match=f"segment {place}"):
+            tw.align_segments([bad if number == place else good for number in range(20)])

@@ -253,8 +253,8 @@ cdef class ArrowReader:
         cdef ArrowData source = ArrowData.__new__(ArrowData, native, self.converts)
         cdef index_t i, count = source.schema.n_children
         table.library, table.origin, table.reader, table.source = self.library, native, self, source
-        table.names = [source.schema.children[i].name.decode() for i in range(count)]
-        table.columns = [None] * count
+        table.names = untracked([source.schema.children[i].name.decode() for i in range(count)])
+        table.columns = untracked([None] * count)
         if source.unread:
             table.source = None
             table.origin = [self.library.native_at(native, i) for i in range(count)]

@@ -102,7 +102,7 @@ cdef class Series:
         """Lists of positions are never changed, so they are those of `previous` where equal."""
         cdef Table table = self.table
         cdef index_t position, key, count = len(table.names)
-        self.key_positions, self.by = [], NO_COLUMNS
+        self.key_positions, self.by = untracked([]), NO_COLUMNS
         self.take_times(self.find_key(on, "on"))
         key = self.key_positions[0] if self.key_positions else NOWHERE
         if picks_columns:
@@ -112,7 +112,7 @@ cdef class Series:
             self.positions = previous.positions
         else:
             self.positions = [position for position in range(count) if position != key]
-        self.columns, self.names = [], []
+        self.columns, self.names = untracked([]), untracked([])
         for position in self.positions:
             self.columns.append(table.column(position))
             self.names.append(table.names[position])

@@ -4,7 +4,14 @@
 cdef enum:
     BARE, WRAPPED, TEMPORAL, MASKED, ARROW_TEXT, OTHER
 
-cdef index_t FIRST_COLUMN = 0
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void*)
+
+
+cdef inline list untracked(list items):
+    """For a list that cannot be in a cycle. Thousands of those would set off full collections."""
+    PyObject_GC_UnTrack(<void*>items)
+    return items
 
 
 @cython.final
@@ -138,9 +145,9 @@ cdef class PandasReader:
         table.library, table.pandas, table.index = self.library, self, axes[1 - table.indexed]
         if not table.indexed:
             table.header = axes[0]
-            table.names = self.names(table.header)
+            table.names = untracked(self.names(table.header))
         count = len(table.names)
-        table.columns = [None] * count
+        table.columns = untracked([None] * count)
         if not self.private:
             table.origin = self.library.natives_of(data)
             return 0

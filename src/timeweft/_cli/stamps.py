@@ -95,8 +95,8 @@ class Stamps(Values):
         # Arrow parses ISO 8601 soonest, but would not tell of another offset.
         zone, given = getattr(self._type, "tz", None), self._reading.time_format
         same = zone in (None, "UTC") or not pc.ends_with(cells, zone).false_count
-        times = cast_or_none(cells, self._type) if self._spellings and same and not given else None
-        if times is not None:
+        quick = self._spellings and same and not given and not self._may_wrap(cells)
+        if quick and (times := cast_or_none(cells, self._type)) is not None:
             return times
         times, left = pa.nulls(len(cells), self._type), cells
         for spelling in self._spellings:
@@ -106,6 +106,11 @@ class Stamps(Values):
             left = blanked(left, times.is_valid())
         self._learn(first_of(left, left.is_valid(), start))
         return self._datetimes(cells, start)
+
+    def _may_wrap(self, cells: Cells) -> bool:
+        """pyarrow 21 would read the year 9999 in nanoseconds as 1815."""
+        ends = pc.min_max(cells).as_py().values() if getattr(self._type, "unit", 0) == "ns" else ()
+        return not all("1678" < text < "2262" for text in ends)
 
     def _learn(self, cell: Cell) -> None:
         """Add the spelling of a cell that no known one fits, or blame that cell."""

@@ -89,16 +89,21 @@ def prepare(series: list[Series], at: Any, options: Options) -> Segment:
     return Segment(axis, rows, series)
 
 
-def lay_out(segments: Sequence[Segment], plans: Sequence[Plan]) -> Result:
-    """The segments' rows stacked, ready to be filled. Their plans must agree on the layout."""
-    total = 0
-    for segment in segments:
-        total += len(segment.axis.times.keys)
-    result, offset = Result(plans[0], total, segments[0].axis), 0
+def rows_in(segments: Sequence[Segment]) -> int:
+    return sum(len(segment.axis.times.keys) for segment in segments)
+
+
+def lay_out(result: Result, segments: Sequence[Segment], plans: Sequence[Plan], row: int) -> None:
+    """Stack the segments from `row` on, ready to be filled. Their plans must suit the result."""
     for (axis, rows, series), plan in zip(segments, plans):
-        result.match(plan, series, rows, axis.label, offset)
-        result.copy(axis, offset)
-        offset += len(axis.times.keys)
+        result.match(plan, series, rows, axis.label, row)
+        result.copy(axis, row)
+        row += len(axis.times.keys)
+
+
+def result_for(segment: Segment, plan: Plan) -> Result:
+    result = Result(plan, len(segment.axis.times.keys), segment.axis)
+    lay_out(result, [segment], [plan], 0)
     return result
 
 
@@ -129,7 +134,7 @@ def build_table(segment: Segment, options: Options) -> Any:
     axis, _, series = segment
     plan, threads = plan_for(axis, series, options), options.threads
     names = result_names(axis, series, plan)
-    result = lay_out([segment], [plan])
+    result = result_for(segment, plan)
 
     def table() -> Any:
         return result.table(names, copied_index(axis.index), threads)

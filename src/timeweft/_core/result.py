@@ -105,6 +105,10 @@ class Result:
             self._raise(faults)
         return meantime
 
+    def begin_again(self) -> None:
+        """Take jobs for the next `fill`, apart from those that are under way or done."""
+        self._run = _kernels.Run(self.blocks)
+
     def _raise(self, faults: int) -> None:
         if faults & _kernels.UNSORTED:
             for series, _, _ in self._matched:

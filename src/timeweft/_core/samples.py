@@ -51,7 +51,7 @@ def arrange(
     )
     if left:
         # One thread sorts a series, so several are sorted side by side.
-        sorting = sum(len(one.times.keys) for one in left if one.rule.sort or one.rule.rearranges)
+        sorting = sum(len(one.times.keys) for one in left if one.rule.sort)
         take_each(arrange_one, left, sorting // len(left), threads)
 
 

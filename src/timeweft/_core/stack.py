@@ -1,43 +1,55 @@
 """Bringing several segments into one shape, and stacking their rows."""
 
-from collections.abc import Hashable, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from .._errors import AlignError, ColumnName
-from .._rules.options import Options
-from .._tables import PANDAS, Column, Library, is_blank, native_of, read_array, type_name
+from .._errors import AlignError
+from .._rules.options import Options, Source
+from .._tables import (
+    PANDAS,
+    is_in_memory,
+    native_of,
+    read_array,
+)
 from .._time.times import UNTYPED, Times
-from .._time.units import SECOND, arange, in_unit, tick_of
-from .axis import GENERATED, Axis, rows_of_column
-from .driver import Segment, copied_index, lay_out, prepare, result_names
-from .group_list import join_labels
-from .plan import Plan, findings_for, plan_for
+from .._time.units import arange
+from .axis import Axis
+from .driver import Segment, copied_index, lay_out, prepare, result_names, rows_in
+from .plan import Plan, plan_for
+from .result import Result
 from .series import Series, read_series
-from .views import convertible
+from .unify import common_plans, unify
+
+# So many segments are read while as many are filled.
+AT_ONCE = 8
 
 
 def stacked_table(
     items: list[tuple[Hashable, Any]], axes: list[Any], options: Options, label: Hashable | None
 ) -> Any:
     """`axes` has each segment's `at`."""
-    read = [read_series(own, options, at is None, (key,)) for (key, own), at in zip(items, axes)]
-    _lend_time_type([series for found in read for series in found])
-    segments: list[Segment] = []
-    for (key, _), found, at in zip(items, read, axes):
-        segments.append(prepare(_in_order_of(read[0], found, at is None), at, options))
-        _reorder_axis(segments[-1].axis, segments[0].axis.names)
-        _check_same_columns(segments[0], segments[-1], items[0][0], key)
+    coming = _segments(items, axes, options)
+    segments = list(islice(coming, AT_ONCE))
+    result, plans = None, list[Plan]()
+    if len(items) > AT_ONCE and (rows := _expected_rows(items, axes)):
+        result, plans = _fill_while_reading(segments, coming, rows, options)
+    segments += coming
     first, library = segments[0], segments[0].axis.library
     for segment in segments:
-        segment.axis.library = library
         segment.axis.owned &= len(segments) == 1
-    plans = _plans(segments, options)
+    filled = len(plans)
+    if filled < len(segments) or not _has_only_numbers(first, plans[0]):
+        plans = common_plans(segments, options)
     names = result_names(first.axis, first.series, plans[0], *[label] * (label is not None))
-    result = lay_out(segments, plans)
+    # A later segment may have changed the type of a column in all of them.
+    holds = result is not None and all(plan.layout is result.layout for plan in plans[:filled])
+    if result is None or not holds or result.rows != rows_in(segments):
+        result, filled = Result(plans[0], rows_in(segments), first.axis), 0
+    lay_out(result, segments[filled:], plans[filled:], rows_in(segments[:filled]))
     result.fill(options.threads)
     labels = []
     if label is not None:
@@ -49,116 +61,77 @@ def stacked_table(
     )
 
 
-def _plans(segments: list[Segment], options: Options) -> list[Plan]:
-    """Plans that agree on the layout, after bringing the columns to one type each."""
-    axes, _, found = zip(*segments)
-    library = axes[0].library
-    for place, name in enumerate(axes[0].names):
-        columns = [axis.columns[place] for axis in axes]
-        is_label = axes[0].label is GENERATED and place < len(axes[0].names) - 1
-        if place in axes[0].numeric:
-            columns = _with_masks(columns)
-        else:
-            columns = (
-                _joined_labels(columns, library) if is_label else unify(name, columns, library)
-            )
-        for axis, column in zip(axes, columns):
-            axis.columns[place] = column
-    for versions in zip(*found):
-        for name, keys in zip(versions[0].rule.by, zip(*[own.by for own in versions])):
-            unify(name, keys, library)
-        unify_values(versions, library, options)
-    ages = _age_tick(segments) if options.age else SECOND
-    return [plan_for(axis, series, options, ages=ages) for axis, _, series in segments]
+def _segments(
+    items: list[tuple[Hashable, Any]], axes: list[Any], options: Options
+) -> Iterator[Segment]:
+    """Each segment as it is read, with the library and the order of columns of the first."""
+    coming = (read_series(own, options, at is None, (key,)) for (key, own), at in zip(items, axes))
+    read, typed = [], None
+    for found in coming:
+        read.append(found)
+        if typed := next((one for one in found if one.time_type is not UNTYPED), None):
+            break
+    names, first = _names_in(read[0]), None
+    for found, (key, _), at in zip(chain(read, coming), items, axes):
+        if typed is not None:
+            _lend_time_type(typed, found)
+        alike = _names_in(found) == names
+        segment = prepare(found if alike else _in_order_of(read[0], found, at is None), at, options)
+        first = first or segment
+        segment.axis.library = first.axis.library
+        _reorder_axis(segment.axis, first.axis.names)
+        _check_same_columns(first, segment, items[0][0], key, alike)
+        yield segment
 
 
-def unify_values(versions: Sequence[Series], library: Library, options: Options) -> None:
-    """Give the value columns of one series, in several segments, one type each."""
-    for position, name in enumerate(versions[0].names):
-        columns = [series.columns[position] for series in versions]
-        types = {column.type for column in columns}
-        if len(types) == 1 and columns[0].type.dtype is not None:
-            continue
-        if options.dtype is None and any(m.name != "count" for m in versions[0].rule.methods):
-            columns = unify(name, columns, library)
-        elif options.dtype is not None:
-            numbers = [series.view((convertible, position)) for series in versions]
-            columns = _with_masks(numbers) if library.arrow_based else columns
-        for series, column in zip(versions, columns):
-            series.replace_column(position, column)
+def _expected_rows(items: list[tuple[Hashable, Any]], axes: list[Any]) -> int:
+    """The rows of the result, if each axis is a table that tells them unread. Else 0."""
+    total = 0
+    for (_, series), at in zip(items, axes):
+        if at is None and isinstance(series, list | tuple | Mapping):
+            at = next(iter(series.values() if isinstance(series, Mapping) else series), None)
+            at = at.data if isinstance(at, Source) else at
+        if not is_in_memory(at):
+            return 0
+        total += len(at)
+    return total
 
 
-def unify(name: Hashable, columns: Sequence[Column], library: Library) -> list[Column]:
-    """One column's segments in one type, which may differ only in units, categories and nulls."""
-    first = columns[0]
-    if first.type.dtype is not None and all(column.type is first.type for column in columns):
-        return list(columns)
-    type = first.library.type_of(first.native)
-    if not all(c.library is first.library and c.library.type_of(c.native) == type for c in columns):
-        natives = list(map(library.adopt, columns))
-        blank = list(map(is_blank, columns))
-        model = blank.index(False) if False in blank else 0
-        for position, native in enumerate(natives):
-            if blank[position]:
-                natives[position] = natives[model][:0]
-            elif library.family(native) != library.family(natives[model]):
-                raise AlignError(
-                    ColumnName(name),
-                    f" is {type_name(columns[model])} in one segment but "
-                    f"{type_name(columns[position])} in another (at positions {model} and "
-                    f"{position}). Convert them to one type.",
-                )
-        columns = list(map(library.column, natives))
-    return _one_type(columns)
+def _fill_while_reading(
+    segments: list[Segment], coming: Iterator[Segment], rows: int, options: Options
+) -> tuple[Result | None, list[Plan]]:
+    """Fill the leading segments that share a plan, and give it for each. `segments` grows."""
+
+    def plan_of(segment: Segment) -> Plan | None:
+        with suppress(AlignError):  # which the types of other segments may yet resolve
+            return plan_for(segment.axis, segment.series, options)
+        return None
+
+    if (plan := plan_of(segments[0])) is None:
+        return None, []
+    result, filled, row = Result(plan, rows, segments[0].axis), 0, 0
+
+    def lay_out_more() -> bool:
+        nonlocal filled, row
+        segments.extend(islice(coming, filled + AT_ONCE - len(segments)))
+        ready = segments[filled:]
+        result.begin_again()
+        # Another thread may have lengthened a table since its rows were counted.
+        if row + rows_in(ready) > rows or any(plan_of(own) is not plan for own in ready):
+            return False
+        lay_out(result, ready, [plan] * len(ready), row)
+        filled, row = len(segments), row + rows_in(ready)
+        return bool(ready)
+
+    more = lay_out_more()
+    while more:
+        more = result.fill(options.threads, lay_out_more)
+    return result, [plan] * filled
 
 
-def _one_type(columns: Sequence[Column]) -> list[Column]:
-    """Fixed-width columns of one family in the finest unit, and all with a mask if one has."""
-    arrays = [column.data for column in columns if column.data is not None]
-    if len(arrays) < len(columns):
-        return list(columns)
-    if arrays[0].dtype.kind in "Mm":
-        unit = np.datetime_data(min((array.dtype for array in arrays), key=tick_of))[0]
-        arrays = [in_unit(array, unit) for array in arrays]
-    library, zone, style = columns[0].library, columns[0].zone, max(c.type.style for c in columns)
-    return _with_masks(
-        [Column(library, None, a, c.mask, zone, style) for a, c in zip(arrays, columns)]
-    )
-
-
-def _with_masks(columns: Sequence[Column]) -> list[Column]:
-    if all(column.mask is None for column in columns):
-        return list(columns)
-    return [
-        c
-        if c.mask is not None
-        else Column(c.library, None, c.data, np.zeros(len(c), bool), None, c.type.style)
-        for c in columns
-    ]
-
-
-def _joined_labels(columns: Sequence[Column], library: Library) -> list[Column]:
-    """The group keys of generated axes, which may differ in type as those of series may."""
-    typed = [column for column in columns if not is_blank(column)] or columns
-    joined = library.column(join_labels(list(map(library.adopt, typed)), library))
-    bounds = pairwise([0, *accumulate(map(len, columns))])
-    return [rows_of_column(joined, slice(start, stop)) for start, stop in bounds]
-
-
-def _age_tick(segments: Sequence[Segment]) -> int:
-    """The finest unit that any segment's ages need."""
-    tick = SECOND
-    for versions in zip(*(segment.series for segment in segments)):
-        dtypes = {
-            (place, finding.clock.age_dtype)
-            for segment, series in zip(segments, versions)
-            for place, finding in enumerate(findings_for(series, segment.axis, SECOND))
-        }
-        if len({(place, dtype.kind) for place, dtype in dtypes}) > len(versions[0].rule.matches):
-            raise AlignError(versions[0].label, " has another type of time in another segment.")
-        if len(dtypes) > len(versions[0].rule.matches):
-            tick = min(tick, *(tick_of(dtype) for _, dtype in dtypes))
-    return tick
+def _has_only_numbers(segment: Segment, plan: Plan) -> bool:
+    """Whether the plan tells the whole type of every column, as it does not for text or keys."""
+    return not (plan.layout.taken or plan.layout.passed or segment.axis.by)
 
 
 def _index(axes: Sequence[Axis]) -> Any:
@@ -173,12 +146,10 @@ def _index(axes: Sequence[Axis]) -> Any:
     return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 
 
-def _lend_time_type(series: list[Series]) -> None:
+def _lend_time_type(model: Series, series: list[Series]) -> None:
     """A period without rows has no type of time to make its axis from."""
-    untyped = [one for one in series if one.time_type is UNTYPED and not len(one.times.keys)]
-    model = next((one for one in series if one.time_type is not UNTYPED), None) if untyped else None
-    for one in untyped:
-        if model is not None:
+    for one in series:
+        if one.time_type is UNTYPED and not len(one.times.keys):
             one.parsed_times = Times(model.times.keys[:0], model.time_type, model.times.zone)
             one.time_type = model.time_type
 
@@ -191,18 +162,16 @@ def _permutation(names: list[Hashable], model: list[Hashable]) -> list[int] | No
     return [places[name] for name in model]
 
 
-def _names_of(series: Series) -> list[Hashable]:
-    """What a series is known by. One of events has only its key."""
-    return series.names or [series.key] * series.named
+def _names_in(series: list[Series]) -> list[list[Hashable]]:
+    """What each series is known by. One of events has only its key."""
+    return [one.names or [one.key] * one.named for one in series]
 
 
 def _in_order_of(model: list[Series], found: list[Series], first_is_axis: bool) -> list[Series]:
     """The series of a later segment, and their columns, may come in another order."""
-    if list(map(_names_of, found)) == list(map(_names_of, model)):
-        return found
-    places = {frozenset(_names_of(series)): place for place, series in enumerate(model)}
+    places = {frozenset(names): place for place, names in enumerate(_names_in(model))}
     movable = sorted(
-        found[first_is_axis:], key=lambda one: places.get(frozenset(_names_of(one)), -1)
+        found[first_is_axis:], key=lambda one: places.get(frozenset(_names_in([one])[0]), -1)
     )
     for one, like in zip(movable, model[first_is_axis:]):
         if order := _permutation(one.names, like.names):
@@ -218,14 +187,21 @@ def _reorder_axis(axis: Axis, names: list[Hashable]) -> None:
         axis.numeric = tuple(new for new, old in enumerate(order) if old in axis.numeric)
 
 
-def _shape(segment: Segment) -> list[Any]:
+def _shape(segment: Segment, with_names: bool = True) -> list[Any]:
     axis = segment.axis
     index = [] if axis.index is None else [f"an index of {axis.index.nlevels}"]
-    return [*index, axis.names, *map(_names_of, segment.series)]
+    return [
+        *index,
+        axis.names,
+        *(_names_in(segment.series) if with_names else [len(segment.series)]),
+    ]
 
 
-def _check_same_columns(first: Segment, other: Segment, first_key: Any, key: Any) -> None:
-    if _shape(other) != _shape(first):
+def _check_same_columns(
+    first: Segment, other: Segment, first_key: Any, key: Any, alike: bool
+) -> None:
+    """`alike` tells that the names of their series are known to agree."""
+    if _shape(other, not alike) != _shape(first, not alike):
         raise AlignError(
             f"segment {key!r} has the columns {_shape(other)}, but segment {first_key!r} has "
             f"{_shape(first)}. Give every segment the same series, empty if need be."

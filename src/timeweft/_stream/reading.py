@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._core.order import first_step_back, times_ascend
 from .._errors import Advice, AlignError, UnsortedError, null_time_error, unsorted_error
-from .._tables import Column, Library, table_library
+from .._tables import Column, Library, is_in_memory, table_library
 from .._time.times import Times
 from .._time.units import Array, arange
 from .batch import Batch, join
@@ -16,7 +16,7 @@ from .batch import Batch, join
 
 def is_series_stream(data: Any) -> bool:
     if table_library(data) is not None:
-        return not _is_in_memory(data)
+        return _is_query(data) if hasattr(type(data), "collect") else not is_in_memory(data)
     if isinstance(data, list | tuple) and len(data) == 2:  # two batches, or times and values
         first, second = data
         if isinstance(first, pd.Series) and isinstance(second, pd.Series):
@@ -30,12 +30,6 @@ def is_series_stream(data: Any) -> bool:
         and not isinstance(data, str | bytes | dict)
         and not hasattr(data, "__array__")
     )
-
-
-def _is_in_memory(table: Any) -> bool:
-    # Not by `shape` or `len`, which make a lazy relation run its query.
-    kind = type(table)
-    return isinstance(table, pd.DataFrame) or (hasattr(kind, "slice") and not _is_query(table))
 
 
 def _is_query(table: Any) -> bool:

@@ -12,7 +12,7 @@ from .._core.driver import copied_index, prepare, result_names
 from .._core.plan import plan_for
 from .._core.result import Result
 from .._core.series import Series
-from .._core.stack import unify_values
+from .._core.unify import unify_values
 from .._rules.options import Options
 from .._tables import PANDAS
 from .._tables.values import as_numbers, with_nan

@@ -28,6 +28,7 @@ __all__ = [
     "Table",
     "as_numpy",
     "is_blank",
+    "is_in_memory",
     "native_of",
     "read_array",
     "table_library",
@@ -72,6 +73,16 @@ def table_library(thing: object) -> Library | None:
         or _is_instance(thing, "pyarrow", "ChunkedArray")
     )
     return None if is_column else _arrow_library()
+
+
+def is_in_memory(thing: object) -> bool:
+    """Whether it is a table or a pandas Series whose length is known. A query's is not."""
+    return (
+        isinstance(thing, pd.DataFrame | pd.Series)
+        or _is_instance(thing, "polars", "DataFrame")
+        or _is_instance(thing, "pyarrow", "Table")
+        or _is_instance(thing, "pyarrow", "RecordBatch")
+    )
 
 
 def read_array(thing: Any) -> Column:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_integer, is_number
 
-from ..._core.driver import lay_out, prepare
+from ..._core.driver import prepare, result_for
 from ..._core.layout import NumpyLayout
 from ..._core.plan import plan_for
 from ..._core.series import Series
@@ -75,7 +75,7 @@ class Matching:
             segment = self._segment = prepare(self._sides, None, self._options)
             segment.axis.columns = passed
             plan = plan_for(segment.axis, segment.series, self._options, NumpyLayout)
-            result = lay_out([segment], [plan])
+            result = result_for(segment, plan)
             result.fill(None)
         except AlignError as error:
             # Only unsorted and null times are no MergeError in pandas.
@@ -90,7 +90,7 @@ class Matching:
         axis, _, (samples,) = segment = self._segment
         axis.columns, samples.columns = [], [samples.time_column]
         samples.replace_column(0, array_column(np.arange(len(samples.time_column), dtype=float)))
-        result = lay_out([segment], [plan_for(axis, [samples], self._options, NumpyLayout)])
+        result = result_for(segment, plan_for(axis, [samples], self._options, NumpyLayout))
         result.fill(None)
         return result.filled((0, 0))
 
