@@ -57,12 +57,6 @@ def is_generated(at: object) -> bool:
     return isinstance(at, Grid)
 
 
-def kept_positions(series: Series) -> list[int]:
-    """The columns that the result has of a series that is the axis, in their order there."""
-    keys, values = series.key_positions, iter(series.positions)  # `columns` orders the values
-    return [slot if slot in keys else next(values) for slot in sorted(keys + series.positions)]
-
-
 def first_series_axis(series: Series, options: Options) -> Axis:
     table = series.table
     names, columns, numeric = [], [], []
