@@ -257,6 +257,15 @@ def test_aggregates_need_a_lookback_off_a_grid():
             call([10, 20])
 
 
+@pytest.mark.parametrize("others", [{}, {"own": pd.DataFrame({"time": [0], "g": "a", "y": 2.0})}])
+def test_a_shared_series_is_paired_for_each_group_of_the_axis(others):
+    shared = tw.Source(pd.DataFrame({"time": [5], "x": [1.0]}), by=None)
+    axis = pd.DataFrame({"time": [4, 5, 6, 7], "g": ["a", "b", "c", "c"]})
+    options = {"by": "g", "direction": "nearest", "tolerance": 9, "unique": True}
+    result = tw.Aligner({"x": shared, **others}, **options).frame(axis)
+    assert result.x.notna().tolist() == [True, True, True, False]
+
+
 def test_only_a_frame_can_be_unique():
     aligner = tw.Aligner(SERIES, direction="nearest", tolerance=9, unique=True)
     assert aligner.frame([4, 5])["b"].isna().tolist() == [True, False]

@@ -37,6 +37,8 @@ class Rows:
 
     # Whether they are a grid's in any order. Two of one time may then move apart by its steps.
     loose = False
+    # The same rows in groups of their own, where `codes` do not tell all of those apart.
+    fully_grouped: "Rows | None" = None
 
     def __init__(
         self, times: Times, codes: Array | None, threads: int | None, known: Pieces | None = None
@@ -67,6 +69,8 @@ class Rows:
 
     def for_lane(self, lane: Lane, by_group: bool, wide: bool) -> tuple[list[Array], Pieces] | None:
         """The lane's arrays, and pieces in which they all ascend. None if they must be `wide`."""
+        if lane.paired and not by_group and self.fully_grouped is not None:
+            return self.fully_grouped.for_lane(lane, by_group, wide)
         times, pieces = self.cut(by_group or lane.paired)
         arrays = lane.arrays(times, wide)
         if arrays is None:

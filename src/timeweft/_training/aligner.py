@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 from .._core.axis import generated_axis, given_axis, is_generated
 from .._core.driver import Segment, build_table, check_axis_has_groups, prepare
+from .._core.groups import encode_groups
 from .._core.order import times_ascend
 from .._core.rows import SHORT_PIECE, Pieces, Rows
 from .._core.series import SeriesArgument, read_series
@@ -56,6 +57,10 @@ class Aligner:
             if prepared.codes is not None:
                 axis.codes = prepared.codes.of_columns(axis.by, AT)
         rows = Rows(axis.times, axis.codes, options.threads, axis.pieces)
+        if axis.by and any(one.rule.unique and not one.by for one in series):
+            # A shared series is paired anew for each group, also one that no series has.
+            (codes,), _ = encode_groups([axis.by], [AT], options.threads)
+            rows.fully_grouped = Rows(axis.times, codes, options.threads)
         return build_table(Segment(axis, rows, series), options)
 
     def array(
