@@ -14,7 +14,7 @@ _ADVICE = {
     "zone": "Name the naive times' zone with --zone FILE=ZONE.",
     "convert": "If the numbers count from 1970, give their unit with --epoch FILE=UNIT.",
     "rename": "Rename a file or a column.",
-    "number": "Pass a number in the unit of the times, or name that unit with --time-unit.",
+    "number": "Pass a number, or name the times' unit with --time-unit or, for dates, --epoch.",
     "unit": "Add one, as in 5s.",
 }
 
