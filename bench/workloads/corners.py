@@ -76,11 +76,13 @@ def zoned_groups():
 def many_spans():
     (frame,) = inputs.frames(1, 200_000)
     starts = pd.date_range(inputs.START, periods=20_000, freq="10s", unit="ns")
-    spans, steps = list(zip(starts, starts + pd.Timedelta("4s"))), np.arange(5).astype("m8[s]")
+    spans = list(zip(starts, starts + pd.Timedelta("4s")))
 
     def with_pandas():
-        times = pd.DatetimeIndex([start for start, _ in spans]).to_numpy()[:, None] + steps
-        return pd.merge_asof(pd.DataFrame({"time": times.ravel()}), frame, on="time")
+        bounds = pd.DataFrame(spans, columns=["start", "end"])
+        times = bounds.start.repeat((bounds.end - bounds.start) // pd.Timedelta("1s") + 1)
+        times += times.groupby(level=0).cumcount().to_numpy().astype("m8[s]")
+        return pd.merge_asof(times.to_frame("time"), frame, on="time")
 
     return {OURS: lambda: tw.align([frame], tw.grid("1s", spans=spans)), "pandas": with_pandas}
 

@@ -11,7 +11,7 @@ import pyspark
 import pytest
 import spark_cases
 from pyspark.errors import AnalysisException
-from spark_support import assert_same_rows, check_align, frame_of, with_data
+from spark_support import VALIDATION, assert_same_rows, check_align, frame_of, with_data
 
 import timeweft as tw
 from timeweft.spark import align
@@ -302,6 +302,7 @@ def test_a_lone_series_passes_through(spark, rng):
 
 
 def test_a_grid_is_finer_than_the_intervals_it_spans(spark):
+    spark.conf.set(VALIDATION, False)  # which no interval of hours passes
     hours = spark.range(2).selectExpr("cast(id as interval hour) as `time`", "id")
     found = align([hours], tw.grid("30min"))
     assert found.dtypes[0] == ("time", "interval day to second")
