@@ -366,4 +366,8 @@ def test_a_signal_leaves_no_file_behind(number):
         while process.poll() is None and not list(Path().glob(".*/out.csv.gz")):
             time.sleep(0.01)
         process.send_signal(number)
+        try:
+            process.wait(60)
+        finally:
+            process.kill()
     assert (process.returncode, os.listdir()) == (128 + number, files)
