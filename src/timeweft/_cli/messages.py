@@ -14,7 +14,7 @@ _ADVICE = {
     "zone": "Name the naive times' zone with --zone FILE=ZONE.",
     "convert": "If the numbers count from 1970, give their unit with --epoch FILE=UNIT.",
     "rename": "Rename a file or a column.",
-    "number": "Pass a number, or say what the times are with --time-unit, --epoch or --time-format.",
+    "number": "Pass a number, or describe the times with --time-unit, --epoch or --time-format.",
     "unit": "Add one, as in 5s.",
 }
 
