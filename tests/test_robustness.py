@@ -147,12 +147,16 @@ def interrupt_once_started(*_):
         raise KeyboardInterrupt
 
 signal.signal(signal.SIGALRM, interrupt_once_started)
-signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
-try:
-    aligner.array(times, out=out)
-except KeyboardInterrupt:
-    pass
-written = np.count_nonzero(out)
+for attempt in range(20):  # on a busy machine, one thread may finish while the other waits
+    out[:] = 0
+    signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+    try:
+        aligner.array(times, out=out)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    except KeyboardInterrupt:
+        pass
+    if (written := np.count_nonzero(out)) < out.size:
+        break
 assert 0 < written < out.size
 assert aligner.array(times[:9000])[-1, -1] == 99 and np.count_nonzero(out) == written
 """)
