@@ -79,7 +79,7 @@ cdef inline double real_at(const Output* output, index_t sample) noexcept nogil:
 cdef void weigh_arcs(const Output* parts, Tile* tile) noexcept nogil:
     """Turn each row's share into the two weights that give a unit quaternion on the shorter arc."""
     cdef index_t row, part, before, after
-    cdef double a, b, early_size, late_size, cosine, angle, share, early, late, size
+    cdef double a, b, early_size, late_size, cosine, share, early, late, lesser, greater, size
     for row in range(tile.rows):
         before, after = tile.before[row], tile.after[row]
         if before < 0:
@@ -95,8 +95,10 @@ cdef void weigh_arcs(const Output* parts, Tile* tile) noexcept nogil:
         share = 0 if before == after else tile.shares[row]
         early, late = 1 - share, share
         if cosine < 1 - 1e-12:
-            angle = acos(cosine)
-            early, late = sin(early * angle), sin(late * angle)
+            # The sine of the lesser part of the arc gives that of the greater, without a second.
+            lesser = sin(min(early, late) * acos(cosine))
+            greater = sqrt((1 - cosine) * (1 + cosine) * (1 - lesser * lesser)) - cosine * lesser
+            early, late = (lesser, greater) if early < late else (greater, lesser)
         size = sqrt(early * early + late * late + 2 * early * late * cosine)
         tile.earlier_shares[row] = early / (size * early_size)
         tile.shares[row] = late / (size * late_size)

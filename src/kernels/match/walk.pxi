@@ -2,6 +2,7 @@
 
 cdef enum:
     TRACKS_AT_ONCE = 32
+    FEW_SAMPLES = 512  # are not worth fetching ahead
     WIDE_OUTPUTS = 6
     TILES_BETWEEN_GUESSES = 4  # after a wrong one
 
@@ -282,7 +283,8 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
             cover = cover_in(tile.cover, first, tile.rows)
             fill_cover(keys, walk, &cover)
         elif not try_runs(keys, walk):
-            plan_ahead(walk, hint[0], sizeof(key_t))
+            if track.size > FEW_SAMPLES:
+                plan_ahead(walk, hint[0], sizeof(key_t))
             find_neighbours(keys, track, tile)
             if track.known:
                 keep_visible(walk)
