@@ -29,7 +29,8 @@ def speed_table(names, medians):
         own, workload = medians[name], WORKLOADS[name]
         peer = fastest_peer(own)
         missed = ", missed" if ratio(own) < workload.target else ""
-        cells = milliseconds(own[OURS]), peer, milliseconds(own[peer]), f"**{ratio(own):.1f}x**"
+        shown = f"**{ratio(own):.{2 if ratio(own) < 2 else 1}f}x**"
+        cells = milliseconds(own[OURS]), peer, milliseconds(own[peer]), shown
         rows.append((workload.title, *cells, f"{workload.target:g}x{missed}"))
     return table(["job", "timeweft, ms", "fastest peer", "its ms", "ratio", "target"], rows)
 
