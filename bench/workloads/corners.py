@@ -79,10 +79,11 @@ def many_spans():
     spans = list(zip(starts, starts + pd.Timedelta("4s")))
 
     def with_pandas():
-        bounds = pd.DataFrame(spans, columns=["start", "end"])
-        times = bounds.start.repeat((bounds.end - bounds.start) // pd.Timedelta("1s") + 1)
-        times += times.groupby(level=0).cumcount().to_numpy().astype("m8[s]")
-        return pd.merge_asof(times.to_frame("time"), frame, on="time")
+        first, last = (pd.DatetimeIndex(side).to_numpy() for side in zip(*spans))
+        counts = (last - first) // np.timedelta64(1, "s") + 1
+        steps = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+        times = first.repeat(counts) + steps.astype("m8[s]")
+        return pd.merge_asof(pd.DataFrame({"time": times}), frame, on="time")
 
     return {OURS: lambda: tw.align([frame], tw.grid("1s", spans=spans)), "pandas": with_pandas}
 
