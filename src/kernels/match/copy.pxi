@@ -1,11 +1,13 @@
 # Columns whose rows are known without a search.
 
+cdef index_t[TILE] CONSECUTIVE = range(TILE)
+
+
 cdef void copy_range(const Walk* walk, Array source, int type, index_t sample, index_t row,
                      index_t count, Slot slot) noexcept nogil:
     """Write `count` consecutive values, from `sample` on, to the rows from `row` on."""
     cdef Cells out = cells_at(walk, slot, row)
-    cdef index_t* rows = walk.tile.table_rows
-    cdef index_t i, number, done
+    cdef index_t number, done
     expect(0 <= sample and sample + count <= source.size)
     if type == out.type and source.step == out.step == 1:
         if count:
@@ -13,9 +15,9 @@ cdef void copy_range(const Walk* walk, Array source, int type, index_t sample, i
         return
     for number in range(tiles_in(count)):
         done = number * TILE
-        for i in range(min(TILE, count - done)):
-            rows[i] = sample + done + i
-        gather(source, type, rows, min(TILE, count - done), False, 0,
+        gather(Array(source.data + (sample + done) * source.step * source.width, count - done,
+                     source.step, source.width),
+               type, CONSECUTIVE, min(TILE, count - done), False, 0,
                cells_at(walk, slot, row + done))
 
 

@@ -73,16 +73,22 @@ cdef void copy_bits(const bits_t* source, index_t source_step, const index_t* fo
 
 cdef void convert(const number_t* source, index_t source_step, const index_t* found,
                   index_t count, bint missed, real_t* out, index_t step) noexcept nogil:
-    cdef index_t i
+    cdef index_t i, paired = count & ~3
+    cdef real_t a, b, c, d
     cdef real_t choices[2]
     choices[1] = NAN
     if missed:
         for i in range(count):
             choices[0] = <real_t>source[position_or_first(found[i]) * source_step]
             out[i * step] = choices[found[i] < 0]
-    else:
-        for i in range(count):
-            out[i * step] = <real_t>source[found[i] * source_step]
+        return
+    for i in range(0, paired, 4):
+        a, b = <real_t>source[found[i] * source_step], <real_t>source[found[i + 1] * source_step]
+        c = <real_t>source[found[i + 2] * source_step]
+        d = <real_t>source[found[i + 3] * source_step]
+        out[i * step], out[(i + 1) * step], out[(i + 2) * step], out[(i + 3) * step] = a, b, c, d
+    for i in range(paired, count):
+        out[i * step] = <real_t>source[found[i] * source_step]
 
 
 cdef inline void convert_from(const number_t* source, index_t step, const index_t* found,

@@ -8,9 +8,13 @@ cdef void locate(side_t* side, const key_t* keys, const Track* track, Tile* tile
     cdef index_t sizes[2 * TILE]
     cdef index_t* ranks = tile.end_ranks
     cdef index_t piece, end, start = tile.group_starts[0], stop = tile.group_stops[0]
+    if tile.located:
+        tile.located = False
+        return
     if tile.pieces == 1:
         start = rank_near(side, keys[0], times, start, stop, hint.rank)
-        stop = gallop(side, keys[tile.rows - 1], times, start, stop, hint.samples + 64)
+        if start < stop and not passed(side, times[stop - 1], keys[tile.rows - 1]):
+            stop = gallop(side, keys[tile.rows - 1], times, start, stop, hint.samples + 64)
         ranks[0], ranks[1] = start, stop
         hint[0] = Hint(stop, stop - start)
         return
@@ -129,17 +133,28 @@ cdef void earliest_in_group(const Track* track, const int32_t* codes, index_t ro
 
 # These take `later` and `missed` as constants, so that each call compiles to its own loop.
 
+cdef inline index_t if_within(key_t key, const key_t* times, key_t limit, bint later, bint missed,
+                              index_t match) noexcept nogil:
+    cdef key_t time = times[position_or_first(match) if missed else match]
+    return match | (no_longer(span(key, time) if later else span(time, key), limit) - 1)
+
+
 cdef inline bint keep_within(const key_t* keys, const Track* track, index_t rows, bint later,
                              bint missed, index_t* found) noexcept nogil:
     cdef const key_t* times = <const key_t*>track.times
-    cdef key_t time, limit = span_of(&track.earliest.reach, keys)
-    cdef index_t row, match, misses = 0
-    for row in range(rows):
-        match = found[row]
-        time = times[position_or_first(match) if missed else match]
-        match |= no_longer(span(keys[row], time) if later else span(time, keys[row]), limit) - 1
-        found[row] = match
-        misses |= match
+    cdef key_t limit = span_of(&track.earliest.reach, keys)
+    cdef index_t row, a, b, c, d, misses = 0
+    for row in range(0, rows & ~3, 4):
+        # Loads before stores, so that the compiler may pair both.
+        a = if_within(keys[row], times, limit, later, missed, found[row])
+        b = if_within(keys[row + 1], times, limit, later, missed, found[row + 1])
+        c = if_within(keys[row + 2], times, limit, later, missed, found[row + 2])
+        d = if_within(keys[row + 3], times, limit, later, missed, found[row + 3])
+        found[row], found[row + 1], found[row + 2], found[row + 3] = a, b, c, d
+        misses |= a | b | c | d
+    for row in range(rows & ~3, rows):
+        found[row] = if_within(keys[row], times, limit, later, missed, found[row])
+        misses |= found[row]
     return misses < 0
 
 
@@ -169,10 +184,12 @@ cdef inline void drop_distant(const key_t* keys, const Walk* walk, bint later,
         pass
     elif track.earliest.kind != AT_DISTANCE:
         tile.missed = keep_inside(keys, walk, later, found)
-    elif tile.missed:
-        keep_within(keys, track, tile.rows, later, True, found)
+    elif later:
+        tile.missed = (keep_within(keys, track, tile.rows, True, True, found) if tile.missed
+                       else keep_within(keys, track, tile.rows, True, False, found))
     else:
-        tile.missed = keep_within(keys, track, tile.rows, later, False, found)
+        tile.missed = (keep_within(keys, track, tile.rows, False, True, found) if tile.missed
+                       else keep_within(keys, track, tile.rows, False, False, found))
 
 
 cdef inline bint keep_nearest(const key_t* keys, const Track* track, Tile* tile,

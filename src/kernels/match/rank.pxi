@@ -7,7 +7,7 @@ cdef enum:
     FENCE = 16  # rows between the ranks that find out where samples crowd
     MOST_FENCES = 128  # TILE / FENCE
     LANES = 6
-    STEPS_PER_PREFETCH = 16
+    STEPS_PER_PREFETCH = 4
     CACHE_LINE = 64
     STREAMS = 3
     FEWEST_LANE_STEPS = 8
@@ -23,22 +23,14 @@ cdef struct Ahead:
     bint out_of_step  # whether steady runs were looked for in vain
 
 
+cdef struct Lane:
+    index_t row, sample
+
+
 cdef inline void want(Ahead* ahead, int stream, const void* start, index_t first, index_t count,
                       index_t width) noexcept nogil:
     ahead.at[stream] = <size_t>start + first * width
     ahead.stop[stream] = ahead.at[stream] + count * width
-
-
-cdef inline void fetch_ahead(Ahead* ahead, const size_t* paces) noexcept nogil:
-    cdef size_t at, stop
-    cdef int stream
-    for stream in range(STREAMS):
-        at = ahead.at[stream]
-        stop = min(at + paces[stream], ahead.stop[stream])
-        while at < stop:
-            prefetch(at)
-            at += CACHE_LINE
-        ahead.at[stream] = at
 
 
 cdef inline index_t bisect(side_t* side, key_t key, const key_t* times,
@@ -62,11 +54,21 @@ cdef inline index_t gallop(side_t* side, key_t key, const key_t* times,
     return bisect(side, key, times, low, min(low + step, high))
 
 
+cdef inline index_t rank_soon(side_t* side, key_t key, const key_t* times,
+                              index_t low, index_t high) noexcept nogil:
+    """`bisect` for a rank expected at `low` or just after."""
+    cdef const key_t* next = times + low
+    if high - low <= 4 or passed(side, next[4], key):
+        return gallop(side, key, times, low, high, 4)
+    return (low + passed(side, next[0], key) + passed(side, next[1], key)
+            + passed(side, next[2], key) + passed(side, next[3], key))
+
+
 cdef inline index_t rank_near(side_t* side, key_t key, const key_t* times, index_t low,
                               index_t high, index_t hint) noexcept nogil:
     """`bisect` for a rank that is probably at `hint` or soon after."""
     if low < hint <= high and passed(side, times[hint - 1], key):
-        return gallop(side, key, times, hint, high, 4)
+        return rank_soon(side, key, times, hint, high)
     return bisect(side, key, times, low, high)
 
 
@@ -125,26 +127,71 @@ cdef inline void merge_tail(side_t* side, const key_t* keys, index_t row, index_
         row += 1
 
 
-cdef inline index_t lane_step(side_t* side, const key_t* keys, const key_t* times, index_t row,
-                              index_t diagonal, index_t* ranks) noexcept nogil:
-    ranks[row] = diagonal - row
-    return row + (not passed(side, times[diagonal - row], keys[row]))
+cdef inline void take_step(side_t* side, const key_t* keys, const key_t* times, Lane* lane,
+                           index_t* ranks) noexcept nogil:
+    cdef index_t step = passed(side, times[lane.sample], keys[lane.row])
+    ranks[lane.row] = lane.sample
+    lane.sample += step
+    lane.row += not step
 
 
-cdef void advance_lanes(side_t* side, const key_t* keys, const key_t* times, index_t* at,
-                        index_t first, index_t steps, index_t length,
-                        index_t* ranks) noexcept nogil:
-    # Spelled out, so that every compiler keeps each lane in a register.
-    cdef index_t a = at[0], b = at[1], c = at[2], d = at[3], e = at[4], f = at[5]
-    cdef index_t diagonal
-    for diagonal in range(first, first + steps):
-        a = lane_step(side, keys, times, a, diagonal, ranks)
-        b = lane_step(side, keys, times, b, diagonal + length, ranks)
-        c = lane_step(side, keys, times, c, diagonal + 2 * length, ranks)
-        d = lane_step(side, keys, times, d, diagonal + 3 * length, ranks)
-        e = lane_step(side, keys, times, e, diagonal + 4 * length, ranks)
-        f = lane_step(side, keys, times, f, diagonal + 5 * length, ranks)
-    at[0], at[1], at[2], at[3], at[4], at[5] = a, b, c, d, e, f
+cdef inline void take_steps(side_t* side, const key_t* keys, const key_t* times, Lane* lanes,
+                            index_t* ranks) noexcept nogil:
+    # Spelled out, so that every compiler keeps each lane in registers.
+    take_step(side, keys, times, lanes, ranks)
+    take_step(side, keys, times, lanes + 1, ranks)
+    take_step(side, keys, times, lanes + 2, ranks)
+    take_step(side, keys, times, lanes + 3, ranks)
+    take_step(side, keys, times, lanes + 4, ranks)
+    take_step(side, keys, times, lanes + 5, ranks)
+
+
+cdef inline index_t steps_left(Lane lane, Lane room) noexcept nogil:
+    """How many a lane can take and stay in bounds, whichever way they go."""
+    return min(room.row - lane.row, room.sample - lane.sample)
+
+
+cdef inline bint advance_lanes(side_t* side, const key_t* keys, const key_t* times, Lane* at,
+                               index_t steps, Lane room, index_t* ranks, size_t* wanted,
+                               const size_t* paces) noexcept nogil:
+    """All lanes but the last must have that many steps left. False if the last one runs out."""
+    cdef Lane lanes[LANES]
+    cdef size_t a = wanted[0], b = wanted[1], c = wanted[2]
+    cdef size_t a_pace = paces[0], b_pace = paces[1], c_pace = paces[2]
+    cdef index_t i, _, blocks = min(steps, steps_left(at[LANES - 1], room)) // STEPS_PER_PREFETCH
+    for i in range(LANES):
+        lanes[i] = at[i]
+    for _ in range(blocks):
+        prefetch(a)
+        prefetch(a + a_pace // 2)
+        prefetch(b)
+        prefetch(c)
+        a, b, c = a + a_pace, b + b_pace, c + c_pace
+        for i in range(STEPS_PER_PREFETCH):
+            take_steps(side, keys, times, lanes, ranks)
+    for _ in range(steps - blocks * STEPS_PER_PREFETCH):
+        if lanes[LANES - 1].row == room.row or lanes[LANES - 1].sample == room.sample:
+            return False
+        take_steps(side, keys, times, lanes, ranks)
+    for i in range(LANES):
+        at[i] = lanes[i]
+    wanted[0], wanted[1], wanted[2] = a, b, c
+    return True
+
+
+cdef inline void place_lanes(side_t* side, const key_t* keys, index_t rows, const key_t* times,
+                             index_t samples, index_t length, index_t* starts) noexcept nogil:
+    """The row that the merge of rows >= 1 and samples is at, after each multiple of `length`."""
+    cdef index_t lane, half, row, size = min(rows, samples) + 1
+    for lane in range(LANES):
+        starts[lane] = max(0, lane * length - samples)
+    while size > 1:
+        half = size >> 1
+        for lane in range(1, LANES):
+            row = min(starts[lane] + half, min(lane * length, rows))
+            starts[lane] += (row - starts[lane]) & (
+                passed(side, times[lane * length - row], keys[row - 1]) - 1)
+        size -= half
 
 
 cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key_room,
@@ -152,59 +199,49 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
                       index_t bias, index_t* ranks, Ahead* ahead) noexcept nogil:
     """Merge rows with samples low..high as LANES equal stretches of the merge path.
 
-    Every step takes one row or one sample, so row + sample is a known diagonal
-    and a lane's only state is its row. Lanes may stray as far as the rooms allow.
-    False means that they did not meet, which only unsorted input can cause.
+    Every step takes one row or one sample, so each lane starts where row + sample is
+    a known diagonal. Lanes may stray as far as the rooms allow. False means that there
+    is too little to merge, or that they did not meet, which only unsorted input can cause.
     """
-    cdef index_t starts[LANES + 1]
-    cdef index_t sizes[LANES + 1]
-    cdef index_t at[LANES]
+    cdef index_t starts[LANES]
     cdef size_t paces[STREAMS]
-    cdef index_t lane, half, row, steps, safe, diagonal, done = 0
+    cdef Lane at[LANES]
+    cdef Lane room = Lane(key_room, time_room + bias)
+    cdef index_t lane, row, steps, done = 0
     # The last sample, and the first row that passes it, stop the last lane.
-    cdef index_t samples = high - 1 - low, merged
+    cdef index_t samples = high - 1 - low, merged = max(rows - 9, 0)
+    merged = 0 if passed(side, times[high - 1], keys[merged]) else merged
     if side_t is Inclusive:
-        merged = bisect(EXCLUSIVE, times[high - 1], keys, 0, rows - 1)
+        merged = bisect(EXCLUSIVE, times[high - 1], keys, merged, rows - 1)
     else:
-        merged = bisect(INCLUSIVE, times[high - 1], keys, 0, rows - 1)
+        merged = bisect(INCLUSIVE, times[high - 1], keys, merged, rows - 1)
     cdef index_t length = (merged + samples) // LANES
+    if merged == 0 or length == 0:
+        return False
 
-    for lane in range(LANES + 1):
-        starts[lane] = max(0, lane * length - samples)
-        sizes[lane] = min(lane * length, merged) - starts[lane] + 1
-    steps = min(merged, samples) + 1
-    while steps > 1:
-        for lane in range(1, LANES + 1):
-            half = sizes[lane] >> 1
-            row = starts[lane] + half
-            diagonal = low + lane * length
-            starts[lane] += half & (passed(side, times[diagonal - row], keys[max(row, 1) - 1]) - 1)
-            sizes[lane] -= half
-        steps -= steps >> 1
-
+    place_lanes(side, keys, merged, times + low, samples, length, starts)
+    for lane in range(LANES):
+        at[lane] = Lane(starts[lane], low + bias + lane * length - starts[lane])
     for lane in range(STREAMS):
         paces[lane] = (ahead.stop[lane] - ahead.at[lane]) // (length // STEPS_PER_PREFETCH + 1)
-    memcpy(at, starts, sizeof(at))
     while done < length:
-        safe = length
-        for lane in range(LANES):
-            row = at[lane]
-            safe = min(safe, done + key_room - row, time_room - (low + lane * length - row))
-        if safe <= done:
+        steps = length - done
+        for lane in range(LANES - 1):
+            steps = min(steps, steps_left(at[lane], room))
+        if steps <= 0 or not advance_lanes(side, keys, times - bias, at, steps, room, ranks,
+                                           ahead.at, paces):
             return False
-        while done < safe:
-            fetch_ahead(ahead, paces)
-            steps = min(safe - done, STEPS_PER_PREFETCH)
-            advance_lanes(side, keys, times - bias, at, low + done + bias, steps, length, ranks)
-            done += steps
-    if memcmp(at, &starts[1], sizeof(at)):
+        done += steps
+    cdef Lane end = at[LANES - 1]
+    if end.row > merged or end.sample - bias >= high:
         return False
-    # Where two lanes share a row, the earlier one wrote last and had not finished it.
     for lane in range(1, LANES):
         row = starts[lane]
-        ranks[row] = gallop(side, keys[row], times, low + lane * length - row, high, 4) + bias
-    row = starts[LANES]
-    merge_tail(side, keys, row, rows, times, low + LANES * length - row, high, bias, ranks)
+        if at[lane - 1].row != row:
+            return False
+        # Where two lanes share a row, the earlier one wrote last and had not finished it.
+        ranks[row] = rank_soon(side, keys[row], times, low + lane * length - row, high) + bias
+    merge_tail(side, keys, end.row, rows, times, end.sample - bias, high, bias, ranks)
     return True
 
 

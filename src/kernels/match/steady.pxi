@@ -6,6 +6,7 @@
 
 cdef enum:
     RUN_CHECK = 16  # rows that are checked at once
+    FIRST_RUN = 4  # the fewest rows before a break. No caller has fewer
     ROWS_PER_BREAK = 96  # with shorter runs than this, merging is faster
     MOST_RUNS = TILE // ROWS_PER_BREAK + 6
 
@@ -43,7 +44,9 @@ cdef index_t find_steady_runs(side_t* side, const key_t* keys, index_t rows, con
     if key_t is int64_t:
         if keys[0] < INT64_MIN // 2 + 2 or keys[rows - 1] > INT64_MAX // 2:
             return 0  # differences might wrap around
-    while low < rank < high and count <= min(row // 4, 3 + row // ROWS_PER_BREAK):
+    if not (low < rank <= high - FIRST_RUN and in_step(side, keys, times + rank, FIRST_RUN)):
+        return 0
+    while low < rank < high and count <= min(row // FIRST_RUN, 3 + row // ROWS_PER_BREAK):
         shift = rank - row
         stop = min(rows, high - shift)
         if not in_step(side, keys + row, times + rank, 1):

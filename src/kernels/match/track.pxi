@@ -127,6 +127,7 @@ cdef struct Waiting:
 cdef struct Tile:
     index_t first, rows, room, pieces
     bint missed
+    bint located  # whether `end_ranks` are already those of the next search
     const void* lows  # per row: its time less and plus the margin, if it has one
     const void* highs
     Ahead ahead
@@ -206,7 +207,7 @@ cdef void open_tile(const key_t* keys, Tile* tile, const Axis* axis, const Track
     tile.first = first
     tile.rows = stop - first
     tile.room = min(axis.rows - first, tile.rows + TILE_ROOM - TILE)
-    tile.missed = False
+    tile.missed = tile.located = False
     tile.lows = edge_times(&track.now, axis, first, tile.room, -1, <key_t*>tile.low_times)
     tile.highs = edge_times(&track.now, axis, first, tile.room, 1, <key_t*>tile.high_times)
     memset(&tile.ahead, 0, sizeof(Ahead))

@@ -129,14 +129,13 @@ cdef bint fill_runs(side_t* side, const key_t* keys, Walk* walk, Hint* hint,
     """Fill the tile a run of rows at a time if its samples are few, and tell whether it did."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
-    cdef Hint ahead = hint[0]
-    locate(side, keys, track, tile, &ahead)
-    cdef index_t i, low = tile.end_ranks[0], samples = ahead.samples
+    locate(side, keys, track, tile, hint)
+    tile.located = True
+    cdef index_t i, low = tile.end_ranks[0], samples = hint.samples
     cdef const Output* output
     if (samples * ROWS_PER_RUN > tile.rows or low + bias < tile.group_starts[0]
             or low + samples + bias >= tile.group_stops[0]):
         return False
-    hint[0] = ahead
     rows_before_samples(side, keys, tile.rows, <const key_t*>track.times + low, samples,
                         tile.run_stops)
     for i in range(samples + 1):
@@ -163,8 +162,7 @@ cdef inline bint try_runs(const key_t* kind, Walk* walk) noexcept nogil:
     cdef Tile* tile = walk.tile
     cdef bint forward = track.search == FORWARD
     cdef Hint* hint = &tile.after_hint if forward else &tile.before_hint
-    if (not track.only_values or tile.pieces > 1 or walk.axis.order or tile.rows < ROWS_PER_RUN
-            or hint.samples * ROWS_PER_RUN > 2 * TILE):
+    if not track.only_values or tile.pieces > 1 or walk.axis.order or tile.rows < ROWS_PER_RUN:
         return False
     if track.exact != forward:
         return fill_runs(INCLUSIVE, <const key_t*>tile.highs, walk, hint, forward - 1)
@@ -254,6 +252,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     cdef index_t ahead, rank, pause = 0, checked = 0, check_stop = 0, first = walk.start
     cdef index_t rows = TILE
     cdef Cover cover
+    cdef Hint guess
     cdef bint wide = is_wide(walk)
     if track.unchecked:
         while hint.samples > TILE_SAMPLES and rows > 32:
@@ -274,7 +273,8 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
             checked, first = max(checked, hint.rank), first + rows
             continue
         # Checking just ahead of the search brings its samples into cache in one sweep.
-        ahead = min(hint.rank + hint.samples + 64, check_stop)
+        guess = hint[0]
+        ahead = min(guess.rank + guess.samples + 64, check_stop)
         if ahead > checked + 1:
             if not ascends(times, checked, ahead):
                 break
@@ -284,7 +284,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
             fill_cover(keys, walk, &cover)
         elif not try_runs(keys, walk):
             if track.size > FEW_SAMPLES:
-                plan_ahead(walk, hint[0], sizeof(key_t))
+                plan_ahead(walk, guess, sizeof(key_t))
             find_neighbours(keys, track, tile)
             if track.known:
                 keep_visible(walk)
