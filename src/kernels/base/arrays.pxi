@@ -43,7 +43,7 @@ cdef inline void expect(bint invariant) noexcept nogil:
         abort()
 
 
-cdef int require(bint condition, str what) except -1:
+cdef inline int require(bint condition, str what) except -1:
     if not condition:
         raise ValueError(f"timeweft's kernels need {what}")
     return 0
@@ -107,13 +107,16 @@ cdef int type_of(object dtype) except -1:
     return (INT8 if kind in "iMm" else UINT8) + doublings
 
 
+cdef void* resized(void* memory, index_t size) except NULL:
+    memory = realloc(memory, size)
+    if memory == NULL:
+        raise MemoryError()
+    return memory
+
+
 cdef void* grown(void* memory, index_t used, index_t width) except NULL:
     """`memory` with room for one more item. It doubles when `used` is a power of two."""
-    if used & (used - 1) == 0:
-        memory = realloc(memory, max(2 * used, 1) * width)
-        if memory == NULL:
-            raise MemoryError()
-    return memory
+    return resized(memory, max(2 * used, 1) * width) if used & (used - 1) == 0 else memory
 
 
 cdef void* zeroed(index_t size) except NULL:

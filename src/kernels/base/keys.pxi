@@ -134,6 +134,24 @@ cdef inline int64_t exact_age(key_t sample, key_t key) noexcept nogil:
         return age if (age < 0) == (key < sample) else INT64_MIN
 
 
+def progressions(origins, counts, uint64_t step, index_t total):
+    """`counts[i]` keys from each `origins[i]`, a step apart, end to end. They wrap around."""
+    cdef index_t i, row, count, pieces = len(counts)
+    cdef const uint64_t* firsts = <const uint64_t*>items(origins, 8, pieces)
+    cdef const int64_t* sizes = <const int64_t*>items(counts, 8, pieces)
+    cdef uint64_t key
+    result = np.empty(total, np.int64)
+    cdef uint64_t* out = <uint64_t*>items(result, 8, total)
+    for i in range(pieces):
+        key, count = firsts[i], sizes[i]
+        require(0 <= count <= total, "the total of the counts")
+        for row in range(count):
+            out[row] = key
+            key += step
+        out, total = out + count, total - count
+    return result
+
+
 def scaled(keys, uint64_t factor, uint64_t offset, uint64_t least, uint64_t most):
     """keys * factor + offset as int64, or None if a key is outside least..most. All wrap around."""
     cdef index_t i, size = len(keys)

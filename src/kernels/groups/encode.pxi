@@ -250,7 +250,7 @@ def encode(list columns, int threads):
     cdef index_t i, rows = 0
     cdef bint arrays = isinstance(columns[0], np.ndarray)
     # The table points into every text, so all are held until the end.
-    sources = list(columns) if arrays else [ArrowData(column) for column in columns]
+    sources = list(columns) if arrays else [arrow_data(column) for column in columns]
     for source in sources:
         rows += strided(source).size if arrays else (<ArrowData>source).rows
     codes = np.empty(rows, np.int32)

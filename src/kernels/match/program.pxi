@@ -31,14 +31,26 @@ cdef class Tracks:
     """Tracks, and the outputs of each."""
     cdef Track* tracks
     cdef Output* outputs
-    cdef index_t track_count, output_count
+    cdef index_t track_count, output_count, track_room, output_room
 
     def __dealloc__(self):
         free(self.tracks)
         free(self.outputs)
 
+    @cython.final
+    cdef int reserve(self, index_t tracks, index_t outputs) except -1:
+        if tracks > self.track_room:
+            self.tracks = <Track*>resized(self.tracks, tracks * sizeof(Track))
+            self.track_room = tracks
+        if outputs > self.output_room:
+            self.outputs = <Output*>resized(self.outputs, outputs * sizeof(Output))
+            self.output_room = outputs
+        return 0
+
+    @cython.final
     cdef Track* add(self, const Track* model) except NULL:
-        self.tracks = <Track*>grown(self.tracks, self.track_count, sizeof(Track))
+        if self.track_count == self.track_room:
+            self.reserve(2 * self.track_count + 1, 0)
         cdef Track* track = &self.tracks[self.track_count]
         self.track_count += 1
         track[0] = model[0]
@@ -48,7 +60,8 @@ cdef class Tracks:
     cdef Output* extend(self, const Output* model) except NULL:
         """Give the latest track one more output."""
         require(self.track_count > 0, "a track for each output")
-        self.outputs = <Output*>grown(self.outputs, self.output_count, sizeof(Output))
+        if self.output_count == self.output_room:
+            self.reserve(0, 2 * self.output_count + 1)
         cdef Output* output = &self.outputs[self.output_count]
         self.output_count += 1
         output[0] = model[0]
@@ -56,6 +69,7 @@ cdef class Tracks:
         return output
 
 
+@cython.final
 cdef class Bound(Tracks):
     """A program with pointers into series that share one kind of key. It can be run many times."""
     cdef list held, summaries
@@ -88,7 +102,7 @@ cdef class Bound(Tracks):
         require(not track.unchecked or not (track.search == PAIRED or track.known),
                 "checked samples")
         self.unchecked_samples += size if track.unchecked else 0
-        self.held.append((samples, expiries))
+        self.held.append(samples if expiries is None else (samples, expiries))
         return 0
 
     cdef int point_at_source(self, Output* output, Column column, index_t rows) except -1:
@@ -166,6 +180,7 @@ cdef class Program(Tracks):
         cdef const Track* model
         cdef index_t i, j
         cdef tuple needs
+        bound.reserve(self.track_count, self.output_count)
         for i in range(self.track_count):
             model, needs = &self.tracks[i], self.track_needs[i]
             require(0 <= <index_t>needs[0] < len(series), "a series for each track")
@@ -232,6 +247,7 @@ def bind_copies(list columns, list slots):
     memset(&model, 0, sizeof(Output))
     track.search, model.method = SAME_ROW, PICK
     model.rows = model.ages = model.age_misses = NO_SLOT
+    bound.reserve(len(columns), len(columns))
     for column, (cells, misses) in zip(columns, slots):
         track.size = column.values.size
         model.cells, model.misses = slot_of(cells), slot_of(misses)

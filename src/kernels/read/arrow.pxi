@@ -32,6 +32,9 @@ cdef struct StringView:
 cdef enum:
     OFFSETS32, OFFSETS64, VIEWS
 
+cdef enum:
+    FEW_CHUNKS = 2  # need no allocation: as a rule there is one, and then the end
+
 cdef struct Text:
     const char* data
     index_t size
@@ -42,32 +45,36 @@ cdef class ArrowData:
     """The schema and the chunks of a table or column, which stay valid as long as this does."""
     cdef ArrowSchema schema
     cdef ArrowArray* chunks
+    cdef ArrowArray first_chunks[FEW_CHUNKS]
     cdef index_t count, rows
     cdef bint unread
 
-    def __cinit__(self, source, bint only_plain=False):
-        """With `only_plain`, a table with dictionaries, objects or extensions is left unread."""
+    cdef int read(self, object source, bint only_plain) except -1:
         capsule = source.__arrow_c_stream__()
         cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
             capsule, "arrow_array_stream")
         require(stream.get_schema(stream, &self.schema) == 0, "a readable Arrow stream")
-        if only_plain and not is_plain(&self.schema):
-            self.unread = True
-            return
-        while True:
-            self.chunks = <ArrowArray*>grown(self.chunks, self.count, sizeof(ArrowArray))
+        self.chunks, self.unread = self.first_chunks, only_plain and not is_plain(&self.schema)
+        while not self.unread:
+            if self.count == FEW_CHUNKS:
+                self.chunks = <ArrowArray*>memcpy(zeroed(2 * sizeof(self.first_chunks)),
+                                                  self.first_chunks, sizeof(self.first_chunks))
+            elif self.count > FEW_CHUNKS:
+                self.chunks = <ArrowArray*>grown(self.chunks, self.count, sizeof(ArrowArray))
             require(stream.get_next(stream, &self.chunks[self.count]) == 0,
                     "a readable Arrow stream")
             if self.chunks[self.count].release == NULL:
                 break
             self.rows += self.chunks[self.count].length
             self.count += 1
+        return 0
 
     def __dealloc__(self):
         cdef index_t i
         for i in range(self.count):
             self.chunks[i].release(&self.chunks[i])
-        free(self.chunks)
+        if self.chunks != self.first_chunks:
+            free(self.chunks)
         if self.schema.release:
             self.schema.release(&self.schema)
 
@@ -86,6 +93,13 @@ cdef class ArrowData:
         cdef bint views = format[0] == b"v"
         require(format[views] in b"uzUZ" and format[views + 1] == 0, "a text column")
         return VIEWS if views else OFFSETS32 if format[0] in b"uz" else OFFSETS64
+
+
+cdef ArrowData arrow_data(object source, bint only_plain=False):
+    """With `only_plain`, a table with dictionaries, objects or extensions is left unread."""
+    cdef ArrowData data = ArrowData.__new__(ArrowData)
+    data.read(source, only_plain)
+    return data
 
 
 cdef bint is_extension(const ArrowSchema* field) noexcept:

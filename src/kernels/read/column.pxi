@@ -3,6 +3,7 @@
 cdef enum:
     NAN_TASK = 1 << 14
     MOST_TYPES = 4096  # that are remembered
+    RECENT_FORMATS = 16
 
 
 cdef class ColumnType:
@@ -180,14 +181,36 @@ cdef uint64_t miss_bits(object dtype) except? 1:
 
 
 @cython.final
+cdef class Format:
+    cdef bytes text
+    cdef ColumnType type  # None unless it has a fixed width
+    cdef index_t stored
+
+
+@cython.final
 cdef class ArrowReader:
     """Columns through the Arrow C interface, for a library that says what its formats are."""
     cdef object library
-    cdef dict types
+    cdef dict formats
+    cdef list recent  # by position, since the tables of a call tend to be alike
     cdef bint converts  # whether it must convert its categories and objects to export them
 
-    def __init__(self, library, bint converts):
-        self.library, self.types, self.converts = library, {}, converts
+    def __cinit__(self, library, bint converts):
+        self.library, self.converts = library, converts
+        self.formats, self.recent = {}, [None] * RECENT_FORMATS
+
+    cdef Format format_of(self, const char* text, index_t child):
+        cdef index_t place = child & (RECENT_FORMATS - 1)
+        cdef Format format = <Format>self.recent[place]
+        if format is None or strcmp(format.text, text):
+            format = self.formats.get(<bytes>text)
+            if format is None:
+                format = Format.__new__(Format)
+                format.text = text
+                format.type, format.stored = self.library.type_of_format(text.decode())
+                remember(self.formats, format.text, format)
+            self.recent[place] = format
+        return format
 
     cdef Column read(self, ArrowData source, index_t child):
         """None unless the values have a fixed width. They are copied only if need be."""
@@ -196,13 +219,9 @@ cdef class ArrowReader:
             field = field.children[child]
         if field.dictionary or is_extension(field):
             return None
-        cdef bytes format = field.format
-        found = self.types.get(format)
-        if found is None:
-            found = self.library.type_of_format(format.decode())
-            remember(self.types, format, found)
-        cdef ColumnType type = (<tuple>found)[0]
-        cdef index_t stored = (<tuple>found)[1]
+        cdef Format format = self.format_of(field.format, child)
+        cdef ColumnType type = format.type
+        cdef index_t stored = format.stored
         if type is None:
             return None
         cdef Column column = Column.__new__(Column)
@@ -242,7 +261,7 @@ cdef class ArrowReader:
         return column.hold(data, mask if column.type.has_nulls else None)
 
     def column(self, native):
-        cdef Column column = self.read(ArrowData.__new__(ArrowData, native), -1)
+        cdef Column column = self.read(arrow_data(native), -1)
         if column is None:
             return Column(self.library, native)
         column.known_native = native
@@ -250,11 +269,12 @@ cdef class ArrowReader:
 
     def table(self, native, on=None):
         cdef Table table = Table.__new__(Table)
-        cdef ArrowData source = ArrowData.__new__(ArrowData, native, self.converts)
+        cdef ArrowData source = arrow_data(native, self.converts)
         cdef index_t i, count = source.schema.n_children
         table.library, table.origin, table.reader, table.source = self.library, native, self, source
-        table.names = untracked([source.schema.children[i].name.decode() for i in range(count)])
-        table.columns = untracked([None] * count)
+        table.names, table.columns = new_list(count), new_list(count)
+        for i in range(count):
+            table.names[i] = source.schema.children[i].name.decode()
         if source.unread:
             table.source = None
             table.origin = [self.library.native_at(native, i) for i in range(count)]

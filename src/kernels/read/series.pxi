@@ -64,27 +64,32 @@ cdef class Series:
     cdef public Column time_column
     cdef public object parsed_times  # None until Python needs them
     cdef dict views
+    cdef index_t time_position, width  # in its table
 
     def key_column(self, name, str option):
-        return self.find_key(name, option)
+        cdef index_t position = self.key_position(name)
+        if position >= 0:
+            self.key_positions = [*self.key_positions, position]
+        return self.key_at(position, name, option)
 
+    @cython.final
     cdef index_t key_position(self, name) except -3:
         cdef list names = self.table.names
         cdef index_t position, found = NOWHERE
         for position in range(0 if self.table.indexed else len(names)):
-            if names[position] is name or names[position] == name:
+            own = names[position]
+            if own is name or own == name:
                 found = position if found == NOWHERE else REPEATED
         return found
 
-    cdef Column find_key(self, name, str option):
+    @cython.final
+    cdef Column key_at(self, index_t position, name, str option):
         cdef Table table = self.table
-        cdef index_t found = self.key_position(name)
-        if found >= 0:
-            self.key_positions.append(found)
-            return table.column(found)
+        if position >= 0:
+            return table.column(position)
         self.keys_in_index = True
         cdef Column times = None
-        if found == NOWHERE and table.pandas is not None and name is self.rule.on:
+        if position == NOWHERE and table.pandas is not None and option == "on":
             times = table.pandas.times_in_index(table)
         return self.key_in_index(name, option) if times is None else times
 
@@ -101,29 +106,31 @@ cdef class Series:
     cdef int read(self, object on, bint picks_columns, Series previous) except -1:
         """Lists of positions are never changed, so they are those of `previous` where equal."""
         cdef Table table = self.table
-        cdef index_t position, key, count = len(table.names)
-        self.key_positions, self.by = untracked([]), NO_COLUMNS
-        self.take_times(self.find_key(on, "on"))
-        key = self.key_positions[0] if self.key_positions else NOWHERE
-        if picks_columns:
-            self.pick_columns()
-        elif (previous is not None and len(previous.table.names) == count
-              and previous.key_positions == self.key_positions):
-            self.positions = previous.positions
+        cdef index_t i, position, key = self.key_position(on)
+        self.by, self.time_position, self.width = NO_COLUMNS, key, len(table.names)
+        self.take_times(self.key_at(key, on, "on"))
+        if previous is None or picks_columns or not (
+                previous.time_position == key and previous.width == self.width):
+            self.key_positions = [key] if key >= 0 else []
+            if picks_columns:
+                self.pick_columns()
+            else:
+                self.positions = [position for position in range(self.width) if position != key]
         else:
-            self.positions = [position for position in range(count) if position != key]
-        self.columns, self.names = untracked([]), untracked([])
-        for position in self.positions:
-            self.columns.append(table.column(position))
-            self.names.append(table.names[position])
-        if self.named and len(self.names) == 1:
-            self.names = [self.key]
-        elif self.named or (self.names and type(self.names[0]) is not str):
+            self.key_positions, self.positions = previous.key_positions, previous.positions
+        cdef index_t count = len(self.positions)
+        self.columns, self.names = new_list(count), new_list(count)
+        for i in range(count):
+            position = self.positions[i]
+            self.columns[i] = table.column(position)
+            self.names[i] = self.key if self.named and count == 1 else table.names[position]
+        if count != 1 if self.named else count and type(self.names[0]) is not str:
             self.name_values()
         for column in self.columns:
             if (<Column>column).type.number < 0:
                 if self.rule.needs_numbers:
                     self.spread_vectors()
+                    self.width = -1  # so that none takes over its positions
                 break
         return 0
 
@@ -157,13 +164,15 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
     cdef list found = []
     cdef bint picks_columns = False
     cdef dict rules = {}
-    read_class = reader = rule = on = None
+    read_class = reader = rule = on = options = own_rule = None
     for key, item in items:
         series = Series.__new__(kind)
         series.key, series.named, series.segment, series.rule = key, named, segment, common
         try:
             if type(item) is not read_class and isinstance(item, source_class):
-                series.rule, item = rule_for(item), item.data
+                if item.key != options:
+                    options, own_rule = item.key, rule_for(item)
+                series.rule, item = own_rule, item.data
             if type(item) is not read_class:
                 read_class, reader = type(item), readers[type(item)]
             if series.rule is not rule:
@@ -175,7 +184,7 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
             series.read(on, picks_columns, previous)
         except ValueError as error:
             raise series.blamed(error) from None
-        if found:
+        if found and (previous is None or len(found) == 1):
             rules[rule] = None
         found.append(series)
         previous = series
@@ -183,23 +192,39 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
 
 
 def signature(list series):
-    """What a plan depends on, for a key to find it by."""
+    """What a plan depends on, for a key to find it by. Series that are alike are only counted."""
     cdef list parts = []
-    cdef Series one
+    cdef Series one, previous = None
     cdef Column column
-    cdef index_t position
+    cdef index_t position, repeats = 0
     for one in series:
-        parts.append(one.rule)
-        parts.append(one.time_type)
-        if one.known is not None:
-            parts.append(one.known.type)
+        if previous is not None and plans_alike(one, previous):
+            repeats += 1
+            continue
+        parts += repeats, one.rule, one.time_type, one.known and one.known.type
+        previous, repeats = one, 0
         if not one.columns:
             parts.append(one.named)
         for position, column in enumerate(one.columns):
             parts.append(column.type)
             if column.type.number < 0 and one.rule.computes:
                 parts.append(one.number_type(position))
+    parts.append(repeats)
     return tuple(parts)
+
+
+cdef bint plans_alike(Series a, Series b) except -1:
+    """False where that would need a closer look."""
+    cdef index_t i, count = len(a.columns)
+    cdef Column own, other
+    if not (a.rule is b.rule and a.time_type is b.time_type and a.known is b.known
+            and 0 < count == len(b.columns)):
+        return False
+    for i in range(count):
+        own, other = a.columns[i], b.columns[i]
+        if own.type is not other.type or own.type.number < 0:
+            return False
+    return True
 
 
 def unarranged(list series, bint check_later, threads_for):

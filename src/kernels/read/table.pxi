@@ -8,8 +8,9 @@ cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void*)
 
 
-cdef inline list untracked(list items):
-    """For a list that cannot be in a cycle. Thousands of those would set off full collections."""
+cdef inline list new_list(index_t size):
+    """Of None, and never to be in a cycle. Thousands of tracked ones would set off collections."""
+    cdef list items = [None] * size
     PyObject_GC_UnTrack(<void*>items)
     return items
 
@@ -72,7 +73,7 @@ cdef class Table:
 @cython.final
 cdef class PandasReader:
     """pandas tables, and NumPy arrays. Only with `private` does it reach into pandas, for speed."""
-    cdef object library, plain_index, timed_indexes
+    cdef object library, plain_index, range_index, timed_indexes, zoned_dtype
     cdef public bint private
     cdef dict types, layouts
 
@@ -88,7 +89,8 @@ cdef class PandasReader:
             arrays.BooleanArray: MASKED,
             arrays.ArrowStringArray: ARROW_TEXT,
         }
-        self.plain_index = pandas.Index
+        self.plain_index, self.range_index = pandas.Index, pandas.RangeIndex
+        self.zoned_dtype = pandas.DatetimeTZDtype
         self.timed_indexes = {pandas.DatetimeIndex, pandas.TimedeltaIndex}
 
     cdef Column ordinary(self, object values, index_t row):
@@ -96,12 +98,13 @@ cdef class PandasReader:
         cdef int layout = BARE if type(values) is ndarray else (
             self.layouts.get(type(values), OTHER) if self.private else OTHER)
         cdef Array flags = NO_ARRAY
-        data, zone = values, None
+        data, zone, dtype = values, None, None
         if layout == WRAPPED:
             data = values = values._ndarray
         elif layout == TEMPORAL:
-            data, own = values._ndarray, values._dtype
-            zone = None if type(own) is type(data.dtype) else own.tz
+            data, dtype = values._ndarray, values._dtype
+            if type(dtype) is self.zoned_dtype:
+                zone, dtype = dtype.tz, None
         elif layout == MASKED:  # what lies under its nulls is undefined
             data = values._data
             if not describe(values._mask, &flags) or flags.step != 1 or memchr(flags.data, 1,
@@ -109,7 +112,7 @@ cdef class PandasReader:
                 return None
         elif layout != BARE:
             return None
-        dtype = data.dtype
+        dtype = data.dtype if dtype is None else dtype
         key = dtype if zone is None and layout != MASKED else (dtype, id(zone))
         found = self.types.get(key)
         if found is None:
@@ -129,7 +132,7 @@ cdef class PandasReader:
         """The index, if it is ordinary and holds the times of a table whose columns do not."""
         kind = type(table.index)
         if kind in <set>self.timed_indexes or (table.indexed and kind is self.plain_index):
-            return self.ordinary(table.index.array, -1)
+            return self.ordinary(table.index._data if self.private else table.index.array, -1)
         return None
 
     cdef int read_blocks(self, Table table, object data) except -1:
@@ -138,16 +141,16 @@ cdef class PandasReader:
         cdef Array positions = NO_ARRAY
         cdef Py_ssize_t first = 0, stop, step = 0, rows = 1
         if self.private:
-            manager = data._mgr
+            manager = PyObject_GenericGetAttr(data, "_mgr")  # past its slow __getattr__
             axes = <list?>manager.axes
         else:
             axes = data.axes[::-1]
         table.library, table.pandas, table.index = self.library, self, axes[1 - table.indexed]
         if not table.indexed:
             table.header = axes[0]
-            table.names = untracked(self.names(table.header))
+            table.names = self.names(table.header)
         count = len(table.names)
-        table.columns = untracked([None] * count)
+        table.columns = new_list(count)
         if not self.private:
             table.origin = self.library.natives_of(data)
             return 0
@@ -159,7 +162,7 @@ cdef class PandasReader:
             elif placement is not None:
                 positions = strided(placement)
                 rows = positions.size
-            flat = table.indexed or (rows == 1 and values.ndim == 1)
+            flat = table.indexed or (rows == 1 and type(values) is not ndarray and values.ndim == 1)
             for row in range(rows):
                 position = (first + row * step if placement is None or type(placement) is slice
                             else (<const index_t*>positions.data)[row * positions.step])
@@ -173,21 +176,23 @@ cdef class PandasReader:
     cpdef list names(self, header):
         cdef ArrowData texts
         cdef Text text
-        cdef index_t chunk, row
+        cdef list names
+        cdef index_t chunk, row, count
         cdef int layout
         values = header._data if self.private and type(header) is self.plain_index else None
         if self.layouts.get(type(values)) == ARROW_TEXT:  # pandas' tolist is ten times slower
             try:
-                texts = ArrowData.__new__(ArrowData, values._pa_array)
+                texts = arrow_data(values._pa_array)
             except AttributeError:  # a pyarrow before 16 has no stream to offer
                 return header.tolist()
-            names, layout = [], texts.text_layout()
+            names, layout, count = new_list(texts.rows), texts.text_layout(), 0
             for chunk in range(texts.count):
                 for row in range(texts.chunks[chunk].length):
                     if is_null(&texts.chunks[chunk], row):
                         return header.tolist()
                     text = text_at(&texts.chunks[chunk], layout, row)
-                    names.append(text.data[:text.size].decode() if text.size else "")
+                    names[count] = text.data[:text.size].decode() if text.size else ""
+                    count += 1
             return names
         return header.tolist()
 
@@ -197,11 +202,12 @@ cdef class PandasReader:
         return table
 
     def series(self, series, on=None):
+        """None if it has the default index, which holds no times."""
         cdef Table table = Table.__new__(Table)
-        name = series.name
+        name = series._name if self.private else series.name
         table.names, table.indexed = [UNNAMED if name is None else name], True
         self.read_blocks(table, series)
-        return table
+        return None if type(table.index) is self.range_index and table.index.name is None else table
 
     def pair(self, pair, on):
         """`(times, values)`, whose times get the name `on`."""

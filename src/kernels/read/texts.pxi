@@ -58,7 +58,7 @@ cdef class TakenTexts(Work):
         cdef TextTake* take
         require(self.takes == NULL and len(natives) == len(rows) > 0, "rows for each column")
         self.takes = <TextTake*>zeroed(len(natives) * sizeof(TextTake))
-        self.sources, self.rows = [ArrowData(native) for native in natives], list(rows)
+        self.sources, self.rows = [arrow_data(native) for native in natives], list(rows)
         for source, own in zip(self.sources, self.rows):
             take = &self.takes[self.tasks]
             take.layout, take.count = source.text_layout(), len(self.rows[0])

@@ -127,7 +127,8 @@ def copied_index(index: Any) -> Any:
         return None if index is None else index.view()
     if isinstance(index.dtype, pd.ArrowDtype):  # whose own copy shares its numbers
         return pd.Index(PANDAS.concat([native_of(index)]), name=index.name)
-    return index.copy(deep=True)
+    # pandas takes longer to copy a name, unless it is given one, than a thousand times.
+    return index.copy(index.name if type(index.name) is str else None, deep=True)
 
 
 def build_table(segment: Segment, options: Options) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels import ColumnType
 from .._tables import PANDAS, Library
-from .._tables.pandas import ARROW, SPARSE
+from .._tables.pandas import ARROW, NULLABLE, SPARSE
 from .._time.units import INT64
 
 BOOL = np.dtype(bool)
@@ -29,7 +29,7 @@ class Slots:
 
 
 class Reserved(NamedTuple):
-    """A block: `direct` columns of a pandas table, `given` by the axis, or a `buffer` or `mask`."""
+    """A block: `direct` or `nullable` pandas columns, `given` by the axis, a `buffer` or `mask`."""
 
     role: str
     dtype: np.dtype[Any]
@@ -126,6 +126,10 @@ class Layout:
         flagged = dtype.kind in "biu" or (
             dtype.kind == "f" and bool(self.library.arrow_based or self._style(like))
         )
+        if flagged and self.library is PANDAS and self._style(like) in ("", NULLABLE):
+            slots = Slots(self._reserve("nullable", dtype), self._reserve("mask", BOOL, dtype.str))
+            self.width += 1
+            return slots
         # pandas would write through a shared mask to other columns.
         if not flagged or shared is None or not self.library.arrow_based:
             misses = self._mask() if flagged else None
@@ -161,6 +165,11 @@ class Layout:
             (number, np.array(block.positions, np.intp))
             for number, block in enumerate(self.blocks)
             if block.role.endswith("direct")
+        ]
+        self.nullable = [
+            (number, self._numbers["mask", BOOL, block.dtype.str], block.positions)
+            for number, block in enumerate(self.blocks)
+            if block.role == "nullable"
         ]
         # pandas wraps NumPy's arrays without looking at what they hold.
         copies = any(

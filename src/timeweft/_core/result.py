@@ -9,7 +9,7 @@ from .. import _kernels
 from .._errors import AlignError, Option
 from .._machine import check_result_fits, threads_for
 from .._tables import Block, Native
-from .._tables.frames import row_numbers
+from .._tables.frames import masked_arrays, row_numbers
 from .._time.margin import check_fine_enough
 from .._time.units import NAT, Array
 from .axis import Axis
@@ -134,7 +134,9 @@ class Result:
     def columns(self, threads: int | None) -> tuple[dict[int, Native], list[Block]]:
         """The filled columns by position, and the blocks that pandas takes as they are."""
         layout, library, blocks = self.layout, self.layout.library, self.blocks
-        natives = {}
+        natives: dict[int, Native] = {}
+        for cells, flags, positions in layout.nullable:
+            natives.update(zip(positions, masked_arrays(blocks[cells], blocks[flags])))
         for position, (block, row), misses, zone, style, format in layout.built:
             if format is None:
                 mask = None if misses is None else blocks[misses[0]][misses[1]]

@@ -149,7 +149,7 @@ def _read_series(data: Any, on: Hashable) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, pd.Series):
-        return _read_indexed(data, on)
+        return _read_indexed(data)
     if isinstance(data, tuple | list) and len(data) == 2:
         return _read_pair(data[0], data[1], on)
     raise AlignError(
@@ -158,9 +158,9 @@ def _read_series(data: Any, on: Hashable) -> Table:
     )
 
 
-def _read_indexed(series: pd.Series, on: Hashable) -> Table:
+def _read_indexed(series: pd.Series) -> Table:
     table = PANDAS.reader.series(series)
-    if type(table.index) is pd.RangeIndex and table.index.name is None:
+    if table is None:
         raise AlignError(
             "a Series needs its times in its index, but this one has the default index. "
             "Use set_index, as in frame.set_index('time')['value']."
@@ -183,7 +183,7 @@ READERS = _Readers(
     {
         None: _read_series,
         pd.DataFrame: PANDAS.reader.frame,
-        pd.Series: _read_indexed,
+        pd.Series: PANDAS.reader.series,
         tuple: PANDAS.reader.pair,
     }
 )

@@ -5,7 +5,7 @@ the major versions that are tested, and only here.
 """
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -53,9 +53,10 @@ def temporal_array(data: Array, zone: Any) -> Native:
     return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
 
 
-def masked_array(data: Array, mask: Array) -> Native:
+def masked_arrays(data: Array, masks: Array) -> Iterator[Native]:
+    """One for each row of the two."""
     kind = MASKED[data.dtype.kind]
-    return kind._simple_new(data, mask) if PRIVATE else kind(data, mask)
+    return map(kind._simple_new if PRIVATE else kind, data, masks)
 
 
 def arrow_array_like(model: ArrowExtensionArray, array: Any) -> Native:

@@ -27,7 +27,7 @@ from .frames import (
     arrow_array_like,
     frame_of,
     header_of,
-    masked_array,
+    masked_arrays,
     temporal_array,
 )
 from .numpy import PLAIN, plain, stacked
@@ -245,7 +245,8 @@ class Pandas(Library):
             return data if zone is None else temporal_array(data, zone)
         if style != NULLABLE and (mask is None or kind == "f"):
             return data
-        return masked_array(data, np.zeros(len(data), bool) if mask is None else mask)
+        mask = np.zeros(len(data), bool) if mask is None else mask
+        return next(masked_arrays(data[None], mask[None]))
 
     def to_arrow(self, native: Native) -> Any:
         import pyarrow as pa

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .. import _kernels
 from .._errors import AlignError
 from .calendar import DAY_SECONDS, month_of, months_later, utc_offsets, wall_offsets
 from .durations import Duration, as_float, meant
@@ -121,6 +122,11 @@ class EvenSteps:
         size = (self.size - NAT) % 2**64 + NAT  # wrapping is exact whenever the result fits
         room = steps if spare else None
         keys: Array = np.add(np.multiply(steps, size, out=room), origins, out=room)
+        return keys.view(self.type.key_dtype)
+
+    def all_keys(self, origins: Array, counts: Array, total: int) -> Array:
+        """So many from each origin, end to end."""
+        keys = _kernels.progressions(origins, counts, self.size % 2**64, total)
         return keys.view(self.type.key_dtype)
 
 

@@ -59,7 +59,7 @@ class Ticks:
         """The most memory that `all_times` and the edges made from them take for a row."""
         if isinstance(self._steps, WallSteps):
             return 96
-        return 8 + 8 * (len(self.counts) > 1) + 32 * self._placed
+        return 40 + 8 * (len(self.counts) > 1) if self._placed else 8
 
     @functools.cached_property
     def stops(self) -> Array:
@@ -92,6 +92,9 @@ class Ticks:
         return self.times(pieces, rows - (self.stops[pieces] - self.counts[pieces])), pieces
 
     def all_times(self) -> Times:
+        if isinstance(self._steps, EvenSteps) and not self._placed:
+            keys = self._steps.all_keys(self.origins, self.counts, self.total)
+            return Times(keys, self.type, self.zone, None, self.step)
         steps = arange(self.total)
         if len(self.counts) == 1:
             return self._times(self.origins, steps, True)
