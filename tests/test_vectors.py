@@ -87,3 +87,12 @@ def test_matrices_are_read_row_by_row():
 def test_other_lists_are_refused(make, rows):
     with pytest.raises(tw.AlignError, match=r"column 'q' .*not num"):
         tw.align([make({"time": [1, 2], "q": rows})], [1], dtype="float32")
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_each_series_spreads_its_own_vectors(make):
+    first = make({"time": [1, 2], "v": [[1, 2], [3, 4]]})
+    second = make({"time": [1, 2], "w": [[5, 6], [7, 8]]})
+    names, found = values(tw.align([first, second], [2], dtype="float32"))
+    assert names == ["time", "v_0", "v_1", "w_0", "w_1"]
+    assert found.tolist() == [[2, 3, 4, 7, 8]]

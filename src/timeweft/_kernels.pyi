@@ -135,6 +135,7 @@ class Series:
     def view(self, need: Any) -> Any: ...
 
 class Export:
+    formats: list[bytes]
     def __init__(
         self, names: list[str], columns: Sequence[Any], blocks: list[_Array], rows: int
     ) -> None: ...

@@ -76,7 +76,7 @@ cdef void drop_outsiders(Tile* tile, index_t bias, index_t* found) noexcept nogi
         outside = tile.group_starts[piece] - 1 if bias else tile.group_stops[piece]
         if tile.end_ranks[2 * piece + 1 + bias] + bias == outside:
             tile.missed = True
-            for row in range(tile.cuts[piece], tile.cuts[piece + 1]):
+            for row in range(tile.cuts[piece], tile.cuts[piece + 1] if outside >= 0 else 0):
                 found[row] |= -<index_t>(found[row] == outside)
 
 

@@ -274,7 +274,7 @@ cdef class ArrowReader:
         table.library, table.origin, table.reader, table.source = self.library, native, self, source
         table.names, table.columns = new_list(count), new_list(count)
         for i in range(count):
-            table.names[i] = source.schema.children[i].name.decode()
+            put(table.names, i, source.schema.children[i].name.decode())
         if source.unread:
             table.source = None
             table.origin = [self.library.native_at(native, i) for i in range(count)]

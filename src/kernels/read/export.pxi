@@ -151,6 +151,10 @@ cdef class Export:
         require(len(names) == len(columns) > 0, "a name for each column")
         self.names, self.columns, self.blocks, self.rows = names, columns, blocks, rows
 
+    @property
+    def formats(self):
+        return [column[0] for column in self.columns]
+
     def __arrow_c_array__(self, requested_schema=None):
         cdef ArrowSchema* schema
         cdef ArrowArray* array

@@ -122,8 +122,8 @@ cdef class Series:
         self.columns, self.names = new_list(count), new_list(count)
         for i in range(count):
             position = self.positions[i]
-            self.columns[i] = table.column(position)
-            self.names[i] = self.key if self.named and count == 1 else table.names[position]
+            put(self.columns, i, table.column(position))
+            put(self.names, i, self.key if self.named and count == 1 else table.names[position])
         if count != 1 if self.named else count and type(self.names[0]) is not str:
             self.name_values()
         for column in self.columns:
@@ -166,7 +166,7 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
     cdef dict rules = {}
     read_class = reader = rule = on = options = own_rule = None
     for key, item in items:
-        series = Series.__new__(kind)
+        series = kind()
         series.key, series.named, series.segment, series.rule = key, named, segment, common
         try:
             if type(item) is not read_class and isinstance(item, source_class):

@@ -15,6 +15,12 @@ cdef inline list new_list(index_t size):
     return items
 
 
+cdef inline int put(list items, index_t position, object item) except -1:
+    """Under the limited API, `items[position] = item` takes the way of any mapping."""
+    Py_INCREF(item)
+    return PyList_SetItem(items, position, item)
+
+
 @cython.final
 @cython.no_gc
 cdef class Table:
@@ -66,7 +72,7 @@ cdef class Table:
             if column is None:
                 column = Column(self.library, self.native(position))
             column.origin, column.position = self.origin, position
-        self.columns[position] = column
+        put(self.columns, position, column)
         return column
 
 
@@ -167,7 +173,8 @@ cdef class PandasReader:
                 position = (first + row * step if placement is None or type(placement) is slice
                             else (<const index_t*>positions.data)[row * positions.step])
                 require(0 <= position < count, "a name for each column")
-                table.columns[position] = column = self.ordinary(values, -1 if flat else row)
+                column = self.ordinary(values, -1 if flat else row)
+                put(table.columns, position, column)
                 if column is None:
                     table.origin = table.origin or [None] * count
                     table.origin[position] = values if flat else values[row]
@@ -191,7 +198,7 @@ cdef class PandasReader:
                     if is_null(&texts.chunks[chunk], row):
                         return header.tolist()
                     text = text_at(&texts.chunks[chunk], layout, row)
-                    names[count] = text.data[:text.size].decode() if text.size else ""
+                    put(names, count, text.data[:text.size].decode() if text.size else "")
                     count += 1
             return names
         return header.tolist()

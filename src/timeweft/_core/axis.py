@@ -19,7 +19,7 @@ from .._time.grid import Grid, PlacedRows
 from .._time.ticks import Extent, Ticks, resolve
 from .._time.times import UNTYPED, Times, check_comparable
 from .._time.union import delayed_keys
-from .._time.units import UINT64, Array
+from .._time.units import FLOAT64, INT64, SIGN, UINT64, Array
 from .group_list import GroupList
 from .order import time_order
 from .rows import Pieces
@@ -131,27 +131,26 @@ def given_axis(at: Any, options: Options, library: Library) -> Axis:
     return Axis(AT, times, [], library, [rule.on], [column], index)
 
 
-def model_times(kinds: Sequence[Series]) -> Times:
-    """The first typed times, once it is known that all series can share an axis."""
+def model_series(kinds: Sequence[Series]) -> Series:
+    """The first with typed times, once it is known that all series can share an axis."""
     model = next((one for one in kinds if one.time_type is not UNTYPED), kinds[0])
     for one in kinds:
         if one is not model:
             check_comparable(model.time_type, model.label, one.time_type, one.label)
         if one.rule.delay is not None:
             one.rule.delay.check_suits(model.time_type)
-    return model.times
+    return model
 
 
 def _extent(alike: list[Series], codes: Array | None) -> Extent:
     first = alike[0]
     type, timing = first.time_type, first.rule.timing
     samples = [one.samples for one in alike]
-    flipped = np.uint64(1 << 63)
     if type.key_dtype is UINT64:
-        samples = [with_keys(own, (own.keys ^ flipped).view(np.int64)) for own in samples]
-    earliest, latest, seen = _kernels.extent(samples, codes, np.float64 if type.real else np.int64)
+        samples = [with_keys(own, (own.keys ^ SIGN).view(np.int64)) for own in samples]
+    earliest, latest, seen = _kernels.extent(samples, codes, FLOAT64 if type.real else INT64)
     if type.key_dtype is UINT64:
-        earliest, latest = earliest.view(np.uint64) ^ flipped, latest.view(np.uint64) ^ flipped
+        earliest, latest = earliest.view(np.uint64) ^ SIGN, latest.view(np.uint64) ^ SIGN
     return Extent(Times(earliest, type), Times(latest, type), seen, timing)
 
 
@@ -183,16 +182,14 @@ def extents_of(kinds: list[list[Series]], groups: GroupList | None) -> list[Exte
 def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> Ticks:
     """The grid over some arranged series."""
     kinds = _kernels.alike(series)
-    model, count = (
-        model_times([alike[0] for alike in kinds]),
-        1 if groups is None else len(groups.codes),
-    )
-    return resolve(grid, extents_of(kinds, groups), count, model.type, model.zone)
+    model = model_series([alike[0] for alike in kinds])
+    count = 1 if groups is None else len(groups.codes)
+    return resolve(grid, extents_of(kinds, groups), count, model.time_type, model.zone)
 
 
 def pieces_of(counts: Array, groups: Array | None) -> Pieces:
-    if len(counts) == 1 and counts[0]:
-        return Pieces(np.array([0, counts[0]], np.intp), groups)
+    if len(counts) == 1 and (count := counts.item()):
+        return Pieces(np.array([0, count], np.intp), groups)
     used = counts > 0
     bounds = np.zeros(np.count_nonzero(used) + 1, np.intp)
     np.cumsum(counts[used], out=bounds[1:])
@@ -227,7 +224,7 @@ def generated_axis(
             raise
         times, counts, spans = ticks.all_times(), ticks.counts, len(at.spans)
     else:
-        model, codes = model_times(series), None if groups is None else groups.codes
+        model, codes = model_series(series).times, None if groups is None else groups.codes
         shaping = series if groups is None else [one for one in series if one.by]
         (times, counts), spans = union(shaping, codes, model, options.threads), 1
 

@@ -5,7 +5,7 @@ import numpy as np
 from .. import _kernels
 from .._machine import threads_for
 from .._time.times import Times
-from .._time.units import UINT64, Array, arange
+from .._time.units import SIGN, UINT64, Array, arange
 
 # NumPy's merging is faster for keys that ascend for this long at a time.
 LONG_RUN = 256
@@ -22,9 +22,7 @@ def sorted_times(keys: Array) -> tuple[Array, Array]:
 
 
 def time_order(keys: Array) -> Array:
-    return sorted_times(
-        (keys ^ np.uint64(1 << 63)).view(np.int64) if keys.dtype == UINT64 else keys
-    )[1]
+    return sorted_times((keys ^ SIGN).view(np.int64) if keys.dtype == UINT64 else keys)[1]
 
 
 def times_ascend(times: Times, threads: int | None) -> bool:

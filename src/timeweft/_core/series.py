@@ -45,6 +45,10 @@ class Series(_kernels.Series):
         assert self.parsed_times is not None
         return self.parsed_times
 
+    @property
+    def zone(self) -> Any:
+        return (self.parsed_times or self.time_column).zone
+
     def with_rows(
         self, times: Times, by: list[Column], columns: list[Column], known: Times | None = None
     ) -> Self:

@@ -10,7 +10,7 @@ from .._errors import AlignError
 from .._machine import threads_for
 from .._time.times import Times
 from .._time.union import delayed_keys, is_rounded, union_type, without_near_repeats
-from .._time.units import UINT64, Array
+from .._time.units import SIGN, UINT64, Array
 from .series import Series
 
 # Keys, and where each group starts and stops among them.
@@ -45,7 +45,7 @@ def union(
         exact = _merged(given, workers) if given else (keys[:0], 0 * counts)
         keys, counts = without_near_repeats((keys, counts), exact, kinds)
     if type.key_dtype is UINT64:
-        keys = keys.view(np.uint64) ^ np.uint64(1 << 63)
+        keys = keys.view(np.uint64) ^ SIGN
     elif keys.base is not None and keys.base.nbytes > 1.1 * keys.nbytes:
         keys = keys.copy()  # or the result would keep the room that duplicates left
     return Times(keys, type, model.zone), counts

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._errors import AlignError, Option
 from .._time.durations import Duration, as_float, read_duration
-from .._time.ticks import Timing
+from .._time.spans import Timing
 
 DIRECTIONS = ("backward", "forward", "nearest")
 REVISIONS = ("replace", "add")

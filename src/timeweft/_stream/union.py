@@ -15,7 +15,7 @@ from .._time.moments import Moment, count_before, count_through, moment_at
 from .._time.scales import running_latest, steps_back
 from .._time.times import UNSIGNED, Times, TimeType
 from .._time.union import delayed_keys, is_rounded, repeat_margin
-from .._time.units import arange
+from .._time.units import SIGN, arange
 from .batch import STEP_ROWS, Batch, join
 from .feed import Feed
 from .pending import GeneratedRows, Pending, pending_rows
@@ -48,7 +48,7 @@ class Unlisted:
             keys = delayed_keys(batch.times, self._delay, each_alone, self._type)
         except AlignError as error:
             raise error.about(self._model.label) from None
-        keys = keys.view(np.uint64) ^ np.uint64(1 << 63) if self._type is UNSIGNED else keys
+        keys = keys.view(np.uint64) ^ SIGN if self._type is UNSIGNED else keys
         known = Times(keys, self._type, batch.times.zone)
         return (
             Batch(known, batch.by, [])

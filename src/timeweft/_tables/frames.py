@@ -5,7 +5,7 @@ the major versions that are tested, and only here.
 """
 
 import functools
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,19 @@ def arrow_array_like(model: ArrowExtensionArray, array: Any) -> Native:
     if type(model) is ArrowExtensionArray:
         return ArrowExtensionArray(array)
     return model.dtype.__from_arrow__(array)
+
+
+def arrow_arrays(arrays: list[Any], formats: Sequence[bytes]) -> list[Native]:
+    """Arrow columns as pandas holds them. Those of one format share their dtype, which is slow."""
+    if not PRIVATE:
+        return list(map(ArrowExtensionArray, arrays))
+    dtypes = {format: pd.ArrowDtype(own.type) for format, own in dict(zip(formats, arrays)).items()}
+    natives = []
+    for array, format in zip(arrays, formats):
+        native = object.__new__(ArrowExtensionArray)
+        native._pa_array, native._dtype, native._cache = array, dtypes[format], {}
+        natives.append(native)
+    return natives
 
 
 def row_numbers(count: int) -> pd.RangeIndex:

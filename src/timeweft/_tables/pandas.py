@@ -25,6 +25,7 @@ from .frames import (
     MASKED,
     PRIVATE,
     arrow_array_like,
+    arrow_arrays,
     frame_of,
     header_of,
     masked_arrays,
@@ -206,7 +207,7 @@ class Pandas(Library):
         return _arrow().format_of(dtype, zone, style.removeprefix(ARROW))
 
     def exported_natives(self, export: Export) -> list[Native]:
-        return list(map(ArrowExtensionArray, _arrow().exported_natives(export)))
+        return arrow_arrays(_arrow().exported_natives(export), export.formats)
 
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:

@@ -19,6 +19,7 @@ from .times import WHOLE, Times, TimeType, time_type
 from .units import tick_of
 
 MANY_BOUNDS = 16
+DEFAULT_BOUNDS = ((None, None),)
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def grid(
     if step.months and step.amount:
         raise AlignError(Option("every", every), " mixes months with shorter units.")
     if spans is None:
-        return Grid(step, ((start, end),))
+        return Grid(step, DEFAULT_BOUNDS if start is None and end is None else ((start, end),))
     if start is not None or end is not None:
         raise AlignError("a grid takes either start and end, or spans.")
     try:

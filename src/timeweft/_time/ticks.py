@@ -4,33 +4,24 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import compress, count
-from operator import lt
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._errors import AlignError
-from .clock import Clock, finest_tick, is_real
+from .clock import Clock
 from .durations import Duration, as_float
-from .grid import Grid, guess_type, read_bounds
+from .grid import Grid, guess_type
 from .margin import check_fine_enough, margin_of
 from .scales import Moved, Scale, as_numbers, rescale
-from .steps import EvenSteps, Places, RealSteps, Steps, WallSteps, ceil_div, follows_wall
-from .times import REAL, UNSIGNED, UNTYPED, WHOLE, Times, TimeType
-from .units import Array, arange, coarsest_tick
+from .spans import Timing, read_spans
+from .steps import EvenSteps, Places, Steps, WallSteps, ceil_div
+from .times import UNTYPED, Times, TimeType
+from .units import FLOAT64, INT64, Array, arange
 
 # Sums and differences of numbers below this fit in int64.
 SAFE = 2**62
 FEW_STEPS = 8
-
-
-class Timing(NamedTuple):
-    """What of a rule decides the first row that a sample reaches."""
-
-    delay: Duration | None = None
-    # Each offset, and whether rows leave out a sample at their own time.
-    shifts: tuple[tuple[Duration | None, bool], ...] = ((None, False),)
 
 
 class Extent(NamedTuple):
@@ -100,19 +91,6 @@ class Ticks:
             return self._times(self.origins, steps, True)
         steps -= np.repeat(self.stops - self.counts, self.counts)
         return self._times(np.repeat(self.origins, self.counts), steps, True)
-
-
-def _grid_type(step: Duration, extents: Sequence[Extent], model: TimeType, bounds: Any) -> TimeType:
-    typed = [(e.earliest.type, e.timing.delay) for e in extents if e.earliest.type is not UNTYPED]
-    if model.temporal:
-        ticks = [finest_tick(type, delay) for type, delay in typed] or [model.tick]
-        return model.with_tick(
-            1 if 1 in ticks else min(*ticks, coarsest_tick(math.gcd(step.amount, *bounds)))
-        )
-    if step.is_fractional or any(is_real(*own) for own in typed) or set(map(type, bounds)) - {int}:
-        return REAL
-    unsigned = typed and all(own is UNSIGNED for own, _ in typed)
-    return UNSIGNED if unsigned and min(bounds, default=0) >= 0 else WHOLE
 
 
 def _lesser(a: Any, b: Any) -> Any:
@@ -306,45 +284,16 @@ def resolve(grid: Grid, extents: Sequence[Extent], groups: int, type: TimeType, 
     `type` and `zone` are those of the first series. Only a grid with a default bound reads the
     times of the `extents`.
     """
-    step = grid.every
     if type is UNTYPED:
         type, zone = guess_type(grid)
-    step.check_suits(type)
-    for extent in extents:
-        for duration in (extent.timing.delay, *(offset for offset, _ in extent.timing.shifts)):
-            if duration is not None:
-                duration.check_suits(type)
-    on_wall = follows_wall(step, type)
-    starts, ends = (read_bounds(own, type, zone, on_wall) for own in grid.sides)
-    bounded = None not in starts and None not in ends
-    kinds: dict[tuple[bool, bool], list[int]] = {}
-    for place in range(0 if bounded else len(starts)):
-        kinds.setdefault((starts[place] is None, ends[place] is None), []).append(place)
-    closed = kinds.get((False, False), ())
-    for place in compress(count(), map(lt, ends, starts)) if bounded else closed:
-        if ends[place] < starts[place]:
-            first, last = grid.spans[place]
-            raise AlignError(f"the grid ends at {last!r}, before its start at {first!r}.")
-    bounds = starts + ends
-    type = _grid_type(
-        step, extents, type, bounds if bounded else [n for n in bounds if n is not None]
-    )
-    steps: Steps
-    if type.real:
-        steps = RealSteps(step, type, [start for start in starts if start is not None])
-    else:
-        steps = (WallSteps if on_wall else EvenSteps)(step, type, zone)
-
-    resolver = _Resolver(step, steps, zone, [] if bounded else extents)
-    origins = np.zeros((groups, len(starts)), np.float64 if type.real else np.int64)
-    counts = np.zeros((groups, len(starts)), np.int64)
-    if len(kinds) > 1:
-        for places in kinds.values():
-            own = resolver.pieces([starts[p] for p in places], [ends[p] for p in places])
-            origins.T[places], counts.T[places] = own
-    elif starts:
-        origins.T[:], counts.T[:] = resolver.pieces(starts, ends)
+    spans = read_spans(grid, type, zone, tuple([(e.earliest.type, e.timing) for e in extents]))
+    resolver = _Resolver(grid.every, spans.steps, zone, [] if spans.bounded else extents)
+    shape = groups, len(grid.spans)
+    origins = np.zeros(shape, FLOAT64 if spans.steps.type.real else INT64)
+    counts = np.zeros(shape, INT64)
+    for places, starts, ends in spans.alike:
+        origins.T[places], counts.T[places] = resolver.pieces(starts, ends)
     total = counts.item(0) if counts.size == 1 else int(counts.sum())
     if counts.size > 1 and counts.sum(dtype=np.float64) >= 2**63:
         raise AlignError("the grid has too many times to count.")
-    return Ticks(step, steps, zone, origins.ravel(), counts.ravel(), total)
+    return Ticks(grid.every, spans.steps, zone, origins.ravel(), counts.ravel(), total)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._errors import Advice, AlignError
 from .calendar import has_changes
-from .units import FLOAT64, INT64, NAT, UINT64, UNITS, Array, tick_of
+from .units import FLOAT64, INT64, NAT, SIGN, UINT64, UNITS, Array, tick_of
 
 if TYPE_CHECKING:
     from .durations import Duration
@@ -112,7 +112,7 @@ class Times:
     def sortable(self) -> Array:
         """int64 or float64 keys in the same order."""
         if self.type.key_dtype is UINT64:
-            return (self.keys ^ np.uint64(1 << 63)).view(np.int64)
+            return (self.keys ^ SIGN).view(np.int64)
         return self.keys
 
     def with_keys(self, keys: Array) -> Times:

@@ -14,6 +14,7 @@ Array: TypeAlias = NDArray[Any]
 INT64, UINT64 = np.dtype(np.int64), np.dtype(np.uint64)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 NAT = -(2**63)
+SIGN = np.uint64(1 << 63)  # flipping it puts uint64 in the order of int64, and back
 SECOND = 10**9
 DAY = 86_400 * SECOND
 NANOSECONDS = {"D": DAY, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}

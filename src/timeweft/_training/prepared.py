@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.axis import Axis, model_times
+from .._core.axis import Axis, model_series
 from .._core.driver import arrange_alone
 from .._core.layout import ArrayLayout
 from .._core.plan import Plan, check_distinct, output_names, plan_for
@@ -36,7 +36,7 @@ class Prepared:
     def __init__(self, argument: SeriesArgument, options: Options) -> None:
         self.options = options
         series = self.series = read_series(argument, options, False)
-        self.model = model_times(series)
+        self.model = model_series(series).times
         for rule, one in {one.rule: one for one in reversed(series)}.items():
             try:
                 for duration in rule.durations:

@@ -17,7 +17,8 @@ from .._time.clock import finest_tick
 from .._time.durations import Duration
 from .._time.grid import Grid, PlacedRows
 from .._time.scales import Moved
-from .._time.ticks import Extent, Ticks, Timing, resolve
+from .._time.spans import Timing
+from .._time.ticks import Extent, Ticks, resolve
 from .._time.times import UNTYPED, Times
 from .._time.units import Array, arange
 from ._parcels import slices

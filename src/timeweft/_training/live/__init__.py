@@ -14,7 +14,7 @@ from uuid import UUID
 import numpy as np
 
 from ... import _kernels
-from ..._core.axis import model_times
+from ..._core.axis import model_series
 from ..._core.group_list import GroupList
 from ..._core.groups import check_alike, encode_groups, first_rows, group_labels
 from ..._core.order import time_order
@@ -95,7 +95,7 @@ class Live(_kernels.Store):
                     *(one.label, ": ", Option("unique"), " needs all rows at once, which a live "),
                     "Aligner never has. Leave it out.",
                 )
-        dtype, model = options.dtype or FLOAT32, model_times(series)
+        dtype, model = options.dtype or FLOAT32, model_series(series).times
         live = cls([Outline.of(one, dtype) for one in series], options, columns, history)
         if model.type is not UNTYPED:
             live._check_suits(model)
