@@ -49,6 +49,14 @@ cdef Reach make_reach(object ticks, double length) except *:
     return Reach(UINT64_MAX if high else low, length, Wide(high, low))
 
 
+cdef inline uint64_t ordered_bits(double real) noexcept nogil:
+    """Integers that compare as the floats do."""
+    cdef uint64_t bits
+    real += 0.0  # which makes -0.0 equal to 0.0
+    memcpy(&bits, &real, 8)
+    return bits ^ (<uint64_t>(<int64_t>bits >> 63) | 1ULL << 63)
+
+
 cdef inline bint at_most(key_t a, key_t b) noexcept nogil:
     if key_t is Wide:
         return (a.high < b.high) | ((a.high == b.high) & (a.low <= b.low))

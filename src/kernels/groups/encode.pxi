@@ -63,6 +63,20 @@ cdef inline void load_bits(const bits_t* data, index_t step, index_t count,
         keys[i] = data[i * step]
 
 
+cdef inline void load_texts(const ArrowArray* chunk, int layout, index_t row, index_t count,
+                            const char* end, uint64_t* keys) noexcept nogil:
+    cdef Text text
+    cdef index_t i
+    cdef ArrowArray own = chunk[0]  # which no store to `keys` can change
+    for i in range(count):
+        if is_null(&own, row + i):
+            keys[i] = NULL_TEXT
+        else:
+            text = text_at(&own, layout, row + i)
+            prefetch(<size_t>text.data + PREFETCH_BYTES // 2)
+            keys[i] = text_key(text, layout == VIEWS or end - text.data >= 8)
+
+
 cdef class Encoder(Work):
     cdef Entry* table
     cdef Value* values
@@ -121,12 +135,13 @@ cdef class Encoder(Work):
             if layout != VIEWS:
                 text = text_at(&chunk, layout, chunk.length - 1)
                 data = text.data + text.size
-            for i in range(count):
-                if is_null(&chunk, row + i):
-                    keys[i] = NULL_TEXT
-                else:
-                    text = text_at(&chunk, layout, row + i)
-                    keys[i] = text_key(text, layout == VIEWS or data - text.data >= 8)
+            # Each layout gets a loop of its own.
+            if layout == VIEWS:
+                load_texts(&chunk, VIEWS, row, count, data, keys)
+            elif layout == OFFSETS32:
+                load_texts(&chunk, OFFSETS32, row, count, data, keys)
+            else:
+                load_texts(&chunk, OFFSETS64, row, count, data, keys)
         elif self.bits.width == 8:
             load_bits(<const uint64_t*>data, self.bits.step, count, keys)
         elif self.bits.width == 4:

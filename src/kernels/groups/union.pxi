@@ -79,4 +79,5 @@ def merge_pairs(list pairs, int threads):
                                          indices(stops, work.groups))
             side += 1
     work.execute(threads)
-    return [(keys[:stops.max(initial=0)], starts, stops) for keys, starts, stops in results]
+    return [(keys[:stops.item(-1) if work.groups else 0], starts, stops)
+            for keys, starts, stops in results]

@@ -70,7 +70,18 @@ cdef class Store:
         self._push(name, time, values, group)
         return 0
 
-    cpdef bint _is_near(self, at) except -1:
+    # Wrappers, as `cpdef` would look for an override at every call.
+    def _is_near(self, at):
+        return self.is_near(at)
+
+    def _clock_after(self, at):
+        return self.clock_after(at)
+
+    def _called(self, at, clock):
+        self.called(at, clock)
+
+    @cython.final
+    cdef bint is_near(self, at) except -1:
         """Whether a time lies at most `history` past some sample."""
         cdef index_t _
         before = at - self.history
@@ -84,18 +95,20 @@ cdef class Store:
             self.freshest = (self.freshest + 1) % len(self.buffers)
         return False
 
-    cpdef _clock_after(self, at):
+    @cython.final
+    cdef clock_after(self, at):
         """The clock, or None, once a call at this time is made."""
         if self._clock is not None and at <= self._clock:
             return self._clock
-        if self._is_near(at):
+        if self.is_near(at):
             return at
         # Samples that always lag by over `history` would otherwise never be forgotten.
-        if self._ahead is not None and self._ahead <= at and self._is_near(self._ahead):
+        if self._ahead is not None and self._ahead <= at and self.is_near(self._ahead):
             return self._ahead
         return self._clock
 
-    cpdef _called(self, at, clock):
+    @cython.final
+    cdef called(self, at, clock):
         """Move the clock, and forget a little. `_ahead` is a time that no sample was near."""
         self._clock = clock
         if self._ahead is not None and clock is not None and self._ahead <= clock:
@@ -129,11 +142,14 @@ cdef class Store:
         return None
 
     def array(self, at, *, offsets=None, groups=None, out=None):
-        """array($self, at, *, offsets=None, groups=None, out=None)\n--\n
-        What `Aligner.array` gives for the first samples and all that were pushed so far.
+        """What `Aligner.array` gives for the first samples and all that were pushed so far.
 
         `at` plus an offset may lie at most `history` before the latest `at` so far.
         """
+        return self.answer(at, offsets, groups, out)
+
+    @cython.final
+    cdef answer(self, at, offsets, groups, out):
         cdef Stamp stamp = stamp_of(at)
         cdef Shortcut shortcut
         if stamp.family == NO_TIME or not self.is_usual(groups, len(self._label_types)):
@@ -145,11 +161,11 @@ cdef class Store:
         try:
             shortcut = self.shortcut_for(stamp, time, zone, offsets)
             if shortcut is not None:
-                clock = self._clock_after(time)
+                clock = self.clock_after(time)
                 if clock is None or clock is time or clock - time <= shortcut.slack:
                     result = shortcut.fill(stamp, time, groups, out, self.tile)
                     if result is not None:
-                        self._called(time, clock)
+                        self.called(time, clock)
                         return result
         finally:
             self._lock.give()
@@ -158,7 +174,7 @@ cdef class Store:
 
 
 # Under the limited API of Python 3.11, Cython's methods take their arguments in a tuple, which
-# costs a fifth of a push. This is the same method without one.
+# costs a fifth of a push. These are the same methods without one.
 
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef:
@@ -170,6 +186,11 @@ cdef extern from "Python.h":
     object PyDescr_NewMethod(PyTypeObject*, PyMethodDef*)
 
 
+cdef object call_as_usual(method, Store store, PyObject** given, index_t count, tuple names):
+    values = [<object>given[i] for i in range(count + len(names))]
+    return method(store, *values[:count], **dict(zip(names, values[count:])))
+
+
 cdef object push_directly(Store store, PyObject** given, index_t count, PyObject* keywords):
     cdef tuple names = <tuple>keywords if keywords else ()
     if count == 3 and keywords == NULL:
@@ -177,12 +198,41 @@ cdef object push_directly(Store store, PyObject** given, index_t count, PyObject
     elif (count == 4 and keywords == NULL) or (count == 3 and names == ("group",)):
         store.add(<object>given[0], <object>given[1], <object>given[2], <object>given[3])
     else:
-        values = [<object>given[i] for i in range(count + len(names))]
-        (<object>Store).push(store, *values[:count], **dict(zip(names, values[count:])))
+        call_as_usual((<object>Store).push, store, given, count, names)
 
 
-cdef bytes PUSH_DOC = ("push($self, name, time, values=None, group=None)\n--\n\n"
-                       + (<object>Store).push.__doc__).encode()
-cdef PyMethodDef PUSH = PyMethodDef("push", <void*>push_directly, METH_FASTCALL | METH_KEYWORDS,
-                                    PUSH_DOC)
-direct_push = PyDescr_NewMethod(<PyTypeObject*>Store, &PUSH)
+cdef object array_directly(Store store, PyObject** given, index_t count, PyObject* keywords):
+    cdef tuple names = <tuple>keywords if keywords else ()
+    cdef index_t i, known = 0
+    offsets = groups = out = None
+    for i in range(len(names) if count == 1 else 0):
+        name, value = names[i], <object>given[1 + i]
+        if name == "offsets":
+            offsets = value
+        elif name == "groups":
+            groups = value
+        elif name == "out":
+            out = value
+        else:
+            break
+        known += 1
+    if count == 1 and known == len(names):
+        return store.answer(<object>given[0], offsets, groups, out)
+    return call_as_usual((<object>Store).array, store, given, count, names)
+
+
+cdef list texts_of_methods = []  # which their definitions point into
+
+
+cdef object direct(PyMethodDef* definition, const char* name, str parameters, void* function):
+    text = f"{name.decode()}($self, {parameters})\n--\n\n{getattr(Store, name.decode()).__doc__}"
+    texts_of_methods.append(text.encode())
+    definition[0] = PyMethodDef(name, function, METH_FASTCALL | METH_KEYWORDS,
+                                texts_of_methods[len(texts_of_methods) - 1])
+    return PyDescr_NewMethod(<PyTypeObject*>Store, definition)
+
+
+cdef PyMethodDef PUSH, ARRAY
+direct_push = direct(&PUSH, "push", "name, time, values=None, group=None", <void*>push_directly)
+direct_array = direct(&ARRAY, "array", "at, *, offsets=None, groups=None, out=None",
+                      <void*>array_directly)

@@ -34,7 +34,7 @@ cdef Folding folding_of(const Track* track, const Output* output, bint sines) no
     cdef const char* summary = <const char*>output.summary
     if sines and summary:
         summary += summary_size(track.size) * fold_width(output.method)
-    return Folding(track, output.values.step, summary, -1 if output.method == MAX else 1,
+    return Folding(track, output.values.step, summary, UINT64_MAX if output.method == MAX else 0,
                    output.value_type == INT64, output.low,
                    2 * PI / output.period if output.period else 0, sines * PI / 2)
 

@@ -8,8 +8,9 @@ cdef struct WholeTotal:
     int64_t high
     uint64_t low
 
+# Ranked as integers, since compilers turn a choice between floats into a branch.
 cdef struct Least:
-    double value
+    uint64_t rank
     index_t position
 
 # The mean is kept as an offset from one of the values, so their size costs no precision.
@@ -46,7 +47,7 @@ cdef struct Folding:
     const Track* track
     index_t step
     const void* summary
-    double sign  # -1 turns the least into the greatest
+    uint64_t reversal  # all ones turns the least into the greatest
     bint has_signs  # whether integers can be negative
     double low, radians, phase  # an angle counts as cos((value - low) * radians - phase)
 
@@ -87,7 +88,7 @@ cdef inline fold_t nothing(const fold_t* kind) noexcept nogil:
     elif fold_t is WholeTotal:
         return WholeTotal(0, 0)
     elif fold_t is Least:
-        return Least(INFINITY, -1)
+        return Least(UINT64_MAX, -1)
     elif fold_t is Spread:
         return Spread(0, 0, 0, 0)
     elif fold_t is Held:
@@ -107,7 +108,7 @@ cdef inline fold_t leaf(const fold_t* kind, const value_t* values, const Folding
         whole = (<const int64_t*>values)[i * how.step]
         return WholeTotal(-(how.has_signs & (whole < 0)), whole)
     elif fold_t is Least:
-        return Least(how.sign * value_at(values, how, i), i)
+        return Least(ordered_bits(value_at(values, how, i)) ^ how.reversal, i)
     elif fold_t is Spread:
         return Spread(1, value_at(values, how, i), 0, -0.0)
     elif fold_t is Held:
@@ -131,8 +132,8 @@ cdef inline fold_t join(fold_t a, fold_t b, const value_t* values,
     elif fold_t is WholeTotal:
         return WholeTotal(a.high + b.high + (a.low + b.low < a.low), a.low + b.low)
     elif fold_t is Least:
-        later = (b.value < a.value) | (a.position < 0)
-        return Least(b.value if later else a.value, b.position if later else a.position)
+        later = b.rank < a.rank
+        return Least(b.rank if later else a.rank, b.position if later else a.position)
     elif fold_t is Spread:
         if a.count == 0 or b.count == 0:
             return a if a.count else b

@@ -103,21 +103,35 @@ cdef class Series:
         self.samples = samples_in_place(times)
         return 0
 
+    @cython.final
+    cdef bint is_laid_out_as(self, Series other, bint picks_columns) except -1:
+        if other.time_position != self.time_position or other.width != self.width:
+            return False
+        if not picks_columns:
+            return True
+        if other.keys_in_index or other.known is not None:
+            return False
+        for position in other.key_positions[1:]:
+            if self.key_position(other.table.names[position]) != position:
+                return False
+        return self.rule.columns is None or other.table.names == self.table.names
+
     cdef int read(self, object on, bint picks_columns, Series previous) except -1:
         """Lists of positions are never changed, so they are those of `previous` where equal."""
         cdef Table table = self.table
         cdef index_t i, position, key = self.key_position(on)
         self.by, self.time_position, self.width = NO_COLUMNS, key, len(table.names)
         self.take_times(self.key_at(key, on, "on"))
-        if previous is None or picks_columns or not (
-                previous.time_position == key and previous.width == self.width):
+        if previous is not None and self.is_laid_out_as(previous, picks_columns):
+            self.key_positions, self.positions = previous.key_positions, previous.positions
+            if picks_columns:
+                self.by = [table.column(position) for position in self.key_positions[1:]]
+        else:
             self.key_positions = [key] if key >= 0 else []
             if picks_columns:
                 self.pick_columns()
             else:
                 self.positions = [position for position in range(self.width) if position != key]
-        else:
-            self.key_positions, self.positions = previous.key_positions, previous.positions
         cdef index_t count = len(self.positions)
         self.columns, self.names = new_list(count), new_list(count)
         for i in range(count):
@@ -228,7 +242,10 @@ cdef bint plans_alike(Series a, Series b) except -1:
 
 
 def unarranged(list series, bint check_later, threads_for):
-    """The series whose samples need more than a check of their order, or that fail it."""
+    """The series whose samples need more than a check of their order, or that fail it.
+
+    Those with groups keep their samples if these lie in place and ascend throughout.
+    """
     cdef OrderCheck check = OrderCheck()
     cdef Series one
     cdef index_t first = 0, stop
@@ -238,10 +255,11 @@ def unarranged(list series, bint check_later, threads_for):
     for one in series:
         if one.rule is not rule:
             rule, rearranges, sorts = one.rule, one.rule.rearranges, one.rule.sort
-        if one.by or rearranges:
+        if one.samples is None:
+            continue
+        if rearranges or (one.by and not one.samples.unchecked):
             one.samples = None
-        elif one.samples is not None and one.samples.unchecked and (
-                sorts or not check_later):
+        elif one.samples.unchecked and (one.by or sorts or not check_later):
             checked.append((one, check.add(one.samples.times, one.samples.kind == REAL_KEYS)))
     if checked:
         check.execute(threads_for(check.cost))
@@ -250,7 +268,7 @@ def unarranged(list series, bint check_later, threads_for):
         if not check.passed(first, stop):
             one.samples = None
         first = stop
-    return [one for one in series if one.samples is None]
+    return [one for one in series if one.samples is None or one.by]
 
 
 def alike(list series):

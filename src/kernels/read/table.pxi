@@ -27,6 +27,7 @@ cdef class Table:
     """`index` and `header` are pandas' two axes, and None for other libraries.
 
     If `indexed`, it is a pandas Series, whose index holds the times whatever it is called.
+    `names` are never changed, so tables may share them.
     """
     cdef readonly object library, index, header
     cdef readonly list names
@@ -76,15 +77,37 @@ cdef class Table:
         return column
 
 
+cdef list names_in(object header):
+    """Ten times faster than pandas' `tolist`. None if there is a null, or no stream to read."""
+    cdef Text text
+    cdef ArrowData texts
+    try:
+        texts = arrow_data(header)
+    except AttributeError:  # a pyarrow before 16
+        return None
+    cdef list names = new_list(texts.rows)
+    cdef int layout = texts.text_layout()
+    cdef index_t chunk, row, count = 0
+    for chunk in range(texts.count):
+        for row in range(texts.chunks[chunk].length):
+            if is_null(&texts.chunks[chunk], row):
+                return None
+            text = text_at(&texts.chunks[chunk], layout, row)
+            put(names, count, text.data[:text.size].decode() if text.size else "")
+            count += 1
+    return names
+
+
 @cython.final
 cdef class PandasReader:
     """pandas tables, and NumPy arrays. Only with `private` does it reach into pandas, for speed."""
     cdef object library, plain_index, range_index, timed_indexes, zoned_dtype
     cdef public bint private
     cdef dict types, layouts
+    cdef tuple last_header  # as Arrow holds it, which cannot change, and its names
 
     def __init__(self, library, pandas, bint private):
-        self.library, self.private, self.types = library, private, {}
+        self.library, self.private, self.types, self.last_header = library, private, {}, (None, [])
         arrays = pandas.arrays
         self.layouts = {
             arrays.NumpyExtensionArray: WRAPPED,
@@ -181,27 +204,13 @@ cdef class PandasReader:
         return 0
 
     cpdef list names(self, header):
-        cdef ArrowData texts
-        cdef Text text
-        cdef list names
-        cdef index_t chunk, row, count
-        cdef int layout
         values = header._data if self.private and type(header) is self.plain_index else None
-        if self.layouts.get(type(values)) == ARROW_TEXT:  # pandas' tolist is ten times slower
-            try:
-                texts = arrow_data(values._pa_array)
-            except AttributeError:  # a pyarrow before 16 has no stream to offer
-                return header.tolist()
-            names, layout, count = new_list(texts.rows), texts.text_layout(), 0
-            for chunk in range(texts.count):
-                for row in range(texts.chunks[chunk].length):
-                    if is_null(&texts.chunks[chunk], row):
-                        return header.tolist()
-                    text = text_at(&texts.chunks[chunk], layout, row)
-                    put(names, count, text.data[:text.size].decode() if text.size else "")
-                    count += 1
-            return names
-        return header.tolist()
+        if self.layouts.get(type(values)) != ARROW_TEXT:
+            return header.tolist()
+        texts, last = values._pa_array, self.last_header
+        if last[0] is not texts:  # frames that were cut from one share its header
+            last = self.last_header = texts, names_in(texts) or header.tolist()
+        return <list>last[1]
 
     def frame(self, frame, on=None):
         cdef Table table = Table.__new__(Table)

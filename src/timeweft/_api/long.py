@@ -1,7 +1,8 @@
 """Splitting `(time, name, value)` rows into series."""
 
 from collections.abc import Hashable, Iterable
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -92,12 +93,16 @@ def from_long(
         for position in range(first_value, len(kept))
         if library is PANDAS and natives[position].dtype == object
     ]
-    series = {}
-    for label, (start, stop) in zip(wanted, pairwise(bounds.tolist())):
-        own = {position: native[start:stop] for position, native in enumerate(natives)}
+
+    def table_of(rows: slice) -> Any:
+        own = {position: native[rows] for position, native in enumerate(natives)}
         own.update({position: _own_type(own[position]) for position in mixed})
-        series[label] = library.table(kept, own, [], row_numbers(stop - start))
-    return series
+        return library.table(kept, own, [], row_numbers(rows.stop - rows.start))
+
+    pieces = starmap(slice, pairwise(bounds.tolist()))
+    # Slicing one table is far quicker than making many, but gives them all its types.
+    cut = table_of if mixed else partial(library.sliced, table_of(slice(0, len(codes))))
+    return dict(zip(wanted, map(cut, pieces)))
 
 
 def _own_type(objects: Array) -> Native:

@@ -224,7 +224,8 @@ def generated_axis(
             raise
         times, counts, spans = ticks.all_times(), ticks.counts, len(at.spans)
     else:
-        model, codes = model_series(series).times, None if groups is None else groups.codes
+        model = model_series([alike[0] for alike in _kernels.alike(series)]).times
+        codes = None if groups is None else groups.codes
         shaping = series if groups is None else [one for one in series if one.by]
         (times, counts), spans = union(shaping, codes, model, options.threads), 1
 

@@ -42,7 +42,7 @@ def arrange(
         interleave = ascending_axis is not None and _can_interleave(
             one.rule, one.time_type, ascending_axis
         )
-        one.samples = ordered_samples(one, groups, threads, interleave)
+        one.samples = ordered_samples(one, groups, threads, interleave, one.samples)
         if one.rule.rearranges:
             one.samples = _revised(one, one.samples)
 
@@ -86,23 +86,32 @@ def checked(series: Series) -> Samples:
 
 
 def ordered_samples(
-    series: Series, groups: int, threads: int | None, interleave: bool = False
+    series: Series,
+    groups: int,
+    threads: int | None,
+    interleave: bool = False,
+    samples: Samples | None = None,
 ) -> Samples:
-    """A series in search order. `interleave` allows groups to stay mixed if all times ascend."""
-    times, codes = series.times, series.codes
-    keys = times.sortable()
-    ascends = times_ascend(times, threads)
-    if not ascends:
-        refuse_null_times(series)
-    if codes is None and not ascends:
-        keys, rows = _sorted(series, keys)
-        return _samples(times.keys[rows] if times.keys.dtype == UINT64 else keys, rows)
-    samples = _samples(times.keys, None, groups)
-    if codes is None:
-        return samples
-    if ascends and interleave:
+    """A series in search order. `interleave` allows groups to stay mixed if all times ascend.
+
+    `samples` are its own, if those are known to ascend.
+    """
+    codes, ascends, keys = series.codes, True, None
+    if samples is None:
+        times = series.times
+        keys, ascends = times.sortable(), times_ascend(times, threads)
+        samples = Samples(times.keys, len(keys))
+    samples.groups = groups
+    if ascends and (codes is None or interleave):
         samples.codes = codes
         return samples
+    stored = samples.keys
+    keys = stored if keys is None else keys
+    if not ascends:
+        refuse_null_times(series)
+    if codes is None:
+        keys, rows = _sorted(series, keys)
+        return _samples(stored[rows] if stored.dtype == UINT64 else keys, rows)
 
     bounds = _kernels.find_runs(keys, codes, groups)
     if bounds is not None:
@@ -119,9 +128,7 @@ def ordered_samples(
         bounds, (keys_by_group, rows) = _kernels.partition(
             codes[columns[1]], groups, columns, workers
         )
-    samples = _samples(
-        times.keys[rows] if times.keys.dtype == UINT64 else keys_by_group, rows, groups
-    )
+    samples = _samples(stored[rows] if stored.dtype == UINT64 else keys_by_group, rows, groups)
     samples.starts, samples.stops = bounds[:-1], bounds[1:]
     return samples
 

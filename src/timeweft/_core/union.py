@@ -23,7 +23,7 @@ def union(
     """The times in the order of the `groups` codes, and how many each group has."""
     kinds = list(dict.fromkeys((one.time_type, one.rule.delay) for one in series))
     type = union_type(kinds, model.type)
-    lists, given = [], []
+    lists, given, zero = [], [], np.zeros(1, np.intp)
     for one in series:
         samples, delay = one.samples, one.rule.delay
         keys = samples.keys
@@ -34,7 +34,7 @@ def union(
             except AlignError as error:
                 raise error.about(one.label) from None
         if groups is None or samples.starts is None or samples.stops is None:
-            lists.append((keys, np.zeros(1, np.intp), np.array([len(keys)], np.intp)))
+            lists.append((keys, zero, np.array([len(keys)], np.intp)))
         else:
             lists.append((keys, samples.starts[groups], samples.stops[groups]))
         if not is_rounded(delay, type):

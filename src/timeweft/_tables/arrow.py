@@ -230,7 +230,8 @@ class Arrow(ArrowBased):
         return inner, width * count
 
     def ranks(self, native: Native) -> Array | None:
-        if not (types.is_decimal(native.type) or types.is_time(native.type)):
+        type = native.type
+        if not (types.is_decimal(type) or types.is_time(type) or type.id in PLAIN_TEXT):
             return None
         try:
             return np.asarray(pc.rank(native, tiebreaker="dense"))

@@ -143,3 +143,7 @@ class Library(ABC):
     @abstractmethod
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         """A table of `natives` and `blocks` by position. Only pandas gets blocks or an index."""
+
+    def sliced(self, table: Any, rows: slice) -> Any:
+        """Some rows of a table, which share its memory and are numbered anew."""
+        return table.slice(rows.start, rows.stop - rows.start)

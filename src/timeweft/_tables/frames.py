@@ -135,3 +135,11 @@ def frame_of(
             made.append(_block_of(native, BlockPlacement(position)))
     axes = [header, index]
     return pd.DataFrame._from_mgr(BlockManager(made, axes, False), axes)
+
+
+def sliced_frame(frame: pd.DataFrame, rows: slice) -> pd.DataFrame:
+    if not PRIVATE:
+        return frame.iloc[rows].reset_index(drop=True)
+    manager = frame._mgr.get_slice(rows, 1)
+    manager.axes = [frame.columns.view(), row_numbers(rows.stop - rows.start)]
+    return pd.DataFrame._from_mgr(manager, manager.axes)

@@ -29,6 +29,7 @@ from .frames import (
     frame_of,
     header_of,
     masked_arrays,
+    sliced_frame,
     temporal_array,
 )
 from .numpy import PLAIN, plain, stacked
@@ -165,11 +166,9 @@ class Pandas(Library):
         return stacked(native) if type(native) is np.ndarray and native.dtype == object else None
 
     def ranks(self, native: Native) -> Array | None:
-        return (
-            _arrow().ranks(native.__arrow_array__())
-            if type(native) is ArrowExtensionArray
-            else None
-        )
+        if isinstance(native, ArrowExtensionArray):
+            return _arrow().ranks(native.__arrow_array__())
+        return None
 
     def objects(self, native: Native) -> list[Any]:
         if isinstance(native, ArrowExtensionArray):
@@ -271,6 +270,9 @@ class Pandas(Library):
 
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         return frame_of(header_of(names), natives, blocks, index)
+
+    def sliced(self, table: Any, rows: slice) -> Any:
+        return sliced_frame(table, rows)
 
 
 def _unite(natives: Sequence[pd.Categorical]) -> pd.Categorical:

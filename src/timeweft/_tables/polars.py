@@ -17,7 +17,8 @@ from .formats import ArrowBased
 
 require_version(pl, (1, 25), "Polars tables")
 
-CATEGORIES = {pl.Categorical, pl.Enum}
+CATEGORIES, TEXT = {pl.Categorical, pl.Enum}, {pl.String, pl.Binary}
+INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
 # Earlier versions export times and decimals only as columns of a frame.
 EXPORTS_ANY_SERIES = version_of(pl) >= (1, 34)
 
@@ -57,7 +58,7 @@ class Polars(ArrowBased):
         if type(native.dtype) in CATEGORIES:
             codes = native.to_physical()
             return (codes.cast(pl.Int64).fill_null(-1) if codes.null_count() else codes).to_numpy()
-        return native if type(native.dtype) in (pl.String, pl.Binary) else None
+        return native if type(native.dtype) in TEXT else None
 
     def numbers(self, native: Native) -> Native:
         if native.dtype.is_integer():
@@ -78,7 +79,8 @@ class Polars(ArrowBased):
         return (native.reshape((-1,)), width) if width else None
 
     def ranks(self, native: Native) -> Array | None:
-        if not (native.dtype.is_numeric() or native.dtype.is_temporal()):
+        dtype = native.dtype
+        if not (dtype.is_numeric() or dtype.is_temporal() or type(dtype) in TEXT):
             return None
         return np.asarray(native.rank("dense").fill_null(0).to_numpy())
 
@@ -97,7 +99,8 @@ class Polars(ArrowBased):
         missed = rows < 0
         if not len(native):
             return native.clear(len(rows))
-        return native.gather(self.build(np.maximum(rows, 0), missed))
+        # `gather` would start a query, which takes longer than a few thousand rows.
+        return native[self.build(np.maximum(rows, 0).astype(INDEX), missed)]
 
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:

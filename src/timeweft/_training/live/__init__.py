@@ -57,7 +57,7 @@ class Live(_kernels.Store):
     """What `Aligner.live` returns. Threads may push and read at once, and it pickles."""
 
     if not TYPE_CHECKING:
-        push = _kernels.direct_push
+        push, array = _kernels.direct_push, _kernels.direct_array
 
     def __init__(
         self, outlines: list[Outline], options: Options, columns: list[Hashable], history: Any
