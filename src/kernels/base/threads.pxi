@@ -13,6 +13,8 @@ cdef enum:
     MAX_HELPERS = 255
     SPINS = 20000  # sleeping and waking costs more than most waits last
     COST_BETWEEN_SIGNALS = 1 << 24
+    LEAST_SPARE = 1 << 17
+    MOST_SPARE = 1 << 21
 
 cdef struct Helper:
     void* pool
@@ -28,6 +30,27 @@ cdef struct Pool:
     Helper helpers[MAX_HELPERS]
 
 cdef Pool* shared_pool = NULL
+
+# One large scratch is kept for the next call, under the GIL. Freed along with a result of about
+# its size, it would make malloc return both to the system, and every call would fault them in.
+cdef void* spare_scratch = NULL
+cdef index_t spare_bytes = 0
+
+
+cdef void* take_scratch(index_t size) noexcept:
+    global spare_scratch
+    cdef void* scratch = spare_scratch
+    if scratch == NULL or size != spare_bytes:
+        return malloc(size + 1)
+    spare_scratch = NULL
+    return scratch
+
+
+cdef void return_scratch(void* scratch, index_t size) noexcept:
+    global spare_scratch, spare_bytes
+    if LEAST_SPARE <= size <= MOST_SPARE:
+        scratch, spare_scratch, spare_bytes = spare_scratch, scratch, size
+    free(scratch)
 
 
 cdef inline void acquire(PyThread_type_lock lock) noexcept nogil:
@@ -84,7 +107,7 @@ cdef class Work:
         return 0
 
     cdef int complete(self) except -1:
-        cdef void* scratch = malloc(self.scratch_bytes + 1)
+        cdef void* scratch = take_scratch(self.scratch_bytes)
         cdef index_t burst = 2 + <index_t>(self.tasks * (COST_BETWEEN_SIGNALS / (self.cost + 1e3)))
         cdef bint done = False
         try:
@@ -95,7 +118,7 @@ cdef class Work:
                     done = self.drain(self.pool, scratch, burst)
                 PyErr_CheckSignals()
         finally:
-            free(scratch)
+            return_scratch(scratch, self.scratch_bytes)
             self.abandon()
         return 0
 
