@@ -29,7 +29,7 @@ TEXT_SUFFIXES = {
     for suffix, separator in {".csv": ",", ".tsv": "\t"}.items()
     for packed in ("", *COMPRESSIONS)
 }
-TABLE_SUFFIXES = (*SUFFIXES, *TEXT_SUFFIXES)
+TABLE_SUFFIXES, ROW_GROUP_BYTES = (*SUFFIXES, *TEXT_SUFFIXES), 16 << 20
 _FORMULA, _HARMLESS = r"\s*[-+=@](?s:.*)", r"[-+]?[\d.,]*"
 _PRINTS_OFFSETS = int(pa.__version__.partition(".")[0]) >= 22
 
@@ -81,7 +81,7 @@ def _write_parquet(schema: pa.Schema, batches: Iterable[Batch], file: pa.NativeF
     varied = (pa.types.is_floating, pa.types.is_temporal)
     repetitive = [field.name for field in schema if not any(kind(field.type) for kind in varied)]
     with pq.ParquetWriter(file, schema, use_dictionary=repetitive, write_batch_size=8192) as writer:
-        for table in joined(batches):
+        for table in joined(batches, ROW_GROUP_BYTES):
             writer.write_table(table)
 
 

@@ -18,7 +18,7 @@ Batch: TypeAlias = pa.RecordBatch
 Steps: TypeAlias = Mapping[str, Callable[[Cells, int], Cells]]
 # The column of a stream that says which row each of its rows once was.
 ORIGIN = "\x1forigin"
-BATCH_CELLS, LEAST_BATCH_ROWS, TABLE_BYTES = 1 << 20, 1 << 12, 32 << 20
+BATCH_CELLS, LEAST_BATCH_ROWS, TABLE_BYTES = 1 << 19, 1 << 12, 32 << 20
 
 
 class BadData(ClickException):
