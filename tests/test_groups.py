@@ -117,3 +117,15 @@ def test_group_labels_are_never_rounded(make):
     whole, real = make({"time": [1], "g": [2**60 + 1]}), make({"time": [1], "g": [0.5]})
     with pytest.raises(tw.AlignError, match=str(2**60 + 1)):
         tw.align([whole, real], "union", by="g")
+
+
+@pytest.mark.parametrize("picked", [None, ["v"]])
+def test_each_series_has_its_columns_in_its_own_order(picked):
+    cells = {"time": [1, 1], "g": [7, 8], "h": [8, 7], "v": [1, 2]}
+    orders = ["ghv", "hgv", "gvh", "ghv"]
+    series = {
+        number: tw.Source(pd.DataFrame(cells)[["time", *order]], columns=picked)
+        for number, order in enumerate(orders)
+    }
+    found = as_lists(tw.align(series, pd.DataFrame({"time": [1], "g": [8]}), by="g"))
+    assert [found[n if picked else f"{n}_v"] for n in series] == [[2]] * len(orders)

@@ -1,6 +1,7 @@
 """Serving against training, and against an Aligner over all samples so far."""
 
 import datetime as dt
+import inspect
 import pickle
 import sys
 import tracemalloc
@@ -360,6 +361,17 @@ def test_offsets_that_change_in_place_and_out():
     for wrong in (out[:1], out.astype(float), np.empty((2, 2), np.float32)[:, :1]):
         with pytest.raises(tw.AlignError, match="`out`"):
             live.array(9, offsets=[-1, 0], out=wrong)
+
+
+def test_arguments_go_by_name_too():
+    live, out = live_of(9), np.empty((1, 1), np.float32)
+    live.push(values=5, time=3, name="x")
+    assert live.array(out=out, offsets=[0], at=3) is out
+    assert live.array(3, out=out, groups=None, offsets=[0]).tolist() == [[5]]
+    for arguments, named in [((3, [0]), {}), ((3,), {"offset": [0]}), ((), {"out": out})]:
+        with pytest.raises(TypeError):
+            live.array(*arguments, **named)
+    assert str(inspect.signature(live.array)) == "(at, *, offsets=None, groups=None, out=None)"
 
 
 @pytest.mark.parametrize("kind", ["integer", "float", "zoned", "naive"])

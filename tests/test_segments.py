@@ -216,3 +216,13 @@ def test_a_fault_in_any_of_many_segments_is_named():
     for place in (0, 9, 19):
         with pytest.raises(tw.UnsortedError, match=f"segment {place}"):
             tw.align_segments([bad if number == place else good for number in range(20)])
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_tables_of_from_long_are_independent():
+    rows = pd.DataFrame({"time": [1, 1, 2, 2], "k": list("abab"), "v": [1.0, 2.0, 3.0, 4.0]})
+    original, (a, b) = rows.copy(), tw.from_long(rows, name="k", value="v").values()
+    a.loc[0, "v"], a["more"], a.columns.name, a.index.name = -1.0, 0, "x", "y"
+    pd.testing.assert_frame_equal(b, pd.DataFrame({"time": [1, 2], "v": [2.0, 4.0]}))
+    pd.testing.assert_frame_equal(rows, original)
+    assert a.v.tolist() == [-1, 3]

@@ -169,3 +169,18 @@ def test_integers_in_a_pair_keep_their_digits(values):
 def test_values_that_another_library_cannot_hold(series, at):
     with pytest.raises(tw.AlignError, match="cannot go into a table of another library"):
         tw.align([series], at({"time": [1]}))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["é", "", "z", None, "\U0001f600", "\uffff", "Z"],
+        [-np.inf, -1.5, None, np.inf, 0, -2, 1e-320],
+    ],
+)
+def test_least_and_greatest_are_those_of_python(make, values):
+    table = make({"time": range(7), "v": [float(v) if type(v) is int else v for v in values]})
+    found = as_lists(tw.align([table], range(7), method=["min", "max"], lookback=3))
+    windows = [[v for v in values[max(n - 2, 0) : n + 1] if v is not None] for n in range(7)]
+    assert [found["v_min"], found["v_max"]] == [list(map(min, windows)), list(map(max, windows))]
