@@ -146,3 +146,10 @@ def test_many_short_series_of_two_widths(rng):
     values = [rng.random(5, [np.float32, np.float64][i % 2]) for i in range(300)]
     found = tw.align([pd.DataFrame({i: own, "time": range(5)}) for i, own in enumerate(values)])
     np.testing.assert_array_equal(found.drop(columns="time").T, values)
+
+
+def test_an_axis_keeps_a_multiindex_that_has_a_name():
+    index = pd.MultiIndex.from_tuples([(1, 2), (3, 4)], names=["a", "b"])
+    at = pd.DataFrame({"time": [1, 2]}, index)
+    at.index.name = "rows"
+    pd.testing.assert_frame_equal(tw.align({"v": ([1], [1.0])}, at), at.assign(v=1.0))

@@ -314,6 +314,77 @@ def test_vectors_events_and_counted_text():
     assert live.array([1, 2, 3]).tolist() == [[1, 2, 3, 1, 1], [4, 5, 6, 1, 1], [7, 8, 9, 3, 2]]
 
 
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+@pytest.mark.parametrize("names", [["y", "X"], ["time", "y"]])
+def test_values_with_other_names_are_not_taken_by_position(make, names):
+    live = live_of(5, empty(x="float64", y="float64"))
+    with pytest.raises(tw.AlignError, match=r"columns are \['x', 'y'\], but the values are for"):
+        live.push("x", [1], make({name: [1.0] for name in names}))
+    with pytest.raises(tw.AlignError, match="but the values are for"):
+        live.push("x", 1, pd.Series([1.0, 2.0], names))
+    assert held(live) == 0
+
+
+def test_values_without_names_go_by_position():
+    live = live_of(5, empty(x="float64", y="float64"))
+    live.push("x", 1, pd.Series([1, 2]))
+    live.push("x", [2], pd.DataFrame([[3, 4]]))
+    assert live.array([1, 2]).tolist() == [[1, 2], [3, 4]]
+    live = live_of(5, (np.empty(0, np.int64), np.empty((0, 2))))
+    live.push("x", [1], pl.DataFrame({"a": [5], "b": [6]}))
+    assert live.array(1).tolist() == [5, 6]
+    with pytest.raises(tw.AlignError, match="have no names"):
+        live.push("x", 2, {"a": 1, "b": 2})
+
+
+def test_each_vector_has_its_own_length():
+    schema = {"time": pl.Int64, "p": pl.Array(pl.Float64, 2), "q": pl.Array(pl.Float64, (2, 2))}
+    live = live_of(5, pl.DataFrame(schema=schema))
+    for values in ({"p": [1, 2, 3, 4], "q": [5, 6]}, ([1, 2, 3, 4], [5, 6])):
+        with pytest.raises(tw.AlignError, match=r"those of 'p' need the shape \(2,\)"):
+            live.push("x", 1, values)
+    live.push("x", 1, {"p": None, "q": [[3, 4], [5, 6]]})
+    np.testing.assert_array_equal(live.array(1), [np.nan, np.nan, 3, 4, 5, 6])
+
+
+def test_a_stray_year_does_not_shut_out_nanoseconds():
+    live, fine = live_of("10s", empty("M8[ns]")), START + pd.Timedelta(1, "ns")
+    for own in (live, pickle.loads(pickle.dumps(live))):
+        with pytest.raises(tw.AlignError, match="holds 9999-12-31"):
+            own.push("x", dt.datetime(9999, 12, 31), 0)
+        own.push("x", fine, 2)
+        assert own.array(fine) == 2
+
+
+@pytest.mark.parametrize(("dtype", "wrong", "right"), [("int64", "1", 1), ("string", 1, "1")])
+def test_an_empty_key_column_has_its_type(dtype, wrong, right):
+    live = live_of(5, empty(g=dtype, v="float64"), by="g")
+    with pytest.raises(tw.AlignError, match="none could match"):
+        live.push("x", 1, 1, wrong)
+    live.push("x", 1, 2, right)
+    assert live.array(1, groups=right) == 2
+
+
+@pytest.mark.parametrize("label", [b"a\0", "a\0"])
+def test_a_label_keeps_a_nul_at_its_end(label):
+    table = pd.DataFrame({"time": [0, 0], "g": pd.Series([label, label[:1]], dtype=object)})
+    aligner = tw.Aligner({"x": table.assign(v=[1, 2])}, by="g", method="sum", lookback=9)
+    live = aligner.live(9)
+    assert aligner.array(0, groups=label) == live.array(0, groups=label) == 1
+    live.push("x", [1, 2], [10, 10], label)
+    live.push("x", 3, 10, label)
+    assert live.array(3, groups=label) == 31
+
+
+def test_labels_of_several_keys_as_tuples_or_arrays():
+    live = live_of(5, empty(g="object", h="int64", v="float64"), by=["g", "h"])
+    live.push("x", [1, 1], [1, 2], [("a", 7), ("b", 8)])
+    live.push("x", [2, 2], [3, 4], (["a", "b"], [7, 8]))
+    assert live.array([1, 2], groups=[("b", 8), ("a", 7)]).tolist() == [[2], [3]]
+    with pytest.raises(tw.AlignError, match="needs 2 keys in each tuple"):
+        live.push("x", [3, 3], [5, 6], [("a", 7), ("b", 8, 9)])
+
+
 def test_whole_numbers_stay_exact():
     options = {"method": ["asof", "min", "max", "sum", "count"], "lookback": 3, "dtype": "int64"}
     values = [2**60 + 1, 2**60 + 2, None, 2**60, -(2**60) - 1, -(2**60) - 2, 0, None, None, None]

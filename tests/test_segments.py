@@ -222,6 +222,7 @@ def test_a_fault_in_any_of_many_segments_is_named():
 def test_the_tables_of_from_long_are_independent():
     rows = pd.DataFrame({"time": [1, 1, 2, 2], "k": list("abab"), "v": [1.0, 2.0, 3.0, 4.0]})
     original, (a, b) = rows.copy(), tw.from_long(rows, name="k", value="v").values()
+    assert not np.shares_memory(np.asarray(a.columns), np.asarray(b.columns))
     a.loc[0, "v"], a["more"], a.columns.name, a.index.name = -1.0, 0, "x", "y"
     pd.testing.assert_frame_equal(b, pd.DataFrame({"time": [1, 2], "v": [2.0, 4.0]}))
     pd.testing.assert_frame_equal(rows, original)

@@ -127,8 +127,9 @@ def copied_index(index: Any) -> Any:
         return None if index is None else index.view()
     if isinstance(index.dtype, pd.ArrowDtype):  # whose own copy shares its numbers
         return pd.Index(PANDAS.concat([native_of(index)]), name=index.name)
+    named = type(index.name) is str and index.nlevels == 1
     # pandas takes longer to copy a name, unless it is given one, than a thousand times.
-    return index.copy(index.name if type(index.name) is str else None, deep=True)
+    return index.copy(name=index.name if named else None, deep=True)
 
 
 def build_table(segment: Segment, options: Options) -> Any:

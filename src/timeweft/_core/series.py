@@ -106,7 +106,7 @@ class Series(_kernels.Series):
     def name_values(self) -> None:
         if self.named:
             self.names = [f"{self.key}_{_suffix(name)}" for name in self.names]
-        elif self.names[0] is UNNAMED or _suffix(self.names[0]) is not self.names[0]:
+        elif is_unnamed(self.names[0]):
             raise AlignError("its values have no name. Pass the series as a dict, by name.")
 
     def spread_vectors(self) -> None:
@@ -138,6 +138,11 @@ def numbers(series: Series, position: int) -> Column:
         return as_numbers(series.columns[position])
     except AlignError as error:
         raise series.column_error(position, error, NOT_NUMERIC) from None
+
+
+def is_unnamed(name: Hashable) -> bool:
+    """Whether a column is, or is a place in, values that came without a name."""
+    return name is UNNAMED or _suffix(name) is not name
 
 
 def _suffix(name: Hashable) -> Hashable:

@@ -117,7 +117,8 @@ def read_array(thing: Any) -> Column:
 
 def as_numpy(thing: Any) -> Array:
     try:
-        array = np.asarray(thing)
+        # NumPy's own text types drop NULs at the end.
+        array = np.asarray(thing, object if isinstance(thing, str | bytes) else None)
     except (ValueError, TypeError) as error:
         raise AlignError(f"expected an array, but NumPy says: {error}") from None
     if not isinstance(thing, list | tuple):

@@ -141,5 +141,7 @@ def sliced_frame(frame: pd.DataFrame, rows: slice) -> pd.DataFrame:
     if not PRIVATE:
         return frame.iloc[rows].reset_index(drop=True)
     manager = frame._mgr.get_slice(rows, 1)
-    manager.axes = [frame.columns.view(), row_numbers(rows.stop - rows.start)]
+    header = manager.axes[0]  # whose NumPy array, on pandas 2, people rename columns in
+    header = header.copy(deep=True) if type(header._data) is np.ndarray else header.view()
+    manager.axes = [header, row_numbers(rows.stop - rows.start)]
     return pd.DataFrame._from_mgr(manager, manager.axes)

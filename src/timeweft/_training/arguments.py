@@ -34,6 +34,10 @@ def group_columns(
 ) -> tuple[tuple[int, ...], list[Column]]:
     """A shape that broadcasts to that of the times, and each of `count` keys flattened from it."""
     several = count > 1
+    if several and isinstance(groups, list | pd.MultiIndex) and set(map(type, groups)) == {tuple}:
+        if len(set(map(len, groups))) > 1:
+            raise AlignError(owner, f" needs {count} keys in each tuple.")
+        groups = tuple(map(list, zip(*groups)))
     if several and not isinstance(groups, tuple):
         raise AlignError("with several `by` columns, ", owner, " is a tuple with an item for each.")
     if several and len(groups) != count:

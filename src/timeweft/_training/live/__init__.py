@@ -6,6 +6,7 @@ all other arguments, words the errors, and makes the shortcuts for calls that ma
 
 import functools
 import math
+import re
 from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
@@ -16,13 +17,14 @@ import numpy as np
 from ... import _kernels
 from ..._core.axis import model_series
 from ..._core.group_list import GroupList
-from ..._core.groups import check_alike, encode_groups, first_rows, group_labels
+from ..._core.groups import check_alike, encode_groups, first_rows, group_labels, holds_integers
 from ..._core.order import time_order
 from ..._core.result import overflow_error
 from ..._core.series import Series
 from ..._errors import AT, AlignError, Option, null_time_error
 from ..._machine import check_result_fits
 from ..._rules.options import Options, remember
+from ..._tables import Column, type_name
 from ..._tables.times import read_times
 from ..._time.moments import Moment, at_or_before, moment_at
 from ..._time.offsets import Offsets, read_offsets
@@ -101,6 +103,9 @@ class Live(_kernels.Store):
             live._check_suits(model)
         labels = [] if groups is None else groups.labels
         live._learn(labels)
+        for one in series if not labels else ():
+            for key, column in enumerate(one.by):
+                live._learn_key(key, _labels_like(column))
         for feed, one in zip(live._feeds, series):
             try:
                 live._load(feed, one, model, groups, _bare(labels) if one.by else [None])
@@ -116,7 +121,7 @@ class Live(_kernels.Store):
             return
         keys, type, held = feed.fit(Times(samples.keys, own.type, own.zone))
         assert held is not None
-        feed.retype(type, own.zone, held)
+        feed.begin(own, type, held)
         cells, gaps = feed.cells(series.columns, samples.table_rows)
         if samples.rows is not None:
             cells, gaps = cells[samples.rows], gaps[samples.rows]
@@ -236,9 +241,11 @@ class Live(_kernels.Store):
         if held is not None:
             self._readings.clear()
             self._shortcuts.clear()
-            # Series that had no time at all take their type from the first push to any.
-            for one in self._feeds if outline.type is UNTYPED else [feed]:
-                one.retype(type, times.zone if outline.type is UNTYPED else outline.zone, held)
+            if outline.type is not UNTYPED:
+                feed.retype(type, outline.zone, held)
+            else:  # series that had no time at all take their type from the first push to any
+                for one in self._feeds:
+                    one.begin(times, type, held)
         bounds = np.array([0, size], np.intp)
         order = time_order(keys)
         if len(labels) > 1:
@@ -352,6 +359,13 @@ class Live(_kernels.Store):
             for lane in lanes:
                 shortcut.add(*lane)
             self._keep(shortcut)
+
+
+def _labels_like(empty: Column) -> list[Hashable]:
+    """One that a `by` column could hold, if its type tells. pandas gives `[]` floats or objects."""
+    if holds_integers(empty):
+        return [0]
+    return [""] if re.match(r"(large_)?str", type_name(empty).lower()) else []
 
 
 def _bare(labels: Sequence[tuple[Hashable, ...]]) -> list[Any]:

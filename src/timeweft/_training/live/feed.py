@@ -1,5 +1,6 @@
 """One live series: what it is, and how times and values of any form get into its buffers."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import pandas as pd
 from ... import _kernels
 from ..._core import views
 from ..._core.samples import arrange
-from ..._core.series import Series
+from ..._core.series import Series, is_unnamed
 from ..._errors import AlignError, SeriesName
 from ..._rules.rule import Rule
 from ..._tables import Column, table_library
@@ -37,11 +38,12 @@ class Outline(NamedTuple):
     named: bool
     rule: Rule
     names: list[Hashable]  # of its columns in the result
-    inputs: list[Hashable]  # of those in its table
+    inputs: dict[Hashable, int]  # those in its table, and how many of the result's each gives
     dtypes: list[np.dtype[Any]]  # as they are held
     type: TimeType
     zone: Any
     known: TimeType | None  # None unless its first samples have `known_at`
+    unit: int = SECOND  # of its first times, in nanoseconds. They are never held in a coarser one
 
     @classmethod
     def of(cls, series: Series, dtype: np.dtype[Any]) -> "Outline":
@@ -49,7 +51,7 @@ class Outline(NamedTuple):
         if not only_counts(series.rule):
             own = map(series.number_type, range(len(dtypes)))
             dtypes = [FLOAT32 if a == FLOAT32 and b != INT64 else b for a, b in zip(own, dtypes)]
-        inputs = list(dict.fromkeys(series.table.names[place] for place in series.positions))
+        inputs = dict(Counter(series.table.names[place] for place in series.positions))
         known = series.known.type if series.known is not None and len(series.samples) else None
         return cls(
             *(series.key, series.named, series.rule, series.names, inputs, dtypes),
@@ -83,6 +85,10 @@ def only_counts(rule: Rule) -> bool:
     return all(method.name == "count" for method in rule.methods)
 
 
+def _columns(count: int) -> str:
+    return f"{count} value column{'s' * (count != 1)}"
+
+
 def _flat_values(values: Any) -> tuple[tuple[int, ...], Column]:
     """As `flatten`, for which a column of vectors has one dimension."""
     shape, column = ((len(values),), values) if isinstance(values, Column) else flatten(values)
@@ -110,10 +116,10 @@ def _exact_keys(times: Times, type: TimeType) -> Array | None:
     return None if rest.any() else coarse
 
 
-def _types_for(type: TimeType, floats: bool) -> Iterator[TimeType]:
+def _types_for(type: TimeType, floats: bool, unit: int) -> Iterator[TimeType]:
     """What such times may be held as, the best first. Calls in any unit can use nanoseconds."""
     if type.temporal:
-        yield from map(type.with_tick, (1, 10**3, 10**6, SECOND))
+        yield from (type.with_tick(tick) for tick in (1, 10**3, 10**6, SECOND) if tick <= unit)
     elif type.real:
         yield type
     else:
@@ -150,14 +156,20 @@ class Feed(_kernels.Buffers):
         if type is not UNTYPED and (keys := _exact_keys(times, type)) is not None:
             return keys, type, None
         held = Times(self.all_keys().view(type.key_dtype), type)
-        for other in _types_for(times.type if type is UNTYPED else type, times.type.real):
+        model = times.type if type is UNTYPED else type
+        for other in _types_for(model, times.type.real, self.outline.unit):
             keys, others = _exact_keys(times, other), _exact_keys(held, other)
             if keys is not None and others is not None:
                 return keys, other, others
         ends = dict.fromkeys(times.show(int(find(times.keys))) for find in (np.argmin, np.argmax))
         raise AlignError(
-            f"no signed 64-bit type holds {' to '.join(ends)} and its other times exactly."
+            f"no signed 64-bit type holds {' to '.join(ends)} and the times that it takes, exactly."
         )
+
+    def begin(self, times: Times, type: TimeType, held: Array) -> None:
+        """Take the zone and unit of the first times."""
+        self.outline = self.outline._replace(unit=times.type.tick)
+        self.retype(type, times.zone, held)
 
     def retype(self, type: TimeType, zone: Any, held: Array) -> None:
         outline = self.outline._replace(type=type, zone=zone)
@@ -167,44 +179,47 @@ class Feed(_kernels.Buffers):
         )
         self.outline = outline
 
-    def read_values(self, values: Any, count: int | None) -> tuple[Array, Array]:
-        """`cells` for so many samples, or for one that is no array."""
-        inputs, width = self.outline.inputs, len(self.outline.dtypes)
-        library = table_library(values)
+    def _parts(self, values: Any, single: bool) -> list[Any]:
+        """The values as a part for each input column, or as one for all."""
+        inputs, library = self.outline.inputs, table_library(values)
+        nameless = any(map(is_unnamed, inputs))
         if library is not None:
             table = library.read(values)
-            named = all(name in table.names for name in inputs)
-            values = (
-                dict(zip(table.names, map(table.column, range(len(table.names)))))
-                if named
-                else values
-            )
-        names = values.keys() if isinstance(values, Mapping | pd.Series) else ()
-        if (
-            len(names)
-            and all(name in names for name in inputs)
-            and (count is None or not isinstance(values, pd.Series))
-        ):
-            parts = [values[name] for name in inputs]
-        elif isinstance(values, Mapping):
-            raise AlignError(f"its value columns are {inputs}, but the values are for {[*names]}.")
-        elif values is None and not width:
-            parts = []
-        elif count is None and isinstance(values, list | tuple) and any(map(np.ndim, values)):
-            parts = list(values)
+            names, parts = table.names, list(map(table.column, range(len(table.names))))
+        elif isinstance(values, Mapping) or (single and isinstance(values, pd.Series)):
+            names, parts = list(values.keys()), [part for _, part in values.items()]
+        elif single and isinstance(values, list | tuple) and any(map(np.ndim, values)):
+            return list(values)
         else:
-            parts = [values]
-        shapes, columns = zip(*map(_flat_values, parts)) if parts else ((), ())
-        rows = () if count is None else (count,)
-        size = 1 if count is None else count
-        if any(shape[: len(rows)] != rows or len(shape) > len(rows) + 1 for shape in shapes) or (
-            sum(map(len, columns)) != size * width
-        ):
-            found = " and ".join(map(str, shapes)) or "(0,)"
-            raise AlignError(
-                f"it has {width} value column{'s' * (width != 1)}, so the values need the shape "
-                f"{rows if width == 1 else (*rows, width)}, but they have {found}."
-            )
+            return [] if values is None and not inputs else [values]
+        if all(names.count(name) == 1 for name in inputs):
+            return [parts[names.index(name)] for name in inputs]
+        # pandas numbers what has no names.
+        if not isinstance(values, Mapping) and (nameless or names == list(range(len(names)))):
+            return parts if library is not None else [values]
+        if nameless:
+            raise AlignError("its value columns have no names, so pass the values in their order.")
+        raise AlignError(f"its value columns are {[*inputs]}, but the values are for {names}.")
+
+    def read_values(self, values: Any, count: int | None) -> tuple[Array, Array]:
+        """`cells` for so many samples, or for one that is no array."""
+        rows, size = ((), 1) if count is None else ((count,), count)
+        parts, total = self._parts(values, count is None), len(self.outline.dtypes)
+        widths = [*self.outline.inputs.values()] if len(parts) != 1 else [total]
+        if len(parts) != len(widths):
+            raise AlignError(f"it has {_columns(len(widths))}, but the values have {len(parts)}.")
+        columns = []
+        for part, name, width in zip(parts, [*self.outline.inputs, None], widths):
+            is_null_vector = part is None and count is None and self.outline.inputs[name] == width
+            shape, column = _flat_values([None] * width if is_null_vector else part)
+            flat = len(shape) <= len(rows) + 1 or self.outline.inputs.get(name) == width > 1
+            if shape[: len(rows)] != rows or len(column) != size * width or not flat:
+                subject = f"those of {name!r}" if len(parts) > 1 else "the values"
+                raise AlignError(
+                    f"it has {_columns(total)}, so {subject} need the shape "
+                    f"{rows if width == 1 else (*rows, width)}, but they have {shape}."
+                )
+            columns.append(column)
         return self.cells(columns, size)
 
     def cells(self, columns: Sequence[Column], size: int) -> tuple[Array, Array]:
