@@ -234,7 +234,7 @@ def test_group_keys_keep_their_spelling_across_files():
         ('time v\n1 "x\n2 y\n', "row 2: a quote is opened"),
         ("time v\n1 2\n\n3\n", "row 4: '3' does not have"),
         ("time stamp,v\n2024-01-31 08:00,1\n", "no column 'time'"),
-        ("time,v\n1,2\nv,time\n3,4\n", "row 3: 'v' is not a number"),
+        ("time,v\n1,2\nv,time\n3,4\n", "row 3: the header comes again"),
         ("time,v\n31.01.2024,1\nepoch,2\n", "row 3: 'epoch' is not a time"),
         ("time,v\n31.01.2024,1\n31.01.24,2\n", "row 3: '31.01.24' is not a time"),
         ("time,v\n2024-01-31 08:00 EST,1\n", "row 2: '2024-01-31 08:00 EST' is not a time"),

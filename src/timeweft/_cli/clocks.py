@@ -16,6 +16,7 @@ from .sorting import steps_back
 from .stream import BadData, Stream, numbered
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+HOUR = pd.Timedelta(1, "h").as_unit("s")
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 
 
@@ -91,21 +92,34 @@ def _zoned(
 def _first_passes(stream: Stream, reading: Reading, time: str) -> pd.Series:
     """For rows in a repeated hour, whether they are before the clocks went back, if that shows.
 
-    It does if the file, or else each group, steps back once in that hour.
+    It does if the file, or else each group, is in order but for one step back in that hour.
     """
-    groups, parts = [*reading.by, *reading.long[:1]], []
+
+    def repeated(rows: pd.DataFrame, hours: int = 0) -> pd.DataFrame:
+        rows = rows.assign(**{time: rows[time] + hours * HOUR})
+        return rows[rows[time].dt.tz_localize(reading.zone, "NaT", "shift_forward").isna()]
+
+    found, parts, beside = pd.Series(dtype=bool), [], list[pd.DataFrame]()
+    if time != reading.time:  # when samples became known, which may be in any order
+        return found
+    groups, groups_ascend = [*reading.by, *reading.long[:1]], True
     for start, batch in numbered(stream.read([time, *groups])):
         rows = batch.to_pandas().set_axis(range(start, start + len(batch))).dropna(subset=time)
-        parts.append(rows[rows[time].dt.tz_localize(reading.zone, "NaT", "shift_forward").isna()])
+        parts.append(repeated(rows))
+        beside += repeated(rows, 1), repeated(rows, -1)
+        if groups:
+            step = rows.groupby(groups, dropna=False)[time].diff()
+            within = rows.index.isin(parts[-1].index) & step.gt(-HOUR)
+            groups_ascend &= not (step.lt(pd.Timedelta(0)) & ~within).any()
     rows = pd.concat(parts)
+    hourly = pd.MultiIndex.from_frame(rows).isin(pd.MultiIndex.from_frame(pd.concat(beside)))
     steps = rows[time].diff().lt(pd.Timedelta(0)) & (np.diff(rows.index, prepend=-2) == 1)
     in_order = int(steps.sum()) == steps_back(stream, time)
-    found = pd.Series(dtype=bool)
-    by_group = bool(groups) and (in_order or not reading.sort)
+    by_group = bool(groups) and groups_ascend and (in_order or not reading.sort)
     for keys in [groups[:0]] * in_order + [groups] * by_group:
         hours = rows.groupby([rows[time].dt.floor("D"), *keys], dropna=False).ngroup()
         step = rows[time].groupby(hours).diff()
-        twice = (keys == groups) & (hours.groupby(hours).transform("size") == 2)  # hourly rows
+        twice = hourly & (keys == groups) & (hours.groupby(hours).transform("size") == 2)
         back = (step.lt(pd.Timedelta(0)) | (twice & step.eq(pd.Timedelta(0)))).groupby(hours)
         shown = back.cumsum().eq(0)[back.transform("sum") == 1]
         found = pd.concat([found, shown[~shown.index.isin(found.index)]])

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import composed
+from .cells import Cells, composed
 from .parquet import ParquetTable, is_parquet
 from .reading import Reading, find_column, find_columns, no_column, pick_columns
 from .stamps import DATE, TIME_OF_DAY, Stamps
@@ -17,6 +17,7 @@ from .values import Keys, Values
 from .workspace import Workspace
 
 OTHER_FORMATS = {"a spreadsheet": "xls[xmb]|ods|numbers", "JSON": "(nd)?jsonl?"}
+MIDNIGHT, DOTTED_CLOCK = r"[ T]0?0:00(:00(\.0+)?)?$", r"\d\d?\.\d\d\.\d\d"
 
 
 class InputFile:
@@ -32,13 +33,20 @@ class InputFile:
         self.date = self._date_column(self._positions[reading.time])
         names = [n for n, place in self._positions.items() if place != self.date or n in reading.by]
         types = {name: table.types[self._positions[name]] for name in names}
-        types |= {} if self.date is None else {reading.time: pa.string()}
+        kept = find_columns(names, [*reading.text, *reading.long])
+        self._texts = {name for name in reading.by if find_columns([name], reading.text)}
+        formatted = reading.time_format and not reading.epoch
+        self._texts |= {n for n in reading.times if formatted and pa.types.is_integer(types[n])}
+        types |= dict.fromkeys(
+            [*self._texts, *[reading.time] * (self.date is not None)], pa.string()
+        )
         self.stream = Stream(path, pa.schema(types), table.rows, self._read, table.row_number)
         self.columns: dict[str, Values] = {}
-        kept = find_columns(names, [*reading.text, *reading.long])
         for place, name in enumerate(names):
-            if name in reading.keys and types[name].num_fields:
-                raise BadData(f"{path}: {name!r} is {types[name]}, which cannot be a time or key.")
+            if name in reading.keys and (type := table.types[self._positions[name]]).num_fields:
+                raise BadData(f"{path}: {name!r} is {type}, which cannot be a time or key.")
+            if name in reading.times and self._positions[name] in table.periods:
+                raise BadData(f"{path}: {name!r} holds pandas periods. Save them as timestamps.")
             if name in reading.times and types[name] == pa.string():
                 self.columns[name] = Stamps(reading, name == reading.time and self.date is not None)
             elif self.is_text:
@@ -71,9 +79,11 @@ class InputFile:
                 raise no_column(reading, names, [reading.date], "--date needs it.")
             halves = [(place, time) for place in sorted(others - {time})]
         else:
-            beside = others & {time + 1, find_column(names, ["time"])}
-            halves = [(time, place) for place in beside if TIME_OF_DAY.fullmatch(first[place])]
-        for date, clock in (pair for pair in halves if DATE.fullmatch(first[pair[0]])):
+            named = others & {*find_columns(names, ["time", "hour"])} - {time}
+            clocks = {place for place in named if re.fullmatch(DOTTED_CLOCK, first[place])}
+            clocks |= {p for p in named | others & {time + 1} if TIME_OF_DAY.fullmatch(first[p])}
+            halves = [(time, place) for place in sorted(clocks)]
+        for date, clock in (pair for pair in halves if self._is_date(*pair, time)):
             raise BadData(
                 f"{reading.path} has dates in {names[date]!r} and times of day in "
                 f"{names[clock]!r}. To join them, pass {flag('on', names[clock])} "
@@ -82,16 +92,31 @@ class InputFile:
             )
         return None
 
+    def _is_date(self, date: int, clock: int, time: int) -> bool:
+        """Spreadsheets add a midnight to dates, but a log may also begin at one."""
+        cell, format = self.table.first[date], self.reading.time_format
+        if date == time and format:
+            return not re.search("%[HIXcT]", format)
+        named = find_columns([self.table.names[clock]], ["time", "hour"])
+        return bool(DATE.fullmatch(re.sub(MIDNIGHT, "", cell) if named else cell))
+
     def _read(self, names: list[str]) -> Iterator[Batch]:
         time, positions = self.reading.time, [self._positions[name] for name in names]
-        keys = self.reading.keys
         dates = [self.date] if self.date is not None and time in names else []
         with self._naming():
             for cells in self.table.read(positions + dates):
                 self._space.advance(0)  # stops here after Ctrl-C
-                columns = {n: composed(own) if n in keys else own for n, own in zip(names, cells)}
+                columns = dict(zip(names, map(self._tidied, names, cells)))
                 if dates:  # a date without its time of day is no time, rather than midnight
                     date, clock = cells[-1].cast(pa.string()), columns[time].cast(pa.string())
+                    date = pc.replace_substring_regex(date, MIDNIGHT, "")
                     both = pc.binary_join_element_wise(date, clock, " ")
                     columns[time] = pc.if_else(pc.equal(clock, ""), clock, both)
                 yield pa.record_batch(columns)
+
+    def _tidied(self, name: str, cells: Cells) -> Cells:
+        reading = self.reading
+        cells = cells.cast(pa.string()) if name in self._texts else cells
+        is_parsed = name in (*reading.times, *reading.long[1:]) and cells.type == pa.string()
+        cells = pc.utf8_trim_whitespace(cells) if is_parsed and not self.is_text else cells
+        return composed(cells) if name in reading.keys else cells

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import islice, takewhile, zip_longest
 from typing import Any, NamedTuple
 
 from .cells import NULLS
@@ -12,7 +12,7 @@ from .stream import BadData
 from .values import NUMBER
 
 SEPARATORS = ",;\t|"
-LIKE_A_TIME = re.compile(r"[-+.]?\d|[A-Za-z]{3,9}\.? \d")
+LIKE_A_TIME = re.compile(r"[-+.]?\d|([A-Za-z]{3},? )?[A-Za-z]{3,9}([.,]? +|[-/])\d")
 COMMENT = r"#(\s|$)"
 OPEN_QUOTE = "a quote is opened and not closed. Correct the row."
 _DETAIL = re.compile(r"\d+(:\d|[./-]\d+[./-]\d)")  # as in "Time,12:30", above a table
@@ -80,6 +80,9 @@ class Header:
         self.time = self._place(header.cells) or 0
         begin = header.number + self._notes(rows[header.number :])
         self.above = rows[:begin]
+        heads = (row for row in [header, *rows[header.number : begin]] if not row.is_comment)
+        words = {cell for row in heads for cell in row.cells if not LIKE_A_TIME.match(cell)}
+        self.words = words - self._nulls  # of the names and units
         self.first_line = rows[begin].line if begin < len(rows) else len(lines)
         first = next((row for row in rows[begin:] if any(row.cells)), header)
         self._refuse_rivals(header, first)
@@ -108,7 +111,7 @@ class Header:
                 timeless = place < len(row.cells) and row.cell(place) in self._nulls
                 if row.is_data(place) or (found is not None and timeless):
                     return header if self._may_separate(header, row) else None
-                if _is_note_on(header, row, place):
+                if row.cells == header.cells or _is_note_on(header, row, place):
                     continue
             if found is not None:
                 detail = bool(_DETAIL.match(row.cell(found + 1)))
@@ -139,12 +142,13 @@ class Header:
     def _notes(self, rows: Sequence[Row]) -> int:
         """How many rows below the header are no data: comments, or words above numbers."""
         above = list(takewhile(lambda row: not row.is_data(self.time), rows))
-        numbers = [NUMBER.fullmatch(c) for row in rows[len(above) :][:1] for c in row.cells]
+        below = zip_longest(*(r.cells for r in rows if r.is_data(self.time)), fillvalue="")
+        numbers = [any(map(NUMBER.fullmatch, cells)) for cells in below]
 
         def is_note(row: Row) -> bool:
             units = any(number and c not in self._nulls for c, number in zip(row.cells, numbers))
             wordy = units and not any(map(NUMBER.fullmatch, row.cells))
-            return wordy or row.is_comment or {*row.cells} <= {"", "-"}
+            return wordy or row.is_comment or not "".join(row.cells).strip("-")
 
         return len(list(takewhile(is_note, above)))
 

@@ -5,13 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .. import from_long
-from .cells import Cells, cast_or_none, without
+from .cells import Cells, blanked, cast_or_none
 from .clocks import check_one_clock, on_the_clock
 from .files import InputFile
 from .reading import Reading, find_columns, pick_values
@@ -117,6 +119,13 @@ def _agree_on_key(name: str, inputs: list[Input]) -> None:
     whole = all(k.are_whole for k in keys.values()) and not all(k.is_blank for k in keys.values())
     if stored[0] != pa.string() if stored else whole:
         return
+    for one in inputs:
+        if not one.file.is_text and one.stream.schema.field(name).type == pa.string():
+            one.stream = one.stream.mapped({name: lambda cells, _: pc.utf8_trim_whitespace(cells)})
+            if any(key.has_numerals for key in keys.values()):
+                keys[one.stream.label] = key = Keys(one.reading, name, as_text=True)
+                for batch in one.stream.read([name]):
+                    key.note(batch[0].unique())
     for (path, own), (other_path, other) in combinations(keys.items(), 2):
         if spellings := own.spelt_otherwise(other):
             raise BadData(
@@ -153,11 +162,13 @@ def _split(whole: Input, space: Workspace) -> list[Input]:
 def _without_markers(one: Input) -> Stream:
     """With null for the markers that are numbers, so that -999 stands for -999.0 too."""
 
-    def blank(cells: Cells, _: int) -> Cells:
-        is_number = pa.types.is_integer(cells.type) or cells.type in (pa.float32(), pa.float64())
+    def blank(name: str, cells: Cells, _: int) -> Cells:
+        is_number = re.match(r"u?int|float$|double|decimal", str(cells.type))
         for marker in one.reading.null if is_number else ():
-            number = cast_or_none(pa.array([re.sub(r"\.0+$", "", marker)]), cells.type)
-            cells = cells if number is None else without(cells, number)
+            text = pa.array([marker])
+            text = one.columns[name].bare(text) if name in one.columns and "," in marker else text
+            number = cast_or_none(pc.replace_substring_regex(text, r"\.0+$", ""), cells.type)
+            cells = cells if number is None else blanked(cells, pc.equal(cells, number[0]))
         return cells
 
-    return one.stream.mapped({field.name: blank for field in one.values})
+    return one.stream.mapped({field.name: partial(blank, field.name) for field in one.values})

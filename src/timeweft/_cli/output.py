@@ -30,7 +30,7 @@ TEXT_SUFFIXES = {
     for packed in ("", *COMPRESSIONS)
 }
 TABLE_SUFFIXES, ROW_GROUP_BYTES = (*SUFFIXES, *TEXT_SUFFIXES), 16 << 20
-_FORMULA, _HARMLESS = r"\s*[-+=@](?s:.*)", r"[-+]?[\d.,]*"
+_FORMULA, _HARMLESS = r"\s*[-+=@](?s:.*)", r"[-+]?([\d.,]+(e[-+]?\d+)?)?"
 _PRINTS_OFFSETS = int(pa.__version__.partition(".")[0]) >= 22
 
 

@@ -37,7 +37,10 @@ class Part:
         pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
         self.given: dict[str, Any] = {name: key for name, key in pairs if key != _NULL_KEY}
         self.rows: int = file.metadata.num_rows
-        for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+        by_pandas = file.schema_arrow.pandas_metadata or {}
+        types = {c.get("field_name"): str(c["numpy_type"]) for c in by_pandas.get("columns", ())}
+        self.periods = {name for name in types if types[name].startswith("period")}
+        for index in by_pandas.get("index_columns", ()):
             if isinstance(index, dict) and index["name"] is not None:
                 steps = range(index["start"], index["stop"], index["step"])
                 self.given |= {str(index["name"]): steps} if len(steps) == self.rows else {}
@@ -80,15 +83,17 @@ class ParquetTable:
             fields.append((name, pa.int64() if whole else pa.string()))
         # An index without a name is what is left of pandas' row labels, unless it holds the times.
         timeless = find_column([name for name, _ in fields], reading.on) is None
-        self._fields = [
-            f for f in fields if f[0] != _PANDAS_INDEX or (timeless and pa.types.is_temporal(f[1]))
-        ]
+        periods = set[str]().union(*(part.periods for part in parts))
+        timed = {name for name, type in fields if pa.types.is_temporal(type)} | periods
+        self._fields = [f for f in fields if f[0] != _PANDAS_INDEX or (timeless and f[0] in timed)]
+        self.periods = {place for place, f in enumerate(self._fields) if f[0] in periods}
         self.names = [reading.on[0] if name == _PANDAS_INDEX else name for name, _ in self._fields]
         self.types = [type for _, type in self._fields]
         self._crowding = 1 + file_count // 20  # a batch of every file is held at once
         self.first = [""] * len(self.names)  # of the columns that could be dates or times of day
-        places = [i for i, t in enumerate(self.types) if re.match(r"string|date|time\d", str(t))]
-        for place, cells in zip(places, next(self.read(places, 1), ()) if places else ()):
+        places = [i for i, t in enumerate(self.types) if re.match(r"string|date|time", str(t))]
+        any_clock = any(re.match(r"string|time\d", str(type)) for type in self.types)
+        for place, cells in zip(places, next(self.read(places, 1), ()) if any_clock else ()):
             self.first[place] = cells.cast(pa.string())[0].as_py() or ""
 
     def read(self, positions: list[int], rows: int = 0) -> Iterator[list[Cells]]:

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Hashable
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -26,7 +27,7 @@ _DATES = {
     r"\d\d?([ .-]+)[a-z]{3,9}([ .,-]+)\d{4}": r"%d\1%B\2%Y",
     r"[a-z]{3,9}(\.? )\d\d?(,? )\d{4}": r"%B\1%d\2%Y",
 }
-DATE = re.compile("|".join([*_DATES, r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?"]), re.I)
+DATE = re.compile("|".join([*_DATES, r"\d\d?[./-](\d\d?|[a-z]{3})[./-]\d\d(\d\d)?"]), re.I)
 TIME_OF_DAY = re.compile(
     r"\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d{1,9})?)?(?P<half>\s?[ap]m)?"
     r"(?P<zone> ?(z|utc|gmt|(?P<hours>[+-][01]\d)(:?(?P<minutes>[0-5]\d))?))?",
@@ -49,7 +50,8 @@ class Stamps(Values):
     doubtful, limit = rf"{doubtful}|\d[.,]\d{{17,}}e\+?1[6-9]", 1e8
 
     def __init__(self, reading: Reading, dated: bool) -> None:
-        super().__init__(reading, "")
+        words = tuple(marker for marker in reading.null if not NUMBER.fullmatch(marker))
+        super().__init__(replace(reading, null=words), "")  # 0 may be no reading, but is a time
         self._advice, self._dated, self._type = "Correct or delete the row.", dated, pa.null()
         self._numeric: bool | None = False if reading.time_format else None
         self._spellings: dict[Spelling, Cell] = {}

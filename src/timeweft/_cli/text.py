@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from .._time.units import arange
-from .cells import Cells, bytes_of, without
+from .cells import Cells, bytes_of, first_of, without
 from .header import COMMENT, OPEN_QUOTE, Header, split, tidy
 from .reading import Reading
 from .stream import BadData, Batch, batch_rows, joined
@@ -29,7 +29,7 @@ _BETWEEN = "\x1f"  # joins a row's cells, to compare rows
 
 
 class TextTable:
-    rows = 0  # not known until it is read
+    rows, periods = 0, set[int]()  # rows are not known until it is read
 
     def __init__(self, reading: Reading, space: Workspace) -> None:
         self._path, self._encoding = reading.path, reading.encoding or "utf-8-sig"
@@ -73,6 +73,7 @@ class TextTable:
             for table in joined(batches(stream) if self._has_rows else (), 4 * BLOCK_BYTES):
                 columns, has_breaks = zip(*map(_trimmed, table.columns))
                 columns = self._without_idle_rows(columns, start)
+                self._refuse_other_header(columns[self._header.time], start)
                 for cells in compress(columns, has_breaks):
                     self._check_quotes(cells, columns[self._header.time], start)
                 yield [columns[place] for place in positions]
@@ -139,6 +140,14 @@ class TextTable:
         self._dropped.extend(start + places - arange(len(places)))
         return tuple(column.filter(pc.invert(idle)) for column in columns)
 
+    def _refuse_other_header(self, times: Cells, start: int) -> None:
+        words = pa.array(self._header.words, pa.string())
+        if len(words) and (others := without(times, words)) is not times:
+            raise BadData(
+                f"{self._path}, row {self.row_number(first_of(times, others.is_null(), start).row)}"
+                ": the header comes again, with other names or units. Split the file there."
+            )
+
     def _check_quotes(self, cells: Cells, times: Cells, start: int) -> None:
         """Refuse a cell that holds the rows below it, as a quote left open makes it do."""
         for row in np.flatnonzero(pc.match_substring_regex(cells, "[\r\n]")).tolist():
@@ -155,6 +164,9 @@ def _trimmed(column: pa.ChunkedArray) -> tuple[Cells, bool]:
     raw = bytes_of(cells)
     trim = pc.ascii_trim_whitespace if raw.isascii() else pc.utf8_trim_whitespace
     cells = pc.ascii_trim(cells, "\0") if b"\0" in raw else cells  # as fixed-width exports pad
+    if b' "' in raw:  # Arrow takes a quote that follows a space for text
+        inner = pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1")
+        cells = pc.if_else(pc.equal(inner, cells), cells, pc.replace_substring(inner, '""', '"'))
     has_break = b"\n" in raw or b"\r" in raw
     is_bare = raw.isascii() and not (has_break or b" " in raw or b"\t" in raw)
     return cells if is_bare else trim(cells), has_break

@@ -14,7 +14,7 @@ from .cells import NULLS, BadCell, Cell, Cells, bytes_of, cast_or_none, matching
 from .reading import Reading
 
 MARKS = ("point", "comma")
-# With a decimal point. A fourth group of thousands would take in IP addresses.
+# With a decimal point. A fourth group of thousands after points would take in IP addresses.
 _DECIMALS = r"[+-]?((((\d+|[1-9]\d?\d?(,\d{3})+)[.]\d*|[.]\d+)(e[+-]?\d+)?)|[1-9]\d?\d?(,\d{3}){2})"
 # A cell is of the first kind that it matches, and otherwise "text".
 KINDS = {
@@ -22,7 +22,7 @@ KINDS = {
     "long": r"[+-]?[1-9]\d{15,37}",
     "point?": r"[+-]?[1-9]\d{0,2}\.\d{3}",
     "comma?": r"[+-]?[1-9]\d{0,2},\d{3}",
-    "point": _DECIMALS,
+    "point": _DECIMALS.replace("{2}", "{2,4}"),
     "comma": _DECIMALS.replace(",", r"\.").replace("[.]", ","),
     "signed": r"[+-]0|\+[1-9]\d{0,14}",
     "padded": r"[+-]?(0\d+|\d{39,})",
@@ -86,9 +86,12 @@ class Values:
                 return floats
         if self._type == pa.string():
             return without(cells, pa.array([""]))
-        cells = _pointed(pc.ascii_ltrim(self._respelled(cells), "+"), self._mark)
-        cells = pc.replace_substring(cells, ",", "") if b"," in bytes_of(cells) else cells
-        return cells.cast(self._type)
+        return self.bare(self._respelled(cells)).cast(self._type)
+
+    def bare(self, numbers: Cells) -> Cells:
+        """With a decimal point, and without a plus or marks for thousands."""
+        numbers = _pointed(pc.ascii_ltrim(numbers, "+"), self._mark)
+        return pc.replace_substring(numbers, ",", "") if b"," in bytes_of(numbers) else numbers
 
     def settle(self, marks: Marks) -> None:
         self._type, self._settled = pa.string(), True
@@ -207,6 +210,13 @@ class Keys(Values):
     def are_whole(self) -> bool:
         return not self.as_text and self._counts.keys() <= {"whole", "long"}
 
+    @property
+    def has_numerals(self) -> bool:
+        return bool(self._numerals)
+
+    def note(self, distinct: Cells) -> None:
+        self._numerals.update(distinct.filter(matching(distinct, r"-?\d+([.,]\d+)?")).tolist())
+
     def spelt_otherwise(self, other: "Keys") -> tuple[str, str] | None:
         """A number that each of the two columns spells in a way that the other never does."""
         theirs = {_exactly(text): text for text in other._numerals - self._numerals}
@@ -217,8 +227,7 @@ class Keys(Values):
         return self._settled or self.are_whole
 
     def _respelled(self, cells: Cells) -> Cells:
-        distinct = cells.unique()
-        self._numerals.update(distinct.filter(matching(distinct, r"-?\d+([.,]\d+)?")).tolist())
+        self.note(distinct := cells.unique())
         if pc.ends_with(distinct, ".0").true_count:  # pandas writes 7 so beside a null
             cells = pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1")
         return without(cells, self._nulls)
