@@ -7,6 +7,7 @@ import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import compress, islice
 from typing import Any
 
@@ -71,10 +72,10 @@ class TextTable:
         batches = self._padded_batches if self._is_padded else self._batches
         try:
             for table in joined(batches(stream) if self._has_rows else (), 4 * BLOCK_BYTES):
-                columns, has_breaks = zip(*map(_trimmed, table.columns))
+                columns, suspect = zip(*map(_trimmed, table.columns))
                 columns = self._without_idle_rows(columns, start)
                 self._refuse_other_header(columns[self._header.time], start)
-                for cells in compress(columns, has_breaks):
+                for cells in compress(columns, suspect):
                     self._check_quotes(cells, columns[self._header.time], start)
                 yield [columns[place] for place in positions]
                 start += len(columns[0])
@@ -148,8 +149,22 @@ class TextTable:
                 ": the header comes again, with other names or units. Split the file there."
             )
 
+    @cached_property
+    def _escaped_row(self) -> int | None:
+        """The first row with a \\" that would end a quoted cell, though the cell goes on."""
+        part = re.escape(self.separator)
+        escape = re.compile(rf'(^|{part})"([^"]|"")*\\"(?!"|\s*({part}|$))')
+        with io.TextIOWrapper(self._open()[1], self._encoding) as text:
+            lines = islice(enumerate(text, 1), self._header.first_line, None)
+            return next((n for n, line in lines if '\\"' in line and escape.search(line)), None)
+
     def _check_quotes(self, cells: Cells, times: Cells, start: int) -> None:
         """Refuse a cell that holds the rows below it, as a quote left open makes it do."""
+        if pc.match_substring_regex(cells, r'\\.*"').true_count and self._escaped_row:
+            raise BadData(
+                f"{self._path}, row {self._escaped_row}: a quote is escaped with a backslash. "
+                "Write it twice instead, as Spark does with escape='\"'."
+            )
         for row in np.flatnonzero(pc.match_substring_regex(cells, "[\r\n]")).tolist():
             own = _shape(times[row].as_py().splitlines()[0] if times[row].as_py() else "0")
             for line in cells[row].as_py().splitlines()[1:]:
@@ -159,7 +174,7 @@ class TextTable:
 
 
 def _trimmed(column: pa.ChunkedArray) -> tuple[Cells, bool]:
-    """The cells without spaces around them, and whether any has a line break."""
+    """The cells without spaces around them, and whether their quoting needs a check."""
     cells = column.combine_chunks()
     raw = bytes_of(cells)
     trim = pc.ascii_trim_whitespace if raw.isascii() else pc.utf8_trim_whitespace
@@ -169,7 +184,7 @@ def _trimmed(column: pa.ChunkedArray) -> tuple[Cells, bool]:
         cells = pc.if_else(pc.equal(inner, cells), cells, pc.replace_substring(inner, '""', '"'))
     has_break = b"\n" in raw or b"\r" in raw
     is_bare = raw.isascii() and not (has_break or b" " in raw or b"\t" in raw)
-    return cells if is_bare else trim(cells), has_break
+    return cells if is_bare else trim(cells), has_break or (b"\\" in raw and b'"' in raw)
 
 
 def _shape(time: str) -> str:
