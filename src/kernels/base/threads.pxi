@@ -11,7 +11,7 @@ cdef extern from "pythread.h" nogil:
 
 cdef enum:
     MAX_HELPERS = 255
-    SPINS = 20000  # sleeping and waking costs more than most waits last
+    SPINS = 3000  # outlast most waits, yet waste little if the awaited thread shares the core
     COST_BETWEEN_SIGNALS = 1 << 24
     LEAST_SPARE = 1 << 17
     MOST_SPARE = 1 << 21
