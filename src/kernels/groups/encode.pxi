@@ -77,6 +77,14 @@ cdef inline void load_texts(const ArrowArray* chunk, int layout, index_t row, in
             keys[i] = text_key(text, layout == VIEWS or end - text.data >= 8)
 
 
+cdef inline bint any_negative(const int32_t* codes, index_t count) noexcept nogil:
+    cdef int32_t signs = 0
+    cdef index_t i
+    for i in range(count):
+        signs |= codes[i]
+    return signs < 0
+
+
 cdef class Encoder(Work):
     cdef Entry* table
     cdef Value* values
@@ -90,6 +98,7 @@ cdef class Encoder(Work):
     cdef int layout
     cdef index_t base, start, stop
     cdef int32_t* codes
+    cdef bint any_unknown  # in this round
 
     def __dealloc__(self):
         free(self.table)
@@ -192,6 +201,8 @@ cdef class Encoder(Work):
                         continue
                     entry = Encoder.find(self, keys[i], row + i)
                 codes[row + i] = <int32_t>entry.code
+            if not self.any_unknown and any_negative(codes + row, count):
+                self.any_unknown = True
             row += count
 
     cdef int32_t code_of(self, uint64_t key, index_t row) noexcept nogil:
@@ -222,15 +233,12 @@ cdef class Encoder(Work):
         """Finish a round, and tell whether the memory sufficed."""
         cdef index_t row, batch, stop
         cdef int32_t* codes = self.codes
-        cdef int32_t signs, code = 0
+        cdef int32_t code = 0
         cdef uint64_t key
         stop = self.start
-        while stop < self.stop:
-            batch = stop
-            stop, signs = min(batch + BATCH, self.stop), 0
-            for row in range(batch, stop):
-                signs |= codes[row]
-            for row in range(batch, stop if signs < 0 else batch):
+        while self.any_unknown and stop < self.stop:
+            batch, stop = stop, min(stop + BATCH, self.stop)
+            for row in range(batch, stop if any_negative(codes + batch, stop - batch) else batch):
                 if codes[row] == UNKNOWN:
                     self.load(row, 1, &key)
                     code = codes[row] = self.code_of(key, row)
@@ -244,7 +252,7 @@ cdef class Encoder(Work):
         cdef bint enough
         self.stop = 0
         while self.stop < rows:
-            self.start = self.stop
+            self.start, self.any_unknown = self.stop, False
             self.stop = min(rows, self.start + max(self.base + self.start, ENCODE_TASK // 4))
             self.tasks = (self.stop - self.start + ENCODE_TASK - 1) // ENCODE_TASK
             self.cost = 3.0 * (self.stop - self.start)

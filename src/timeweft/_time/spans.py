@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Hashable
-from itertools import compress, count
 from operator import lt
 from typing import Any, NamedTuple, TypeAlias
 
@@ -55,19 +54,19 @@ def _read(grid: Grid, type: TimeType, zone: Any, kinds: Kinds) -> Spans:
                 duration.check_suits(type)
     on_wall = follows_wall(step, type)
     starts, ends = (read_bounds(own, type, zone, on_wall) for own in grid.sides)
-    bounded = None not in starts and None not in ends
+    try:  # one pass finds both a missing bound and a span that runs backwards
+        bounded = not any(map(lt, ends, starts))
+    except TypeError:
+        bounded = False
     places: dict[tuple[bool, bool], list[int]] = {}
     for place in range(0 if bounded else len(starts)):
         places.setdefault((starts[place] is None, ends[place] is None), []).append(place)
-    closed = places.get((False, False), ())
-    for place in compress(count(), map(lt, ends, starts)) if bounded else closed:
+    for place in places.get((False, False), ()):
         if ends[place] < starts[place]:
             first, last = grid.spans[place]
             raise AlignError(f"the grid ends at {last!r}, before its start at {first!r}.")
-    bounds = starts + ends
-    type = _grid_type(
-        step, kinds, type, bounds if bounded else [n for n in bounds if n is not None]
-    )
+    bounds = starts + ends if bounded else [n for n in starts + ends if n is not None]
+    type = _grid_type(step, kinds, type, bounds)
     steps: Steps
     if type.real:
         steps = RealSteps(step, type, [start for start in starts if start is not None])
