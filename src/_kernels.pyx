@@ -59,6 +59,7 @@ cdef object ndarray = np.ndarray
 cdef object UNNAMED = ...  # the name of a value column that has none
 
 include "kernels/base/arrays.pxi"
+include "kernels/base/cores.pxi"
 include "kernels/base/threads.pxi"
 include "kernels/base/keys.pxi"
 include "kernels/base/margin.pxi"

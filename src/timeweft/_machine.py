@@ -1,5 +1,6 @@
 """How much of the machine a call may use."""
 
+import ctypes
 import functools
 import os
 import re
@@ -7,6 +8,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,9 @@ THIS_PROCESS = Path("/proc/self")
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
+if sys.platform == "linux":
+    _calls = attrgetter("sched_getcpu", "sched_getaffinity", "sched_setaffinity")(ctypes.CDLL(None))
+    _kernels.use_scheduler(*(ctypes.cast(call, ctypes.c_void_p).value or 0 for call in _calls))
 
 
 def threads_for(work: float, requested: int | None) -> int:
