@@ -135,3 +135,8 @@ def test_a_quote_after_a_backslash():
     cells = ["C:\\logs\\", '{"say": "\\"hi\\""}', 'a\\b "c"']
     file = save(pd.DataFrame({"time": [1, 2, 3], "v": cells}).to_csv(index=False, quoting=2))
     assert values("a", file) == cells
+
+
+def test_times_with_an_offset_beside_text_in_parquet():
+    times = pa.array([0], pa.timestamp("ms", "+01:00"))
+    assert values("a", parquet(time=times, v=["x"])) == ["x"]

@@ -91,7 +91,8 @@ class ParquetTable:
         self.types = [type for _, type in self._fields]
         self._crowding = 1 + file_count // 20  # a batch of every file is held at once
         self.first = [""] * len(self.names)  # of the columns that could be dates or times of day
-        places = [i for i, t in enumerate(self.types) if re.match(r"string|date|time", str(t))]
+        wall = r"string|date|time\d|timestamp\[\w+\]"  # no zones, which Arrow may fail to print
+        places = [i for i, t in enumerate(self.types) if re.match(wall, str(t))]
         any_clock = any(re.match(r"string|time\d", str(type)) for type in self.types)
         for place, cells in zip(places, next(self.read(places, 1), ()) if any_clock else ()):
             self.first[place] = cells.cast(pa.string())[0].as_py() or ""
