@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Cells, composed
+from .cells import Cells, bytes_of, composed
 from .parquet import ParquetTable, is_parquet
 from .reading import Reading, find_column, find_columns, no_column, pick_columns
 from .stamps import DATE, TIME_OF_DAY, Stamps
@@ -17,6 +17,7 @@ from .values import Keys, Values
 from .workspace import Workspace
 
 OTHER_FORMATS = {"a spreadsheet": "xls[xmb]|ods|numbers", "JSON": "(nd)?jsonl?"}
+CLOCK_NAMES = ("time", "hour")
 MIDNIGHT, DOTTED_CLOCK = r"[ T]0?0:00(:00(\.0+)?)?$", r"\d\d?\.\d\d\.\d\d"
 
 
@@ -79,7 +80,7 @@ class InputFile:
                 raise no_column(reading, names, [reading.date], "--date needs it.")
             halves = [(place, time) for place in sorted(others - {time})]
         else:
-            named = others & {*find_columns(names, ["time", "hour"])} - {time}
+            named = others & {*find_columns(names, CLOCK_NAMES)} - {time}
             clocks = {place for place in named if re.fullmatch(DOTTED_CLOCK, first[place])}
             clocks |= {p for p in named | others & {time + 1} if TIME_OF_DAY.fullmatch(first[p])}
             halves = [(time, place) for place in sorted(clocks)]
@@ -97,7 +98,7 @@ class InputFile:
         cell, format = self.table.first[date], self.reading.time_format
         if date == time and format:
             return not re.search("%[HIXcT]", format)
-        named = find_columns([self.table.names[clock]], ["time", "hour"])
+        named = find_columns([self.table.names[clock]], CLOCK_NAMES)
         return bool(DATE.fullmatch(re.sub(MIDNIGHT, "", cell) if named else cell))
 
     def _read(self, names: list[str]) -> Iterator[Batch]:
@@ -109,7 +110,8 @@ class InputFile:
                 columns = dict(zip(names, map(self._tidied, names, cells)))
                 if dates:  # a date without its time of day is no time, rather than midnight
                     date, clock = cells[-1].cast(pa.string()), columns[time].cast(pa.string())
-                    date = pc.replace_substring_regex(date, MIDNIGHT, "")
+                    if b":" in bytes_of(date):
+                        date = pc.replace_substring_regex(date, MIDNIGHT, "")
                     both = pc.binary_join_element_wise(date, clock, " ")
                     columns[time] = pc.if_else(pc.equal(clock, ""), clock, both)
                 yield pa.record_batch(columns)

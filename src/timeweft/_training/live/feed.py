@@ -192,8 +192,9 @@ class Feed(_kernels.Buffers):
             return list(values)
         else:
             return [] if values is None and not inputs else [values]
-        if all(names.count(name) == 1 for name in inputs):
-            return [parts[names.index(name)] for name in inputs]
+        counts, by_name = Counter(names), dict(zip(names, parts))
+        if all(counts[name] == 1 for name in inputs):
+            return [by_name[name] for name in inputs]
         # pandas numbers what has no names.
         if not isinstance(values, Mapping) and (nameless or names == list(range(len(names)))):
             return parts if library is not None else [values]
