@@ -28,7 +28,7 @@ cimport cython
 from cpython.buffer cimport (
     PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer,
 )
-from cpython.dict cimport PyDict_GetItem
+from cpython.dict cimport PyDict_GetItem, PyDict_Next
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.list cimport PyList_SetItem
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -55,7 +55,7 @@ import numpy as np
 import pandas as pd
 
 cdef double PI = 3.141592653589793  # M_PI is not standard C
-cdef object ndarray = np.ndarray
+cdef object ndarray = np.ndarray, empty = np.empty, zeros = np.zeros, frombuffer = np.frombuffer
 cdef object UNNAMED = ...  # the name of a value column that has none
 
 include "kernels/base/arrays.pxi"
@@ -88,6 +88,7 @@ include "kernels/match/copy.pxi"
 include "kernels/match/walk.pxi"
 include "kernels/match/program.pxi"
 include "kernels/match/run.pxi"
+include "kernels/match/result.pxi"
 include "kernels/match/masks.pxi"
 include "kernels/groups/encode.pxi"
 include "kernels/groups/partition.pxi"

@@ -1,9 +1,14 @@
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._core.axis import Axis
+from ._core.driver import Segment
+from ._core.layout import Layout
+from ._core.plan import Plan
+from ._core.rows import Rows
 from ._rules.rule import Rule
 from ._tables.base import Library
 from ._time.margin import Margin
@@ -11,7 +16,6 @@ from ._time.times import Times, TimeType
 
 _Array: TypeAlias = NDArray[Any]
 _Stretches: TypeAlias = tuple[_Array, _Array, _Array]
-_Slot: TypeAlias = tuple[int, int]
 _S = TypeVar("_S", bound=Series)
 
 # base
@@ -51,6 +55,7 @@ class Column:
     zone: Any
     native: Any
     data: _Array | None
+    keys: _Array | None
     mask: _Array | None
     def __init__(
         self,
@@ -61,7 +66,6 @@ class Column:
         zone: Any = None,
         style: str = "",
     ) -> None: ...
-    def held_by(self, library: Library, native: Any, style: str) -> Column: ...
     def __len__(self) -> int: ...
 
 class Table:
@@ -96,6 +100,7 @@ class PandasReader:
     def series(self, series: Any, on: Hashable = None) -> Table | None: ...
     def pair(self, pair: Any, on: Hashable) -> Table | None: ...
     def array(self, values: Any) -> Column | None: ...
+    def arrow_backed(self, values: Any) -> Column | None: ...
 
 class Samples:
     keys: _Array
@@ -132,6 +137,7 @@ class Series:
     parsed_times: Times | None
     def key_column(self, name: Hashable, option: str) -> Column: ...
     def set_times(self, times: Column) -> None: ...
+    def passed_on(self) -> tuple[list[Hashable], list[Column], list[int]]: ...
     def replace_column(self, position: int, column: Column) -> None: ...
     def view(self, need: Any) -> Any: ...
 
@@ -148,7 +154,7 @@ class TakenTexts:
 
 def read_each(
     kind: type[_S],
-    items: Iterable[tuple[Hashable, Any]],
+    items: list[tuple[Hashable, Any]],
     named: bool,
     segment: tuple[Hashable, ...] | None,
     common: Rule,
@@ -156,7 +162,8 @@ def read_each(
     readers: Any,
     source_class: type | tuple[()],
 ) -> tuple[list[_S], tuple[Rule, ...]]: ...
-def signature(series: list[_S]) -> tuple[Hashable, ...]: ...
+def value_names(series: list[_S]) -> list[Hashable]: ...
+def signature(passed: list[Column], series: list[_S]) -> tuple[Hashable, ...]: ...
 def unarranged(
     series: list[_S], check_later: bool, threads_for: Callable[[float], int]
 ) -> list[_S]: ...
@@ -166,6 +173,8 @@ def extent(
 ) -> tuple[_Array, _Array, _Array]: ...
 def present_samples(column: Column, rows: _Array | None, threads: int) -> _Array | None: ...
 def object_classes(source: _Array) -> set[type]: ...
+def all_text(names: list[Any]) -> bool: ...
+def same_items(a: dict[Any, Any], b: dict[Any, Any]) -> bool: ...
 def take_objects(source: _Array, found: _Array, miss: object, out: _Array) -> None: ...
 
 # match
@@ -227,7 +236,29 @@ class Run(Work):
     def start(self, threads: int) -> None: ...
     def finish(self) -> int: ...
 
-def bind_copies(columns: list[Column], slots: list[tuple[_Slot, _Slot | None]]) -> Bound: ...
+class Result:
+    layout: Layout
+    rows: int
+    run: Run
+    blocks: list[_Array]
+    axes: list[Axis]
+    matched: list[tuple[list[Any], int, int]]
+    def __init__(
+        self, plan: Plan, rows: int, axis: Axis | None = None, out: _Array | None = None
+    ) -> None: ...
+    def begin_again(self) -> None: ...
+    def copy(self, axis: Axis, offset: int = 0) -> None: ...
+    def match(
+        self,
+        plan: Plan,
+        series: list[Any],
+        rows: Rows,
+        label: object,
+        offset: int = 0,
+        bindings: dict[Hashable, Any] | None = None,
+    ) -> None: ...
+    def lay_out(self, segment: Segment, plan: Plan, offset: int = 0) -> None: ...
+
 def mask_misses(cells: _Array) -> _Array: ...
 def summarise_knowledge(known: _Array, replaced: _Array | None) -> _Array: ...
 

@@ -49,17 +49,18 @@ cdef inline int require(bint condition, str what) except -1:
     return 0
 
 
-cdef bint describe(object array, Array* found, index_t row=-1) except -1:
-    """Fill in `found` for an array of one dimension, or for a row of one with two.
+cdef int describe(object array, Array* found, index_t row=-1) except -1:
+    """Fill in `found` for a row of an array, or without `row` for an array of one dimension.
 
-    False means that it has another shape, or items that are not aligned.
+    Returns its dimensions, or 0 if it has no such row or its items are not aligned.
     """
     cdef Py_buffer view
     cdef index_t stride
     # Not asking for the format lets datetime64 and object arrays through.
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef int dimensions = view.ndim
     cdef bint usable = view.itemsize > 0 and (
-        view.ndim == 1 if row < 0 else view.ndim == 2 and row < view.shape[0])
+        row <= 0 if dimensions == 1 else dimensions == 2 and 0 <= row < view.shape[0])
     if usable:
         stride = view.strides[view.ndim - 1]
         found[0] = Array(<char*>view.buf + max(row, 0) * view.strides[0], view.shape[view.ndim - 1],
@@ -69,7 +70,7 @@ cdef bint describe(object array, Array* found, index_t row=-1) except -1:
         usable = found.size == 0 or (<size_t>found.data % min(view.itemsize, 8) == 0 and (
             found.size == 1 or stride % view.itemsize == 0))
     PyBuffer_Release(&view)
-    return usable
+    return dimensions if usable else 0
 
 
 cdef Array strided(object array) except *:

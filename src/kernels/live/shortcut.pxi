@@ -4,8 +4,6 @@
 cpdef enum:
     STAYS, MOVES_WHOLE, MOVES_REAL
 
-cdef object empty = np.empty
-
 cdef struct Mover:
     int kind
     const int64_t* at_zero

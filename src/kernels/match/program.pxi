@@ -4,7 +4,7 @@
 cdef Slot NO_SLOT = Slot(-1, 0)
 
 
-cdef Slot slot_of(object slot) except *:
+cdef Slot slot_of(tuple slot) except *:
     return NO_SLOT if slot is None else Slot(slot[0], slot[1])
 
 
@@ -86,12 +86,14 @@ cdef class Bound(Tracks):
         track.times, track.size, track.kind = samples.times.data, size, samples.kind
         track.unchecked, track.groups = samples.unchecked, samples.groups
         track.rows = indices(samples.rows, size)
-        track.starts = indices(samples.starts, track.groups)
-        track.stops = indices(samples.stops, track.groups)
         track.codes = <const int32_t*>items(samples.codes, 4, size)
-        track.known = <const int64_t*>items(samples.known, 8, size)
-        track.replaced = <const int64_t*>items(samples.replaced, 8, size)
-        track.knowledge = <const Knowledge*>items(samples.knowledge, 8, 2 * summary_size(size))
+        if samples.starts is not None:
+            track.starts = indices(samples.starts, track.groups)
+            track.stops = indices(samples.stops, track.groups)
+        if samples.known is not None:
+            track.known = <const int64_t*>items(samples.known, 8, size)
+            track.replaced = <const int64_t*>items(samples.replaced, 8, size)
+            track.knowledge = <const Knowledge*>items(samples.knowledge, 8, 2 * summary_size(size))
         track.expiries = items(expiries, samples.times.width, size)
         require(track.kind == self.tracks.kind >= 0, "one kind of key")
         require(samples.rows is not None or size == samples.table_rows, "a row for each sample")
@@ -168,7 +170,7 @@ cdef class Program(Tracks):
             slots.cells is not None and slots.rows is None and slots.ages is None)
         self.output_needs.append(tuple(needs))
 
-    def bind(self, list series, bint by_group, bint wide):
+    cpdef Bound bind(self, list series, bint by_group, bint wide):
         """The tracks whose samples are in stretches by group, or else all the others.
 
         A series may be None, to leave it out. None means that the keys must be wide.
@@ -237,18 +239,21 @@ cdef bint suits(const Track* track, const Output* output) noexcept:
     return output.rows.block < 0 and (output.cells.block >= 0 or method == COUNT)
 
 
-def bind_copies(list columns, list slots):
-    """A track in which each row takes its own value of the columns: a (cells, misses) for each."""
+cdef Bound bind_copies(list columns, list copies):
+    """Tracks in which each row takes its own value. A copy is a place, cells and misses."""
     cdef Bound bound = Bound()
     cdef Track track
     cdef Output model
     cdef Column column
+    cdef index_t place
     memset(&track, 0, sizeof(Track))
     memset(&model, 0, sizeof(Output))
     track.search, model.method = SAME_ROW, PICK
     model.rows = model.ages = model.age_misses = NO_SLOT
-    bound.reserve(len(columns), len(columns))
-    for column, (cells, misses) in zip(columns, slots):
+    bound.reserve(len(copies), len(copies))
+    for place, cells, misses in copies:
+        require(0 <= place < len(columns), "a column that exists")
+        column = <Column?>columns[place]
         track.size = column.values.size
         model.cells, model.misses = slot_of(cells), slot_of(misses)
         bound.add(&track)

@@ -156,9 +156,9 @@ cdef class Run(Work):
         axis.codes = <const int32_t*>items(codes, 4, axis.rows)
         return 0
 
-    def add(self, Bound bound not None, list arrays, pieces, index_t offset):
+    cpdef add(self, Bound bound, list arrays, pieces, index_t offset):
         """Run `bound` for the rows from `offset` on. Copies need no arrays or pieces."""
-        if bound.track_count == 0:
+        if bound is None or bound.track_count == 0:
             return
         self.held.append((arrays and tuple(arrays), pieces))
         self.programs.append(bound)

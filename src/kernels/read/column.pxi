@@ -5,6 +5,8 @@ cdef enum:
     MOST_TYPES = 4096  # that are remembered
     RECENT_FORMATS = 16
 
+cdef object WHOLE_DTYPE = np.dtype(np.int64)
+
 
 cdef class ColumnType:
     """All that a plan knows of a column. Equal types are the same object, as a rule."""
@@ -84,15 +86,6 @@ cdef class Column:
             require(self.nulls.width == 1 and self.nulls.size == self.values.size, "a whole mask")
         return 0
 
-    def held_by(self, library, native, str style):
-        """The same values, as another library holds them."""
-        cdef Column other = Column.__new__(Column)
-        cdef ColumnType type = self.type
-        other.type = column_type(library, type.dtype, type.zone, style, type.has_nulls)
-        other.values, other.nulls, other.mask = self.values, self.nulls, self.mask
-        other.owner, other.position, other.known_native = self.owner, self.position, native
-        return other
-
     def __len__(self):
         return len(self.native) if self.owner is None else self.values.size
 
@@ -120,7 +113,8 @@ cdef class Column:
         if isinstance(owner, ArrowData):
             memory = Borrowed.__new__(Borrowed)
             memory.owner, memory.values = owner, self.values
-            owner = np.frombuffer(memory, self.type.dtype)
+            # NumPy first asks to write, which a memoryview refuses ten times faster.
+            owner = frombuffer(memoryview(memory), self.type.dtype)
         elif owner is not None and owner.ndim == 2:
             owner = owner[self.position]
         else:
@@ -128,6 +122,13 @@ cdef class Column:
         # The new array keeps the old owner alive.
         self.owner = owner
         return owner
+
+    @property
+    def keys(self):
+        """The data as int64 or float64, or None unless the kernels can search it in place."""
+        if self.type.kind < 0 or self.values.step != 1:
+            return None
+        return self.data if self.type.kind == REAL_KEYS else self.data.view(WHOLE_DTYPE)
 
 
 cdef void copy_chunk(const ArrowArray* part, index_t stored, index_t width,

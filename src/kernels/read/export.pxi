@@ -137,7 +137,7 @@ cdef index_t pack_times(const int64_t* times, index_t count, uint8_t* bits) noex
 
 cdef Array row_of(list blocks, tuple slot, index_t rows) except *:
     cdef Array found = NO_ARRAY
-    require(0 <= slot[0] < len(blocks) and describe(blocks[slot[0]], &found, slot[1])
+    require(0 <= slot[0] < len(blocks) and describe(blocks[slot[0]], &found, slot[1]) == 2
             and found.step == 1 and found.size == rows, "a contiguous column")
     return found
 

@@ -35,3 +35,20 @@ def object_classes(source):
             previous = item.ob_type
             classes.add(<object>previous)
     return classes
+
+
+def all_text(list names):
+    for name in names:
+        if type(name) is not str:
+            return False
+    return True
+
+
+def same_items(dict a, dict b):
+    """Whether both hold the very same keys and values, in one order."""
+    cdef Py_ssize_t at_a = 0, at_b = 0
+    cdef PyObject* found[4]
+    while PyDict_Next(a, &at_a, found, found + 1) and PyDict_Next(b, &at_b, found + 2, found + 3):
+        if found[0] != found[2] or found[1] != found[3]:
+            return False
+    return len(a) == len(b)

@@ -28,8 +28,7 @@ cdef class Samples:
     @property
     def keys(self):
         if self.array is None:
-            data = self.column.data
-            self.array = data if self.kind == REAL_KEYS else data.view(np.int64)
+            self.array = self.column.keys
         return self.array
 
 
@@ -148,6 +147,21 @@ cdef class Series:
                 break
         return 0
 
+    def passed_on(self):
+        """The names and columns of its keys and values in table order, and where the values are."""
+        cdef list names = [], columns = [], places = [], keys = self.key_positions
+        cdef list positions = keys + self.positions
+        positions.sort()
+        for position in positions:
+            if position in keys:
+                names.append(self.table.names[position])
+                columns.append(self.table.column(position))
+            else:
+                names.append(self.names[len(places)])
+                columns.append(self.columns[len(places)])
+                places.append(len(names) - 1)
+        return names, columns, places
+
     def replace_column(self, index_t position, Column column not None):
         self.columns[position], self.views = column, None
 
@@ -172,17 +186,17 @@ cdef class Series:
         return found
 
 
-def read_each(kind, items, bint named, segment, common, rule_for, readers, source_class):
+def read_each(kind, list items, bint named, segment, common, rule_for, readers, source_class):
     """A `kind` of Series for each key and item, and the distinct rules of all but the first."""
-    cdef Series series, previous = None
+    cdef Series series = None, previous = None
     cdef list found = []
     cdef bint picks_columns = False
     cdef dict rules = {}
     read_class = reader = rule = on = options = own_rule = None
-    for key, item in items:
-        series = kind()
-        series.key, series.named, series.segment, series.rule = key, named, segment, common
-        try:
+    try:
+        for key, item in items:
+            series = kind()
+            series.key, series.named, series.segment, series.rule = key, named, segment, common
             if type(item) is not read_class and isinstance(item, source_class):
                 if item.key != options:
                     options, own_rule = item.key, rule_for(item)
@@ -196,20 +210,25 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
             if series.table is None:
                 series.table = readers[None](item, on)
             series.read(on, picks_columns, previous)
-        except ValueError as error:
-            raise series.blamed(error) from None
-        if found and (previous is None or len(found) == 1):
-            rules[rule] = None
-        found.append(series)
-        previous = series
+            if found and (previous is None or len(found) == 1):
+                rules[rule] = None
+            found.append(series)
+            previous = series
+    except ValueError as error:
+        raise series.blamed(error) from None
     return found, tuple(rules)
 
 
-def signature(list series):
-    """What a plan depends on, for a key to find it by. Series that are alike are only counted."""
-    cdef list parts = []
+def value_names(list series):
+    cdef Series one
+    return [name for one in series for name in one.names]
+
+
+def signature(list passed, list series):
+    """The types of an axis' columns and of series, for a key. Those alike are only counted."""
     cdef Series one, previous = None
     cdef Column column
+    cdef list parts = [column.type for column in passed]
     cdef index_t position, repeats = 0
     for one in series:
         if previous is not None and plans_alike(one, previous):

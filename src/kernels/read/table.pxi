@@ -2,7 +2,7 @@
 
 # How a pandas array holds its values.
 cdef enum:
-    BARE, WRAPPED, TEMPORAL, MASKED, ARROW_TEXT, OTHER
+    BARE, WRAPPED, TEMPORAL, MASKED, ARROW_BACKED, ARROW_TEXT, OTHER
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void*)
@@ -103,6 +103,7 @@ cdef class PandasReader:
     """pandas tables, and NumPy arrays. Only with `private` does it reach into pandas, for speed."""
     cdef object library, plain_index, range_index, timed_indexes, zoned_dtype
     cdef public bint private
+    cdef ArrowReader arrow
     cdef dict types, layouts
     cdef tuple last_header  # as Arrow holds it, which cannot change, and its names
 
@@ -116,6 +117,7 @@ cdef class PandasReader:
             arrays.IntegerArray: MASKED,
             arrays.FloatingArray: MASKED,
             arrays.BooleanArray: MASKED,
+            arrays.ArrowExtensionArray: ARROW_BACKED,
             arrays.ArrowStringArray: ARROW_TEXT,
         }
         self.plain_index, self.range_index = pandas.Index, pandas.RangeIndex
@@ -139,6 +141,8 @@ cdef class PandasReader:
             if not describe(values._mask, &flags) or flags.step != 1 or memchr(flags.data, 1,
                                                                                flags.size):
                 return None
+        elif layout == ARROW_BACKED:
+            return self.arrow_backed(values)
         elif layout != BARE:
             return None
         dtype = data.dtype if dtype is None else dtype
@@ -148,13 +152,28 @@ cdef class PandasReader:
             found = self.library.ordinary_type(dtype, zone, layout == MASKED) or False
             remember(self.types, key, found)
         cdef Column column = Column.__new__(Column)
-        if found is False or not describe(data, &column.values, row):
+        cdef int dimensions = 0 if found is False else describe(data, &column.values, row)
+        if not dimensions:
             return None
         column.type, column.owner = <ColumnType>found, data
-        if row < 0:
+        if dimensions == 1:
             column.known_native = values
         else:
             column.origin, column.position = values, row
+        return column
+
+    cpdef Column arrow_backed(self, values):
+        """None unless the values have a fixed width."""
+        if self.arrow is None:
+            self.arrow = <ArrowReader?>self.library.arrow_reader()
+        chunks = values._pa_array if self.private else values.__arrow_array__()
+        cdef Column column = self.arrow.read(arrow_data(chunks), -1)
+        if column is not None:
+            found = self.types.get(column.type)
+            if found is None:
+                found = self.library.arrow_backed_type(column.type)
+                remember(self.types, column.type, found)
+            column.type, column.known_native = <ColumnType?>found, values
         return column
 
     cdef Column times_in_index(self, Table table):
@@ -167,6 +186,7 @@ cdef class PandasReader:
     cdef int read_blocks(self, Table table, object data) except -1:
         """The one place that reads pandas' blocks, which is twenty times faster than asking."""
         cdef index_t row, position, count
+        cdef list axes
         cdef Array positions = NO_ARRAY
         cdef Py_ssize_t first = 0, stop, step = 0, rows = 1
         if self.private:
@@ -191,23 +211,23 @@ cdef class PandasReader:
             elif placement is not None:
                 positions = strided(placement)
                 rows = positions.size
-            flat = table.indexed or (rows == 1 and type(values) is not ndarray and values.ndim == 1)
             for row in range(rows):
                 position = (first + row * step if placement is None or type(placement) is slice
                             else (<const index_t*>positions.data)[row * positions.step])
                 require(0 <= position < count, "a name for each column")
-                column = self.ordinary(values, -1 if flat else row)
+                column = self.ordinary(values, row)
                 put(table.columns, position, column)
                 if column is None:
                     table.origin = table.origin or [None] * count
-                    table.origin[position] = values if flat else values[row]
+                    table.origin[position] = values if values.ndim == 1 else values[row]
         return 0
 
     cpdef list names(self, header):
         values = header._data if self.private and type(header) is self.plain_index else None
         if self.layouts.get(type(values)) != ARROW_TEXT:
             return header.tolist()
-        texts, last = values._pa_array, self.last_header
+        cdef tuple last = self.last_header
+        texts = values._pa_array
         if last[0] is not texts:  # frames that were cut from one share its header
             last = self.last_header = texts, names_in(texts) or header.tolist()
         return <list>last[1]

@@ -22,7 +22,7 @@ from .._time.union import delayed_keys
 from .._time.units import FLOAT64, INT64, SIGN, UINT64, Array
 from .group_list import GroupList
 from .order import time_order
-from .rows import Pieces
+from .rows import Pieces, one_piece
 from .samples import check_order, with_keys
 from .series import Series, read_alone
 from .union import union
@@ -59,23 +59,14 @@ def is_generated(at: object) -> bool:
 
 def first_series_axis(series: Series, options: Options) -> Axis:
     table = series.table
-    names, columns, numeric = [], [], []
-    values = 0
-    for position in sorted(series.key_positions + series.positions):
-        if position in series.key_positions:
-            names.append(table.names[position])
-            columns.append(table.column(position))
-            continue
-        names.append(series.names[values])
-        if options.dtype is None:
-            columns.append(series.columns[values])
-        else:
-            numeric.append(len(columns))
-            columns.append(series.view(as_type(values, options.dtype)))
-        values += 1
+    names, columns, places = series.passed_on()
     index = table.index if series.keys_in_index else None
     axis = Axis(series.label, series.times, series.by, table.library, names, columns, index)
-    axis.numeric, axis.header = tuple(numeric), table.header
+    axis.header = table.header
+    if options.dtype is not None:
+        axis.numeric = tuple(places)
+        for number, place in enumerate(places):
+            columns[place] = series.view(as_type(number, options.dtype))
     return axis
 
 
@@ -188,8 +179,8 @@ def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> Ti
 
 
 def pieces_of(counts: Array, groups: Array | None) -> Pieces:
-    if len(counts) == 1 and (count := counts.item()):
-        return Pieces(np.array([0, count], np.intp), groups)
+    if len(counts) == 1 and groups is None:
+        return one_piece(counts.item())
     used = counts > 0
     bounds = np.zeros(np.count_nonzero(used) + 1, np.intp)
     np.cumsum(counts[used], out=bounds[1:])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .. import _kernels
 from .._errors import AlignError, Option
 from .._rules.options import Options
 from .._tables import PANDAS, native_of
@@ -95,22 +96,21 @@ def rows_in(segments: Sequence[Segment]) -> int:
 
 def lay_out(result: Result, segments: Sequence[Segment], plans: Sequence[Plan], row: int) -> None:
     """Stack the segments from `row` on, ready to be filled. Their plans must suit the result."""
-    for (axis, rows, series), plan in zip(segments, plans):
-        result.match(plan, series, rows, axis.label, row)
-        result.copy(axis, row)
-        row += len(axis.times.keys)
+    for segment, plan in zip(segments, plans):
+        result.lay_out(segment, plan, row)
+        row += len(segment.axis.times.keys)
 
 
 def result_for(segment: Segment, plan: Plan) -> Result:
     result = Result(plan, len(segment.axis.times.keys), segment.axis)
-    lay_out(result, [segment], [plan], 0)
+    result.lay_out(segment, plan)
     return result
 
 
-def result_names(axis: Axis, series: Sequence[Series], plan: Plan, *more: Hashable) -> Any:
+def result_names(axis: Axis, series: list[Series], plan: Plan, *more: Hashable) -> Any:
     """The names as the axis' library takes them."""
     names = [*axis.names, *plan.names(series), *more]
-    if axis.library.arrow_based:
+    if axis.library.arrow_based and not _kernels.all_text(names):
         names = list(map(str, names))
     check_distinct(names)
     # As in pandas, the columns keep a name that all tables give them.

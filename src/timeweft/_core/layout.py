@@ -66,8 +66,7 @@ class Layout:
         self.built: list[Built] = []
         self.taken: list[Taken] = []
         self.passed: list[int] = []  # the axis' columns that their library copies
-        self.copied: list[int] = []  # those that the kernels copy, and to where
-        self.copy_slots: list[tuple[Slot, Slot | None]] = []
+        self.copies: list[tuple[int, Slot, Slot | None]] = []  # those that the kernels do, to where
         self._numbers: dict[Hashable, int] = {}
 
     def _reserve(self, role: str, dtype: np.dtype[Any], apart: Hashable = None) -> Slot:
@@ -116,8 +115,7 @@ class Layout:
                 self.library.arrow_based or self._style(like) or (dtype or type.dtype).kind != "f"
             )
             misses = self._mask() if type.has_nulls and flags else None
-            self.copied.append(place)
-            self.copy_slots.append((self._add(dtype or type.dtype, misses, like), misses))
+            self.copies.append((place, self._add(dtype or type.dtype, misses, like), misses))
 
     def add_value(
         self, dtype: np.dtype[Any], like: ColumnType | None, shared: dict[str, Slot] | None

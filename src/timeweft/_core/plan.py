@@ -82,6 +82,7 @@ class Plan:
         self.groupings = (False, True) if any(one.rule.by for one in series) else (False,)
         clocks = {output.finding.clock for output in outputs}
         self.margins: set[tuple[Margin, Duration]] = {m for clock in clocks for m in clock.margins}
+        self.checks_first = bool(self.idle or self.margins)
         # Each program's outputs, in its order.
         self.outputs_of: dict[_kernels.Program, list[Output]] = defaultdict(list)
         self.programs = self._programs(outputs, series)
@@ -89,11 +90,11 @@ class Plan:
         self.row_bytes = layout.row_bytes + sum(8 * len(lane.moves) for lane in temporary)
         self.row_bytes += 64 * any(lane.varies or lane.cutoff for lane in temporary)
 
-    def names(self, series: Sequence[Series]) -> list[Hashable]:
+    def names(self, series: list[Series]) -> list[Hashable]:
         """The names of the columns that follow the axis' own."""
         if self._renames:
             return output_names(series, self._options.age)
-        return [name for one in series for name in one.names]
+        return _kernels.value_names(series)
 
     def _add_series(self, number: int, series: Series, found: list[Finding]) -> list[Output]:
         rule, outputs = series.rule, []
@@ -287,11 +288,9 @@ def plan_for(
     ages: int = SECOND,
 ) -> Plan:
     """`ages` is the longest that the unit of an age may be, in nanoseconds."""
-    times, types = axis.times, tuple([column.type for column in axis.columns])
-    key: Any = (
-        *(options, kind, ages, axis.library, times.type, times.step, axis.grain),
-        *(types, axis.numeric, axis.owned, _kernels.signature(series)),
-    )
+    times, types = axis.times, _kernels.signature(axis.columns, series)
+    own = axis.library, times.type, times.step, axis.grain, axis.numeric, axis.owned
+    key: Any = options, kind, ages, own, types
     plan: Plan = _plans.get(key) or remember(
         _plans, key, Plan(axis, series, options, kind(axis.library), ages if options.age else DAY)
     )

@@ -1,9 +1,7 @@
 """A result's buffers: allocated as its plan says, filled by the kernels, wrapped without a copy."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from .. import _kernels
 from .._errors import AlignError, Option
@@ -11,89 +9,34 @@ from .._machine import check_result_fits, threads_for
 from .._tables import Block, Native
 from .._tables.frames import masked_arrays, row_numbers
 from .._time.margin import check_fine_enough
-from .._time.units import NAT, Array
-from .axis import Axis
+from .._time.units import Array
 from .layout import Slot
 from .plan import Plan
 from .rows import Rows
-from .samples import changed_error, check_order, checked
+from .samples import changed_error, check_order
 from .series import Series
 
 
-class Result:
+class Result(_kernels.Result):
     """The jobs that fill one table or array, which run in a single entry to the kernels."""
 
-    def __init__(
-        self, plan: Plan, rows: int, axis: Axis | None = None, out: Array | None = None
-    ) -> None:
-        """`axis` has the columns that the plan takes as given.
+    __slots__ = ()
 
-        `out` is the one block, if given. Where that is of int64, a miss is its least value.
-        """
-        self.layout, self.rows = plan.layout, rows
-        self._axes: list[Axis] = []
-        self._matched: list[tuple[Sequence[Series | None], int, int]] = []
-        self.blocks = [] if out is None else [out]
-        if out is None:
-            check_result_fits(rows, plan.row_bytes)
-            for role, dtype, positions in plan.layout.blocks:
-                if role[0] == "g" and axis is not None:
-                    self.blocks.append(np.ascontiguousarray(axis.columns[positions[0]].data)[None])
-                else:
-                    make = np.zeros if role == "mask" else np.empty
-                    self.blocks.append(make((len(positions), rows), dtype))
-        self._run = _kernels.Run(self.blocks, None if out is None else NAT)
+    def check_fits(self, row_bytes: int) -> None:
+        check_result_fits(self.rows, row_bytes)
 
-    def copy(self, axis: Axis, offset: int = 0) -> None:
-        """Pass an axis' columns through, to the rows from `offset` on."""
-        layout = self.layout
-        self._axes.append(axis)
-        if layout.copied:
-            columns = [axis.columns[place] for place in layout.copied]
-            self._run.add(_kernels.bind_copies(columns, layout.copy_slots), None, None, offset)
-
-    def match(
-        self,
-        plan: Plan,
-        series: list[Any],
-        rows: Rows,
-        label: object,
-        offset: int = 0,
-        bindings: dict[Hashable, Any] | None = None,
-    ) -> None:
-        """Fill the rows from `offset` on. A series that is None is left for another call.
-
-        `bindings` keeps the bound programs, for later calls with the same plan and series.
-        """
-        self._matched.append((series, offset, offset + len(rows.times.keys)))
-        for number in plan.idle:
-            if series[number] is not None:
-                checked(series[number])
+    def check_first(self, plan: Plan, series: list[Series | None], rows: Rows) -> None:
+        """What the kernels would not find as they go."""
+        check_order([series[number] for number in plan.idle])
         if plan.margins:
             check_fine_enough(rows.times.keys, plan.margins)
-        for lane, program in plan.programs:
-            for by_group in plan.groupings:
-                for wide in (False, True):
-                    bound = None if bindings is None else bindings.get((program, by_group, wide))
-                    if bound is None:
-                        bound = program.bind(series, by_group, wide)
-                        if bindings is not None:
-                            bindings[program, by_group, wide] = bound
-                    if bound is None:
-                        continue
-                    if not bound:
-                        break
-                    try:
-                        found = rows.for_lane(lane, by_group, wide)
-                    except AlignError as error:
-                        raise error.about(label) from None
-                    if found is not None:
-                        self._run.add(bound, *found, offset)
-                        break
+
+    def blamed(self, error: ValueError, label: object) -> ValueError:
+        return error.about(label) if isinstance(error, AlignError) else error
 
     def fill(self, threads: int | None, meanwhile: Callable[[], Any] | None = None) -> Any:
         """Do the work. This thread first calls `meanwhile`, whose result is returned."""
-        run, meantime = self._run, None
+        run, meantime = self.run, None
         run.start(threads_for(run.size, threads))
         if meanwhile is not None:
             try:
@@ -105,13 +48,9 @@ class Result:
             self._raise(faults)
         return meantime
 
-    def begin_again(self) -> None:
-        """Take jobs for the next `fill`, apart from those that are under way or done."""
-        self._run = _kernels.Run(self.blocks)
-
     def _raise(self, faults: int) -> None:
         if faults & _kernels.UNSORTED:
-            for series, _, _ in self._matched:
+            for series, _, _ in self.matched:
                 check_order(series)
             raise changed_error()
         raise overflow_error(faults)
@@ -123,7 +62,7 @@ class Result:
     def _taken(self, threads: int | None) -> dict[int, Native]:
         library = self.layout.library
         parts: dict[int, list[Native]] = {own.position: [] for own in self.layout.taken}
-        for series, start, stop in sorted(self._matched, key=lambda part: part[1:]):
+        for series, start, stop in sorted(self.matched, key=lambda part: part[1:]):
             own = [(t, one) for t in self.layout.taken if (one := series[t.series]) is not None]
             natives = [library.adopt(one.columns[taken.column]) for taken, one in own]
             rows = [self.filled(taken.rows)[start:stop] for taken, _ in own]
@@ -142,8 +81,8 @@ class Result:
                 mask = None if misses is None else blocks[misses[0]][misses[1]]
                 natives[position] = library.build(blocks[block][row], mask, zone, style)
         for place in layout.passed:
-            parts = [library.adopt(axis.columns[place]) for axis in self._axes]
-            natives[place] = parts[0] if self._axes[0].owned else library.concat(parts)
+            parts = [library.adopt(axis.columns[place]) for axis in self.axes]
+            natives[place] = parts[0] if self.axes[0].owned else library.concat(parts)
         if layout.taken:
             natives.update(self._taken(threads))
         if layout.exported:

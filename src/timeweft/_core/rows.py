@@ -1,5 +1,6 @@
 """The times to match, cut into pieces that each ascend within one group."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,12 @@ class Pieces(NamedTuple):
         return Pieces(bounds, None if self.groups is None else self.groups[owners], self.order)
 
 
+@functools.lru_cache(maxsize=64)
+def one_piece(size: int) -> Pieces:
+    """Do not change the result."""
+    return Pieces(np.array([0, size] if size else [0], np.intp))
+
+
 class Rows:
     """The time and group code of each row of a result."""
 
@@ -49,9 +56,12 @@ class Rows:
         self._cuts: dict[bool, tuple[Times, Pieces]] = {}
         if known is None:
             self.ascends = times_ascend(times, threads)
+            if self.ascends:
+                whole = one_piece(len(times.keys))
+                self._cuts[False] = times, whole if codes is None else whole._replace(codes=codes)
         else:
             self.ascends = len(known.bounds) <= 2 and known.groups is None
-            self._cuts = dict.fromkeys((False, True), (times, known))
+            self._cuts[False] = self._cuts[True] = times, known
 
     def cut_into_windows(self, length: int) -> None:
         """Start a piece every `length` rows, so that none spans the gap between two windows."""
@@ -86,9 +96,7 @@ class Rows:
     def _cut(self, codes: Array | None) -> tuple[Times, Pieces]:
         times, size = self.times, len(self.times.keys)
         if self.ascends and codes is None:
-            return times, Pieces(
-                np.array([0, size] if size else [0], np.intp), None, None, self.codes
-            )
+            return self._cuts[False]
         nulls = None if self.ascends else times.nulls()
         if nulls is not None:
             times = times.with_keys(np.where(nulls, times.keys.dtype.type(0), times.keys))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._errors import AT, Advice, AlignError, Option
+from .._kernels import same_items
 from .._time.durations import DurationLike
 from .rule import MATCHING_DEFAULTS, Rule, as_flag, is_many
 
@@ -182,13 +183,20 @@ class Options:
 
 
 _known_options: dict[Hashable, Options] = {}
+# A loop passes the same objects in each call, which is quicker to see than that they are equal.
+_latest_options: dict[str, tuple[dict[str, Any], Options]] = {}
 
 
 def options_for(caller: str, given: Any) -> Options:
+    latest = _latest_options.get(caller)
+    if latest is not None and same_items(latest[0], given):
+        return latest[1]
     given, key = _keyed(given)
     options: Options = _known_options.get((caller, key)) or remember(
         _known_options, (caller, key), Options(caller, given)
     )
+    if type(key) is tuple:
+        _latest_options[caller] = dict(given), options
     return options
 
 

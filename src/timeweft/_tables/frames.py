@@ -19,6 +19,7 @@ from pandas.arrays import (
     TimedeltaArray,
 )
 
+from .._kernels import all_text
 from .._time.calendar import tzinfo_of
 from .._time.units import Array
 from .base import Block, Native
@@ -93,7 +94,7 @@ def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
 def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
     if type(names) is not list:
         return names
-    if set(map(type, names)) == {str}:
+    if names and all_text(names):
         known = _text_index(tuple(names))
         return pd.Index._simple_new(known._data.copy()) if PRIVATE else known.copy(deep=True)
     return pd.Index(names, tupleize_cols=False)

@@ -18,9 +18,19 @@ from pandas.arrays import (
 )
 
 from .._errors import AlignError
-from .._kernels import Column, ColumnType, Export, PandasReader, Table, column_type, take_objects
+from .._kernels import (
+    ArrowReader,
+    Column,
+    ColumnType,
+    Export,
+    PandasReader,
+    Table,
+    column_type,
+    take_objects,
+)
 from .._time.units import NANOSECONDS, Array, in_unit
 from .base import Block, Library, Native
+from .formats import ArrowBased
 from .frames import (
     MASKED,
     PRIVATE,
@@ -40,7 +50,7 @@ WITHOUT_WIDTH = {pd.arrays.ArrowStringArray, pd.Categorical}
 
 
 @functools.cache
-def _arrow() -> Library:
+def _arrow() -> ArrowBased:
     from .arrow import LIBRARY
 
     return LIBRARY
@@ -61,7 +71,7 @@ class Pandas(Library):
     arrow_based = False
 
     def __init__(self) -> None:
-        self.reader = PandasReader(self, pd, PRIVATE)
+        self.reader: PandasReader = PandasReader(self, pd, PRIVATE)
 
     def read(self, table: pd.DataFrame, on: Hashable = None) -> Table:
         return self.reader.frame(table)
@@ -79,11 +89,17 @@ class Pandas(Library):
             column_type(self, dtype, zone, NULLABLE * nullable, False) if dtype in PLAIN else None
         )
 
+    def arrow_reader(self) -> ArrowReader:
+        return _arrow().reader
+
+    def arrow_backed_type(self, type: ColumnType) -> ColumnType:
+        return column_type(self, type.dtype, type.zone, ARROW + type.style, type.has_nulls)
+
     def column(self, native: Native) -> Column:
         kind = type(native)
         if kind is ArrowExtensionArray:
-            own = _arrow().column(native.__arrow_array__())
-            return own.held_by(self, native, ARROW + own.type.style)
+            own = self.reader.arrow_backed(native)
+            return Column(self, native, style=ARROW) if own is None else own
         if kind in WITHOUT_WIDTH:
             return Column(self, native)
         if (ordinary := self.reader.array(native)) is not None:

@@ -22,6 +22,9 @@ NEVER_NULL = {dt.date, dt.datetime, dt.timedelta, pd.Timestamp, pd.Timedelta, in
 
 
 def read_times(column: Column) -> Times:
+    type = column.type
+    if type.time_type is not None and (keys := column.keys) is not None:
+        return Times(keys, type.time_type, type.zone)
     data = column.data
     if data is None:
         column = decoded(column)

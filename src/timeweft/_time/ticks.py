@@ -288,12 +288,12 @@ def resolve(grid: Grid, extents: Sequence[Extent], groups: int, type: TimeType, 
         type, zone = guess_type(grid)
     spans = read_spans(grid, type, zone, tuple([(e.earliest.type, e.timing) for e in extents]))
     resolver = _Resolver(grid.every, spans.steps, zone, [] if spans.bounded else extents)
-    shape = groups, len(grid.spans)
-    origins = np.zeros(shape, FLOAT64 if spans.steps.type.real else INT64)
-    counts = np.zeros(shape, INT64)
+    shape = len(grid.spans), groups
+    origins = np.empty(shape, FLOAT64 if spans.steps.type.real else INT64)
+    counts = np.empty(shape, INT64)
     for places, starts, ends in spans.alike:
-        origins.T[places], counts.T[places] = resolver.pieces(starts, ends)
+        origins[places], counts[places] = resolver.pieces(starts, ends)
     total = counts.item(0) if counts.size == 1 else int(counts.sum())
     if counts.size > 1 and counts.sum(dtype=np.float64) >= 2**63:
         raise AlignError("the grid has too many times to count.")
-    return Ticks(grid.every, spans.steps, zone, origins.ravel(), counts.ravel(), total)
+    return Ticks(grid.every, spans.steps, zone, origins.ravel("F"), counts.ravel("F"), total)

@@ -6,8 +6,7 @@ from typing import Any, Unpack
 from .._core.axis import generated_axis, given_axis, is_generated
 from .._core.driver import Segment, build_table, check_axis_has_groups, prepare
 from .._core.groups import encode_groups
-from .._core.order import times_ascend
-from .._core.rows import SHORT_PIECE, Pieces, Rows
+from .._core.rows import SHORT_PIECE, Rows
 from .._core.series import SeriesArgument, read_series
 from .._errors import AT, AlignError
 from .._rules.options import CallOptions, options_for
@@ -18,7 +17,7 @@ from .._time.units import Array
 from .arguments import check_out, flatten
 from .live import Live
 from .prepared import Prepared, finished
-from .shifted import ShiftedRows, even_bounds
+from .shifted import ShiftedRows
 from .windows import Windows
 
 
@@ -99,10 +98,7 @@ class Aligner:
             shifted = ShiftedRows(times, codes, offsets, prepared.model, threads)
             return finished(prepared.fill(shifted, shape, out, offsets.grain))
         windowed = bool(shape) and SHORT_PIECE <= shape[-1] < size
-        if size and codes is None and not windowed and times_ascend(times, threads):
-            rows = Rows(times, None, threads, Pieces(even_bounds(1, size)))
-        else:
-            rows = Rows(times, codes, threads)
+        rows = Rows(times, codes, threads)
         if windowed:
             rows.cut_into_windows(shape[-1])
         return finished(prepared.fill(rows, shape, out))

@@ -1,0 +1,84 @@
+# A result's blocks, and the jobs that a plan makes of each segment to fill them.
+
+# Any machine has room for so many bytes.
+cdef double SMALL_RESULT = 1 << 20
+
+
+cdef class Result:
+    """The Python subclass is asked for checks that are seldom due, and wraps the blocks.
+
+    `axis` has the columns that the plan takes as given. `out` is the one block, if given.
+    Where that is of int64, a miss is its least value.
+    """
+    cdef readonly object layout
+    cdef readonly index_t rows
+    cdef readonly Run run
+    cdef readonly list blocks, axes
+    cdef readonly list matched  # series, with the first row that they fill and the one after
+
+    def __init__(self, plan, index_t rows, axis=None, out=None):
+        self.layout, self.rows, self.axes, self.matched = plan.layout, rows, [], []
+        if out is not None:
+            self.blocks = [out]
+            self.run = Run(self.blocks, INT64_MIN)
+            return
+        row_bytes = plan.row_bytes
+        if <double>rows * <index_t>row_bytes > SMALL_RESULT:
+            self.check_fits(row_bytes)
+        self.blocks = []
+        cdef str role
+        for role, dtype, positions in <list?>self.layout.blocks:
+            if axis is not None and role.startswith("given"):
+                self.blocks.append(np.ascontiguousarray(axis.columns[positions[0]].data)[None])
+            else:
+                make = zeros if role == "mask" else empty
+                self.blocks.append(make((len(positions), rows), dtype))
+        self.run = Run(self.blocks)
+
+    def begin_again(self):
+        """Take jobs for the next `fill`, apart from those that are under way or done."""
+        self.run = Run(self.blocks)
+
+    cpdef copy(self, axis, index_t offset=0):
+        """Pass an axis' columns through, to the rows from `offset` on."""
+        cdef list copies = self.layout.copies
+        self.axes.append(axis)
+        if copies:
+            self.run.add(bind_copies(axis.columns, copies), None, None, offset)
+
+    cpdef match(self, plan, list series, rows, label, index_t offset=0, dict bindings=None):
+        """Fill the rows from `offset` on. A series that is None is left for another call.
+
+        `bindings` keeps the bound programs, for later calls with the same plan and series.
+        """
+        cdef Program program
+        cdef Bound bound
+        cdef bint by_group, wide
+        self.matched.append((series, offset, offset + len(rows.times.keys)))
+        if plan.checks_first:
+            self.check_first(plan, series, rows)
+        for lane, program in <list?>plan.programs:
+            for by_group in <tuple?>plan.groupings:
+                for wide in (False, True):
+                    bound = None if bindings is None else bindings.get((program, by_group, wide))
+                    if bound is None:
+                        bound = program.bind(series, by_group, wide)
+                        if bindings is not None:
+                            bindings[program, by_group, wide] = bound
+                    if bound is None:
+                        continue
+                    if not bound.track_count:
+                        break
+                    try:
+                        found = rows.for_lane(lane, by_group, wide)
+                    except ValueError as error:
+                        raise self.blamed(error, label) from None
+                    if found is not None:
+                        self.run.add(bound, found[0], found[1], offset)
+                        break
+
+    def lay_out(self, segment, plan, index_t offset=0):
+        """Both for a segment, whose plan must suit this result."""
+        axis = segment.axis
+        self.match(plan, segment.series, segment.rows, axis.label, offset)
+        self.copy(axis, offset)
