@@ -148,7 +148,7 @@ def progressions(origins, counts, uint64_t step, index_t total):
     cdef const uint64_t* firsts = <const uint64_t*>items(origins, 8, pieces)
     cdef const int64_t* sizes = <const int64_t*>items(counts, 8, pieces)
     cdef uint64_t key
-    result = np.empty(total, np.int64)
+    result = empty(total, WHOLE_DTYPE)
     cdef uint64_t* out = <uint64_t*>items(result, 8, total)
     for i in range(pieces):
         key, count = firsts[i], sizes[i]

@@ -5,8 +5,6 @@ cdef enum:
     MOST_TYPES = 4096  # that are remembered
     RECENT_FORMATS = 16
 
-cdef object WHOLE_DTYPE = np.dtype(np.int64)
-
 
 cdef class ColumnType:
     """All that a plan knows of a column. Equal types are the same object, as a rule."""

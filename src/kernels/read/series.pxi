@@ -290,6 +290,16 @@ def unarranged(list series, bint check_later, threads_for):
     return [one for one in series if one.samples is None or one.by]
 
 
+def with_groups(list series):
+    cdef Series one
+    return [one for one in series if one.by]
+
+
+def all_samples(list series):
+    cdef Series one
+    return [one.samples for one in series]
+
+
 def alike(list series):
     """The series that share a type of time and the timing of their rule, in lists by those."""
     cdef dict found = {}
@@ -325,7 +335,7 @@ def extent(list samples, groups, dtype):
     cdef const index_t* starts = &zero
     cdef const index_t* stops
     cdef Samples own
-    earliest, latest, seen = np.zeros(count, dtype), np.zeros(count, dtype), np.zeros(count, bool)
+    earliest, latest, seen = zeros(count, dtype), zeros(count, dtype), zeros(count, FLAG_DTYPE)
     cdef void* lows = items(earliest, 8, count)
     cdef void* highs = items(latest, 8, count)
     cdef uint8_t* flags = <uint8_t*>items(seen, 1, count)

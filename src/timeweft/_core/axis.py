@@ -124,7 +124,9 @@ def given_axis(at: Any, options: Options, library: Library) -> Axis:
 
 def model_series(kinds: Sequence[Series]) -> Series:
     """The first with typed times, once it is known that all series can share an axis."""
-    model = next((one for one in kinds if one.time_type is not UNTYPED), kinds[0])
+    model = kinds[0]
+    if model.time_type is UNTYPED:
+        model = next((one for one in kinds if one.time_type is not UNTYPED), model)
     for one in kinds:
         if one is not model:
             check_comparable(model.time_type, model.label, one.time_type, one.label)
@@ -136,7 +138,7 @@ def model_series(kinds: Sequence[Series]) -> Series:
 def _extent(alike: list[Series], codes: Array | None) -> Extent:
     first = alike[0]
     type, timing = first.time_type, first.rule.timing
-    samples = [one.samples for one in alike]
+    samples = _kernels.all_samples(alike)
     if type.key_dtype is UINT64:
         samples = [with_keys(own, (own.keys ^ SIGN).view(np.int64)) for own in samples]
     earliest, latest, seen = _kernels.extent(samples, codes, FLOAT64 if type.real else INT64)

@@ -43,20 +43,18 @@ def arrange_alone(
     series: list[Series], options: Options, check_later: bool = False
 ) -> GroupList | None:
     """Arrange series with no axis, and return the groups that they have."""
-    grouped = [one for one in series if one.by]
-    groups = _encode(grouped, options)
+    grouped = _kernels.with_groups(series)
+    groups = _encode(grouped, options) if grouped else 0
     arrange(series, groups, options.threads, check_later=check_later and not grouped)
     return list_groups(series, groups, options.threads) if grouped else None
 
 
-def check_axis_has_groups(axis: Axis, series: Sequence[Series]) -> None:
-    if not axis.by:
-        for one in series:
-            if one.by:
-                raise AlignError(
-                    *(one.label, " has groups but the axis, ", axis.label, ", has none. Pass "),
-                    *(Option("by"), " to the call, with an axis that has those columns."),
-                )
+def check_axis_has_groups(axis: Axis, series: list[Series]) -> None:
+    for one in () if axis.by else _kernels.with_groups(series):
+        raise AlignError(
+            *(one.label, " has groups but the axis, ", axis.label, ", has none. Pass "),
+            *(Option("by"), " to the call, with an axis that has those columns."),
+        )
 
 
 def prepare(series: list[Series], at: Any, options: Options) -> Segment:

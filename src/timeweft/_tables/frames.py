@@ -37,6 +37,7 @@ if PRIVATE:
     from pandas.core.internals.managers import BlockManager
 
 MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
+TEMPORAL = {"M": DatetimeArray, "m": TimedeltaArray}
 # The usual arrays that a frame holds in one dimension.
 FLAT = {*MASKED.values(), ArrowExtensionArray, pd.arrays.ArrowStringArray, pd.Categorical}
 
@@ -46,9 +47,7 @@ def temporal_array(data: Array, zone: Any) -> Native:
     if zone is not None:
         dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], tzinfo_of(zone))
     if PRIVATE:
-        return (DatetimeArray if dtype.kind == "M" else TimedeltaArray)._simple_new(
-            data, dtype=dtype
-        )
+        return TEMPORAL[dtype.kind]._simple_new(data, dtype=dtype)
     if zone is None:
         return data
     return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
@@ -110,9 +109,10 @@ def _block_of(values: Native, placement: Any) -> Any:
     if type(values) is not np.ndarray:
         return new_block_2d(ensure_block_shape(values, 2), placement)
     values = values if values.ndim == 2 else values[None]
-    if values.dtype.kind in "Mm":
-        return DatetimeLikeBlock(temporal_array(values, None), placement, 2)
-    return NumpyBlock(values, placement, 2)
+    temporal = TEMPORAL.get(values.dtype.kind)
+    if temporal is None:
+        return NumpyBlock(values, placement, 2)
+    return DatetimeLikeBlock(temporal._simple_new(values, dtype=values.dtype), placement, 2)
 
 
 def frame_of(

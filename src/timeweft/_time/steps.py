@@ -127,7 +127,7 @@ class EvenSteps:
     def all_keys(self, origins: Array, counts: Array, total: int) -> Array:
         """So many from each origin, end to end."""
         keys = _kernels.progressions(origins, counts, self.size % 2**64, total)
-        return keys.view(self.type.key_dtype)
+        return keys.view(UINT64) if self.type.key_dtype is UINT64 else keys
 
 
 class WallSteps:

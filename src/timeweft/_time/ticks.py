@@ -32,6 +32,9 @@ class Extent(NamedTuple):
     seen: Array
     timing: Timing
 
+    def has_samples(self) -> bool:
+        return bool(self.seen if len(self.seen) == 1 else self.seen.any())
+
 
 class Ticks:
     """A grid as pieces, a span of a group each: `counts[p]` times from `origins[p]`."""
@@ -117,7 +120,7 @@ class _Resolver:
 
     def __init__(self, step: Duration, steps: Steps, zone: Any, extents: Sequence[Extent]) -> None:
         self.step, self.steps, self.type, self.zone = step, steps, steps.type, zone
-        self.extents = [extent for extent in extents if np.count_nonzero(extent.seen)]
+        self.extents = list(filter(Extent.has_samples, extents))
         self.long_steps = step.amount >= SAFE // 2 * self.type.tick
 
     def whole(self, keys: Array, factor: int = 1, offset: int = 0) -> Any:
@@ -288,12 +291,16 @@ def resolve(grid: Grid, extents: Sequence[Extent], groups: int, type: TimeType, 
         type, zone = guess_type(grid)
     spans = read_spans(grid, type, zone, tuple([(e.earliest.type, e.timing) for e in extents]))
     resolver = _Resolver(grid.every, spans.steps, zone, [] if spans.bounded else extents)
-    shape = len(grid.spans), groups
-    origins = np.empty(shape, FLOAT64 if spans.steps.type.real else INT64)
-    counts = np.empty(shape, INT64)
+    size = groups * len(grid.spans)
+    origins = np.empty(size, FLOAT64 if spans.steps.type.real else INT64)
+    counts = np.empty(size, INT64)
     for places, starts, ends in spans.alike:
-        origins[places], counts[places] = resolver.pieces(starts, ends)
-    total = counts.item(0) if counts.size == 1 else int(counts.sum())
-    if counts.size > 1 and counts.sum(dtype=np.float64) >= 2**63:
+        for array, found in zip((origins, counts), resolver.pieces(starts, ends)):
+            if size == 1 and isinstance(found, int):
+                array[0] = found
+            else:
+                array.reshape(groups, len(grid.spans)).T[places] = found
+    total = counts.item(0) if size == 1 else int(counts.sum())
+    if size > 1 and counts.sum(dtype=np.float64) >= 2**63:
         raise AlignError("the grid has too many times to count.")
-    return Ticks(grid.every, spans.steps, zone, origins.ravel("F"), counts.ravel("F"), total)
+    return Ticks(grid.every, spans.steps, zone, origins, counts, total)
