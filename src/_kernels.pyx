@@ -57,6 +57,7 @@ import pandas as pd
 cdef double PI = 3.141592653589793  # M_PI is not standard C
 cdef object ndarray = np.ndarray, empty = np.empty, zeros = np.zeros, frombuffer = np.frombuffer
 cdef object WHOLE_DTYPE = np.dtype(np.int64), FLAG_DTYPE = np.dtype(bool)
+cdef object INDEX_DTYPE = np.dtype(np.intp)
 cdef object UNNAMED = ...  # the name of a value column that has none
 
 include "kernels/base/arrays.pxi"

@@ -1,5 +1,7 @@
 """What `align` takes and returns: kinds of series and axis, names, indexes."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -153,3 +155,35 @@ def test_an_axis_keeps_a_multiindex_that_has_a_name():
     at = pd.DataFrame({"time": [1, 2]}, index)
     at.index.name = "rows"
     pd.testing.assert_frame_equal(tw.align({"v": ([1], [1.0])}, at), at.assign(v=1.0))
+
+
+@pytest.mark.parametrize("rows", [2049, 40_007])
+def test_many_columns_of_mixed_widths_over_many_tiles(rng, rows):
+    times, at = (np.sort(rng.integers(0, 4 * rows, rows)) for _ in range(2))
+    types = ["f4", "f4", "f8", "f8", "f4", "i8", "i4", "i4", "i2", "i2", "f8", "Int64", "f4"]
+    columns = {f"c{n}": pd.array(rng.integers(0, 999, rows), own) for n, own in enumerate(types)}
+    columns["c11"][::7] = None
+    frame = pd.DataFrame({"time": times, **columns})
+    found = tw.align([frame], at, threads=1).drop(columns="time")
+    expected = frame.drop(columns="time").reindex(times.searchsorted(at, "right") - 1)
+    np.testing.assert_array_equal(
+        *(own.to_numpy(float, na_value=np.nan) for own in (found, expected))
+    )
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_result_of_many_columns_leaves_the_garbage_collector_as_it_was(enabled):
+    frame = pd.DataFrame(np.ones((2, 600), int)).assign(time=[1, 2])
+    (gc.enable if enabled else gc.disable)()
+    try:
+        assert tw.align([frame], [0, 1]).count().sum() == 602
+        assert gc.isenabled() is enabled
+    finally:
+        gc.enable()
+
+
+def test_a_list_that_changes_between_calls_is_read_again():
+    series, methods = {"v": ([1, 2], [3.0, 4.0])}, ["min"]
+    assert tw.align(series, [2], method=methods, lookback=5).iloc[0, 1] == 3
+    methods[0] = "max"
+    assert tw.align(series, [2], method=methods, lookback=5).iloc[0, 1] == 4

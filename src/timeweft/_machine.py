@@ -2,12 +2,13 @@
 
 import ctypes
 import functools
+import gc
 import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,10 @@ from ._errors import AlignError
 WORK_PER_THREAD = 50_000
 # Taking fewer rows than this is mostly Python, which threads only slow down.
 THREADED_ROWS = 50_000
+# From so many columns or tables on, collecting garbage takes longer than making them.
+MANY_OBJECTS = 500
 THIS_PROCESS = Path("/proc/self")
+_AS_USUAL = nullcontext()
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
@@ -55,6 +59,20 @@ def take_each(
     # A pool that outlived the call would hang in a forked child.
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(take, columns))
+
+
+def making(objects: int) -> AbstractContextManager[None]:
+    """For making that many columns or tables, none of them garbage, without looking for any."""
+    return _collections_paused() if objects >= MANY_OBJECTS and gc.isenabled() else _AS_USUAL
+
+
+@contextmanager
+def _collections_paused() -> Iterator[None]:
+    try:
+        gc.disable()
+        yield
+    finally:
+        gc.enable()
 
 
 def _inside_worker() -> bool:

@@ -5,6 +5,7 @@ cdef extern from *:
 
 cdef extern from "intrinsics.h" nogil:
     void prefetch "timeweft_prefetch"(size_t address)
+    void prefetch_near "timeweft_prefetch_near"(size_t address)  # into the first cache
 
 ctypedef Py_ssize_t index_t
 

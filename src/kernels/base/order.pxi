@@ -102,7 +102,7 @@ def find_runs(keys, codes, index_t most):
     cdef const int32_t* groups = <const int32_t*>items(codes, 4, found.size)
     cdef bint real = has_real_keys(keys)
     most = max(min(most, found.size), 1)
-    bounds = np.empty(most + 1, np.intp)
+    bounds = empty(most + 1, INDEX_DTYPE)
     cdef index_t* cuts = indices(bounds, most + 1)
     cdef index_t runs
     with nogil:

@@ -63,11 +63,11 @@ def partition(codes, index_t groups, list columns, int threads):
     work.tasks = work.shares = max(1, min(threads, work.rows // (ROWS_PER_SHARE * groups + 1)))
     work.cost = 2.0 * work.rows
     work.scratch_bytes = groups * sizeof(index_t)
-    cursors = np.zeros(work.shares * groups, np.intp)
+    cursors = zeros(work.shares * groups, INDEX_DTYPE)
     work.cursors = indices(cursors, 0)
     work.execute(threads)
 
-    bounds = np.empty(groups + 1, np.intp)
+    bounds = empty(groups + 1, INDEX_DTYPE)
     cdef index_t* starts = indices(bounds, groups + 1)
     for group in range(groups):
         starts[group] = place
@@ -85,7 +85,7 @@ def partition(codes, index_t groups, list columns, int threads):
             type_of(column.dtype)
             work.columns[2 * i] = strided(column)
             require(work.columns[2 * i].size == work.rows, "a code for each row")
-        moved.append(np.empty(work.rows, np.intp if column is None else column.dtype))
+        moved.append(empty(work.rows, INDEX_DTYPE if column is None else column.dtype))
         work.columns[2 * i + 1] = packed(moved[i])
     work.tasks = work.shares * len(columns)
     work.execute(threads)

@@ -62,7 +62,7 @@ def merge_pairs(list pairs, int threads):
     """Merge each pair of (keys, starts, stops), group by group, into one such triple."""
     cdef Round work = Round()
     cdef index_t side = 0
-    storage = np.empty(3 * len(pairs) * sizeof(Stretches), np.uint8)
+    storage = empty(3 * len(pairs) * sizeof(Stretches), np.uint8)
     work.sides = <Stretches*>items(storage, 1, 0)
     work.tasks = len(pairs)
     work.groups = len(pairs[0][0][1])
@@ -71,8 +71,8 @@ def merge_pairs(list pairs, int threads):
     for a, b in pairs:
         # One spare key: input changed by another thread may add one to a group.
         size = len(a[0]) + len(b[0]) + work.groups
-        results.append((np.empty(size, a[0].dtype), np.empty(work.groups, np.intp),
-                        np.empty(work.groups, np.intp)))
+        results.append((empty(size, a[0].dtype), empty(work.groups, INDEX_DTYPE),
+                        empty(work.groups, INDEX_DTYPE)))
         work.cost += 3 * size
         for keys, starts, stops in (a, b, results[len(results) - 1]):
             work.sides[side] = Stretches(items(keys, 8, 0), indices(starts, work.groups),

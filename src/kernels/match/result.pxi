@@ -1,7 +1,23 @@
 # A result's blocks, and the jobs that a plan makes of each segment to fill them.
 
-# Any machine has room for so many bytes.
-cdef double SMALL_RESULT = 1 << 20
+cdef enum:
+    SMALL_RESULT = 1 << 20  # bytes, for which any machine has room
+    MOST_KEPT = 31 << 20  # glibc returns a larger allocation to the system in any case
+
+cdef double bytes_kept = 0
+
+
+cdef int keep_pages(double size) except -1:
+    """Free one untouched allocation as large as all blocks together, once for each new size.
+
+    glibc keeps twice its largest freed allocation. With less, it would return a freed result of
+    several blocks to the system, and each call in a loop would fault the pages in again.
+    """
+    global bytes_kept
+    if bytes_kept < min(size, MOST_KEPT):
+        bytes_kept = min(size, MOST_KEPT)
+        empty(<index_t>bytes_kept, FLAG_DTYPE)
+    return 0
 
 
 cdef class Result:
@@ -25,6 +41,7 @@ cdef class Result:
         row_bytes = plan.row_bytes
         if <double>rows * <index_t>row_bytes > SMALL_RESULT:
             self.check_fits(row_bytes)
+        keep_pages(<double>rows * <index_t>self.layout.new_bytes)
         self.blocks = []
         cdef str role
         for role, dtype, positions in <list?>self.layout.blocks:

@@ -47,15 +47,20 @@ cdef bint is_wide(const Walk* walk) noexcept nogil:
 cdef void write_waiting(const key_t* keys, Walk* walk) noexcept nogil:
     cdef Tile* tile = walk.tile
     cdef const index_t* table_rows
-    cdef index_t i, number
+    cdef index_t first, i, number, count
     cdef Waiting waiting
-    for i in range(walk.track.outputs):
+    for first in range(0, walk.track.outputs, 2):
+        count = min(2, walk.track.outputs - first)
         for number in range(tile.waiting):
             waiting = tile.waiting_tiles[number]
             tile.first, tile.rows = waiting.first, waiting.rows
             table_rows = tile.waiting_rows + number * TILE
-            write_output(keys, walk, &walk.outputs[i],
-                         Matches(table_rows, NULL, NULL, waiting.missed), table_rows)
+            if count == 2 and not waiting.missed and write_two(walk, walk.outputs + first,
+                                                               table_rows):
+                continue
+            for i in range(first, first + count):
+                write_output(keys, walk, &walk.outputs[i],
+                             Matches(table_rows, NULL, NULL, waiting.missed), table_rows)
     tile.waiting = 0
 
 

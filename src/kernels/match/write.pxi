@@ -133,3 +133,32 @@ cdef void write_output(const key_t* keys, Walk* walk, const Output* output, Matc
         write_ages(keys, walk, output, matches.aged)
     if output.age_misses.block >= 0 and matches.missed:
         write_misses(walk, output.age_misses, matches.aged)
+
+
+cdef bint write_two(const Walk* walk, const Output* outputs,
+                    const index_t* table_rows) noexcept nogil:
+    """Write two outputs without a miss or an age, if both only move values of 4 or of 8 bytes."""
+    cdef Cells out[2]
+    cdef const Output* output
+    cdef index_t i, rows = walk.tile.rows
+    for i in range(2):
+        output = outputs + i
+        if output.cells.block < 0 or output.rows.block >= 0 or output.nulls.data:
+            return False
+        out[i] = cells_at(walk, output.cells, walk.tile.first)
+        if not (output.source_type == out[i].type and output.source.step == out[i].step == 1):
+            return False
+    if TIMEWEFT_CHECKED:
+        for i in range(rows):
+            expect(0 <= table_rows[i] < min(outputs[0].source.size, outputs[1].source.size))
+    cdef const char* a = outputs[0].source.data
+    cdef const char* b = outputs[1].source.data
+    if out[0].width == out[1].width == 4:
+        copy_two_columns(<uint32_t*>a, <uint32_t*>b, table_rows, rows, <uint32_t*>out[0].data,
+                         <uint32_t*>out[1].data)
+    elif out[0].width == out[1].width == 8:
+        copy_two_columns(<uint64_t*>a, <uint64_t*>b, table_rows, rows, <uint64_t*>out[0].data,
+                         <uint64_t*>out[1].data)
+    else:
+        return False
+    return True

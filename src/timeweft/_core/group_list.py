@@ -134,7 +134,7 @@ def list_groups(series: Sequence[Series], count: int, threads: int | None) -> Gr
                 rows = rows[~seen[codes[rows]]]
                 seen[codes[rows]] = True
                 unseen -= len(rows)
-            types = tuple(_exact_type(key) for key in one.by)
+            types = tuple(map(_exact_type, one.by))
             if len(rows) or types not in known_types:  # the keys' type must hold those of all
                 known_types.add(types)
                 holders.append((one, rows))

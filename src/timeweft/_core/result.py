@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _kernels
 from .._errors import AlignError, Option
-from .._machine import check_result_fits, threads_for
+from .._machine import check_result_fits, making, threads_for
 from .._tables import Block, Native
 from .._tables.frames import masked_arrays, row_numbers
 from .._time.margin import check_fine_enough
@@ -100,12 +100,13 @@ class Result(_kernels.Result):
             return library.from_export(
                 _kernels.Export(names, layout.exported, self.blocks, self.rows)
             )
-        natives, blocks = self.columns(threads)
-        if more:
-            natives.update(enumerate(more, layout.width))
         if index is None and not library.arrow_based:
             index = row_numbers(self.rows)
-        return library.table(names, natives, blocks, index)
+        with making(layout.width):
+            natives, blocks = self.columns(threads)
+            if more:
+                natives.update(enumerate(more, layout.width))
+            return library.table(names, natives, blocks, index)
 
 
 def overflow_error(faults: int) -> AlignError:

@@ -36,13 +36,13 @@ def union(
         if groups is None or samples.starts is None or samples.stops is None:
             lists.append((keys, zero, np.array([len(keys)], np.intp)))
         else:
-            lists.append((keys, samples.starts[groups], samples.stops[groups]))
+            lists.append((keys, samples.starts, samples.stops))
         if not is_rounded(delay, type):
             given.append(lists[-1])
     workers = threads_for(3 * sum(len(keys) for keys, _, _ in lists), threads)
-    keys, counts = _merged(lists, workers)
+    keys, counts = _merged(lists, groups, workers)
     if len(given) < len(lists):
-        exact = _merged(given, workers) if given else (keys[:0], 0 * counts)
+        exact = _merged(given, groups, workers) if given else (keys[:0], 0 * counts)
         keys, counts = without_near_repeats((keys, counts), exact, kinds)
     if type.key_dtype is UINT64:
         keys = keys.view(np.uint64) ^ SIGN
@@ -51,9 +51,11 @@ def union(
     return Times(keys, type, model.zone), counts
 
 
-def _merged(lists: list[Stretches], workers: int) -> tuple[Array, Array]:
+def _merged(lists: list[Stretches], groups: Array | None, workers: int) -> tuple[Array, Array]:
     lists = lists * 2 if len(lists) == 1 else lists  # one still has duplicates to lose
     while len(lists) > 1:
+        if len(lists) == 2 and groups is not None:  # the last round puts the groups in order
+            lists = [(keys, starts[groups], stops[groups]) for keys, starts, stops in lists]
         lists = sorted(lists, key=lambda entry: len(entry[0]))
         pairs = list(zip(lists[::2], lists[1::2]))
         lists = _kernels.merge_pairs(pairs, workers) + lists[2 * len(pairs) :]

@@ -141,8 +141,9 @@ def frame_of(
 def sliced_frame(frame: pd.DataFrame, rows: slice) -> pd.DataFrame:
     if not PRIVATE:
         return frame.iloc[rows].reset_index(drop=True)
-    manager = frame._mgr.get_slice(rows, 1)
-    header = manager.axes[0]  # whose NumPy array, on pandas 2, people rename columns in
-    header = header.copy(deep=True) if type(header._data) is np.ndarray else header.view()
-    manager.axes = [header, row_numbers(rows.stop - rows.start)]
-    return pd.DataFrame._from_mgr(manager, manager.axes)
+    whole = frame._mgr
+    header = whole.axes[0]  # whose NumPy array, on pandas 2, people rename columns in
+    header = header.copy(deep=True) if type(header._data) is np.ndarray else header._view()
+    axes = [header, row_numbers(rows.stop - rows.start)]
+    blocks = tuple([block.slice_block_rows(rows) for block in whole.blocks])
+    return pd.DataFrame._from_mgr(BlockManager(blocks, axes, False), axes)

@@ -82,7 +82,8 @@ class Polars(ArrowBased):
         dtype = native.dtype
         if not (dtype.is_numeric() or dtype.is_temporal() or type(dtype) in TEXT):
             return None
-        return np.asarray(native.rank("dense").fill_null(0).to_numpy())
+        ranks = native.rank("dense")
+        return np.asarray((ranks.fill_null(0) if ranks.null_count() else ranks).to_numpy())
 
     def objects(self, native: Native) -> list[Any]:
         return list(native.to_list())
