@@ -20,10 +20,12 @@ checked = os.environ.get("TIMEWEFT_CHECKED") == "1"
 # Fused multiply-adds would make results differ between machines.
 compile_args = [] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
 compile_args += ["-Wno-unused-function"] if compile_args else []  # unused fused variants
+compile_args += ["-fno-plt"] if sys.platform == "linux" else []  # each reference count is a call
 link_args = []
 if checked:
     link_args = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     compile_args += ["-O1", "-g1", "-fno-wrapv", "-DTIMEWEFT_PORTABLE", *link_args]
+    compile_args += ["-DCYTHON_USE_FREELISTS=0"]  # which would hide a use after freeing
 
 kernels = Extension(
     "timeweft._kernels",

@@ -131,7 +131,7 @@ def test_a_number_with_an_exponent_is_no_formula():
 
 
 def test_a_quote_after_a_backslash():
-    fails([save('time,v\n1,a\n2,"said \\"hi\\""\n')], "row 3: a quote is escaped with a backslash")
+    fails([save('time,v\n1,a\n2,"said \\"hi\\""\n')], "line 3: a quote is escaped with a backslash")
     cells = ["C:\\logs\\", '{"say": "\\"hi\\""}', 'a\\b "c"']
     file = save(pd.DataFrame({"time": [1, 2, 3], "v": cells}).to_csv(index=False, quoting=2))
     assert values("a", file) == cells

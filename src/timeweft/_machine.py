@@ -8,10 +8,10 @@ import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _kernels
 from ._errors import AlignError
@@ -23,7 +23,7 @@ THREADED_ROWS = 50_000
 # From so many columns or tables on, collecting garbage takes longer than making them.
 MANY_OBJECTS = 500
 THIS_PROCESS = Path("/proc/self")
-_AS_USUAL = nullcontext()
+_T = TypeVar("_T")
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
@@ -61,16 +61,13 @@ def take_each(
         return list(pool.map(take, columns))
 
 
-def making(objects: int) -> AbstractContextManager[None]:
-    """For making that many columns or tables, none of them garbage, without looking for any."""
-    return _collections_paused() if objects >= MANY_OBJECTS and gc.isenabled() else _AS_USUAL
-
-
-@contextmanager
-def _collections_paused() -> Iterator[None]:
+def in_bulk(count: int, make: Callable[..., _T], *arguments: Any) -> _T:
+    """Make so many columns or tables. None is garbage, so the collector need not look meanwhile."""
+    if count < MANY_OBJECTS or not gc.isenabled():
+        return make(*arguments)
     try:
         gc.disable()
-        yield
+        return make(*arguments)
     finally:
         gc.enable()
 

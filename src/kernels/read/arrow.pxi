@@ -41,6 +41,7 @@ cdef struct Text:
 
 
 @cython.final
+@cython.freelist(64)
 cdef class ArrowData:
     """The schema and the chunks of a table or column, which stay valid as long as this does."""
     cdef ArrowSchema schema
@@ -125,6 +126,17 @@ cdef bint is_plain(const ArrowSchema* field) noexcept:
             return False
     # Polars calls its objects fixed-size binary. Some versions abort on exporting any of these.
     return not (field.dictionary or is_extension(field) or field.format[0] == b"w")
+
+
+cdef int put_name(list names, index_t position, Text text, list earlier) except -1:
+    cdef Py_ssize_t size
+    cdef const char* known
+    cdef PyObject* name = PyList_GetItem(earlier, position) if position < len(earlier) else NULL
+    if name and type(<object>name) is str:
+        known = PyUnicode_AsUTF8AndSize(<object>name, &size)
+        if size == text.size and memcmp(known, text.data, size) == 0:
+            return put(names, position, <object>name)
+    return put(names, position, text.data[:text.size].decode() if text.size else "")
 
 
 cdef inline bint bit_at(const void* bits, index_t position) noexcept nogil:

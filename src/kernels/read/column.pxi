@@ -56,6 +56,7 @@ cdef class Borrowed:
 
 @cython.final
 @cython.no_gc
+@cython.freelist(64)
 cdef class Column:
     """A native column and, if it has fixed-width values, where those lie.
 

@@ -3,6 +3,7 @@
 
 @cython.final
 @cython.no_gc
+@cython.freelist(64)
 cdef class Samples:
     """Keys that ascend within each group. `rows` maps them to the table, unless they are as there.
 
@@ -57,13 +58,23 @@ cdef class Series:
     """A table with its keys found. `names` are its value columns' names in the result."""
     cdef public object key, segment, rule, time_type, known, codes
     cdef public Table table
-    cdef public list by, columns, names, positions, key_positions
+    cdef public list by, columns, positions, key_positions
+    cdef list own_names
+    cdef object only_name  # in place of a list of one
     cdef public bint named, keys_in_index
     cdef public Samples samples  # None until they are arranged
     cdef public Column time_column
     cdef public object parsed_times  # None until Python needs them
     cdef dict views
     cdef index_t time_position, width  # in its table
+
+    @property
+    def names(self):
+        return [self.only_name] if self.own_names is None else self.own_names
+
+    @names.setter
+    def names(self, list names not None):
+        self.own_names = names
 
     def key_column(self, name, str option):
         cdef index_t position = self.key_position(name)
@@ -132,12 +143,16 @@ cdef class Series:
             else:
                 self.positions = [position for position in range(self.width) if position != key]
         cdef index_t count = len(self.positions)
-        self.columns, self.names = new_list(count), new_list(count)
+        self.columns = new_list(count)
         for i in range(count):
             position = self.positions[i]
             put(self.columns, i, table.column(position))
-            put(self.names, i, self.key if self.named and count == 1 else table.names[position])
-        if count != 1 if self.named else count and type(self.names[0]) is not str:
+        if count == 1:
+            first = self.only_name = self.key if self.named else table.names[position]
+        else:
+            self.own_names = [table.names[position] for position in self.positions]
+            first = self.own_names[0] if count else ""
+        if count != 1 if self.named else type(first) is not str:
             self.name_values()
         for column in self.columns:
             if (<Column>column).type.number < 0:
@@ -150,14 +165,15 @@ cdef class Series:
     def passed_on(self):
         """The names and columns of its keys and values in table order, and where the values are."""
         cdef list names = [], columns = [], places = [], keys = self.key_positions
-        cdef list positions = keys + self.positions
+        cdef list positions = keys + self.positions, own = self.names
+        require(len(self.positions) <= min(len(own), len(self.columns)), "a column for each place")
         positions.sort()
         for position in positions:
             if position in keys:
                 names.append(self.table.names[position])
                 columns.append(self.table.column(position))
             else:
-                names.append(self.names[len(places)])
+                names.append(own[len(places)])
                 columns.append(self.columns[len(places)])
                 places.append(len(names) - 1)
         return names, columns, places
@@ -189,12 +205,14 @@ cdef class Series:
 def read_each(kind, list items, bint named, segment, common, rule_for, readers, source_class):
     """A `kind` of Series for each key and item, and the distinct rules of all but the first."""
     cdef Series series = None, previous = None
+    cdef tuple pair
     cdef list found = []
     cdef bint picks_columns = False
     cdef dict rules = {}
     read_class = reader = rule = on = options = own_rule = None
     try:
-        for key, item in items:
+        for pair in items:
+            key, item = pair
             series = kind()
             series.key, series.named, series.segment, series.rule = key, named, segment, common
             if type(item) is not read_class and isinstance(item, source_class):
@@ -221,7 +239,13 @@ def read_each(kind, list items, bint named, segment, common, rule_for, readers, 
 
 def value_names(list series):
     cdef Series one
-    return [name for one in series for name in one.names]
+    cdef list names = []
+    for one in series:
+        if one.own_names is None:
+            names.append(one.only_name)
+        else:
+            names += one.own_names
+    return names
 
 
 def signature(list passed, list series):
@@ -260,7 +284,7 @@ cdef bint plans_alike(Series a, Series b) except -1:
     return True
 
 
-def unarranged(list series, bint check_later, threads_for):
+def unarranged(list series, bint check_later, threads_for, threads):
     """The series whose samples need more than a check of their order, or that fail it.
 
     Those with groups keep their samples if these lie in place and ascend throughout.
@@ -281,7 +305,7 @@ def unarranged(list series, bint check_later, threads_for):
         elif one.samples.unchecked and (one.by or sorts or not check_later):
             checked.append((one, check.add(one.samples.times, one.samples.kind == REAL_KEYS)))
     if checked:
-        check.execute(threads_for(check.cost))
+        check.execute(threads_for(check.cost, threads))
     for one, stop in checked:
         one.samples.unchecked = False
         if not check.passed(first, stop):

@@ -23,6 +23,7 @@ cdef inline int put(list items, index_t position, object item) except -1:
 
 @cython.final
 @cython.no_gc
+@cython.freelist(64)
 cdef class Table:
     """`index` and `header` are pandas' two axes, and None for other libraries.
 
@@ -77,8 +78,11 @@ cdef class Table:
         return column
 
 
-cdef list names_in(object header):
-    """Ten times faster than pandas' `tolist`. None if there is a null, or no stream to read."""
+cdef list names_in(object header, list earlier):
+    """Ten times faster than pandas' `tolist`. None if there is a null, or no stream to read.
+
+    Names that an `earlier` table has in the same place, as keys do, are the same objects.
+    """
     cdef Text text
     cdef ArrowData texts
     try:
@@ -93,7 +97,7 @@ cdef list names_in(object header):
             if is_null(&texts.chunks[chunk], row):
                 return None
             text = text_at(&texts.chunks[chunk], layout, row)
-            put(names, count, text.data[:text.size].decode() if text.size else "")
+            put_name(names, count, text, earlier)
             count += 1
     return names
 
@@ -229,7 +233,7 @@ cdef class PandasReader:
         cdef tuple last = self.last_header
         texts = values._pa_array
         if last[0] is not texts:  # frames that were cut from one share its header
-            last = self.last_header = texts, names_in(texts) or header.tolist()
+            last = self.last_header = texts, names_in(texts, last[1]) or header.tolist()
         return <list>last[1]
 
     def frame(self, frame, on=None):

@@ -12,7 +12,7 @@ from .. import _kernels
 from .._core.groups import ascending, check_alike, factorize, recode
 from .._core.series import position_of
 from .._errors import AlignError
-from .._machine import making, threads_for
+from .._machine import in_bulk, threads_for
 from .._rules.options import Names
 from .._rules.rule import as_names
 from .._tables import PANDAS, Column, Library, Native, native_of, table_library
@@ -102,8 +102,7 @@ def from_long(
     pieces = starmap(slice, pairwise(bounds.tolist()))
     # Slicing one table is far quicker than making many, but gives them all its types.
     cut = table_of if mixed else partial(library.sliced, table_of(slice(0, len(codes))))
-    with making(len(wanted)):
-        return dict(zip(wanted, map(cut, pieces)))
+    return in_bulk(len(wanted), dict, zip(wanted, map(cut, pieces)))
 
 
 def _own_type(objects: Array) -> Native:

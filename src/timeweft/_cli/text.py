@@ -150,8 +150,8 @@ class TextTable:
             )
 
     @cached_property
-    def _escaped_row(self) -> int | None:
-        """The first row with a \\" that would end a quoted cell, though the cell goes on."""
+    def _escaped_line(self) -> int | None:
+        """The first line with a \\" that would end a quoted cell, though the cell goes on."""
         part = re.escape(self.separator)
         escape = re.compile(rf'(^|{part})"([^"]|"")*\\"(?!"|\s*({part}|$))')
         with io.TextIOWrapper(self._open()[1], self._encoding) as text:
@@ -160,9 +160,9 @@ class TextTable:
 
     def _check_quotes(self, cells: Cells, times: Cells, start: int) -> None:
         """Refuse a cell that holds the rows below it, as a quote left open makes it do."""
-        if pc.match_substring_regex(cells, r'\\.*"').true_count and self._escaped_row:
+        if pc.match_substring_regex(cells, r'\\.*"').true_count and self._escaped_line:
             raise BadData(
-                f"{self._path}, row {self._escaped_row}: a quote is escaped with a backslash. "
+                f"{self._path}, line {self._escaped_line}: a quote is escaped with a backslash. "
                 "Write it twice instead, as Spark does with escape='\"'."
             )
         for row in np.flatnonzero(pc.match_substring_regex(cells, "[\r\n]")).tolist():

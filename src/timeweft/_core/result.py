@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _kernels
 from .._errors import AlignError, Option
-from .._machine import check_result_fits, making, threads_for
+from .._machine import check_result_fits, in_bulk, threads_for
 from .._tables import Block, Native
 from .._tables.frames import masked_arrays, row_numbers
 from .._time.margin import check_fine_enough
@@ -102,11 +102,15 @@ class Result(_kernels.Result):
             )
         if index is None and not library.arrow_based:
             index = row_numbers(self.rows)
-        with making(layout.width):
-            natives, blocks = self.columns(threads)
-            if more:
-                natives.update(enumerate(more, layout.width))
-            return library.table(names, natives, blocks, index)
+        return in_bulk(layout.width, self._by_column, names, index, threads, more)
+
+    def _by_column(
+        self, names: Any, index: Any, threads: int | None, more: Sequence[Native]
+    ) -> Any:
+        natives, blocks = self.columns(threads)
+        if more:
+            natives.update(enumerate(more, self.layout.width))
+        return self.layout.library.table(names, natives, blocks, index)
 
 
 def overflow_error(faults: int) -> AlignError:

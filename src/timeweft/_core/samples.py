@@ -33,26 +33,24 @@ def arrange(
     With `check_later` the kernels check the order as they go, which needs an axis of one piece.
     For an axis that ascends throughout, groups may stay interleaved.
     """
-
-    def arrange_one(one: Series) -> None:
-        if check_later and _ready_as_it_is(one):
-            one.samples = Samples(one.times.keys, len(one.times.keys))
-            one.samples.unchecked = not one.times.checked
-            return
-        interleave = ascending_axis is not None and _can_interleave(
-            one.rule, one.time_type, ascending_axis
-        )
-        one.samples = ordered_samples(one, groups, threads, interleave, one.samples)
-        if one.rule.rearranges:
-            one.samples = _revised(one, one.samples)
-
-    left = _kernels.unarranged(
-        series, check_later, functools.partial(threads_for, requested=threads)
-    )
-    if left:
+    if left := _kernels.unarranged(series, check_later, threads_for, threads):
+        arrange_one = functools.partial(_arrange, groups, threads, check_later, ascending_axis)
         # One thread sorts a series, so several are sorted side by side.
         sorting = sum(len(one.times.keys) for one in left if one.rule.sort)
         take_each(arrange_one, left, sorting // len(left), threads)
+
+
+def _arrange(
+    groups: int, threads: int | None, check_later: bool, axis: TimeType | None, one: Series
+) -> None:
+    if check_later and _ready_as_it_is(one):
+        one.samples = Samples(one.times.keys, len(one.times.keys))
+        one.samples.unchecked = not one.times.checked
+        return
+    interleave = axis is not None and _can_interleave(one.rule, one.time_type, axis)
+    one.samples = ordered_samples(one, groups, threads, interleave, one.samples)
+    if one.rule.rearranges:
+        one.samples = _revised(one, one.samples)
 
 
 def _ready_as_it_is(series: Series) -> bool:

@@ -28,7 +28,7 @@ def _series(side: Side, keys: list[Column], values: list[Column]) -> Series:
     """A side as the driver takes it. `keys` are its group columns and then its time."""
     series = Series()
     series.key, series.table, series.by, series.columns = side.label, side.table, keys[:-1], values
-    series.key_positions = series.positions = []
+    series.key_positions, series.positions, series.names = [], [], []
     try:
         if keys[-1].type.dtype is None and keys[-1].native.dtype == object:
             raise AlignError(
