@@ -140,3 +140,120 @@ def test_a_quote_after_a_backslash():
 def test_times_with_an_offset_beside_text_in_parquet():
     times = pa.array([0], pa.timestamp("ms", "+01:00"))
     assert values("a", parquet(time=times, v=["x"])) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags"),
+    [
+        ("0,0\n1700000000,10\n1700030000,99", []),
+        ("0,0\n1700000000,10\n1700030000,99", ["--epoch", "ms"]),
+        ("1700030000,99\n1700040000000,5", []),
+        ("45244.5,10\n45250.5,99", []),
+    ],
+)
+def test_other_units_show_beside_stray_times(rows, flags):
+    axis = save("time,x\n1700000000000,1\n", "x.csv")
+    fails([axis, save(f"time,y\n{rows}\n"), *flags], "different units")
+
+
+def test_other_units_show_beside_datetimes_and_in_known_times():
+    axis, samples = save("time\n2023-11-14T22:00Z\n", "x.csv"), save("time,y\n1700030000,99\n")
+    fails([axis, samples, "--epoch", "a.csv=ms"], "different units")
+    axis, samples = (
+        save("time\n1700000000000\n", "x.csv"),
+        save("time,k,y\n1699999990000,1700030000,9\n"),
+    )
+    fails([samples, "--at", axis, "--known-at", "k"], "different units, as 'k' shows")
+
+
+def test_a_counter_that_climbs_through_the_range_of_dates_is_no_date():
+    axis = save("time,x\n600000000000,1\n", "x.csv")
+    assert values("a", axis, save("time,y\n100000000,1\n2000000000,2\n")) == [2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,v,Uhrzeit\n2024-01-13,1,08:00",
+        *(f"Date,v,Time\n2024-01-13,1,{c}" for c in ("0800", "8.00", "5:00 p.m.", "17:00 CET", "")),
+        "Date,hour,v\n2024-01-13,8,1",
+    ],
+)
+def test_dates_do_not_lose_times_of_day_in_any_column(text):
+    fails([save(f"{text}\n"), "--on", "Date"], "times of day in")
+
+
+def test_small_numbers_are_no_dates():
+    axis = save("time,x\n1000,1\n2000,1\n", "x.csv")
+    assert values("a", axis, save("time,y\n1,1\n2,2\n")) == [2, 2]
+
+
+def test_a_log_that_begins_at_midnight_may_have_a_column_of_hours():
+    text = "stamp,hour\n2024-01-13 00:00:00,0\n2024-01-13 01:00:00,1\n"
+    assert values("a", save(text), "--on", "stamp") == [0, 1]
+
+
+def test_known_dates_do_not_lose_their_times_of_day():
+    file = save("time,day,clock,v\n2024-01-13 08:00,2024-01-13,17:00,1\n")
+    flags = [file, "--union", "--known-at", "day"]
+    fails(flags, "only dates in 'day'", "--text a.csv=clock")
+    assert values("a_v", *flags, "--text", "clock") == [1]
+
+
+def test_a_sentence_does_not_pass_for_a_header():
+    file = save("# id time y\n# time in seconds\n7 100 3\n8 200 4\n")
+    fails([file], "two comments", "--names")
+    assert values("time", file, "--names", "id,time,y") == [100, 200]
+
+
+def test_one_space_parts_empty_cells_and_a_run_does_not():
+    file = save("time a b\n10 1.5 3\n20  4\n")
+    assert values("a_a", file, "--separator", " ") == [1.5, None]
+    fails([file, "--separator", "space"], "row 3")
+
+
+def test_the_top_of_a_file_loses_no_row_and_may_have_a_unit_of_1():
+    fails([save(",5\n2,6\n"), "--names", "time,v"], "row 1: the row has no time")
+    assert values("a_r", save("time,v,r\ns,V,1\n5,2.5,0.5\n")) == [0.5]
+
+
+def test_a_linked_partition_is_not_lost(tmp_path):
+    for folder in ("f/day=1", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+        parquet(f"{folder}/a.parquet", time=[1], v=[1])
+    (tmp_path / "f/day=2").symlink_to(tmp_path / "elsewhere")
+    fails(["f"], "day=2 is no file")
+
+
+def test_zones_far_from_europe():
+    flags = ["--zone", "America/New_York"]
+    fails([save("time,v\n2024-11-03 01:30,2\n"), *flags], "--zone a.csv=-05:00")
+    fails([save("time,v\n2024-03-10 02:30,2\n"), *flags], "--zone a.csv=-05:00")
+    found = values("time", save("time,v\n2024-04-26,1\n"), "--zone", "Africa/Cairo")
+    assert found == [pd.Timestamp("2024-04-25 22:00Z")]
+
+
+def test_a_zone_in_a_header_or_a_format_is_not_ignored():
+    names = "t GMT-05:00", "t GMT-04:00"
+    files = [save(f"{n},v\n2024-06-01 12:00,1\n", f) for n, f in zip(names, ("a.csv", "b.csv"))]
+    flags = [*files, "--union", "--on", names[0], "--on", names[1]]
+    fails(flags, "--zone a.csv=-05:00")
+    assert values("a", *flags, "--zone", "a.csv=-05:00", "--zone", "b.csv=-04:00") == [None, 1]
+    file, format = save("time,v\n20240131T080000Z,1\n"), "%Y%m%dT%H%M%SZ"
+    found = values("time", file, "--time-format", format, *BERLIN)
+    assert found == [pd.Timestamp("2024-01-31 08:00Z")]
+
+
+def test_a_narrow_float_key_matches_its_text():
+    axis = parquet("x.parquet", time=[1], k=pa.array([1.1], pa.float32()))
+    assert values("a", save("time,k,y\n0,1.1,7\n"), "--at", axis, "--by", "k") == [7]
+
+
+@pytest.mark.parametrize("bound", ["8h", "1s"])
+def test_a_length_does_not_bound_datetimes(bound):
+    fails([parquet(time=EVENING, v=[1]), "--every", "1D", "--start", bound], "it has no date")
+
+
+def test_an_unknown_zone_in_a_file():
+    file = parquet(time=pa.array([1], pa.timestamp("s", "Mars/X")), v=[1])
+    assert "'Mars/X' is unknown" in run("coverage", file, "--union").stderr

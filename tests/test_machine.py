@@ -1,5 +1,6 @@
 """Limits on cores and memory, on a made-up node with 96 cores."""
 
+import gc
 import os
 import sys
 import time
@@ -10,7 +11,7 @@ import pytest
 
 import timeweft as tw
 from timeweft import _machine
-from timeweft._machine import memory_bytes, threads_for
+from timeweft._machine import in_bulk, memory_bytes, threads_for
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has cgroups")
 MUCH_WORK = 1e12
@@ -149,3 +150,15 @@ def test_helpers_keep_the_cores_that_they_may_use():
     for thread in os.listdir("/proc/self/task"):
         with suppress(ProcessLookupError):
             assert os.sched_getaffinity(int(thread)) == allowed
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_that_is_forked_while_the_collector_is_paused_collects():
+    def fork():
+        assert not gc.isenabled()
+        if not (child := os.fork()):
+            os._exit(not gc.isenabled())
+        return os.waitpid(child, 0)[1]
+
+    assert in_bulk(10**6, fork) == 0

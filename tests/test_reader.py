@@ -2,6 +2,8 @@
 
 import gc
 import threading
+import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
-from cases import as_lists, check_seed
+from cases import CASTS_VIEWS, as_lists, check_seed
 
 import timeweft as tw
 from timeweft._tables import PANDAS
@@ -156,3 +158,40 @@ def test_text_that_grows_past_2_gb():
     notes = pa.table({"time": [0, 1100], "v": ["a" * 10**6, "b" * 10**6]})
     found = tw.align([notes], np.arange(2200))["v"]
     assert found.type == pa.string() and found[-1].as_py() == "b" * 10**6
+
+
+def test_arrow_backed_columns_that_are_not_used_are_not_copied():
+    chunks = pd.arrays.ArrowExtensionArray(pa.chunked_array([np.ones(50_000)] * 2))
+    frame = pd.DataFrame({"time": np.arange(100_000), **dict.fromkeys(range(20), chunks)})
+    tracemalloc.start()
+    tw.Aligner([tw.Source(frame, columns=[0])])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * chunks.nbytes
+
+
+@pytest.mark.skipif(not CASTS_VIEWS, reason="this pyarrow cannot make them")
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda table: table,
+        lambda table: table.to_batches()[0],
+        lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+)
+def test_views_without_a_buffer_of_text(hold):
+    short = pa.array(["a", "b"]).cast(pa.string_view())
+    series = hold(pa.table({"time": [1, 2], "g": short, "v": short}))
+    found = tw.align([series], pl.DataFrame({"time": [2, 2], "g": ["b", "a"]}), by="g")
+    assert found["v"].to_list() == ["b", "a"]
+
+
+@pytest.mark.parametrize("narrow", ["float16", "decimal32", "decimal64"])
+def test_narrow_numbers_reach_polars_whole(narrow):
+    if not hasattr(pa, narrow):
+        pytest.skip("this pyarrow lacks the type")
+    values = np.array([1, 2, 3], "f2")
+    if narrow != "float16":
+        values = pa.array(list(map(Decimal, "123")), getattr(pa, narrow)(5, 0))
+    found = tw.align([pa.table({"time": [1, 2, 3], "v": values})], pl.DataFrame({"time": [1, 3]}))
+    assert found["v"].to_list() == [1, 3]

@@ -25,8 +25,18 @@ MANY_OBJECTS = 500
 THIS_PROCESS = Path("/proc/self")
 _T = TypeVar("_T")
 
+_pauses: list[None] = []  # of the garbage collector
+
+
+def _end_pause() -> None:
+    if _pauses:
+        gc.enable()
+        _pauses.clear()
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
+    os.register_at_fork(after_in_child=_end_pause)
 if sys.platform == "linux":
     _calls = attrgetter("sched_getcpu", "sched_getaffinity", "sched_setaffinity")(ctypes.CDLL(None))
     _kernels.use_scheduler(*(ctypes.cast(call, ctypes.c_void_p).value or 0 for call in _calls))
@@ -66,10 +76,11 @@ def in_bulk(count: int, make: Callable[..., _T], *arguments: Any) -> _T:
     if count < MANY_OBJECTS or not gc.isenabled():
         return make(*arguments)
     try:
+        _pauses.append(None)
         gc.disable()
         return make(*arguments)
     finally:
-        gc.enable()
+        _end_pause()
 
 
 def _inside_worker() -> bool:

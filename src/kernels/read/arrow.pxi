@@ -40,6 +40,9 @@ cdef struct Text:
     index_t size
 
 
+ctypedef bint (*Readable)(const ArrowSchema*) noexcept
+
+
 @cython.final
 @cython.freelist(64)
 cdef class ArrowData:
@@ -50,12 +53,12 @@ cdef class ArrowData:
     cdef index_t count, rows
     cdef bint unread
 
-    cdef int read(self, object source, bint only_plain) except -1:
+    cdef int read(self, object source, Readable readable) except -1:
         capsule = source.__arrow_c_stream__()
         cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
             capsule, "arrow_array_stream")
         require(stream.get_schema(stream, &self.schema) == 0, "a readable Arrow stream")
-        self.chunks, self.unread = self.first_chunks, only_plain and not is_plain(&self.schema)
+        self.chunks, self.unread = self.first_chunks, readable and not readable(&self.schema)
         while not self.unread:
             if self.count == FEW_CHUNKS:
                 self.chunks = <ArrowArray*>memcpy(zeroed(2 * sizeof(self.first_chunks)),
@@ -96,10 +99,10 @@ cdef class ArrowData:
         return VIEWS if views else OFFSETS32 if format[0] in b"uz" else OFFSETS64
 
 
-cdef ArrowData arrow_data(object source, bint only_plain=False):
-    """With `only_plain`, a table with dictionaries, objects or extensions is left unread."""
+cdef ArrowData arrow_data(object source, Readable readable=NULL):
+    """It is left `unread` if its schema is not `readable`."""
     cdef ArrowData data = ArrowData.__new__(ArrowData)
-    data.read(source, only_plain)
+    data.read(source, readable)
     return data
 
 
@@ -126,6 +129,15 @@ cdef bint is_plain(const ArrowSchema* field) noexcept:
             return False
     # Polars calls its objects fixed-size binary. Some versions abort on exporting any of these.
     return not (field.dictionary or is_extension(field) or field.format[0] == b"w")
+
+
+cdef bint has_no_views(const ArrowSchema* field) noexcept:
+    """pyarrow 21 crashes on exporting views that a cast made of short texts."""
+    cdef index_t i
+    for i in range(field.n_children):
+        if not has_no_views(field.children[i]):
+            return False
+    return field.format[0] != b"v" and (not field.dictionary or has_no_views(field.dictionary))
 
 
 cdef int put_name(list names, index_t position, Text text, list earlier) except -1:

@@ -193,10 +193,10 @@ cdef class ArrowReader:
     cdef object library
     cdef dict formats
     cdef list recent  # by position, since the tables of a call tend to be alike
-    cdef bint converts  # whether it must convert its categories and objects to export them
+    cdef Readable readable  # which tables the library can safely export whole
 
     def __cinit__(self, library, bint converts):
-        self.library, self.converts = library, converts
+        self.library, self.readable = library, is_plain if converts else has_no_views
         self.formats, self.recent = {}, [None] * RECENT_FORMATS
 
     cdef Format format_of(self, const char* text, index_t child):
@@ -269,7 +269,7 @@ cdef class ArrowReader:
 
     def table(self, native, on=None):
         cdef Table table = Table.__new__(Table)
-        cdef ArrowData source = arrow_data(native, self.converts)
+        cdef ArrowData source = arrow_data(native, self.readable)
         cdef index_t i, count = source.schema.n_children
         table.library, table.origin, table.reader, table.source = self.library, native, self, source
         table.names, table.columns = new_list(count), new_list(count)

@@ -68,7 +68,11 @@ cdef class Table:
         if column is not None:
             return column
         if self.source is None:
-            column = self.library.column(self.origin[position])
+            native = self.origin[position]
+            if self.pandas is not None and self.pandas.layouts.get(type(native)) == ARROW_BACKED:
+                column = self.pandas.arrow_backed(native)
+            if column is None:
+                column = self.library.column(native)
         else:
             column = self.reader.read(self.source, position)
             if column is None:
@@ -145,8 +149,6 @@ cdef class PandasReader:
             if not describe(values._mask, &flags) or flags.step != 1 or memchr(flags.data, 1,
                                                                                flags.size):
                 return None
-        elif layout == ARROW_BACKED:
-            return self.arrow_backed(values)
         elif layout != BARE:
             return None
         dtype = data.dtype if dtype is None else dtype
@@ -171,7 +173,8 @@ cdef class PandasReader:
         if self.arrow is None:
             self.arrow = <ArrowReader?>self.library.arrow_reader()
         chunks = values._pa_array if self.private else values.__arrow_array__()
-        cdef Column column = self.arrow.read(arrow_data(chunks), -1)
+        cdef ArrowData source = arrow_data(chunks, has_no_views)
+        cdef Column column = None if source.unread else self.arrow.read(source, -1)
         if column is not None:
             found = self.types.get(column.type)
             if found is None:

@@ -1,9 +1,9 @@
 """Putting any file's times on one clock: epochs, zones, and the hour that autumn repeats."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from itertools import compress, islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ from .stream import BadData, Stream, numbered
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 HOUR = pd.Timedelta(1, "h").as_unit("s")
 _SPREADSHEET_DAYS_TO_1970 = 25_569
+# 1985 and 2128 as serial days, the end of a reset clock's first months, and both in each unit.
+_RANGES = np.append([31_000, 84_000, 1e7], np.outer([*PER_SECOND.values()], [5e8, 5e9]))
 
 
 def on_the_clock(stream: Stream, reading: Reading) -> Stream:
@@ -66,25 +68,27 @@ def _since_epoch(numbers: Cells, unit: str | None) -> Cells:
 def _zoned(
     reading: Reading, passes: Callable[[str], pd.Series], name: str, times: Cells, start: int
 ) -> Cells:
-    if pa.types.is_date(times.type):
-        times = times.cast(pa.timestamp("s"))
+    are_days = pa.types.is_date(times.type)
+    times = times.cast(pa.timestamp("s")) if are_days else times
     if not pa.types.is_timestamp(times.type):
         return times
     zoned = pa.timestamp(times.type.unit, reading.result_zone or reading.zone)
     if times.type.tz is not None:
         return times.cast(zoned)
     wall = pd.DatetimeIndex(times.to_pandas())
-    local = wall.tz_localize(reading.zone, "NaT", "NaT")
+    # A day starts even if its midnight is skipped or repeated.
+    local = wall.tz_localize(reading.zone, *(True, "shift_forward") if are_days else ("NaT", "NaT"))
     if local.isna().sum() > times.null_count:
         known = passes(name).reindex(range(start, start + len(wall)))
         chosen = wall.tz_localize(reading.zone, known.to_numpy(bool, na_value=False), "NaT")
         local = local.where(known.isna().to_numpy(), chosen)
     if (lost := pa.array(local.isna() & wall.notna())).true_count:
+        winter = wall[np.asarray(lost)][0].tz_localize(reading.zone, False, "shift_backward")
         raise BadCell(
             first_of(times, lost, start),
             f"is skipped by the clocks of {reading.zone}, or repeated where the order of the rows "
             "does not tell when. Write the times with offsets. If this clock ignores summer time, "
-            f"give its offset, as in {reading.flag('zone', '+01:00')}.",
+            f"give its offset, as in {reading.flag('zone', winter.isoformat()[-6:])}.",
         )
     return pa.array(local.tz_convert("UTC")).cast(zoned)
 
@@ -127,26 +131,39 @@ def _first_passes(stream: Stream, reading: Reading, time: str) -> pd.Series:
 
 
 def check_one_clock(files: Sequence[tuple[Reading, Stream]]) -> None:
-    """Refuse files whose numbers would compare as times, though they count in different units."""
-    if len({_scale(*file, whole=False) for file in files} - {None}) > 1:
-        scales = {_scale(*file, whole=True): file[0] for file in files}
-        if len(differing := [scales[scale] for scale in scales if scale is not None]) > 1:
-            flags = " and ".join(reading.flag("epoch", "UNIT") for reading in differing[:2])
-            raise BadData(
-                f"{differing[0].path} and {differing[1].path} seem to count from 1970 in different "
-                f"units. Give each its own (s, ms, us or ns), with {flags}."
-            )
+    """Refuse times that would be compared, though they count in different units."""
+    if not any(reading.epoch for reading, _ in files):  # the library refuses numbers beside dates
+        files = [(r, stream) for r, stream in files if _is_number(stream.schema.field(r.time).type)]
+    columns = [(reading, stream, name) for reading, stream in files for name in reading.times]
+    if len({_units(*column, whole=False) for column in columns}) <= 1:
+        return
+    found: dict[Reading, set[float]] = {reading: set() for reading, _ in files}
+    for reading, stream, name in columns:
+        found[reading] |= _units(reading, stream, name, whole=True)
+        if len(found[reading]) > 1:
+            problem = "has times that seem to count from 1970 in different units"
+            raise BadData(f"{reading.path} {problem}, as {name!r} shows. Convert them to one.")
+    for a, b in pairwise({unit: own for own in found for unit in found[own]}.values()):
+        raise BadData(
+            f"{a.path} and {b.path} seem to count from 1970 in different units. Give each its own "
+            f"(s, ms, us, ns or spreadsheet), with {a.flag('epoch', 'UNIT')} and "
+            f"{b.flag('epoch', 'UNIT')}."
+        )
 
 
-def _scale(reading: Reading, stream: Stream, whole: bool) -> int | None:
-    """By what power of 1,000 the times, or the first ones, are off a date from 1985 to 2128."""
-    type, powers = stream.schema.field(reading.time).type, set()
-    if pa.types.is_timestamp(type) and reading.epoch:
-        return 0
-    for batch in stream.read([reading.time]) if _is_number(type) else ():
-        for end in pc.min_max(batch[0].cast(pa.float64(), safe=False)).as_py().values():
-            seconds = (end or 0) / PER_SECOND.get(reading.epoch or "s", math.inf)
-            powers.add(next((n for n in range(-3, 4) if 5e8 < seconds / 1000**n < 5e9), None))
-        if not whole:
-            break
-    return powers.pop() if len(powers) == 1 else None
+def _units(reading: Reading, stream: Stream, name: str, whole: bool) -> frozenset[float]:
+    """The seconds in a unit that makes dates of the times, or the first ones, over that of --epoch.
+
+    A counter that climbs through the range of dates is none, but a stray time changes nothing.
+    """
+    if not _is_number(stream.schema.field(name).type) or reading.epoch == "spreadsheet":
+        return frozenset([1])
+    counts = np.zeros(len(_RANGES) + 1, int)
+    for batch in islice(stream.read([name]), None if whole else 1):
+        numbers = batch[0].drop_null().cast(pa.float64(), safe=False).to_numpy()
+        counts += np.bincount(_RANGES.searchsorted(numbers), minlength=len(counts))
+    if counts[1] == counts.sum() > 0:
+        return frozenset([86_400])
+    others = np.cumsum(counts[:2:-2])[:0:-1]  # between the ranges, from just below each one up
+    dates = compress(PER_SECOND.values(), counts[4::2] > 100 * others)
+    return frozenset(PER_SECOND[reading.epoch or "s"] / per_second for per_second in dates)

@@ -18,7 +18,9 @@ from .workspace import Workspace
 
 OTHER_FORMATS = {"a spreadsheet": "xls[xmb]|ods|numbers", "JSON": "(nd)?jsonl?"}
 CLOCK_NAMES = ("time", "hour")
-MIDNIGHT, DOTTED_CLOCK = r"[ T]0?0:00(:00(\.0+)?)?$", r"\d\d?\.\d\d\.\d\d"
+MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
+# What may be a time of day in any column, and in one with such a name.
+CLOCK, NAMED_CLOCK = r"\d\d?:\d\d(?!\d).*", r"|\d{1,6}|\d\d?[.h]\d\d(?!\d).*"
 
 
 class InputFile:
@@ -32,6 +34,9 @@ class InputFile:
             table = TextTable(reading, space) if self.is_text else ParquetTable(reading, file_count)
         self.table, self._positions = table, pick_columns(table.names, reading)
         self.date = self._date_column(self._positions[reading.time])
+        self._check_known_dates()
+        heading = table.names[self._positions[reading.time]]
+        self.offset = re.findall(r"(?:GMT|UTC) ?([+-]\d\d?(?::\d\d)?)\b", heading)
         names = [n for n, place in self._positions.items() if place != self.date or n in reading.by]
         types = {name: table.types[self._positions[name]] for name in names}
         kept = find_columns(names, [*reading.text, *reading.long])
@@ -80,10 +85,7 @@ class InputFile:
                 raise no_column(reading, names, [reading.date], "--date needs it.")
             halves = [(place, time) for place in sorted(others - {time})]
         else:
-            named = others & {*find_columns(names, CLOCK_NAMES)} - {time}
-            clocks = {place for place in named if re.fullmatch(DOTTED_CLOCK, first[place])}
-            clocks |= {p for p in named | others & {time + 1} if TIME_OF_DAY.fullmatch(first[p])}
-            halves = [(time, place) for place in sorted(clocks)]
+            halves = [(time, place) for place in self._clocks()]
         for date, clock in (pair for pair in halves if self._is_date(*pair, time)):
             raise BadData(
                 f"{reading.path} has dates in {names[date]!r} and times of day in "
@@ -93,12 +95,31 @@ class InputFile:
             )
         return None
 
+    def _check_known_dates(self) -> None:
+        reading, table = self.reading, self.table
+        if reading.known_at and DATE.fullmatch(table.first[self._positions[reading.known_at]]):
+            for clock in map(table.names.__getitem__, self._clocks()):
+                raise BadData(
+                    f"{reading.path} has only dates in {reading.known_at!r}, and times of day in "
+                    f"{clock!r}. Join them in one column or, if they are unrelated, pass "
+                    f"{reading.flag('text', clock)}."
+                )
+
+    def _clocks(self) -> list[int]:
+        """The value columns that seem to hold times of day."""
+        names, first = self.table.names, self.table.first
+        named = [p for p in find_columns(names, CLOCK_NAMES) if re.fullmatch(NAMED_CLOCK, first[p])]
+        found = {*named, *(p for p in range(len(names)) if re.fullmatch(CLOCK, first[p]))}
+        times = map(self._positions.__getitem__, self.reading.times)
+        return sorted(found.difference(find_columns(names, self.reading.text), times))
+
     def _is_date(self, date: int, clock: int, time: int) -> bool:
         """Spreadsheets add a midnight to dates, but a log may also begin at one."""
         cell, format = self.table.first[date], self.reading.time_format
         if date == time and format:
             return not re.search("%[HIXcT]", format)
         named = find_columns([self.table.names[clock]], CLOCK_NAMES)
+        named *= bool(re.search(r"\d[:.]\d\d", self.table.first[clock]))  # not just the hour
         return bool(DATE.fullmatch(re.sub(MIDNIGHT, "", cell) if named else cell))
 
     def _read(self, names: list[str]) -> Iterator[Batch]:

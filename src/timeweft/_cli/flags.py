@@ -12,14 +12,15 @@ import pyarrow as pa
 
 from .._rules.rule import DIRECTIONS, METHODS, REVISIONS
 from .clocks import PER_SECOND
+from .header import SPACES
 from .values import MARKS
 
 LISTS = ("method", "lookback", "offset")
 
 
 def _separator(text: str) -> str:
-    text = {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
-    return text * (len(text.encode()) == 1 and text not in '"\r\n')
+    named = {"tab": "\t", r"\t": "\t", "space": SPACES}
+    return named.get(text) or text * (len(text.encode()) == 1 and text not in '"\r\n')
 
 
 def _encoding(name: str) -> str:

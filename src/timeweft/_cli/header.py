@@ -12,6 +12,7 @@ from .stream import BadData
 from .values import NUMBER
 
 SEPARATORS = ",;\t|"
+SPACES = "  "  # as a separator: any run of spaces and tabs
 LIKE_A_TIME = re.compile(r"[-+.]?\d|([A-Za-z]{3},? )?[A-Za-z]{3,9}([.,]? +|[-/])\d")
 COMMENT = r"#(\s|$)"
 OPEN_QUOTE = "a quote is opened and not closed. Correct the row."
@@ -34,10 +35,11 @@ class Row(NamedTuple):
 
 
 def split(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
-    """A reader of rows. Where spaces separate, a run of spaces and tabs counts as one."""
-    if separator == " ":
+    if separator == SPACES:
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return csv.reader(
+        lines, delimiter=separator[0], skipinitialspace=separator != " ", strict=strict
+    )
 
 
 def tidy(cell: str) -> str:
@@ -55,7 +57,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
             cells, count = next(split([lines[line]], separator)), 1
         is_open = count == 1 and "".join(cells[-1:]).endswith(("\n", "\r"))
         is_comment = bool(re.match(COMMENT, lines[line]))
-        cells = list(map(tidy, cells))[is_comment and separator == " " :]
+        cells = list(map(tidy, cells))[is_comment and separator[0] == " " :]
         yield Row(line, separator, number := number + 1, cells, is_open, is_comment)
         line += count
 
@@ -68,9 +70,9 @@ class Header:
         if not any(map(str.strip, lines)):
             raise BadData(f"{reading.path} is empty. It needs at least a header.")
         find = self._given if reading.names else self._found
-        header = find(reading.separator or SEPARATORS)
+        header = find([reading.separator] if reading.separator else SEPARATORS)
         if not (header or reading.separator):
-            header = find(" ")
+            header = find([SPACES])
         if not header:
             raise self._not_found()
         if header.is_open:
@@ -97,7 +99,7 @@ class Header:
     def _place(self, cells: list[str]) -> int | None:
         return find_column(_numbered(cells), self._reading.on) if any(cells) else None
 
-    def _found(self, separators: str) -> Row | None:
+    def _found(self, separators: Sequence[str]) -> Row | None:
         """The last row above the data that names the time column."""
         header, place, is_detail = None, 0, False
         rows = [row for separator in separators for row in _rows(self._lines, separator)]
@@ -121,19 +123,24 @@ class Header:
 
     def _may_separate(self, header: Row, first: Row) -> bool:
         """Spaces also occur within names and times, so they separate only if nothing else does."""
-        if header.separator != " " or self._reading.separator:
+        if header.separator != SPACES or self._reading.separator:
             return True
         others = set(SEPARATORS).intersection(self._lines[header.line])
         has_data = first is not header or not "".join(self._lines[header.line + 1 :]).strip()
         return not others and has_data and len(header.cells) == len(first.cells)
 
-    def _given(self, separators: str) -> Row | None:
-        """The header of --names, as if it stood just above the first row that has a time."""
+    def _given(self, separators: Sequence[str]) -> Row | None:
+        """The header of --names, as if it stood just above the first row of data."""
         names = list(map(tidy, next(split([self._reading.names or ""], ","))))
         place = self._place(names) or 0
         firsts = []
+
+        def has_data(row: Row) -> bool:
+            timeless = len(row.cells) == len(names) and row.cell(place) in self._nulls
+            return row.is_data(place) or (timeless and any(map(NUMBER.fullmatch, row.cells)))
+
         for separator in separators:
-            row = next((row for row in _rows(self._lines, separator) if row.is_data(place)), None)
+            row = next(filter(has_data, _rows(self._lines, separator)), None)
             if row and len(row.cells) >= len(names) and not any(row.cells[len(names) :]):
                 firsts.append(row)
         first = min(firsts, key=lambda row: (row.line, row.separator == ","), default=None)
@@ -146,14 +153,22 @@ class Header:
         numbers = [any(map(NUMBER.fullmatch, cells)) for cells in below]
 
         def is_note(row: Row) -> bool:
-            units = any(number and c not in self._nulls for c, number in zip(row.cells, numbers))
-            wordy = units and not any(map(NUMBER.fullmatch, row.cells))
+            cells = ["" if cell == "1" else cell for cell in row.cells]  # the unit of a ratio
+            units = any(number and c not in self._nulls for c, number in zip(cells, numbers))
+            wordy = units and not any(map(NUMBER.fullmatch, cells))
             return wordy or row.is_comment or not "".join(row.cells).strip("-")
 
         return len(list(takewhile(is_note, above)))
 
     def _refuse_rivals(self, header: Row, first: Row) -> None:
         top, below = self._lines[header.line], self._lines[first.line]
+        for row in self.above if header.is_comment and self.separator == SPACES else ():
+            fits = len(row.cells) == len(header.cells) and self._place(row.cells) is not None
+            if fits and row.cells != header.cells:  # any sentence has words between spaces
+                raise BadData(
+                    f"{self._reading.path} has two comments that could be its header, in rows "
+                    f"{header.number} and {row.number}. Pass {self._reading.flag('names', 'A,B')}."
+                )
         for other in "" if self._reading.separator else ";\t|".replace(self.separator, ""):
             if top.count(other) == below.count(other) > 0:  # as in "Time, s;Load, kg"
                 raise BadData(

@@ -111,9 +111,11 @@ def _parts(path: Path) -> list[Part]:
         return [Part(path, ())]
     if (path / "_delta_log").exists() or (path / ".hoodie").exists():
         raise BadData(f"{path} is a Delta or Hudi table, which keeps outdated files. Export it.")
-    files = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
+    files = [f.relative_to(path) for f in path.rglob("*") if f.is_symlink() or not f.is_dir()]
     files = [f for f in files if not any(re.match(r"\.|_[^=]*$", name) for name in f.parts)]
     files.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+    for link in (path / file for file in files if not (path / file).is_file()):
+        raise BadData(f"{link} is no file, and links to folders are not followed. Copy the files.")
     for stray in [file for file in files if not is_parquet(str(path / file))] if files else [""]:
         raise BadData(f"{path / stray} is not Parquet. A folder must hold Parquet files alone.")
     return [Part(path / file, file.parts[:-1]) for file in files]

@@ -137,7 +137,9 @@ class Stamps(Values):
 
     def _spelling_of(self, text: str) -> Spelling | None:
         given = self._reading.time_format or ""
-        zone = "UTC" if "%z" in given.lower() else None
+        # Beside --zone, a Z that is spelt out must not pass for local time.
+        is_utc = self._reading.zone and re.search("(?<!%)(Z|UTC|GMT)$", given)
+        zone = "UTC" if "%z" in given.lower() else "+00:00" if is_utc else None
         own = Spelling(given, "ns" if "%f" in given else "s", zone)
         if given and not (self._dated and self._reading.formats_no_date):
             return own

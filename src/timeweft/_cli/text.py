@@ -18,7 +18,7 @@ import pyarrow.csv as arrow_csv
 
 from .._time.units import arange
 from .cells import Cells, bytes_of, first_of, without
-from .header import COMMENT, OPEN_QUOTE, Header, split, tidy
+from .header import COMMENT, OPEN_QUOTE, SPACES, Header, split, tidy
 from .reading import Reading
 from .stream import BadData, Batch, batch_rows, joined
 from .workspace import Workspace
@@ -44,7 +44,7 @@ class TextTable:
         self._has_rows = header.first_line < len(top) or len(top) == HEADER_WITHIN
         # Arrow cannot take a run of spaces as one, nor a quote that follows a space.
         spaced_quote = re.compile(f'{re.escape(self.separator)} +"')
-        self._is_padded = self.separator == " " or any(map(spaced_quote.search, top))
+        self._is_padded = self.separator == SPACES or any(map(spaced_quote.search, top))
         # Files that are joined end to end repeat what stands above their data.
         above = (row.cells for row in header.above if not row.cell(header.time)[:1].isdigit())
         self._idle = {"", *(_BETWEEN.join(cells).rstrip(_BETWEEN) for cells in above)}
@@ -121,8 +121,8 @@ class TextTable:
             self._skipped.append(number)
             return True
         self._ragged = BadData(
-            f"{self._path}, row {number}: {self.separator.join(cells)[:100]!r} does not have the "
-            f"header's {len(self.names)} cells. Correct or delete the row."
+            f"{self._path}, row {number}: {self.separator[0].join(cells)[:100]!r} does not have "
+            f"the header's {len(self.names)} cells. Correct or delete the row."
         )
         return False
 
@@ -135,7 +135,7 @@ class TextTable:
         opening = pc.utf8_ltrim(opening, "\ufeff")
         rows = pc.binary_join_element_wise(opening, *columns[1:], _BETWEEN)
         idle = pc.is_in(pc.ascii_rtrim(rows, _BETWEEN), pa.array(self._idle))
-        if self._header.time == 0 or self.separator == " ":  # else it could be a value
+        if self._header.time == 0 or self.separator[0] == " ":  # else it could be a value
             idle = pc.or_(idle, pc.match_substring_regex(opening, f"^{COMMENT}"))
         places = np.flatnonzero(idle)
         self._dropped.extend(start + places - arange(len(places)))
@@ -152,7 +152,7 @@ class TextTable:
     @cached_property
     def _escaped_line(self) -> int | None:
         """The first line with a \\" that would end a quoted cell, though the cell goes on."""
-        part = re.escape(self.separator)
+        part = re.escape(self.separator[0])
         escape = re.compile(rf'(^|{part})"([^"]|"")*\\"(?!"|\s*({part}|$))')
         with io.TextIOWrapper(self._open()[1], self._encoding) as text:
             lines = islice(enumerate(text, 1), self._header.first_line, None)

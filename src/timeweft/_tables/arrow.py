@@ -42,6 +42,16 @@ def _without_views(type: pa.DataType) -> pa.DataType:
     return VIEWS.get(type.id, type)
 
 
+def exportable(native: Native) -> Native:
+    """pyarrow 21 crashes on exporting views with a null buffer, as a cast of short texts has."""
+    if native.type.id in VIEWS and all(
+        buffer is not None for chunk in native.chunks for buffer in chunk.buffers()[1:]
+    ):
+        return native
+    type = _without_views(native.type)
+    return native if type == native.type else native.cast(type)
+
+
 def _bitmap(flags: Array) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
@@ -125,6 +135,8 @@ class Arrow(ArrowBased):
     def in_memory(self, table: Any) -> pa.Table:
         if isinstance(table, pa.Table):
             return table
+        if isinstance(table, pa.RecordBatch):
+            return pa.Table.from_batches([table])
         if not hasattr(table, "__arrow_c_stream__"):
             return table.to_table()  # a dataset
         return pa.RecordBatchReader.from_stream(table).read_all()
@@ -176,7 +188,7 @@ class Arrow(ArrowBased):
 
     def encodable(self, native: Native) -> Any:
         if not types.is_dictionary(native.type):
-            return native if native.type.id in TEXT else None
+            return exportable(native) if native.type.id in TEXT else None
         chunks = self._one_dictionary(native).chunks
         if len(chunks) == 1 and not chunks[0].null_count:
             return plain(chunks[0].indices.to_numpy())

@@ -125,7 +125,8 @@ class Polars(ArrowBased):
         # Polars has no seconds, and knows only some zones.
         if format is None or format[1:3] in (b"ss", b"Ds") or (zone and not _knows(zone)):
             return None
-        return format
+        # Versions without float16 would read it as float32.
+        return None if format == b"e" and not hasattr(pl, "Float16") else format
 
     def from_export(self, export: Export) -> pl.DataFrame:
         return pl.DataFrame(export)
@@ -153,8 +154,13 @@ class Polars(ArrowBased):
     def from_arrow(self, array: Any) -> Native:
         import pyarrow as pa
 
+        from .arrow import exportable
+
         if pa.types.is_decimal256(array.type):  # Polars would panic
             raise TypeError("Polars has no decimals of 256 bits")
+        if pa.types.is_decimal(array.type):  # early versions take narrow ones for 128 bits
+            array = array.cast(pa.decimal128(array.type.precision, array.type.scale))
+        array = exportable(array)
         try:
             # Polars cannot read an empty dictionary column.
             return pl.Series(array) if len(array) else pl.Series(pa.nulls(1, array.type)).clear()

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -19,6 +20,7 @@ from .times import WHOLE, Times, TimeType, time_type
 from .units import tick_of
 
 MANY_BOUNDS = 16
+NO_DATE = re.compile(r"\s*(\d\d?:[\d:.]+|([\d.]+ ?(h|m|s|hours?|min|sec) ?)+)\s*([ap]m)?\s*", re.I)
 DEFAULT_BOUNDS = ((None, None),)
 
 
@@ -104,6 +106,9 @@ def _timestamp(bound: Any, type: TimeType, zone: Any, on_wall: bool) -> int:
     given = pd.Timestamp(bound)
     if given is pd.NaT:
         raise ValueError("it is null")
+    # pandas puts "8h" in the year 1, and "08:00" on the day of the call.
+    if isinstance(bound, str) and NO_DATE.fullmatch(bound):
+        raise ValueError("it has no date")
     stamp = _instants(given, type, zone, on_wall)
     if stamp is pd.NaT:
         if given != given.normalize():  # a day starts even if its midnight is skipped

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import Advice, AlignError
-from .calendar import has_changes
+from .calendar import has_changes, tzinfo_of
 from .units import FLOAT64, INT64, NAT, SIGN, UINT64, UNITS, Array, tick_of
 
 if TYPE_CHECKING:
@@ -139,7 +139,11 @@ class Times:
         if self.type.dtype.kind != "M":
             return pd.Timedelta(value) if self.type.temporal else value.item()
         stamp = pd.Timestamp(value)
-        return stamp if self.zone is None else stamp.tz_localize("UTC").tz_convert(self.zone)
+        return (
+            stamp
+            if self.zone is None
+            else stamp.tz_localize("UTC").tz_convert(tzinfo_of(self.zone))
+        )
 
     def show(self, row: int) -> str:
         try:
