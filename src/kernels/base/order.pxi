@@ -109,3 +109,22 @@ def find_runs(keys, codes, index_t most):
         runs = (cut_runs(<const double*>found.data, groups, found.size, cuts, most) if real
                 else cut_runs(<const int64_t*>found.data, groups, found.size, cuts, most))
     return None if runs < 0 else bounds[:runs + 1 if found.size else 1]
+
+
+def find_stretches(keys, codes, index_t groups):
+    """The start and the stop of each group, as two rows, if each is one stretch that ascends."""
+    runs = find_runs(keys, codes, groups)
+    if runs is None:
+        return None
+    cdef index_t run, group, count = len(runs) - 1
+    cdef const index_t* bounds = indices(runs, count + 1)
+    cdef const int32_t* owners = <const int32_t*>items(codes, 4, bounds[count])
+    found = zeros(2 * groups, INDEX_DTYPE)
+    cdef index_t* starts = indices(found, 2 * groups)
+    for run in range(count):
+        group = owners[bounds[run]]
+        require(0 <= group < groups, "groups that exist")
+        if starts[groups + group]:
+            return None
+        starts[group], starts[groups + group] = bounds[run], bounds[run + 1]
+    return found.reshape(2, groups)

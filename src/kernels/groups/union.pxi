@@ -4,6 +4,7 @@ cdef struct Stretches:
     const void* keys
     index_t* starts
     index_t* stops
+    index_t size  # of the keys
 
 
 cdef index_t merge_distinct(const key_t* a, const key_t* a_end, const key_t* b,
@@ -33,51 +34,82 @@ cdef index_t merge_distinct(const key_t* a, const key_t* a_end, const key_t* b,
     return count + 1
 
 
-cdef void merge_groups(const Stretches* a, const Stretches* b, index_t groups, key_t* out,
-                       Stretches* merged) noexcept nogil:
+cdef void merge_groups(const Stretches* a, const Stretches* b, index_t groups, const index_t* order,
+                       key_t* out, Stretches* merged) noexcept nogil:
     cdef const key_t* a_keys = <const key_t*>a.keys
     cdef const key_t* b_keys = <const key_t*>b.keys
-    cdef index_t group, count = 0
-    for group in range(groups):
-        merged.starts[group] = count
+    cdef index_t place, group, count = 0
+    for place in range(groups):
+        group, merged.starts[place] = order[place] if order else place, count
         count += merge_distinct(a_keys + a.starts[group], a_keys + a.stops[group],
                                 b_keys + b.starts[group], b_keys + b.stops[group], out + count)
-        merged.stops[group] = count
+        merged.stops[place] = count
+    merged.size = count
 
 
 cdef class Round(Work):
-    cdef Stretches* sides  # three per task: two to merge, and their result
+    """Task i merges sides 2i and 2i + 1, with its groups in `order` if there is one."""
+    cdef Stretches* sides
+    cdef Stretches* merged
+    cdef const index_t* order
     cdef index_t groups
     cdef bint real
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
-        cdef Stretches* sides = self.sides + 3 * task
+        cdef Stretches* a = self.sides + 2 * task
+        cdef Stretches* out = self.merged + task
         if self.real:
-            merge_groups(sides, sides + 1, self.groups, <double*>sides[2].keys, sides + 2)
+            merge_groups(a, a + 1, self.groups, self.order, <double*>out.keys, out)
         else:
-            merge_groups(sides, sides + 1, self.groups, <int64_t*>sides[2].keys, sides + 2)
+            merge_groups(a, a + 1, self.groups, self.order, <int64_t*>out.keys, out)
+
+    cdef tuple play(self, index_t pairs, object dtype, int threads):
+        """The arrays that hold the keys of all results, and their starts and stops."""
+        cdef index_t i, size = 0
+        for i in range(2 * pairs):
+            size += self.sides[i].size
+        # One spare key for each group: input changed by another thread may add one.
+        keys = empty(size + pairs * self.groups, dtype)
+        bounds = empty(2 * pairs * self.groups, INDEX_DTYPE)
+        cdef uint64_t* room = <uint64_t*>items(keys, 8, 0)
+        cdef index_t* starts = indices(bounds, 0)
+        for i in range(pairs):
+            self.merged[i] = Stretches(room, starts, starts + self.groups, 0)
+            room += self.sides[2 * i].size + self.sides[2 * i + 1].size + self.groups
+            starts += 2 * self.groups
+        self.tasks, self.cost = pairs, 3.0 * size
+        self.execute(threads)
+        return keys, bounds
 
 
-def merge_pairs(list pairs, int threads):
-    """Merge each pair of (keys, starts, stops), group by group, into one such triple."""
+def merge_all(list lists, order, int threads):
+    """The distinct keys of some (keys, starts, stops), and how many each group has.
+
+    The groups come in their `order`, which must not repeat one, or else as they are.
+    """
     cdef Round work = Round()
-    cdef index_t side = 0
-    storage = empty(3 * len(pairs) * sizeof(Stretches), np.uint8)
-    work.sides = <Stretches*>items(storage, 1, 0)
-    work.tasks = len(pairs)
-    work.groups = len(pairs[0][0][1])
-    work.real = has_real_keys(pairs[0][0][0])
-    results = []
-    for a, b in pairs:
-        # One spare key: input changed by another thread may add one to a group.
-        size = len(a[0]) + len(b[0]) + work.groups
-        results.append((empty(size, a[0].dtype), empty(work.groups, INDEX_DTYPE),
-                        empty(work.groups, INDEX_DTYPE)))
-        work.cost += 3 * size
-        for keys, starts, stops in (a, b, results[len(results) - 1]):
-            work.sides[side] = Stretches(items(keys, 8, 0), indices(starts, work.groups),
-                                         indices(stops, work.groups))
-            side += 1
-    work.execute(threads)
-    return [(keys[:stops.item(-1) if work.groups else 0], starts, stops)
-            for keys, starts, stops in results]
+    cdef index_t i, pairs, count = max(len(lists), 2)  # one still has duplicates to lose
+    storage = empty(2 * count * sizeof(Stretches) // 8, INDEX_DTYPE)
+    work.sides = <Stretches*>indices(storage, 0)
+    work.merged = work.sides + count
+    work.groups, work.real = len(lists[0][1]), has_real_keys(lists[0][0])
+    for i in range(count):
+        keys, starts, stops = lists[i % len(lists)]
+        work.sides[i] = Stretches(items(keys, 8, 0), indices(starts, work.groups),
+                                  indices(stops, work.groups), len(keys))
+    dtype, held = keys.dtype, []
+    while count > 2:
+        pairs = count // 2
+        arrays = work.play(pairs, dtype, threads)
+        # An odd one out waits in the arrays of an earlier round.
+        held = [*held, arrays] if count % 2 else [arrays]
+        work.merged[pairs] = work.sides[count - 1]
+        count -= pairs
+        memcpy(work.sides, work.merged, count * sizeof(Stretches))
+    if order is not None:
+        work.order = indices(order, 0)
+        for i in range(len(order)):
+            require(0 <= work.order[i] < work.groups, "groups that exist")
+        work.groups = len(order)
+    keys, bounds = work.play(1, dtype, threads)
+    return keys[:work.merged.size], bounds[work.groups:] - bounds[:work.groups]

@@ -19,7 +19,8 @@ cdef class Samples:
     cdef public index_t groups, table_rows
     cdef public bint unchecked
 
-    def __init__(self, keys, index_t table_rows):
+    def __init__(self, keys, index_t table_rows, rows=None, index_t groups=0):
+        self.rows, self.groups = rows, groups
         self.array, self.times, self.table_rows = keys, packed(keys), table_rows
         self.kind = -1 if keys.dtype.kind == "u" else key_kind(keys)
 

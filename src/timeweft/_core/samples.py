@@ -103,21 +103,17 @@ def ordered_samples(
     if ascends and (codes is None or interleave):
         samples.codes = codes
         return samples
-    stored = samples.keys
+    stored, unsigned = samples.keys, series.time_type.key_dtype is UINT64
     keys = stored if keys is None else keys
     if not ascends:
         refuse_null_times(series)
     if codes is None:
         keys, rows = _sorted(series, keys)
-        return _samples(stored[rows] if stored.dtype == UINT64 else keys, rows)
+        return Samples(stored[rows] if unsigned else keys, len(keys), rows)
 
-    bounds = _kernels.find_runs(keys, codes, groups)
-    if bounds is not None:
-        present = codes[bounds[:-1]]
-        if np.bincount(present).max(initial=0) <= 1:  # already one stretch per group
-            samples.starts, samples.stops = np.zeros((2, groups), np.intp)
-            samples.starts[present], samples.stops[present] = bounds[:-1], bounds[1:]
-            return samples
+    if (stretches := _kernels.find_stretches(keys, codes, groups)) is not None:
+        samples.starts, samples.stops = stretches[0], stretches[1]
+        return samples
 
     workers = threads_for(4 * len(keys), threads)
     bounds, (keys_by_group, rows) = _kernels.partition(codes, groups, [keys, None], workers)
@@ -126,14 +122,8 @@ def ordered_samples(
         bounds, (keys_by_group, rows) = _kernels.partition(
             codes[columns[1]], groups, columns, workers
         )
-    samples = _samples(stored[rows] if stored.dtype == UINT64 else keys_by_group, rows, groups)
+    samples = Samples(stored[rows] if unsigned else keys_by_group, len(keys), rows, groups)
     samples.starts, samples.stops = bounds[:-1], bounds[1:]
-    return samples
-
-
-def _samples(keys: Array, rows: Array | None, groups: int = 0) -> Samples:
-    samples = Samples(keys, len(keys))
-    samples.rows, samples.groups = rows, groups
     return samples
 
 
@@ -165,9 +155,8 @@ def changed_error() -> AlignError:
 
 def with_keys(samples: Samples, keys: Array) -> Samples:
     """The same samples on another scale."""
-    other = Samples(keys, samples.table_rows)
-    other.rows, other.groups, other.codes = samples.rows, samples.groups, samples.codes
-    other.starts, other.stops = samples.starts, samples.stops
+    other = Samples(keys, samples.table_rows, samples.rows, samples.groups)
+    other.starts, other.stops, other.codes = samples.starts, samples.stops, samples.codes
     other.known, other.replaced = samples.known, samples.replaced
     other.knowledge = samples.knowledge
     return other
@@ -175,8 +164,8 @@ def with_keys(samples: Samples, keys: Array) -> Samples:
 
 def only(samples: Samples, kept: Array) -> Samples:
     """The samples at some ascending positions."""
-    fewer = Samples(samples.keys.take(kept), samples.table_rows)
-    fewer.rows, fewer.groups = kept if samples.rows is None else samples.rows[kept], samples.groups
+    rows = kept if samples.rows is None else samples.rows[kept]
+    fewer = Samples(samples.keys.take(kept), samples.table_rows, rows, samples.groups)
     if samples.codes is not None:
         fewer.codes = samples.codes[kept]
     if samples.starts is not None and samples.stops is not None:

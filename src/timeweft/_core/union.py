@@ -52,12 +52,5 @@ def union(
 
 
 def _merged(lists: list[Stretches], groups: Array | None, workers: int) -> tuple[Array, Array]:
-    lists = lists * 2 if len(lists) == 1 else lists  # one still has duplicates to lose
-    while len(lists) > 1:
-        if len(lists) == 2 and groups is not None:  # the last round puts the groups in order
-            lists = [(keys, starts[groups], stops[groups]) for keys, starts, stops in lists]
-        lists = sorted(lists, key=lambda entry: len(entry[0]))
-        pairs = list(zip(lists[::2], lists[1::2]))
-        lists = _kernels.merge_pairs(pairs, workers) + lists[2 * len(pairs) :]
-    keys, starts, stops = lists[0]
-    return keys, stops - starts
+    by_size = sorted(lists, key=lambda entry: len(entry[0]))
+    return _kernels.merge_all(by_size, None if groups is None else groups.astype(np.intp), workers)
