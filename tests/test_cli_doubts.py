@@ -257,3 +257,16 @@ def test_a_length_does_not_bound_datetimes(bound):
 def test_an_unknown_zone_in_a_file():
     file = parquet(time=pa.array([1], pa.timestamp("s", "Mars/X")), v=[1])
     assert "'Mars/X' is unknown" in run("coverage", file, "--union").stderr
+
+
+def test_an_index_without_a_name_is_not_taken_for_the_times():
+    file = save(" time a b\n0 10 1.5 \n")
+    fails([file], "may have empty cells", "--separator 'a.csv= '")
+    assert values("time", file, "--separator", "a.csv= ") == [10]
+
+
+def test_a_folders_keys_are_not_compared_as_text(tmp_path):
+    for time, key in enumerate(["9.5", "12.5"]):
+        (tmp_path / f"f/d={key}").mkdir(parents=True)
+        parquet(f"f/d={key}/a.parquet", time=[time])
+    fails(["f", "--every", "10", "--method", "max"], "'d' is text")

@@ -169,6 +169,11 @@ class Header:
                     f"{self._reading.path} has two comments that could be its header, in rows "
                     f"{header.number} and {row.number}. Pass {self._reading.flag('names', 'A,B')}."
                 )
+        # An empty first name above an empty last cell, which runs of spaces would both drop.
+        shifted = self.separator == SPACES and top[0] == " " != below[0] and below.endswith(" \n")
+        if shifted and not self._reading.separator:
+            flag = self._reading.flag("separator", " ", "space")
+            raise BadData(f"{self._reading.path} may have empty cells between spaces. Pass {flag}.")
         for other in "" if self._reading.separator else ";\t|".replace(self.separator, ""):
             if top.count(other) == below.count(other) > 0:  # as in "Time, s;Load, kg"
                 raise BadData(

@@ -82,7 +82,8 @@ def open_inputs(readings: Sequence[Reading], compares: bool, space: Workspace) -
     for one in inputs:
         one.stream = _without_markers(one) if one.reading.null else one.stream
         for field in one.values if compares and not one.reading.is_axis else ():
-            if field.type == pa.string() and field.name in one.columns:
+            is_parsed = field.name in one.columns or field.name in one.file.table.from_text
+            if field.type == pa.string() and is_parsed:
                 raise BadData(
                     f"{one.reading.path}: {one.name or field.name!r} is text, which min and max "
                     "would compare letter by letter. Write numbers, or pick others with --column."

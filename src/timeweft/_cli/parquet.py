@@ -81,6 +81,7 @@ class ParquetTable:
             keys = {key for part in parts if isinstance(key := part.given.get(name), str)}
             whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", key) for key in keys)
             fields.append((name, pa.int64() if whole else pa.string()))
+        self.from_text = {name for part in parts for name in part.given}
         # An index without a name is what is left of pandas' row labels, unless it holds the times.
         timeless = find_column([name for name, _ in fields], reading.on) is None
         periods = set[str]().union(*(part.periods for part in parts))

@@ -41,6 +41,7 @@ class TextTable:
         self._header = header = Header(top, reading)
         self.names, self.first, self.separator = header.names, header.first, header.separator
         self.types, self.unnamed = [pa.string()] * len(self.names), header.unnamed
+        self.from_text = set(self.names)
         self._has_rows = header.first_line < len(top) or len(top) == HEADER_WITHIN
         # Arrow cannot take a run of spaces as one, nor a quote that follows a space.
         spaced_quote = re.compile(f'{re.escape(self.separator)} +"')
