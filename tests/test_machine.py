@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -162,3 +163,22 @@ def test_a_child_that_is_forked_while_the_collector_is_paused_collects():
         return os.waitpid(child, 0)[1]
 
     assert in_bulk(10**6, fork) == 0
+
+
+def test_a_pause_that_begins_as_another_ends_is_ended_too(monkeypatch):
+    enable, paused, go_on = gc.enable, threading.Event(), threading.Event()
+    other = threading.Thread(target=in_bulk, args=(10**6, lambda: (paused.set(), go_on.wait())))
+
+    def enable_and_let_the_other_in():
+        monkeypatch.undo()
+        enable()
+        other.start()
+        paused.wait()
+
+    monkeypatch.setattr(gc, "enable", enable_and_let_the_other_in)
+    in_bulk(10**6, list)
+    go_on.set()
+    other.join()
+    collects = gc.isenabled()
+    enable()
+    assert collects

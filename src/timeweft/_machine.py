@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
+from threading import get_ident
 from typing import Any, TypeVar
 
 from . import _kernels
@@ -25,18 +26,18 @@ MANY_OBJECTS = 500
 THIS_PROCESS = Path("/proc/self")
 _T = TypeVar("_T")
 
-_pauses: list[None] = []  # of the garbage collector
+_pausing: set[int] = set()  # the threads that have paused the garbage collector
 
 
-def _end_pause() -> None:
-    if _pauses:
+def _forget_pauses() -> None:
+    if _pausing:
         gc.enable()
-        _pauses.clear()
+        _pausing.clear()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
-    os.register_at_fork(after_in_child=_end_pause)
+    os.register_at_fork(after_in_child=_forget_pauses)
 if sys.platform == "linux":
     _calls = attrgetter("sched_getcpu", "sched_getaffinity", "sched_setaffinity")(ctypes.CDLL(None))
     _kernels.use_scheduler(*(ctypes.cast(call, ctypes.c_void_p).value or 0 for call in _calls))
@@ -76,11 +77,12 @@ def in_bulk(count: int, make: Callable[..., _T], *arguments: Any) -> _T:
     if count < MANY_OBJECTS or not gc.isenabled():
         return make(*arguments)
     try:
-        _pauses.append(None)
+        _pausing.add(get_ident())
         gc.disable()
         return make(*arguments)
     finally:
-        _end_pause()
+        gc.enable()
+        _pausing.discard(get_ident())
 
 
 def _inside_worker() -> bool:
