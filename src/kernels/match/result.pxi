@@ -95,7 +95,7 @@ cdef class Result:
                         break
 
     def lay_out(self, segment, plan, index_t offset=0):
-        """Both for a segment, whose plan must suit this result."""
+        """`match` and `copy` for a segment, whose plan must suit this result."""
         axis = segment.axis
         self.match(plan, segment.series, segment.rows, axis.label, offset)
         self.copy(axis, offset)

@@ -158,7 +158,8 @@ cdef class Run(Work):
 
     cpdef add(self, Bound bound, list arrays, pieces, index_t offset):
         """Run `bound` for the rows from `offset` on. Copies need no arrays or pieces."""
-        if bound is None or bound.track_count == 0:
+        require(bound is not None, "a bound program")
+        if bound.track_count == 0:
             return
         self.held.append((arrays and tuple(arrays), pieces))
         self.programs.append(bound)

@@ -71,7 +71,7 @@ cdef class Table:
             native = self.origin[position]
             if self.pandas is not None and self.pandas.layouts.get(type(native)) == ARROW_BACKED:
                 column = self.pandas.arrow_backed(native)
-            if column is None:
+            else:
                 column = self.library.column(native)
         else:
             column = self.reader.read(self.source, position)
@@ -169,18 +169,19 @@ cdef class PandasReader:
         return column
 
     cpdef Column arrow_backed(self, values):
-        """None unless the values have a fixed width."""
+        """The column as Arrow's reader finds it, with pandas' type."""
         if self.arrow is None:
             self.arrow = <ArrowReader?>self.library.arrow_reader()
         chunks = values._pa_array if self.private else values.__arrow_array__()
         cdef ArrowData source = arrow_data(chunks, has_no_views)
         cdef Column column = None if source.unread else self.arrow.read(source, -1)
-        if column is not None:
-            found = self.types.get(column.type)
-            if found is None:
-                found = self.library.arrow_backed_type(column.type)
-                remember(self.types, column.type, found)
-            column.type, column.known_native = <ColumnType?>found, values
+        if column is None:
+            column = Column(self.arrow.library, chunks)
+        found = self.types.get(column.type)
+        if found is None:
+            found = self.library.arrow_backed_type(column.type)
+            remember(self.types, column.type, found)
+        column.type, column.known_native = <ColumnType?>found, values
         return column
 
     cdef Column times_in_index(self, Table table):

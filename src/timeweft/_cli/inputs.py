@@ -66,14 +66,7 @@ def open_inputs(readings: Sequence[Reading], compares: bool, space: Workspace) -
     yearless = [path for path, format in formats.items() if not re.search("%[YyGcx]", format)]
     if 0 < len(yearless) < len(files):
         raise BadData(f"{yearless[0]} has times without a year, unlike other files. Add its dates.")
-    if len({offset for file in files for offset in file.offset}) > 1:
-        for offset, reading in (
-            (o, f.reading) for f in files for o in f.offset if not f.reading.zone
-        ):
-            problem = f"{reading.path} is headed GMT{offset}, unlike another file"
-            hours, _, minutes = offset.partition(":")
-            flag = reading.flag("zone", f"{hours.zfill(3)}:{minutes or '00'}")
-            raise BadData(f"{problem}. Give each its offset, as in {flag}.")
+    _check_headed_offsets(files)
     for one in inputs:
         one.stream = on_the_clock(one.stream, one.reading)
     parts = {one: _split(one, space) for one in inputs if one.reading.long}
@@ -90,6 +83,19 @@ def open_inputs(readings: Sequence[Reading], compares: bool, space: Workspace) -
                 )
     _check_named_columns(inputs)
     return inputs
+
+
+def _check_headed_offsets(files: list[InputFile]) -> None:
+    """Times under headings with different offsets, as in "Time, GMT-05:00", each need a zone."""
+    headed = [(offset, file.reading) for file in files for offset in file.offset]
+    if len({offset for offset, _ in headed}) <= 1:
+        return
+    for offset, reading in headed:
+        if not reading.zone:
+            problem = f"{reading.path} is headed GMT{offset}, unlike another file"
+            hours, _, minutes = offset.partition(":")
+            flag = reading.flag("zone", f"{hours.zfill(3)}:{minutes or '00'}")
+            raise BadData(f"{problem}. Give each its offset, as in {flag}.")
 
 
 def _check_named_columns(inputs: list[Input]) -> None:
@@ -126,9 +132,10 @@ def _agree_on_key(name: str, inputs: list[Input]) -> None:
     keys = {one.stream.label: k for one in inputs if isinstance(k := one.columns.get(name), Keys)}
     stored = [one.stream.schema.field(name).type for one in inputs if not one.file.is_text]
     whole = all(k.are_whole for k in keys.values()) and not all(k.is_blank for k in keys.values())
-    for one in (one for one in inputs if one.stream.schema.field(name).type == pa.float32()):
-        as_written = {name: lambda cells, _: cells.cast(pa.string()).cast(pa.float64())}
-        one.stream = one.stream.mapped(as_written) if keys else one.stream
+    for one in inputs:
+        if keys and one.stream.schema.field(name).type == pa.float32():
+            as_written = {name: lambda cells, _: cells.cast(pa.string()).cast(pa.float64())}
+            one.stream = one.stream.mapped(as_written)
     if stored[0] != pa.string() if stored else whole:
         return
     for one in inputs:

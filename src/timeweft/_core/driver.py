@@ -44,7 +44,7 @@ def arrange_alone(
 ) -> GroupList | None:
     """Arrange series with no axis, and return the groups that they have."""
     grouped = _kernels.with_groups(series)
-    groups = _encode(grouped, options) if grouped else 0
+    groups = _encode(grouped, options)
     arrange(series, groups, options.threads, check_later=check_later and not grouped)
     return list_groups(series, groups, options.threads) if grouped else None
 

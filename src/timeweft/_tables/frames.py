@@ -109,10 +109,9 @@ def _block_of(values: Native, placement: Any) -> Any:
     if type(values) is not np.ndarray:
         return new_block_2d(ensure_block_shape(values, 2), placement)
     values = values if values.ndim == 2 else values[None]
-    temporal = TEMPORAL.get(values.dtype.kind)
-    if temporal is None:
-        return NumpyBlock(values, placement, 2)
-    return DatetimeLikeBlock(temporal._simple_new(values, dtype=values.dtype), placement, 2)
+    if values.dtype.kind in TEMPORAL:
+        return DatetimeLikeBlock(temporal_array(values, None), placement, 2)
+    return NumpyBlock(values, placement, 2)
 
 
 def frame_of(

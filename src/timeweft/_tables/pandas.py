@@ -98,8 +98,7 @@ class Pandas(Library):
     def column(self, native: Native) -> Column:
         kind = type(native)
         if kind is ArrowExtensionArray:
-            own = self.reader.arrow_backed(native)
-            return Column(self, native, style=ARROW) if own is None else own
+            return self.reader.arrow_backed(native)
         if kind in WITHOUT_WIDTH:
             return Column(self, native)
         if (ordinary := self.reader.array(native)) is not None:
