@@ -33,11 +33,13 @@ from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.list cimport PyList_GetItem, PyList_SetItem
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from cpython.memoryview cimport PyMemoryView_FromObject
 from cpython.object cimport PyObject_GenericGetAttr, PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
 from cpython.slice cimport PySlice_GetIndicesEx
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from cpython.weakref cimport PyWeakref_NewRef
 from libc.math cimport (
     INFINITY, NAN, acos, atan2, copysign, cos, fabs, fmax, fmin, fmod, hypot, isfinite, isnan,
     remainder, sin, sqrt,

@@ -195,3 +195,32 @@ def test_narrow_numbers_reach_polars_whole(narrow):
         values = pa.array(list(map(Decimal, "123")), getattr(pa, narrow)(5, 0))
     found = tw.align([pa.table({"time": [1, 2, 3], "v": values})], pl.DataFrame({"time": [1, 3]}))
     assert found["v"].to_list() == [1, 3]
+
+
+@pytest.mark.parametrize("make", [pa.table, pl.DataFrame, pd.DataFrame])
+def test_names_keep_their_nuls(make, capfd):
+    table = make({"time": [1, 2], "g\0": ["x", "x"], "a\0b": [1.0, 2.0], "a\0c": ["p", "q"]})
+    found = tw.align([table], "union", by="g\0")
+    assert found.equals(make({name: table[name] for name in ("g\0", "time", "a\0b", "a\0c")}))
+    times, values = table["time"], table["a\0b"]
+    named = tw.align({"v\0w": make({"time": times, "v": values})}, make({"time": times}))
+    assert named.equals(make({"time": times, "v\0w": values}))
+    assert list(tw.align({"v": (times, values)}, [2])["v"]) == [2]
+    assert not capfd.readouterr().err
+
+
+def test_a_header_is_never_taken_for_an_earlier_one():
+    frame = pd.DataFrame({"time": [1, 2], "v": [1.0, 2.0]})
+    for number in range(200):  # new headers take the addresses of old ones
+        frame.columns = ["time", f"v{number}"]
+        for part in (frame, frame[1:]):
+            assert list(tw.align([part]).columns) == ["time", f"v{number}"]
+
+
+def test_headers_are_not_kept_alive():
+    before = pa.total_allocated_bytes()
+    frame = pd.DataFrame({"time": [1], "v" * 10**7: [1.0]})
+    tw.align({"short": frame})
+    del frame
+    gc.collect()
+    assert pa.total_allocated_bytes() - before < 10**7

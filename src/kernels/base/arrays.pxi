@@ -99,9 +99,7 @@ cdef inline index_t* indices(object array, index_t size) except? NULL:
     return <index_t*>items(array, sizeof(index_t), size)
 
 
-cdef int type_of(object dtype) except -1:
-    cdef Py_UCS4 kind = dtype.kind
-    cdef int width = dtype.itemsize
+cdef int type_for(Py_UCS4 kind, index_t width) except -1:
     require(width in (1, 2, 4, 8) and kind in "biufMm", "fixed-width values")
     cdef int doublings = (width > 1) + (width > 2) + (width > 4)
     if kind == "f" and width >= 4:
@@ -109,11 +107,50 @@ cdef int type_of(object dtype) except -1:
     return (INT8 if kind in "iMm" else UINT8) + doublings
 
 
+cdef inline int type_of(object dtype) except -1:
+    return type_for(dtype.kind, dtype.itemsize)
+
+
+cdef uint64_t miss_bits(Py_UCS4 kind, index_t width) noexcept:
+    if kind == "f":
+        return 0x7E00 if width == 2 else 0x7FC00000 if width == 4 else 0x7FF8000000000000ULL
+    return <uint64_t>INT64_MIN if kind in "Mm" else 0
+
+
+# Result columns of one type.
+cdef struct Block:
+    char* data
+    index_t columns, rows, column_bytes, step, width
+    int type
+    uint64_t miss  # the bits of a miss
+
+
+cdef Block block_of(object array) except *:
+    cdef Py_buffer view
+    cdef Block block
+    cdef Py_UCS4 kind = array.dtype.kind
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_WRITABLE)
+    try:
+        require(view.ndim == 2, "result blocks of two dimensions")
+        block.type, block.miss = type_for(kind, view.itemsize), miss_bits(kind, view.itemsize)
+        block.data, block.width = <char*>view.buf, view.itemsize
+        block.columns, block.rows = view.shape[0], view.shape[1]
+        block.column_bytes, block.step = view.strides[0], view.strides[1] // view.itemsize
+    finally:
+        PyBuffer_Release(&view)
+    return block
+
+
 cdef void* resized(void* memory, index_t size) except NULL:
     memory = realloc(memory, size)
     if memory == NULL:
         raise MemoryError()
     return memory
+
+
+cdef inline void* allocated(index_t size) except NULL:
+    """Unlike `zeroed`, it is served from glibc's fastest cache."""
+    return resized(NULL, size + 1)
 
 
 cdef void* grown(void* memory, index_t used, index_t width) except NULL:

@@ -15,13 +15,6 @@ ctypedef fused number_t:
 cdef enum:
     GATHER_AHEAD = 1024  # bytes
 
-# Result columns of one type.
-cdef struct Block:
-    char* data
-    index_t columns, rows, column_bytes, step, width
-    int type
-    uint64_t miss  # the bits of a miss
-
 # Where consecutive cells go.
 cdef struct Cells:
     char* data

@@ -133,6 +133,18 @@ cdef class Bound(Tracks):
         return 0
 
 
+@cython.final
+cdef class TrackNeeds:
+    cdef index_t series
+    cdef object samples, expiries, wide_samples, wide_expiries
+    cdef bint follows  # the track before it, with the same series and search
+
+
+@cython.final
+cdef class OutputNeeds:
+    cdef object source, values, summary
+
+
 cdef class Program(Tracks):
     """Tracks and outputs that name their inputs as `Series.view` takes them."""
     cdef list track_needs, output_needs
@@ -150,8 +162,12 @@ cdef class Program(Tracks):
         track.earliest, track.latest = edge_of(search.earliest), edge_of(search.latest)
         track.only_values = (track.search in (BACKWARD, FORWARD) and not track.cutoffs
                              and track.earliest.kind == NO_EDGE)
+        cdef TrackNeeds needs = TrackNeeds()
+        needs.series, needs.follows = series, self.latest == (series, search)
+        needs.samples, needs.wide_samples = samples
+        needs.expiries, needs.wide_expiries = expiries
         self.add(&track)
-        self.track_needs.append((series, samples, expiries, self.latest == (series, search)))
+        self.track_needs.append(needs)
         self.latest = series, search
 
     def add_output(self, int method, needs, slots, opening, angles, double ticks_per_age):
@@ -165,10 +181,12 @@ cdef class Program(Tracks):
         output.cells, output.misses = slot_of(slots.cells), slot_of(slots.misses)
         output.rows = slot_of(slots.rows)
         output.ages, output.age_misses = slot_of(slots.ages), slot_of(slots.age_misses)
+        cdef OutputNeeds own = OutputNeeds()
+        own.source, own.values, own.summary = needs
         self.extend(&output)
         self.tracks[self.track_count - 1].only_values &= (
             slots.cells is not None and slots.rows is None and slots.ages is None)
-        self.output_needs.append(tuple(needs))
+        self.output_needs.append(own)
 
     cpdef Bound bind(self, list series, bint by_group, bint wide):
         """The tracks whose samples are in stretches by group, or else all the others.
@@ -181,20 +199,20 @@ cdef class Program(Tracks):
         cdef Track* track = NULL
         cdef const Track* model
         cdef index_t i, j
-        cdef tuple needs
+        cdef TrackNeeds needs
         bound.reserve(self.track_count, self.output_count)
         for i in range(self.track_count):
-            model, needs = &self.tracks[i], self.track_needs[i]
-            require(0 <= <index_t>needs[0] < len(series), "a series for each track")
-            one = series[<index_t>needs[0]]
+            model, needs = &self.tracks[i], <TrackNeeds>self.track_needs[i]
+            require(0 <= needs.series < len(series), "a series for each track")
+            one = series[needs.series]
             if one is None or (one.samples.starts is not None) != by_group:
                 continue
-            samples = one.view_of((<tuple>needs[1])[wide])
-            expiries = (<tuple>needs[2])[wide]
+            samples = one.view_of(needs.wide_samples if wide else needs.samples)
+            expiries = needs.wide_expiries if wide else needs.expiries
             if samples is None or (expiries is not None and one.view_of(expiries) is None):
                 return None
             # Columns that turn out to have nothing to skip share one search.
-            if needs[3] and samples is previous and SLERP not in (
+            if needs.follows and samples is previous and SLERP not in (
                     self.outputs[model.first_output].method,
                     bound.outputs[bound.output_count - 1].method):
                 track.only_values &= model.only_values
@@ -216,12 +234,12 @@ cdef class Program(Tracks):
         cdef Output* output = bound.extend(&self.outputs[number])
         output.opens = bound.tracks[bound.track_count - 1].outputs == 1 or memcmp(
             &output.opening, &(output - 1).opening, sizeof(Edge)) != 0
-        source, values, summary = <tuple>self.output_needs[number]
-        if source is not None:
-            bound.point_at_source(output, series.view_of(source), samples.table_rows)
-        if values is not None:
-            bound.point_at_values(output, series.view_of(values),
-                                  None if summary is None else series.view_of(summary))
+        cdef OutputNeeds needs = <OutputNeeds>self.output_needs[number]
+        if needs.source is not None:
+            bound.point_at_source(output, series.view_of(needs.source), samples.table_rows)
+        if needs.values is not None:
+            bound.point_at_values(output, series.view_of(needs.values),
+                                  None if needs.summary is None else series.view_of(needs.summary))
         return 0
 
 

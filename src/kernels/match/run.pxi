@@ -7,20 +7,6 @@ cdef enum:
     KNOWN_TASKS = 8  # each sweeps its own look-backs, which may cover all samples
 
 
-cdef Block block_of(object array) except *:
-    cdef Py_buffer view
-    cdef Block block
-    dtype = array.dtype
-    block.type, block.miss = type_of(dtype), miss_bits(dtype)
-    require(array.ndim == 2, "result blocks of two dimensions")
-    PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_WRITABLE)
-    block.data, block.width = <char*>view.buf, view.itemsize
-    block.columns, block.rows = view.shape[0], view.shape[1]
-    block.column_bytes, block.step = view.strides[0], view.strides[1] // view.itemsize
-    PyBuffer_Release(&view)
-    return block
-
-
 # A bound program against an axis.
 cdef struct Job:
     Axis axis
@@ -48,7 +34,6 @@ cdef class Summarising(Work):
 
 cdef int summarise(list programs, int threads) except -1:
     """Build the summaries that some bound programs lack."""
-    cdef Summarising work = Summarising()
     cdef Bound bound
     cdef Summary summary
     cdef index_t track, output
@@ -59,6 +44,7 @@ cdef int summarise(list programs, int threads) except -1:
                 lacking[summary] = bound, track, output
     if not lacking:
         return 0
+    cdef Summarising work = Summarising()
     pointers = np.empty(2 * len(lacking), np.intp)
     work.pairs = <const void**>indices(pointers, 0)
     for bound, track, output in lacking.values():

@@ -248,6 +248,15 @@ cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
             want(&tile.ahead, 2, out.data, 0, tile.rows, out.width)
 
 
+cdef inline index_t rows_before_first_sample(const key_t* keys, const Walk* walk) noexcept nogil:
+    """Such rows get a tile of their own, since one without a miss is faster to fill."""
+    cdef const Track* track = walk.track
+    if walk.start or track.search != BACKWARD or walk.axis.pieces > 1 or track.starts:
+        return 0
+    return track.size and gallop(EXCLUSIVE, (<const key_t*>track.times)[0], keys, 0,
+                                 min(walk.stop, TILE), 1)
+
+
 cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     """Walk a track whose groups, if it has any, are stretches of samples."""
     cdef const Track* track = walk.track
@@ -255,7 +264,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     cdef Tile* tile = walk.tile
     cdef Hint* hint = &tile.after_hint if track.search == FORWARD else &tile.before_hint
     cdef index_t ahead, rank, pause = 0, checked = 0, check_stop = 0, first = walk.start
-    cdef index_t rows = TILE
+    cdef index_t stop, rows = TILE, early = rows_before_first_sample(keys, walk)
     cdef Cover cover
     cdef Hint guess
     cdef bint wide = is_wide(walk)
@@ -268,14 +277,15 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
         if walk.axis.rows == 0:
             check_stop = track.size
     while first < walk.stop:
-        open_tile(keys, tile, walk.axis, track, first, min(first + rows, walk.stop))
-        rank = 0 if pause else try_steady(keys, walk)
-        pause = 0 if rank else (pause + 1) % TILES_BETWEEN_GUESSES
+        stop = min(first + rows, early if first < early else walk.stop)
+        open_tile(keys, tile, walk.axis, track, first, stop)
+        rank = 0 if pause or first < early else try_steady(keys, walk)
+        pause = 0 if rank or first < early else (pause + 1) % TILES_BETWEEN_GUESSES
         tile.ahead.out_of_step = track.only_values and not track.rows
         if rank:  # which checked the order of its own samples
             if not ascends(times, checked, min(rank, check_stop)):
                 break
-            checked, first = max(checked, hint.rank), first + rows
+            checked, first = max(checked, hint.rank), stop
             continue
         # Checking just ahead of the search brings its samples into cache in one sweep.
         guess = hint[0]
@@ -294,7 +304,9 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
             if track.known:
                 keep_visible(walk)
             fill_matches(keys, walk, wide)
-        first += rows
+        if first < early:
+            hint.samples = guess.samples
+        first = stop
     if first < walk.stop or not ascends(times, checked, check_stop):
         walk.faults |= UNSORTED
 

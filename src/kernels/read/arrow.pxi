@@ -140,6 +140,16 @@ cdef bint has_no_views(const ArrowSchema* field) noexcept:
     return field.format[0] != b"v" and (not field.dictionary or has_no_views(field.dictionary))
 
 
+cpdef bint has_nul(list names) except -1:
+    cdef Py_ssize_t size
+    cdef const char* text
+    for name in names:
+        text = PyUnicode_AsUTF8AndSize(name, &size)
+        if memchr(text, 0, size):
+            return True
+    return False
+
+
 cdef int put_name(list names, index_t position, Text text, list earlier) except -1:
     cdef Py_ssize_t size
     cdef const char* known

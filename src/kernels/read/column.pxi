@@ -105,15 +105,18 @@ cdef class Column:
                                                         self.type.style)
         return self.known_native
 
+    @cython.final
+    cdef borrowed(self, dtype):
+        cdef Borrowed memory = Borrowed.__new__(Borrowed)
+        memory.owner, memory.values = self.owner, self.values
+        # NumPy first asks to write, which a memoryview refuses ten times faster.
+        return frombuffer(PyMemoryView_FromObject(memory), dtype)
+
     @property
     def data(self):
-        cdef Borrowed memory
         owner = self.owner
         if isinstance(owner, ArrowData):
-            memory = Borrowed.__new__(Borrowed)
-            memory.owner, memory.values = owner, self.values
-            # NumPy first asks to write, which a memoryview refuses ten times faster.
-            owner = frombuffer(memoryview(memory), self.type.dtype)
+            owner = self.borrowed(self.type.dtype)
         elif owner is not None and owner.ndim == 2:
             owner = owner[self.position]
         else:
@@ -127,7 +130,11 @@ cdef class Column:
         """The data as int64 or float64, or None unless the kernels can search it in place."""
         if self.type.kind < 0 or self.values.step != 1:
             return None
-        return self.data if self.type.kind == REAL_KEYS else self.data.view(WHOLE_DTYPE)
+        if self.type.kind == REAL_KEYS:
+            return self.data
+        if isinstance(self.owner, ArrowData):
+            return self.borrowed(WHOLE_DTYPE)
+        return self.data.view(WHOLE_DTYPE)
 
 
 cdef void copy_chunk(const ArrowArray* part, index_t stored, index_t width,
@@ -172,14 +179,6 @@ cdef bint blank_nulls(const ArrowArray* part, index_t width, uint64_t miss, char
     return memchr(flags, 1, count) != NULL
 
 
-cdef uint64_t miss_bits(object dtype) except? 1:
-    cdef Py_UCS4 kind = dtype.kind
-    cdef index_t width = dtype.itemsize
-    if kind == "f":
-        return 0x7E00 if width == 2 else 0x7FC00000 if width == 4 else 0x7FF8000000000000ULL
-    return <uint64_t>INT64_MIN if kind in "Mm" else 0
-
-
 @cython.final
 cdef class Format:
     cdef bytes text
@@ -187,17 +186,23 @@ cdef class Format:
     cdef index_t stored
 
 
+cdef class TableReader:
+    cdef Table table_of(self, item, on):
+        """One of the library's usual series as a table, or None if it is not usual after all."""
+        return None
+
+
 @cython.final
-cdef class ArrowReader:
+cdef class ArrowReader(TableReader):
     """Columns through the Arrow C interface, for a library that says what its formats are."""
-    cdef object library
+    cdef object library, names_of
     cdef dict formats
     cdef list recent  # by position, since the tables of a call tend to be alike
     cdef Readable readable  # which tables the library can safely export whole
 
-    def __cinit__(self, library, bint converts):
+    def __cinit__(self, library, names_of, bint converts):
         self.library, self.readable = library, is_plain if converts else has_no_views
-        self.formats, self.recent = {}, [None] * RECENT_FORMATS
+        self.formats, self.recent, self.names_of = {}, [None] * RECENT_FORMATS, names_of
 
     cdef Format format_of(self, const char* text, index_t child):
         cdef index_t place = child & (RECENT_FORMATS - 1)
@@ -241,7 +246,7 @@ cdef class ArrowReader:
     cdef int gather(self, Column column, ArrowData source, index_t child, index_t stored) except -1:
         cdef ColumnType type = column.type
         cdef index_t number, row = 0
-        cdef uint64_t miss = miss_bits(type.dtype)
+        cdef uint64_t miss = miss_bits(type.dtype.kind, WIDTHS[type.number])
         cdef bint has_nulls = False
         cdef ArrowArray part
         data, mask = np.empty(source.rows, type.dtype), None
@@ -267,17 +272,21 @@ cdef class ArrowReader:
         column.known_native = native
         return column
 
-    def table(self, native, on=None):
+    cdef Table table_of(self, item, on):
+        return self.table(item)
+
+    cpdef Table table(self, native):
         cdef Table table = Table.__new__(Table)
-        cdef ArrowData source = arrow_data(native, self.readable)
-        cdef index_t i, count = source.schema.n_children
-        table.library, table.origin, table.reader, table.source = self.library, native, self, source
-        table.names, table.columns = new_list(count), new_list(count)
-        for i in range(count):
-            put(table.names, i, source.schema.children[i].name.decode())
-        if source.unread:
-            table.source = None
+        # The interface's own names end at a NUL, and Polars panics on exporting such a one.
+        table.library, table.names = self.library, self.names_of(native)
+        cdef index_t i, count = len(table.names)
+        cdef ArrowData source = None if has_nul(table.names) else arrow_data(native, self.readable)
+        table.columns = new_list(count)
+        if source is None or source.unread:
             table.origin = [self.library.native_at(native, i) for i in range(count)]
+        else:
+            require(source.schema.n_children == count, "a name for each column")
+            table.origin, table.reader, table.source = native, self, source
         return table
 
 

@@ -13,6 +13,8 @@ cdef struct Exported:
     void* allocated[3]  # those of them that are its own
     PyObject* owner
 
+cdef Exported NOTHING_EXPORTED
+
 
 cdef void drop(PyObject* owner) noexcept with gil:
     Py_XDECREF(owner)
@@ -66,11 +68,12 @@ cdef void** pointers_to_new(index_t count, index_t width) except NULL:
     return pointers
 
 
-cdef int open_schema(ArrowSchema* schema, bytes format, bytes name, index_t children) except -1:
-    cdef char* text = <char*>zeroed(len(format) + len(name) + 1)
-    memcpy(text, <const char*>format, len(format))
-    memcpy(text + len(format) + 1, <const char*>name, len(name))
-    schema.format, schema.name, schema.flags = text, text + len(format) + 1, NULLABLE
+cdef int open_schema(ArrowSchema* schema, const char* format, const char* name,
+                     index_t children) except -1:
+    cdef size_t format_size = strlen(format) + 1, name_size = strlen(name) + 1
+    cdef char* text = <char*>memcpy(allocated(format_size + name_size), format, format_size)
+    schema.name = <char*>memcpy(text + format_size, name, name_size)
+    schema.format, schema.flags = text, NULLABLE
     schema.private_data, schema.release = text, release_schema
     if children:
         schema.children = <ArrowSchema**>pointers_to_new(children, sizeof(ArrowSchema))
@@ -79,7 +82,8 @@ cdef int open_schema(ArrowSchema* schema, bytes format, bytes name, index_t chil
 
 
 cdef Exported* open_array(ArrowArray* array, index_t rows, index_t children) except NULL:
-    cdef Exported* own = <Exported*>zeroed(sizeof(Exported))
+    cdef Exported* own = <Exported*>allocated(sizeof(Exported))
+    own[0] = NOTHING_EXPORTED
     array.length, array.buffers, array.n_buffers = rows, own.buffers, 1 if children else 2
     array.private_data, array.release = own, release_array
     if children:
@@ -135,21 +139,23 @@ cdef index_t pack_times(const int64_t* times, index_t count, uint8_t* bits) noex
     return total
 
 
-cdef Array row_of(list blocks, tuple slot, index_t rows) except *:
-    cdef Array found = NO_ARRAY
-    require(0 <= slot[0] < len(blocks) and describe(blocks[slot[0]], &found, slot[1]) == 2
-            and found.step == 1 and found.size == rows, "a contiguous column")
-    return found
-
-
+@cython.final
 cdef class Export:
     """Columns given as (format, slot of the values, slot of the miss flags or None)."""
-    cdef list names, columns, blocks
+    cdef list names, columns
+    cdef tuple arrays
+    cdef Block* blocks
     cdef index_t rows
 
-    def __init__(self, list names, list columns, list blocks, index_t rows):
+    def __cinit__(self, list names, list columns, list blocks, index_t rows):
         require(len(names) == len(columns) > 0, "a name for each column")
-        self.names, self.columns, self.blocks, self.rows = names, columns, blocks, rows
+        self.names, self.columns, self.arrays, self.rows = names, columns, tuple(blocks), rows
+        self.blocks = <Block*>allocated(len(self.arrays) * sizeof(Block))
+        for number, array in enumerate(self.arrays):
+            self.blocks[<index_t>number] = block_of(array)
+
+    def __dealloc__(self):
+        free(self.blocks)
 
     @property
     def formats(self):
@@ -161,31 +167,40 @@ cdef class Export:
         cdef index_t i, count = len(self.columns)
         capsules = open_struct(count, self.rows, &schema, &array)
         for i in range(count):
-            format, values, misses = self.columns[i]
-            open_schema(schema.children[i], format, (<str?>self.names[i]).encode(), 0)
+            format, values, misses = <tuple?>self.columns[i]
+            name = self.names[i]
+            open_schema(schema.children[i], format, PyUnicode_AsUTF8AndSize(name, NULL), 0)
             self.export(array.children[i], format, values, misses)
         return capsules
+
+    cdef const uint8_t* cells(self, tuple slot) except? NULL:
+        cdef index_t number, column
+        number, column = slot
+        require(0 <= number < len(self.arrays), "a block that exists")
+        cdef const Block* block = &self.blocks[number]
+        require(0 <= column < block.columns and block.rows == self.rows
+                and (block.step == 1 or block.rows < 2), "a contiguous column")
+        return <const uint8_t*>block.data + column * block.column_bytes
 
     cdef int export(self, ArrowArray* array, const char* format, tuple slot,
                     tuple misses) except -1:
         cdef index_t rows = self.rows, size = (rows + 7) // 8
-        cdef Array values = row_of(self.blocks, slot, rows)
+        cdef const uint8_t* values = self.cells(slot)
         cdef Exported* own = open_array(array, rows, 0)
         cdef const uint8_t* flags
         if format[0] == b"b":
-            own.buffers[1] = own.allocated[1] = zeroed(size)
-            pack_flags(<const uint8_t*>values.data, rows, 0, <uint8_t*>own.allocated[1])
+            own.buffers[1] = own.allocated[1] = allocated(size)
+            pack_flags(values, rows, 0, <uint8_t*>own.allocated[1])
         else:
-            own.buffers[1], own.owner = values.data, <PyObject*>self.blocks[slot[0]]
+            own.buffers[1], own.owner = values, <PyObject*>self.arrays[<index_t>slot[0]]
             Py_XINCREF(own.owner)
         if format[0] == b"t":
-            own.allocated[0] = zeroed(size)
-            array.null_count = pack_times(<const int64_t*>values.data, rows,
-                                          <uint8_t*>own.allocated[0])
+            own.allocated[0] = allocated(size)
+            array.null_count = pack_times(<const int64_t*>values, rows, <uint8_t*>own.allocated[0])
         elif misses is not None:
-            flags = <const uint8_t*>row_of(self.blocks, misses, rows).data
+            flags = self.cells(misses)
             if memchr(flags, 1, rows):
-                own.allocated[0] = zeroed(size)
+                own.allocated[0] = allocated(size)
                 array.null_count = pack_flags(flags, rows, 0xFF, <uint8_t*>own.allocated[0])
         own.buffers[0] = own.allocated[0] if array.null_count else NULL
         return 0

@@ -203,17 +203,20 @@ cdef class Series:
         return found
 
 
-def read_each(kind, list items, bint named, segment, common, rule_for, readers, source_class):
-    """A `kind` of Series for each key and item, and the distinct rules of all but the first."""
+def read_each(kind, items, bint named, segment, common, rule_for, readers, source_class):
+    """A `kind` of Series for each item of a list or dict, and the rules of all but the first."""
     cdef Series series = None, previous = None
-    cdef tuple pair
+    cdef TableReader reader = None
+    cdef bint keyed = type(items) is dict
+    items = items.copy()  # which no other thread can change
+    cdef list keys = list(items) if keyed else None
     cdef list found = []
     cdef bint picks_columns = False
     cdef dict rules = {}
-    read_class = reader = rule = on = options = own_rule = None
+    read_class = rule = on = options = own_rule = None
     try:
-        for pair in items:
-            key, item = pair
+        for item in <list?>(list(items.values()) if keyed else items):
+            key = keys[len(found)] if keyed else len(found)
             series = kind()
             series.key, series.named, series.segment, series.rule = key, named, segment, common
             if type(item) is not read_class and isinstance(item, source_class):
@@ -225,9 +228,9 @@ def read_each(kind, list items, bint named, segment, common, rule_for, readers, 
             if series.rule is not rule:
                 rule, previous = series.rule, None
                 on, picks_columns = rule.on, rule.picks_columns
-            series.table = reader(item, on)
+            series.table = reader.table_of(item, on) if reader is not None else None
             if series.table is None:
-                series.table = readers[None](item, on)
+                series.table = readers.any_table(item, on)
             series.read(on, picks_columns, previous)
             if found and (previous is None or len(found) == 1):
                 rules[rule] = None

@@ -4,6 +4,9 @@
 cdef enum:
     BARE, WRAPPED, TEMPORAL, MASKED, ARROW_BACKED, ARROW_TEXT, OTHER
 
+cdef enum:
+    MOST_NAMES = 1 << 14  # that are remembered
+
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void*)
 
@@ -107,16 +110,45 @@ cdef list names_in(object header, list earlier):
 
 
 @cython.final
-cdef class PandasReader:
+cdef class Headers:
+    """The names in headers that Arrow holds, which cannot change.
+
+    Slices, selections and copies of a frame all share its header, so it is read once.
+    """
+    cdef dict known  # by address: a weak reference, and the names
+    cdef list latest
+    cdef index_t count
+
+    def __cinit__(self):
+        self.forget()
+
+    cpdef forget(self):
+        self.known, self.latest, self.count = {}, [], 0
+
+    cdef list names(self, header, texts):
+        address = <size_t><void*>texts
+        cdef tuple found = self.known.get(address)
+        if found is not None and found[0]() is texts:
+            return found[1]
+        cdef list names = names_in(texts, self.latest) or header.tolist()
+        if self.count > MOST_NAMES:
+            self.forget()
+        self.known[address], self.latest = (PyWeakref_NewRef(texts, None), names), names
+        self.count += len(names) + 1
+        return names
+
+
+@cython.final
+cdef class PandasReader(TableReader):
     """pandas tables, and NumPy arrays. Only with `private` does it reach into pandas, for speed."""
-    cdef object library, plain_index, range_index, timed_indexes, zoned_dtype
+    cdef object library, frame_class, plain_index, range_index, timed_indexes, zoned_dtype
     cdef public bint private
     cdef ArrowReader arrow
     cdef dict types, layouts
-    cdef tuple last_header  # as Arrow holds it, which cannot change, and its names
+    cdef readonly Headers headers
 
     def __init__(self, library, pandas, bint private):
-        self.library, self.private, self.types, self.last_header = library, private, {}, (None, [])
+        self.library, self.private, self.types, self.headers = library, private, {}, Headers()
         arrays = pandas.arrays
         self.layouts = {
             arrays.NumpyExtensionArray: WRAPPED,
@@ -129,7 +161,7 @@ cdef class PandasReader:
             arrays.ArrowStringArray: ARROW_TEXT,
         }
         self.plain_index, self.range_index = pandas.Index, pandas.RangeIndex
-        self.zoned_dtype = pandas.DatetimeTZDtype
+        self.frame_class, self.zoned_dtype = pandas.DataFrame, pandas.DatetimeTZDtype
         self.timed_indexes = {pandas.DatetimeIndex, pandas.TimedeltaIndex}
 
     cdef Column ordinary(self, object values, index_t row):
@@ -234,18 +266,19 @@ cdef class PandasReader:
         values = header._data if self.private and type(header) is self.plain_index else None
         if self.layouts.get(type(values)) != ARROW_TEXT:
             return header.tolist()
-        cdef tuple last = self.last_header
-        texts = values._pa_array
-        if last[0] is not texts:  # frames that were cut from one share its header
-            last = self.last_header = texts, names_in(texts, last[1]) or header.tolist()
-        return <list>last[1]
+        return self.headers.names(header, values._pa_array)
 
-    def frame(self, frame, on=None):
+    cdef Table table_of(self, item, on):
+        if type(item) is self.frame_class:
+            return self.frame(item)
+        return self.pair(item, on) if type(item) is tuple else self.series(item)
+
+    cpdef Table frame(self, frame):
         cdef Table table = Table.__new__(Table)
         self.read_blocks(table, frame)
         return table
 
-    def series(self, series, on=None):
+    cpdef Table series(self, series):
         """None if it has the default index, which holds no times."""
         cdef Table table = Table.__new__(Table)
         name = series._name if self.private else series.name
@@ -253,7 +286,7 @@ cdef class PandasReader:
         self.read_blocks(table, series)
         return None if type(table.index) is self.range_index and table.index.name is None else table
 
-    def pair(self, pair, on):
+    cdef Table pair(self, tuple pair, on):
         """`(times, values)`, whose times get the name `on`."""
         cdef Column times = None, values = None
         if len(pair) == 2 and type(pair[0]) is ndarray and type(pair[1]) is ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 
 from .. import _kernels
 from .._errors import AlignError, Option
+from .._kernels import has_nul
 from .._machine import check_result_fits, in_bulk, threads_for
 from .._tables import Block, Native
 from .._tables.frames import masked_arrays, row_numbers
@@ -96,7 +97,7 @@ class Result(_kernels.Result):
     ) -> Any:
         """The result in its library, with `more` columns after the planned ones."""
         layout, library = self.layout, self.layout.library
-        if library.arrow_based and len(layout.exported) == len(names):
+        if library.arrow_based and len(layout.exported) == len(names) and not has_nul(names):
             return library.from_export(
                 _kernels.Export(names, layout.exported, self.blocks, self.rows)
             )

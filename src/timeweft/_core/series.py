@@ -165,24 +165,29 @@ def _no_column(table: Table, name: Hashable, option: str) -> AlignError:
     return AlignError("it has no ", ColumnName(name), f"; it has {found}.", *advice)
 
 
-def named_items(argument: Any, what: str) -> tuple[list[tuple[Hashable, Any]], bool]:
-    """The items of a list or dict with their positions or keys, and whether it was a dict."""
-    items: list[tuple[Hashable, Any]]
-    if type(argument) is list:
-        items, named = list(enumerate(argument)), False
-    elif type(argument) is dict or isinstance(argument, Mapping):
-        items, named = list(argument.items()), True
+def list_or_dict(argument: Any, what: str) -> list[Any] | dict[Hashable, Any]:
+    items: list[Any] | dict[Hashable, Any]
+    if type(argument) is list or type(argument) is dict:
+        items = argument
+    elif isinstance(argument, Mapping):
+        items = dict(argument.items())
     elif (
         isinstance(argument, Iterable)
         and not isinstance(argument, str | pd.Series | set)
         and table_library(argument) is None
     ):
-        items, named = list(enumerate(argument)), False
+        items = list(argument)
     else:
         raise AlignError(f"{what} must be a list or a dict, not {type(argument).__name__}.")
     if not items:
         raise AlignError(f"{what} is empty. Pass at least one.")
-    return items, named
+    return items
+
+
+def named_items(argument: Any, what: str) -> tuple[list[tuple[Hashable, Any]], bool]:
+    """The items of a list or dict with their positions or keys, and whether it was a dict."""
+    items = list_or_dict(argument, what)
+    return list(items.items() if type(items) is dict else enumerate(items)), type(items) is dict
 
 
 def read_series(
@@ -191,11 +196,9 @@ def read_series(
     first_is_axis: bool,
     segment: tuple[Hashable, ...] = (),
 ) -> list[Series]:
-    items, named = named_items(
-        argument, f"series of segment {segment[0]!r}" if segment else "series"
-    )
+    items = list_or_dict(argument, f"series of segment {segment[0]!r}" if segment else "series")
     found, rules = _kernels.read_each(
-        Series, items, named, segment, options.rule, options.rule_for, READERS, Source
+        Series, items, type(items) is dict, segment, options.rule, options.rule_for, READERS, Source
     )
     if not options.passed(found[0].rule, rules, first_is_axis):
         options.check_use([(one.rule, one.label) for one in found], first_is_axis)
@@ -210,4 +213,4 @@ def read_alone(
     segment: tuple[Hashable, ...] | None = None,
 ) -> Series:
     """One table under a known rule. Without a `segment`, messages call it by its `key` alone."""
-    return _kernels.read_each(Series, [(key, data)], named, segment, rule, None, READERS, ())[0][0]
+    return _kernels.read_each(Series, {key: data}, named, segment, rule, None, READERS, ())[0][0]

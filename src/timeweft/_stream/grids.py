@@ -197,8 +197,7 @@ class SharedColumns:
         return read.library.table(read.names, natives, [], read.index)
 
     def _find(self, table: Any) -> tuple[Table, list[int]]:
-        read = READERS[None](table, None)
-        assert read is not None
+        read = READERS.any_table(table, None)
         names = map(str, self.names) if read.library.arrow_based else self.names
         return read, list(map(read.names.index, names))
 

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import AlignError
-from .._kernels import Column, Table
+from .._kernels import Column, TableReader, Table
 from .._time.units import Array, arange
 from .base import Block, Library, Native, is_blank, type_name
 from .formats import ArrowBased
@@ -169,25 +169,18 @@ def _read_indexed(series: pd.Series) -> Table:
     return table
 
 
-class _Readers(dict[type | None, Callable[[Any, Hashable], Table | None]]):
-    """By a series' class, the quickest way to its table. Where that fails, None has one."""
+class _Readers(dict[type, TableReader | None]):
+    """By a series' class, the compiled reader that takes it as it is, if one does."""
 
-    def __missing__(self, kind: type) -> Callable[[Any, Hashable], Table | None]:
+    any_table = staticmethod(_read_series)
+
+    def __missing__(self, kind: type) -> TableReader | None:
         libraries = {"polars.DataFrame": _polars_library, "pyarrow.Table": _arrow_library}
         library = libraries.get(f"{kind.__module__.partition('.')[0]}.{kind.__name__}")
-        if library is None:
-            return _read_series
-        return self.setdefault(kind, library().reader.table)
+        return None if library is None else self.setdefault(kind, library().reader)
 
 
-READERS = _Readers(
-    {
-        None: _read_series,
-        pd.DataFrame: PANDAS.reader.frame,
-        pd.Series: PANDAS.reader.series,
-        tuple: PANDAS.reader.pair,
-    }
-)
+READERS = _Readers(dict.fromkeys([pd.DataFrame, pd.Series, tuple], PANDAS.reader))
 
 
 def _read_pair(times: Any, values: Any, on: Hashable) -> Table:

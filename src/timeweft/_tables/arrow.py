@@ -341,4 +341,4 @@ class Arrow(ArrowBased):
         return pa.table([natives[i] for i in range(len(names))], names=list(map(str, names)))
 
 
-LIBRARY = Arrow(converts=False)
+LIBRARY = Arrow(names="schema.names", converts=False)

@@ -1,6 +1,7 @@
 """What pyarrow and Polars share: the format strings of the Arrow C interface."""
 
 from collections.abc import Hashable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ DATE64 = "date64"
 
 
 class ArrowBased(Library):
-    def __init__(self, *, converts: bool) -> None:
-        self.reader = ArrowReader(self, converts)
+    def __init__(self, *, names: str, converts: bool) -> None:
+        """`names` is the attribute that has a table's column names."""
+        self.reader = ArrowReader(self, attrgetter(names), converts)
 
     def read(self, table: Any, on: Hashable = None) -> Table:
         return self.reader.table(self.in_memory(table))

@@ -31,6 +31,8 @@ class Polars(ArrowBased):
         return origin.to_series(position)
 
     def column(self, native: Native) -> Column:
+        if "\0" in native.name:  # which Polars cannot export
+            native = native.alias("")
         dtype = native.dtype
         fixed = dtype.is_numeric() or dtype.is_temporal() or type(dtype) is pl.Boolean
         if not fixed:
@@ -195,4 +197,4 @@ def _zone_name(zone: Any) -> str:
     return str(pa.timestamp("s", zone).tz)
 
 
-LIBRARY = Polars(converts=True)
+LIBRARY = Polars(names="columns", converts=True)
