@@ -67,7 +67,7 @@ cdef inline index_t rank_soon(side_t* side, key_t key, const key_t* times,
 cdef inline index_t rank_near(side_t* side, key_t key, const key_t* times, index_t low,
                               index_t high, index_t hint) noexcept nogil:
     """`bisect` for a rank that is probably at `hint` or soon after."""
-    if low < hint <= high and passed(side, times[hint - 1], key):
+    if hint == low or (low < hint <= high and passed(side, times[hint - 1], key)):
         return rank_soon(side, key, times, hint, high)
     return bisect(side, key, times, low, high)
 

@@ -400,7 +400,9 @@ cdef void walk_tracks(const key_t* keys, Walk* walk, const Track* tracks, index_
     cdef index_t i, half, largest = 0
     for i in range(count):
         ranks[i] = 0
-        sizes[i] = tracks[i].size if tracks[i].starts == NULL and walk.start < walk.stop else 0
+        # A walk that checks the order reads the first samples in any case.
+        sizes[i] = 0 if tracks[i].starts or walk.start == walk.stop or (
+            tracks[i].unchecked and walk.start == 0) else tracks[i].size
         largest = max(largest, sizes[i])
     while largest > 1:
         for i in range(count):

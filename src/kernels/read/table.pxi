@@ -72,7 +72,7 @@ cdef class Table:
             return column
         if self.source is None:
             native = self.origin[position]
-            if self.pandas is not None and self.pandas.layouts.get(type(native)) == ARROW_BACKED:
+            if self.pandas is not None and self.pandas.layout_of(native) == ARROW_BACKED:
                 column = self.pandas.arrow_backed(native)
             else:
                 column = self.library.column(native)
@@ -164,10 +164,14 @@ cdef class PandasReader(TableReader):
         self.frame_class, self.zoned_dtype = pandas.DataFrame, pandas.DatetimeTZDtype
         self.timed_indexes = {pandas.DatetimeIndex, pandas.TimedeltaIndex}
 
+    cdef inline int layout_of(self, values) except -1:
+        cdef PyObject* layout = PyDict_GetItem(self.layouts, type(values))
+        return <object>layout if layout else OTHER
+
     cdef Column ordinary(self, object values, index_t row):
         """An array, or a row of a block, if the kernels can read it as it is. Else None."""
         cdef int layout = BARE if type(values) is ndarray else (
-            self.layouts.get(type(values), OTHER) if self.private else OTHER)
+            self.layout_of(values) if self.private else OTHER)
         cdef Array flags = NO_ARRAY
         data, zone, dtype = values, None, None
         if layout == WRAPPED:
@@ -264,7 +268,7 @@ cdef class PandasReader(TableReader):
 
     cpdef list names(self, header):
         values = header._data if self.private and type(header) is self.plain_index else None
-        if self.layouts.get(type(values)) != ARROW_TEXT:
+        if self.layout_of(values) != ARROW_TEXT:
             return header.tolist()
         return self.headers.names(header, values._pa_array)
 
