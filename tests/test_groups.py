@@ -129,3 +129,64 @@ def test_each_series_has_its_columns_in_its_own_order(picked):
     }
     found = as_lists(tw.align(series, pd.DataFrame({"time": [1], "g": [8]}), by="g"))
     assert [found[n if picked else f"{n}_v"] for n in series] == [[2]] * len(orders)
+
+
+CATEGORIES = pd.CategoricalDtype([*"4130"])
+KEYS = {
+    "integers": lambda keys: keys,
+    "floats": lambda keys: np.where(keys == 2, np.nan, keys / 2),
+    "text": lambda keys: keys.astype(str),
+    "objects": lambda keys: pd.Series([f"key {key}" for key in keys], dtype=object),
+    "python text": lambda keys: pd.array(keys.astype(str), "string[python]"),
+    "nullable": lambda keys: pd.array([key or None for key in keys], "UInt64"),
+    "shared categories": lambda keys: pd.Categorical.from_codes(keys - 1, dtype=CATEGORIES),
+    "own categories": lambda keys: pd.Categorical(keys.astype(str)),
+}
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.parametrize("unit", [1, 0.5])
+def test_many_short_series_match_as_each_does_alone(rng, library, kind, unit):
+    def table(rows, name):
+        times, keys = np.sort(rng.integers(0, 30, rows)) * unit, rng.integers(0, 5, rows)
+        order = np.argsort(keys, kind="stable") if rng.random() < 0.5 else np.arange(rows)
+        columns = {"time": times[order], "g": KEYS[kind](keys[order]), name: rng.random(rows)}
+        return library(pd.DataFrame(columns))
+
+    series = [table(rows, f"v{n}") for n, rows in enumerate([9, 1, 40, 1100, 7, 3, 25])]
+    found = tw.align(series, "union", by="g")
+    axis = found.select(["g", "time"]) if library is pa.table else found[["g", "time"]]
+    together = as_lists(found)
+    for number, one in enumerate(series):
+        assert together[f"v{number}"] == as_lists(tw.align([one], axis, by="g"))[f"v{number}"]
+
+
+def test_short_series_with_thousands_of_groups(rng):
+    keys = [rng.permutation(6000)[:900] for _ in range(7)]
+    series = {n: pd.DataFrame({"time": 1, "g": own, "v": own + 0.5}) for n, own in enumerate(keys)}
+    found = tw.align(series, "union", by="g")
+    for number, own in enumerate(keys):
+        assert found[number].equals((found.g + 0.5).where(found.g.isin(own)))
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        ([1.0, 5.0, 0.0], "series 'b' is not sorted"),
+        ([1.0, np.nan, 2.0], "series 'b' has a null time"),
+        (pd.to_datetime([1, None, 2]), "series 'b' has a null time"),
+    ],
+)
+def test_the_first_bad_one_of_many_short_series_is_named(times, message):
+    bad = pd.DataFrame({"time": times, "g": [1, 2, 1], "v": 1.0})
+    good = bad.assign(time=bad.time[0])
+    with pytest.raises(tw.AlignError, match=message):
+        tw.align({"a": good, "b": bad, "c": good, "d": bad[::-1]}, "union", by="g")
+
+
+def test_keys_that_cannot_match_are_refused_among_many_series():
+    keys = [pd.Series([key], dtype=object) for key in ("1", "2", 1, "1")]
+    series = {n: pd.DataFrame({"time": 1, "g": own, "v": 1.0}) for n, own in enumerate(keys)}
+    with pytest.raises(tw.AlignError, match="series 0 are text but those of series 2 are numbers"):
+        tw.align(series, "union", by="g")

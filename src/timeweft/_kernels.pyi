@@ -15,7 +15,6 @@ from ._time.margin import Margin
 from ._time.times import Times, TimeType
 
 _Array: TypeAlias = NDArray[Any]
-_Stretches: TypeAlias = tuple[_Array, _Array, _Array]
 _S = TypeVar("_S", bound=Series)
 
 # base
@@ -285,9 +284,12 @@ def recode(codes: _Array, replacements: _Array, threads: int) -> None: ...
 def partition(
     codes: _Array, groups: int, columns: list[Any], threads: int
 ) -> tuple[_Array, list[_Array]]: ...
+def group_short_ones(
+    series: list[_S], groups: int, needs_no_more: Callable[[Rule, TimeType], bool]
+) -> list[_S]: ...
 def sort_times(keys: _Array) -> tuple[_Array, _Array]: ...
 def merge_all(
-    lists: list[_Stretches], order: _Array | None, threads: int
+    samples: list[Samples], order: _Array | None, threads: int
 ) -> tuple[_Array, _Array]: ...
 
 # live

@@ -266,16 +266,20 @@ cdef class Encoder(Work):
         return 0
 
 
+cdef Array bits_of(source) except *:
+    return (<Column>source).values if isinstance(source, Column) else strided(source)
+
+
 def encode(list columns, int threads):
-    """Each row's int32 code and each code's first row, through arrays' bits or Arrow texts."""
+    """Each row's int32 code and each code's first row, for arrays, Columns or Arrow texts."""
     cdef Encoder encoder = Encoder()
     cdef ArrowData text
     cdef index_t i, rows = 0
-    cdef bint arrays = isinstance(columns[0], np.ndarray)
+    cdef bint arrays = isinstance(columns[0], (Column, ndarray))
     # The table points into every text, so all are held until the end.
     sources = list(columns) if arrays else [arrow_data(column) for column in columns]
     for source in sources:
-        rows += strided(source).size if arrays else (<ArrowData>source).rows
+        rows += bits_of(source).size if arrays else (<ArrowData>source).rows
     codes = np.empty(rows, np.int32)
     encoder.codes = <int32_t*>items(codes, 4, 0)
     encoder.near_count = min(2 * rows, MOST_NEAR) if arrays else 0
@@ -284,7 +288,7 @@ def encode(list columns, int threads):
         raise MemoryError()
     for source in sources:
         if arrays:
-            encoder.bits = strided(source)
+            encoder.bits = bits_of(source)
             require(encoder.bits.width in (1, 2, 4, 8), "fixed-width values")
             if encoder.count == 0:
                 encoder.load(0, min(encoder.bits.size, 1), &encoder.near_start)

@@ -82,22 +82,27 @@ cdef class Round(Work):
         return keys, bounds
 
 
-def merge_all(list lists, order, int threads):
-    """The distinct keys of some (keys, starts, stops), and how many each group has.
+def merge_all(list samples, order, int threads):
+    """The distinct keys of some Samples, and how many each group has.
 
-    The groups come in their `order`, which must not repeat one, or else as they are.
+    The groups come in their `order`, which must not repeat one. Without it, all are one group.
     """
     cdef Round work = Round()
-    cdef index_t i, pairs, count = max(len(lists), 2)  # one still has duplicates to lose
+    cdef Samples own = samples[0]
+    cdef index_t i, pairs, zero = 0, count = max(len(samples), 2)  # one still has repeats to lose
     storage = empty(2 * count * sizeof(Stretches) // 8, INDEX_DTYPE)
     work.sides = <Stretches*>indices(storage, 0)
     work.merged = work.sides + count
-    work.groups, work.real = len(lists[0][1]), has_real_keys(lists[0][0])
+    work.groups, work.real = 1 if order is None else own.groups, own.kind == REAL_KEYS
+    dtype, held = own.keys.dtype, []
     for i in range(count):
-        keys, starts, stops = lists[i % len(lists)]
-        work.sides[i] = Stretches(items(keys, 8, 0), indices(starts, work.groups),
-                                  indices(stops, work.groups), len(keys))
-    dtype, held = keys.dtype, []
+        own = samples[i % len(samples)]
+        require(own.kind == (REAL_KEYS if work.real else WHOLE_KEYS), "one kind of 64-bit key")
+        work.sides[i] = Stretches(own.times.data, &zero, &own.times.size, own.times.size)
+        if order is not None:
+            require(own.starts is not None and own.stops is not None, "a stretch for each group")
+            work.sides[i].starts = indices(own.starts, work.groups)
+            work.sides[i].stops = indices(own.stops, work.groups)
     while count > 2:
         pairs = count // 2
         arrays = work.play(pairs, dtype, threads)

@@ -34,13 +34,22 @@ cdef class Samples:
         return self.array
 
 
+cdef inline bint may_be_null(const key_t* key) noexcept:
+    if key_t is double:
+        return isnan(key[0])
+    elif key_t is int64_t:
+        return key[0] == INT64_MIN
+    else:
+        return False
+
+
 cdef Samples samples_in_place(Column times):
     """None unless the kernels can search the column as it is, and checking it finds any null."""
     cdef Array keys = times.values
     if times.type.kind < 0 or keys.step != 1:
         return None
-    if keys.size and (isnan((<double*>keys.data)[0]) if times.type.kind == REAL_KEYS
-                      else (<int64_t*>keys.data)[0] == INT64_MIN):
+    if keys.size and (may_be_null(<const double*>keys.data) if times.type.kind == REAL_KEYS
+                      else may_be_null(<const int64_t*>keys.data)):
         return None
     cdef Samples samples = Samples.__new__(Samples)
     samples.times, samples.kind, samples.column = keys, times.type.kind, times
@@ -116,13 +125,15 @@ cdef class Series:
 
     @cython.final
     cdef bint is_laid_out_as(self, Series other, bint picks_columns) except -1:
+        cdef index_t i, position
         if other.time_position != self.time_position or other.width != self.width:
             return False
         if not picks_columns:
             return True
         if other.keys_in_index or other.known is not None:
             return False
-        for position in other.key_positions[1:]:
+        for i in range(1, len(other.key_positions)):
+            position = other.key_positions[i]
             if self.key_position(other.table.names[position]) != position:
                 return False
         return self.rule.columns is None or other.table.names == self.table.names
@@ -136,7 +147,8 @@ cdef class Series:
         if previous is not None and self.is_laid_out_as(previous, picks_columns):
             self.key_positions, self.positions = previous.key_positions, previous.positions
             if picks_columns:
-                self.by = [table.column(position) for position in self.key_positions[1:]]
+                self.by = [table.column(self.key_positions[i])
+                           for i in range(1, len(self.key_positions))]
         else:
             self.key_positions = [key] if key >= 0 else []
             if picks_columns:

@@ -1,7 +1,6 @@
 """Splitting `(time, name, value)` rows into series."""
 
 from collections.abc import Hashable, Iterable
-from functools import partial
 from itertools import pairwise, starmap
 from typing import Any
 
@@ -67,7 +66,7 @@ def from_long(
         raise error.about("the long table") from None
 
     codes, labels = factorize(tags, None)
-    if not all(isinstance(label, Hashable) for label in labels):
+    if not all(issubclass(kind, Hashable) for kind in set(map(type, labels))):
         raise AlignError(f"column {name!r} of the long table holds lists or the like, not names.")
     if names is None:
         if None in labels:
@@ -101,8 +100,10 @@ def from_long(
 
     pieces = starmap(slice, pairwise(bounds.tolist()))
     # Slicing one table is far quicker than making many, but gives them all its types.
-    cut = table_of if mixed else partial(library.sliced, table_of(slice(0, len(codes))))
-    return in_bulk(len(wanted), dict, zip(wanted, map(cut, pieces)))
+    tables = (
+        map(table_of, pieces) if mixed else library.slices(table_of(slice(0, len(codes))), pieces)
+    )
+    return in_bulk(len(wanted), dict, zip(wanted, tables))
 
 
 def _own_type(objects: Array) -> Native:

@@ -27,13 +27,25 @@ class Segment(NamedTuple):
     series: list[Series]
 
 
+class _Labels(Sequence[object]):
+    """The tables' names, which are made only for a message."""
+
+    def __init__(self, tables: Sequence[Series | Axis]) -> None:
+        self._tables = tables
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._tables[number].label
+
+
 def _encode(keyed: Sequence[Series | Axis], options: Options) -> int:
     """Give codes to those of the tables that have `by` columns, and return the number of groups."""
     grouped = [table for table in keyed if table.by]
     if not grouped:
         return 0
-    owners = [table.label for table in grouped]
-    found, groups = encode_groups([table.by for table in grouped], owners, options.threads)
+    found, groups = encode_groups([own.by for own in grouped], _Labels(grouped), options.threads)
     for table, codes in zip(grouped, found):
         table.codes = codes
     return groups

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import AlignError, Option
-from .._tables import Column, Library, Native, is_blank, type_name
+from .._tables import Column, Library, Native, exact_type, is_blank
 from .._tables.values import labels
 from .._time.units import NAT, Array, arange
 from .groups import ascending, first_rows, group_labels, holds_integers, same_unit
@@ -49,6 +49,7 @@ class GroupList:
         return [
             label
             for series, rows in self.holders
+            if len(rows)
             for label in group_labels(series.by, rows, shown=shown)
         ]
 
@@ -114,14 +115,6 @@ def _first_rows(series: Series, codes: Array, threads: int | None) -> Array:
     return np.sort(starts if samples.rows is None else samples.rows[starts], kind="stable")
 
 
-def _exact_type(key: Column) -> Hashable:
-    """What tells a key's type from another's. Categories may differ where their names do not."""
-    if key.type.dtype is not None:
-        return key.type
-    name = type_name(key)
-    return id(key) if name.lower().startswith(("cat", "dict", "enum")) else (key.library, name)
-
-
 def list_groups(series: Sequence[Series], count: int, threads: int | None) -> GroupList:
     """The groups of those series that have codes."""
     seen, unseen, none = np.zeros(count, bool), count, np.empty(0, np.intp)
@@ -134,7 +127,7 @@ def list_groups(series: Sequence[Series], count: int, threads: int | None) -> Gr
                 rows = rows[~seen[codes[rows]]]
                 seen[codes[rows]] = True
                 unseen -= len(rows)
-            types = tuple(map(_exact_type, one.by))
+            types = tuple(map(exact_type, one.by))
             if len(rows) or types not in known_types:  # the keys' type must hold those of all
                 known_types.add(types)
                 holders.append((one, rows))

@@ -11,9 +11,11 @@ import numpy as np
 from .. import _kernels
 from .._errors import AlignError, Option
 from .._machine import threads_for
-from .._tables import Column, type_name
-from .._tables.values import comparable, labels, shown_labels
+from .._tables import Column, exact_type
+from .._tables.values import comparable, join_columns, labels, shown_labels
 from .._time.units import Array, arange, in_unit, tick_of
+
+SHORT_COLUMN = 4096
 
 
 def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
@@ -83,31 +85,46 @@ def same_unit(columns: Sequence[Column]) -> list[Array] | None:
         return None
 
 
-def _equal_by_bytes(columns: Sequence[Column]) -> list[Any] | None:
-    """The columns for one kernel table, if they are all integers or all one type of Arrow text."""
-    arrays = [column.data for column in columns if column.data is not None]
-    if all(map(holds_integers, columns)):
-        alike = len({array.dtype for array in arrays}) == 1
-        return arrays if alike else [array.astype(np.int64, copy=False) for array in arrays]
-    if (instants := same_unit(columns)) is not None:
-        return instants
-    if arrays or len({type_name(column) for column in columns}) > 1:
+def _as_integers(columns: Sequence[Column]) -> list[Any] | None:
+    """The columns for one kernel table, if they are all integers or all times."""
+    kinds = {column.type: column for column in columns}
+    integers = all(map(holds_integers, kinds.values()))
+    if integers and len({type.dtype for type in kinds}) == 1:
+        return list(columns)
+    if integers:
+        return [np.asarray(column.data, np.int64) for column in columns]
+    return same_unit(columns)
+
+
+def _encode_by_bytes(sources: list[Any], threads: int | None) -> tuple[list[Array], int]:
+    joint, firsts = _kernels.encode(sources, threads_for(sum(map(len, sources)), threads))
+    return _split(joint, sources), len(firsts)
+
+
+def _encode_one_type(
+    columns: Sequence[Column], threads: int | None
+) -> tuple[list[Array], int] | None:
+    """For Arrow text, or for many short columns, whose labels are best looked up all at once."""
+    library, first = columns[0].library, columns[0]
+    sample = library.encodable(first.native[:0]) if first.type.dtype is None else None
+    if hasattr(sample, "__arrow_c_stream__"):
+        return _encode_by_bytes([library.encodable(column.native) for column in columns], threads)
+    if len(columns) < 3 or sum(map(len, columns)) > SHORT_COLUMN * len(columns):
         return None
-    texts = []
-    for column in columns:
-        texts.append(column.library.encodable(column.native))
-        if not hasattr(texts[-1], "__arrow_c_stream__"):
-            return None
-    return texts
+    codes, found = factorize(join_columns(columns), threads)
+    if len(_kinds(found)) > 1:  # which may be an error, of one column beside another
+        return None
+    known: dict[Any, int] = {}
+    return _split(recode(codes, _encode_objects(found, known), threads), columns), len(known)
 
 
 def _encode_key(
     columns: Sequence[Column], owners: Sequence[object], threads: int | None
 ) -> tuple[list[Array], int]:
-    sources = _equal_by_bytes(columns)
-    if sources is not None:
-        joint, firsts = _kernels.encode(sources, threads_for(sum(map(len, sources)), threads))
-        return _split(joint, sources), len(firsts)
+    if (sources := _as_integers(columns)) is not None:
+        return _encode_by_bytes(sources, threads)
+    if len(set(map(exact_type, columns))) == 1 and (encoded := _encode_one_type(columns, threads)):
+        return encoded
     known: dict[Any, int] = {}
     local, found = map(list, zip(*(factorize(column, threads) for column in columns)))
     check_alike(found, owners)
@@ -142,11 +159,11 @@ def encode_groups(
     tables: Sequence[Sequence[Column]], owners: Sequence[object], threads: int | None
 ) -> tuple[list[Array], int]:
     """Each table's int32 group codes, and how many groups there are. `owners` name the tables."""
-    for columns, owner in zip(tables, owners):
-        if len(columns) != len(tables[0]):
+    for number, count in enumerate(map(len, tables)):
+        if count != len(tables[0]):
             raise AlignError(
                 *(owners[0], f" has {len(tables[0])} ", Option("by"), " columns but "),
-                *(owner, f" has {len(columns)}."),
+                *(owners[number], f" has {count}."),
             )
     keys = [_encode_key(columns, owners, threads) for columns in zip(*tables)]
     codes, count = keys[0]

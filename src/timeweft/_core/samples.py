@@ -33,11 +33,20 @@ def arrange(
     With `check_later` the kernels check the order as they go, which needs an axis of one piece.
     For an axis that ascends throughout, groups may stay interleaved.
     """
-    if left := _kernels.unarranged(series, check_later, threads_for, threads):
+    left = _kernels.unarranged(series, check_later, threads_for, threads)
+    if groups and len(left) > 1:
+        suits = functools.partial(_needs_stretches, ascending_axis)
+        left = _kernels.group_short_ones(left, groups, suits)
+    if left:
         arrange_one = functools.partial(_arrange, groups, threads, check_later, ascending_axis)
         # One thread sorts a series, so several are sorted side by side.
         sorting = sum(len(one.times.keys) for one in left if one.rule.sort)
         take_each(arrange_one, left, sorting // len(left), threads)
+
+
+def _needs_stretches(axis: TimeType | None, rule: Rule, type: TimeType) -> bool:
+    """Whether such a series is arranged once each of its groups is a stretch that ascends."""
+    return not (rule.rearranges or (axis is not None and _can_interleave(rule, type, axis)))
 
 
 def _arrange(

@@ -10,6 +10,7 @@ from .._core.axis import rows_of_column
 from .._core.groups import encode_groups, first_rows
 from .._core.series import Series
 from .._tables import Column
+from .._tables.values import join_columns
 from .._time.times import Times, join_times
 from .._time.units import Array, arange
 
@@ -84,12 +85,3 @@ def join(batches: Sequence[Batch]) -> Batch:
         None if first.index is None else first.index.append([b.index for b in batches[1:]]),
         None if first.known is None else join_times([b.known for b in batches if b.known]),
     )
-
-
-def join_columns(columns: Sequence[Column]) -> Column:
-    library, type = columns[0].library, columns[0].type
-    if type.dtype is not None and not type.has_nulls and all(c.type is type for c in columns):
-        parts: list[Any] = [column.data for column in columns]
-        return Column(library, None, np.concatenate(parts), None, type.zone, type.style)
-    natives = [column.native for column in columns]
-    return library.column(library.concat(natives))

@@ -14,13 +14,14 @@ from .._core.groups import ascending, encode_groups, first_rows, group_labels
 from .._core.plan import output_names
 from .._rules.options import Options
 from .._tables import READERS, Column, Table
+from .._tables.values import join_columns
 from .._time.clock import finest_tick
 from .._time.grid import Grid
 from .._time.moments import Moment, moment_at
 from .._time.times import Times
 from .._time.union import delayed_keys
 from .._time.units import Array, arange
-from .batch import STEP_ROWS, Batch, join, join_columns
+from .batch import STEP_ROWS, Batch, join
 from .feed import Feed
 from .pending import GeneratedRows, Pending, pending_rows
 

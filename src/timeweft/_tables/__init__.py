@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._errors import AlignError
-from .._kernels import Column, TableReader, Table
+from .._kernels import Column, Table, TableReader
 from .._time.units import Array, arange
-from .base import Block, Library, Native, is_blank, type_name
+from .base import Block, Library, Native, exact_type, is_blank, type_name
 from .formats import ArrowBased
 from .pandas import LIBRARY as PANDAS
 from .pandas import native_of
@@ -27,6 +27,7 @@ __all__ = [
     "Native",
     "Table",
     "as_numpy",
+    "exact_type",
     "is_blank",
     "is_in_memory",
     "native_of",

@@ -1,6 +1,6 @@
 """pyarrow tables and datasets, and anything else that offers an Arrow stream."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -44,6 +44,8 @@ def _without_views(type: pa.DataType) -> pa.DataType:
 
 def exportable(native: Native) -> Native:
     """pyarrow 21 crashes on exporting views with a null buffer, as a cast of short texts has."""
+    if native.type.id in PLAIN_TEXT:
+        return native
     if native.type.id in VIEWS and all(
         buffer is not None for chunk in native.chunks for buffer in chunk.buffers()[1:]
     ):
@@ -159,6 +161,16 @@ class Arrow(ArrowBased):
         if types.is_dictionary(type):
             return "category", _without_views(type.value_type), type.ordered
         return "m" if types.is_duration(type) else type
+
+    def exact_type(self, native: Native) -> Hashable:
+        type = native.type
+        if not types.is_dictionary(type):
+            return type.id if type.id in TEXT else str(type)
+        # Slices of one column have the same dictionary, in the same memory.
+        return str(type), *(
+            (own.offset, len(own), *(buffer.address for buffer in own.buffers() if buffer))
+            for own in (chunk.dictionary for chunk in native.chunks)
+        )
 
     def decoded(self, native: Native) -> Native:
         type = native.type

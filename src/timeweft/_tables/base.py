@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +21,12 @@ Block: TypeAlias = tuple[Array, Array]
 
 def type_name(column: Column) -> str:
     return str(column.library.type_of(column.native))
+
+
+def exact_type(column: Column) -> Hashable:
+    """What tells a column's type from another's, categories included."""
+    type = column.type
+    return type if type.dtype is not None else (type, type.library.exact_type(column.native))
 
 
 def is_blank(column: Column) -> bool:
@@ -69,6 +75,10 @@ class Library(ABC):
     @abstractmethod
     def family(self, native: Native) -> Any:
         """The type without its time unit, categories and nullability, which `concat` reconciles."""
+
+    @abstractmethod
+    def exact_type(self, native: Native) -> Hashable:
+        """Equal only for one type with the same categories, as long as the columns live."""
 
     @abstractmethod
     def decoded(self, native: Native) -> Native:
@@ -144,6 +154,6 @@ class Library(ABC):
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         """A table of `natives` and `blocks` by position. Only pandas gets blocks or an index."""
 
-    def sliced(self, table: Any, rows: slice) -> Any:
-        """Some rows of a table, which share its memory and are numbered anew."""
-        return table.slice(rows.start, rows.stop - rows.start)
+    def slices(self, table: Any, pieces: Iterable[slice]) -> Iterator[Any]:
+        """Tables that share the memory of this one, with their rows numbered anew."""
+        return (table.slice(rows.start, rows.stop - rows.start) for rows in pieces)

@@ -5,7 +5,7 @@ the major versions that are tested, and only here.
 """
 
 import functools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -137,12 +137,18 @@ def frame_of(
     return pd.DataFrame._from_mgr(BlockManager(made, axes, False), axes)
 
 
-def sliced_frame(frame: pd.DataFrame, rows: slice) -> pd.DataFrame:
+def sliced_frames(frame: pd.DataFrame, pieces: Iterable[slice]) -> Iterator[pd.DataFrame]:
     if not PRIVATE:
-        return frame.iloc[rows].reset_index(drop=True)
-    whole = frame._mgr
-    header = whole.axes[0]  # whose NumPy array, on pandas 2, people rename columns in
-    header = header.copy(deep=True) if type(header._data) is np.ndarray else header._view()
-    axes = [header, row_numbers(rows.stop - rows.start)]
-    blocks = tuple([block.slice_block_rows(rows) for block in whole.blocks])
-    return pd.DataFrame._from_mgr(BlockManager(blocks, axes, False), axes)
+        yield from (frame.iloc[rows].reset_index(drop=True) for rows in pieces)
+        return
+    header, from_manager = frame.columns, pd.DataFrame._from_mgr
+    # On pandas 2, people rename columns in the header's NumPy array.
+    shares = type(header._data) is not np.ndarray
+    slicers = [block.slice_block_rows for block in frame._mgr.blocks]
+    for rows in pieces:
+        blocks = []
+        for slicer in slicers:
+            blocks.append(slicer(rows))
+        own = header._view() if shares else header.copy(deep=True)
+        axes = [own, row_numbers(rows.stop - rows.start)]
+        yield from_manager(BlockManager(tuple(blocks), axes, False), axes)

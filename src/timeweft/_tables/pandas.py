@@ -1,7 +1,7 @@
 """pandas tables, which also stand for bare NumPy arrays."""
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ from .frames import (
     frame_of,
     header_of,
     masked_arrays,
-    sliced_frame,
+    sliced_frames,
     temporal_array,
 )
 from .numpy import PLAIN, plain, stacked
@@ -140,6 +140,13 @@ class Pandas(Library):
             return dtype.kind, str(getattr(dtype, "tz", None))
         return str(dtype.newbyteorder("=") if isinstance(dtype, np.dtype) else dtype)
 
+    def exact_type(self, native: Native) -> Hashable:
+        if isinstance(native, pd.Categorical):
+            return id(native.categories), native.ordered
+        if type(native) is ArrowExtensionArray:
+            return "arrow", _arrow().exact_type(native.__arrow_array__())
+        return native.__class__, native.dtype
+
     def decoded(self, native: Native) -> Native:
         if isinstance(native, pd.Categorical):
             column = self.column(native_of(native.categories))
@@ -188,6 +195,9 @@ class Pandas(Library):
     def objects(self, native: Native) -> list[Any]:
         if isinstance(native, ArrowExtensionArray):
             return _arrow().objects(native.__arrow_array__())
+        if isinstance(native, pd.Categorical) and len(native.categories) <= len(native) + 16:
+            known = [*native.categories.tolist(), np.nan]  # ten times faster than its own way
+            return [known[code] for code in native.codes.tolist()]
         return list(native.tolist())
 
     def nulls(self, native: Native) -> Array:
@@ -246,6 +256,10 @@ class Pandas(Library):
             unit = min((np.datetime_data(a.dtype)[0] for a in arrays), key=NANOSECONDS.__getitem__)
             joined = np.concatenate([in_unit(array, unit) for array in arrays])
             return self.build(joined, None, columns[0].zone)
+        first = natives[0]
+        if all(type(native) is type(first) and native.dtype == first.dtype for native in natives):
+            join = np.concatenate if type(first) is np.ndarray else first._concat_same_type
+            return join(natives)
         pieces = [pd.Series(native, dtype=native.dtype, copy=False) for native in natives]
         # pandas 2 would let empty pieces have no say in the type, unless all are empty.
         dtype = pd.concat([piece[:0] for piece in pieces]).dtype
@@ -286,11 +300,15 @@ class Pandas(Library):
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         return frame_of(header_of(names), natives, blocks, index)
 
-    def sliced(self, table: Any, rows: slice) -> Any:
-        return sliced_frame(table, rows)
+    def slices(self, table: Any, pieces: Iterable[slice]) -> Iterator[Any]:
+        return sliced_frames(table, pieces)
 
 
 def _unite(natives: Sequence[pd.Categorical]) -> pd.Categorical:
+    first = natives[0]
+    if all(n.categories is first.categories and n.ordered == first.ordered for n in natives):
+        codes = np.concatenate([native.codes for native in natives])
+        return pd.Categorical.from_codes(codes, dtype=first.dtype, validate=False)
     # A categorical without categories has no category type to agree with the others'.
     model = next((native for native in natives if len(native.categories)), natives[0])
     return union_categoricals(

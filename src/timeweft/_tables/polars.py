@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ CATEGORIES, TEXT = {pl.Categorical, pl.Enum}, {pl.String, pl.Binary}
 INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
 # Earlier versions export times and decimals only as columns of a frame.
 EXPORTS_ANY_SERIES = version_of(pl) >= (1, 34)
+SHARES_CATEGORIES = hasattr(pl, "Categories")
 
 
 class Polars(ArrowBased):
@@ -49,6 +50,11 @@ class Polars(ArrowBased):
         if type(dtype) is pl.Datetime:
             return "M", str(dtype.time_zone)
         return (type(dtype).__name__,) if type(dtype) in (pl.Duration, pl.Enum) else (dtype,)
+
+    def exact_type(self, native: Native) -> Hashable:
+        dtype = native.dtype
+        # In early versions, each column has categories of its own.
+        return id(native) if type(dtype) is pl.Categorical and not SHARES_CATEGORIES else dtype
 
     def decoded(self, native: Native) -> Native:
         return native.cast(pl.String) if type(native.dtype) in CATEGORIES else native
@@ -109,7 +115,7 @@ class Polars(ArrowBased):
         if len(natives) == 1:
             return natives[0]
         dtypes = [native.dtype for native in natives]
-        if all(type(dtype) is pl.Enum for dtype in dtypes):
+        if all(type(dtype) is pl.Enum for dtype in dtypes) and len(set(dtypes)) > 1:
             united = pl.Enum(list(dict.fromkeys(name for own in dtypes for name in own.categories)))
             natives = [native.cast(pl.String).cast(united) for native in natives]
         elif all(hasattr(dtype, "time_unit") for dtype in dtypes):

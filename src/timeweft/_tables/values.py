@@ -1,6 +1,7 @@
 """Views of a column's values: as numbers, as Python objects, as what is present."""
 
 import datetime as dt
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -19,6 +20,15 @@ from .pandas import LIBRARY as PANDAS
 
 def array_column(data: Array, mask: Array | None = None) -> Column:
     return Column(PANDAS, None, data, mask)
+
+
+def join_columns(columns: Sequence[Column]) -> Column:
+    library, type = columns[0].library, columns[0].type
+    if type.dtype is not None and not type.has_nulls and all(c.type is type for c in columns):
+        parts: list[Any] = [column.data for column in columns]
+        return Column(library, None, np.concatenate(parts), None, type.zone, type.style)
+    natives = [column.native for column in columns]
+    return library.column(library.concat(natives))
 
 
 def decoded(column: Column) -> Column:
