@@ -52,7 +52,9 @@ from libc.stdlib cimport abort, calloc, free, malloc, realloc
 from libc.string cimport memchr, memcmp, memcpy, memmove, memset, strcmp, strlen
 
 import datetime as dt
+from _thread import start_new_thread
 from collections import deque
+from time import sleep
 
 import numpy as np
 import pandas as pd
@@ -93,6 +95,7 @@ include "kernels/match/copy.pxi"
 include "kernels/match/walk.pxi"
 include "kernels/match/program.pxi"
 include "kernels/match/run.pxi"
+include "kernels/match/memory.pxi"
 include "kernels/match/result.pxi"
 include "kernels/match/masks.pxi"
 include "kernels/groups/encode.pxi"

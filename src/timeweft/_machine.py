@@ -37,6 +37,7 @@ def _forget_pauses() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
+    os.register_at_fork(after_in_child=_kernels.release_blocks)
     os.register_at_fork(after_in_child=_forget_pauses)
 if sys.platform == "linux":
     _calls = attrgetter("sched_getcpu", "sched_getaffinity", "sched_setaffinity")(ctypes.CDLL(None))
@@ -136,6 +137,11 @@ def memory_bytes() -> int:
     limits = *_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([physical, *(limit for (limit,) in limits)])
+
+
+def spare_bytes() -> int:
+    """The most memory of dropped results that may wait for another call."""
+    return min(1 << 28, memory_bytes() // 16)
 
 
 def check_result_fits(rows: int, bytes_per_row: int) -> None:

@@ -2,22 +2,6 @@
 
 cdef enum:
     SMALL_RESULT = 1 << 20  # bytes, for which any machine has room
-    MOST_KEPT = 31 << 20  # glibc returns a larger allocation to the system in any case
-
-cdef double bytes_kept = 0
-
-
-cdef int keep_pages(double size) except -1:
-    """Free one untouched allocation as large as all blocks together, once for each new size.
-
-    glibc keeps twice its largest freed allocation. With less, it would return a freed result of
-    several blocks to the system, and each call in a loop would fault the pages in again.
-    """
-    global bytes_kept
-    if bytes_kept < min(size, MOST_KEPT):
-        bytes_kept = min(size, MOST_KEPT)
-        empty(<index_t>bytes_kept, FLAG_DTYPE)
-    return 0
 
 
 cdef class Result:
@@ -41,15 +25,20 @@ cdef class Result:
         row_bytes = plan.row_bytes
         if <double>rows * <index_t>row_bytes > SMALL_RESULT:
             self.check_fits(row_bytes)
-        keep_pages(<double>rows * <index_t>self.layout.new_bytes)
+        cdef double size = <double>rows * <index_t>self.layout.new_bytes
+        keep_pages(size)
         self.blocks = []
         cdef str role
         for role, dtype, positions in <list?>self.layout.blocks:
             if axis is not None and role.startswith("given"):
                 self.blocks.append(np.ascontiguousarray(axis.columns[positions[0]].data)[None])
+            elif role == "mask":
+                self.blocks.append(zeros((len(positions), rows), dtype))
+            elif size > MOST_KEPT and len(positions) * rows * dtype.itemsize > MOST_KEPT:
+                memory = held_blocks.take(len(positions) * rows * dtype.itemsize, self.spare_room())
+                self.blocks.append(memory.view(dtype).reshape(-1, rows))
             else:
-                make = zeros if role == "mask" else empty
-                self.blocks.append(make((len(positions), rows), dtype))
+                self.blocks.append(empty((len(positions), rows), dtype))
         self.run = Run(self.blocks)
 
     def begin_again(self):

@@ -6,7 +6,7 @@ from typing import Any
 from .. import _kernels
 from .._errors import AlignError, Option
 from .._kernels import has_nul
-from .._machine import check_result_fits, in_bulk, threads_for
+from .._machine import check_result_fits, in_bulk, spare_bytes, threads_for
 from .._tables import Block, Native
 from .._tables.frames import masked_arrays, row_numbers
 from .._time.margin import check_fine_enough
@@ -25,6 +25,9 @@ class Result(_kernels.Result):
 
     def check_fits(self, row_bytes: int) -> None:
         check_result_fits(self.rows, row_bytes)
+
+    def spare_room(self) -> int:
+        return spare_bytes()
 
     def check_first(self, plan: Plan, series: list[Series | None], rows: Rows) -> None:
         """What the kernels would not find as they go."""
