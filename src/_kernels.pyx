@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: initializedcheck=False, auto_pickle=False, binding=False
+# cython: initializedcheck=False, auto_pickle=False, binding=False, always_allow_keywords=False
 """The compiled half of timeweft: whatever is done for each row, or for each series.
 
     base    arrays, keys, order and threads

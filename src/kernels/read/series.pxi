@@ -116,6 +116,7 @@ cdef class Series:
     def set_times(self, Column times not None):
         self.take_times(times)
 
+    @cython.final
     cdef int take_times(self, Column times) except -1:
         self.time_column, self.time_type = times, times.type.time_type
         if self.time_type is None:
@@ -138,6 +139,7 @@ cdef class Series:
                 return False
         return self.rule.columns is None or other.table.names == self.table.names
 
+    @cython.final
     cdef int read(self, object on, bint picks_columns, Series previous) except -1:
         """Lists of positions are never changed, so they are those of `previous` where equal."""
         cdef Table table = self.table
@@ -156,10 +158,14 @@ cdef class Series:
             else:
                 self.positions = [position for position in range(self.width) if position != key]
         cdef index_t count = len(self.positions)
+        cdef Column column
+        cdef bint all_numbers = True
         self.columns = new_list(count)
         for i in range(count):
             position = self.positions[i]
-            put(self.columns, i, table.column(position))
+            column = table.column(position)
+            all_numbers &= column.type.number >= 0
+            put(self.columns, i, column)
         if count == 1:
             first = self.only_name = self.key if self.named else table.names[position]
         else:
@@ -167,12 +173,9 @@ cdef class Series:
             first = self.own_names[0] if count else ""
         if count != 1 if self.named else type(first) is not str:
             self.name_values()
-        for column in self.columns:
-            if (<Column>column).type.number < 0:
-                if self.rule.needs_numbers:
-                    self.spread_vectors()
-                    self.width = -1  # so that none takes over its positions
-                break
+        if not all_numbers and self.rule.needs_numbers:
+            self.spread_vectors()
+            self.width = -1  # so that none takes over its positions
         return 0
 
     def passed_on(self):
@@ -197,6 +200,7 @@ cdef class Series:
     def view(self, need):
         return self.view_of(need)
 
+    @cython.final
     cdef view_of(self, need):
         """What `need` stands for: a column's position, or a function and its further arguments.
 
@@ -223,12 +227,13 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
     items = items.copy()  # which no other thread can change
     cdef list keys = list(items) if keyed else None
     cdef list found = []
+    cdef index_t count = 0
     cdef bint picks_columns = False
     cdef dict rules = {}
     read_class = rule = on = options = own_rule = None
     try:
         for item in <list?>(list(items.values()) if keyed else items):
-            key = keys[len(found)] if keyed else len(found)
+            key = keys[count] if keyed else count
             series = kind()
             series.key, series.named, series.segment, series.rule = key, named, segment, common
             if type(item) is not read_class and isinstance(item, source_class):
@@ -244,10 +249,10 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
             if series.table is None:
                 series.table = readers.any_table(item, on)
             series.read(on, picks_columns, previous)
-            if found and (previous is None or len(found) == 1):
+            if count and (previous is None or count == 1):
                 rules[rule] = None
             found.append(series)
-            previous = series
+            previous, count = series, count + 1
     except ValueError as error:
         raise series.blamed(error) from None
     return found, tuple(rules)

@@ -66,8 +66,7 @@ cdef class Table:
         return self.library.native_at(self.origin, position)
 
     cpdef Column column(self, index_t position):
-        require(0 <= position < len(self.columns), "a column that exists")
-        cdef Column column = self.columns[position]
+        cdef Column column = <Column>PyList_GetItem(self.columns, position)
         if column is not None:
             return column
         if self.source is None:
