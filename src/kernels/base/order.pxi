@@ -26,6 +26,11 @@ cdef bint ascends(const key_t* keys, index_t start, index_t stop) noexcept nogil
     return True
 
 
+cdef inline bint all_ascend(Array keys, bint real) noexcept nogil:
+    return (ascends(<const double*>keys.data, 0, keys.size) if real
+            else ascends(<const int64_t*>keys.data, 0, keys.size))
+
+
 cdef struct Stretch:
     Array keys
     bint real, failed
@@ -53,8 +58,7 @@ cdef class OrderCheck(Work):
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
         cdef Stretch* own = &self.stretches[task]
-        own.failed = not (ascends(<const double*>own.keys.data, 0, own.keys.size) if own.real
-                          else ascends(<const int64_t*>own.keys.data, 0, own.keys.size))
+        own.failed = not all_ascend(own.keys, own.real)
 
     cdef bint passed(self, index_t first, index_t stop) noexcept:
         cdef index_t task
@@ -71,8 +75,12 @@ cdef bint has_real_keys(object keys) except -1:
 
 
 def is_ascending(keys, int threads):
+    cdef Array found = packed(keys)
+    cdef bint real = has_real_keys(keys)
+    if found.size <= ORDER_TASK:
+        return all_ascend(found, real)
     cdef OrderCheck check = OrderCheck()
-    check.add(packed(keys), has_real_keys(keys))
+    check.add(found, real)
     check.execute(threads)
     return check.passed(0, check.tasks)
 

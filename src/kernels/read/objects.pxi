@@ -44,11 +44,12 @@ def all_text(list names):
     return True
 
 
-def same_items(dict a, dict b):
-    """Whether both hold the very same keys and values, in one order."""
-    cdef Py_ssize_t at_a = 0, at_b = 0
-    cdef PyObject* found[4]
-    while PyDict_Next(a, &at_a, found, found + 1) and PyDict_Next(b, &at_b, found + 2, found + 3):
-        if found[0] != found[2] or found[1] != found[3]:
+def same_items(tuple a, tuple b):
+    """Whether both hold the very same objects."""
+    cdef index_t i, count = len(a)
+    if count != len(b):
+        return False
+    for i in range(count):
+        if PyTuple_GetItem(a, i) != PyTuple_GetItem(b, i):
             return False
-    return len(a) == len(b)
+    return True

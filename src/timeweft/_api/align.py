@@ -17,6 +17,7 @@ from .._rules.options import (
     Method,
     Names,
     Revisions,
+    options_by_place,
     options_for,
 )
 from .._time.durations import DurationLike
@@ -77,28 +78,15 @@ def align(
     Raises:
         AlignError: For bad input. `UnsortedError` is one.
     """
-    given = {
-        "on": on,
-        "by": by,
-        "direction": direction,
-        "tolerance": tolerance,
-        "allow_exact_matches": allow_exact_matches,
-        "method": method,
-        "lookback": lookback,
-        "delay": delay,
-        "offset": offset,
-        "skipna": skipna,
-        "known_at": known_at,
-        "revisions": revisions,
-        "wrap": wrap,
-        "unique": unique,
-        "sort": sort,
-        "dtype": dtype,
-        "age": age,
-        "threads": threads,
-    }
-    options = options_for("align", given)
+    given = (
+        on, by, direction, tolerance, allow_exact_matches, method, lookback, delay, offset, skipna,
+        known_at, revisions, wrap, unique, sort, dtype, age, threads,
+    )  # fmt: skip
+    options = options_by_place("align", ALIGN_OPTIONS, given)
     return build_table(prepare(read_series(series, options, at is None), at, options), options)
+
+
+ALIGN_OPTIONS = tuple(align.__kwdefaults__ or ())
 
 
 def align_segments(

@@ -184,19 +184,23 @@ class Options:
 
 _known_options: dict[Hashable, Options] = {}
 # A loop passes the same objects in each call, which is quicker to see than that they are equal.
-_latest_options: dict[str, tuple[dict[str, Any], Options]] = {}
+_latest_options: dict[str, tuple[tuple[str, ...], tuple[Any, ...], Options]] = {}
 
 
 def options_for(caller: str, given: Any) -> Options:
+    return options_by_place(caller, tuple(given), tuple(given.values()))
+
+
+def options_by_place(caller: str, names: tuple[str, ...], values: tuple[Any, ...]) -> Options:
     latest = _latest_options.get(caller)
-    if latest is not None and same_items(latest[0], given):
-        return latest[1]
-    given, key = _keyed(given)
+    if latest is not None and latest[0] == names and same_items(latest[1], values):
+        return latest[2]
+    given, key = _keyed(dict(zip(names, values, strict=True)))
     options: Options = _known_options.get((caller, key)) or remember(
         _known_options, (caller, key), Options(caller, given)
     )
     if type(key) is tuple:
-        _latest_options[caller] = dict(given), options
+        _latest_options[caller] = names, tuple(given.values()), options
     return options
 
 
