@@ -256,9 +256,13 @@ cdef class Encoder(Work):
             self.stop = min(rows, self.start + max(self.base + self.start, ENCODE_TASK // 4))
             self.tasks = (self.stop - self.start + ENCODE_TASK - 1) // ENCODE_TASK
             self.cost = 3.0 * (self.stop - self.start)
-            self.execute(threads)
-            with nogil:
+            if rows <= BATCH:  # too few to be worth letting go of the GIL
+                self.run(0, NULL)
                 enough = self.add_unknown()
+            else:
+                self.execute(threads)
+                with nogil:
+                    enough = self.add_unknown()
             if not enough:
                 raise MemoryError()
         self.base += rows

@@ -58,7 +58,7 @@ def arrange_alone(
     grouped = _kernels.with_groups(series)
     groups = _encode(grouped, options)
     arrange(series, groups, options.threads, check_later=check_later and not grouped)
-    return list_groups(series, groups, options.threads) if grouped else None
+    return list_groups(grouped, groups, options.threads) if grouped else None
 
 
 def check_axis_has_groups(axis: Axis, series: list[Series]) -> None:

@@ -115,21 +115,28 @@ def _first_rows(series: Series, codes: Array, threads: int | None) -> Array:
     return np.sort(starts if samples.rows is None else samples.rows[starts], kind="stable")
 
 
+def _of_one_fixed_type(columns: Sequence[Column]) -> bool:
+    return columns[0].type.dtype is not None and len({column.type for column in columns}) == 1
+
+
 def list_groups(series: Sequence[Series], count: int, threads: int | None) -> GroupList:
-    """The groups of those series that have codes."""
-    seen, unseen, none = np.zeros(count, bool), count, np.empty(0, np.intp)
+    """The groups of series that have codes."""
+    seen, unseen, none = np.zeros(count, bool), count, arange(0)
     holders, found, known_types = [], [], set()
+    alike = all(map(_of_one_fixed_type, zip(*[one.by for one in series])))
     for one in series:
-        if (codes := one.codes) is not None:
-            rows = none
-            if unseen:
-                rows = _first_rows(one, codes, threads)
-                rows = rows[~seen[codes[rows]]]
-                seen[codes[rows]] = True
-                unseen -= len(rows)
-            types = tuple(map(exact_type, one.by))
-            if len(rows) or types not in known_types:  # the keys' type must hold those of all
-                known_types.add(types)
-                holders.append((one, rows))
-                found.append(codes[rows])
+        codes, rows = one.codes, none
+        assert codes is not None
+        if unseen:
+            rows = _first_rows(one, codes, threads)
+            rows = rows[~seen[codes[rows]]]
+            seen[codes[rows]] = True
+            unseen -= len(rows)
+        types = tuple(map(exact_type, one.by))
+        if len(rows) or types not in known_types:  # the keys' type must hold those of all
+            known_types.add(types)
+            holders.append((one, rows))
+            found.append(codes[rows])
+        if alike and not unseen:
+            break
     return GroupList(holders, np.concatenate(found), count)
