@@ -278,10 +278,9 @@ cdef class ArrowReader(TableReader):
     cpdef Table table(self, native):
         cdef Table table = Table.__new__(Table)
         # The interface's own names end at a NUL, and Polars panics on exporting such a one.
-        table.library, table.names = self.library, self.names_of(native)
-        cdef index_t i, count = len(table.names)
+        table.open(self.library, self.names_of(native))
+        cdef index_t i, count = table.width
         cdef ArrowData source = None if has_nul(table.names) else arrow_data(native, self.readable)
-        table.columns = new_list(count)
         if source is None or source.unread:
             table.origin = [self.library.native_at(native, i) for i in range(count)]
         else:

@@ -144,7 +144,7 @@ cdef class Series:
         """Lists of positions are never changed, so they are those of `previous` where equal."""
         cdef Table table = self.table
         cdef index_t i, position, key = self.key_position(on)
-        self.by, self.time_position, self.width = NO_COLUMNS, key, len(table.names)
+        self.by, self.time_position, self.width = NO_COLUMNS, key, table.width
         self.take_times(self.key_at(key, on, "on"))
         if previous is not None and self.is_laid_out_as(previous, picks_columns):
             self.key_positions, self.positions = previous.key_positions, previous.positions
@@ -313,7 +313,7 @@ def unarranged(list series, bint check_later, threads_for, threads):
     cdef OrderCheck check = OrderCheck()
     cdef Series one
     cdef index_t first = 0, stop
-    cdef list checked = []
+    cdef list checked = [], stops = []
     cdef bint rearranges = False, sorts = False
     rule = None
     for one in series:
@@ -324,14 +324,15 @@ def unarranged(list series, bint check_later, threads_for, threads):
         if rearranges or (one.by and not one.samples.unchecked):
             one.samples = None
         elif one.samples.unchecked and (one.by or sorts or not check_later):
-            checked.append((one, check.add(one.samples.times, one.samples.kind == REAL_KEYS)))
+            checked.append(one)
+            stops.append(check.add(one.samples.times, one.samples.kind == REAL_KEYS))
     if checked:
         check.execute(threads_for(check.cost, threads))
-    for one, stop in checked:
-        one.samples.unchecked = False
-        if not check.passed(first, stop):
-            one.samples = None
-        first = stop
+        for one, stop in zip(checked, stops):
+            one.samples.unchecked = False
+            if not check.passed(first, stop):
+                one.samples = None
+            first = stop
     return [one for one in series if one.samples is None or one.by]
 
 

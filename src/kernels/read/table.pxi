@@ -6,6 +6,7 @@ cdef enum:
 
 cdef enum:
     MOST_NAMES = 1 << 14  # that are remembered
+    FEW_COLUMNS = 4  # need no allocation
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void*)
@@ -36,7 +37,9 @@ cdef class Table:
     cdef readonly object library, index, header
     cdef readonly list names
     cdef readonly bint indexed
-    cdef list columns  # each is None until it is asked for
+    cdef PyObject** columns  # each is NULL until it is asked for
+    cdef PyObject* few_columns[FEW_COLUMNS]
+    cdef index_t width
     cdef object origin  # what the library finds the native columns in
     cdef PandasReader pandas
     cdef ArrowReader reader
@@ -44,10 +47,32 @@ cdef class Table:
 
     def __init__(self, library, list names, list natives, index=None, bint indexed=False,
                  header=None):
-        self.library, self.names, self.origin = library, names, natives
-        self.index, self.indexed, self.header = index, indexed, header
-        self.columns = [None] * len(natives)
         require(len(natives) == len(names), "a name for each column")
+        self.open(library, names)
+        self.origin, self.index, self.indexed, self.header = natives, index, indexed, header
+
+    def __dealloc__(self):
+        cdef index_t i
+        for i in range(self.width):
+            Py_XDECREF(self.columns[i])
+        if self.width > FEW_COLUMNS:
+            free(self.columns)
+
+    cdef int open(self, library, list names) except -1:
+        cdef index_t width = len(names)
+        require(self.columns == NULL, "a new table")
+        self.columns = self.few_columns
+        if width > FEW_COLUMNS:
+            self.columns = <PyObject**>zeroed(width * sizeof(PyObject*))
+        self.library, self.names, self.width = library, names, width
+        return 0
+
+    cdef Column keep(self, index_t position, Column column):
+        """The column at a position that exists, which is this one unless it has one already."""
+        if self.columns[position] == NULL:
+            Py_INCREF(column)
+            self.columns[position] = <PyObject*>column
+        return <Column>self.columns[position]
 
     def __reduce__(self):
         return Table, (self.library, self.names, self.natives, self.index, self.indexed,
@@ -55,20 +80,21 @@ cdef class Table:
 
     @property
     def natives(self):
-        return [self.native(position) for position in range(len(self.columns))]
+        return [self.native(position) for position in range(self.width)]
 
     cpdef native(self, index_t position):
-        require(0 <= position < len(self.columns), "a column that exists")
-        if self.columns[position] is not None:
-            return self.columns[position].native
+        require(0 <= position < self.width, "a column that exists")
+        if self.columns[position]:
+            return (<Column>self.columns[position]).native
         if self.source is None:
             return self.origin[position]
         return self.library.native_at(self.origin, position)
 
     cpdef Column column(self, index_t position):
-        cdef Column column = <Column>PyList_GetItem(self.columns, position)
-        if column is not None:
-            return column
+        cdef Column column
+        require(0 <= position < self.width, "a column that exists")
+        if self.columns[position]:
+            return <Column>self.columns[position]
         if self.source is None:
             native = self.origin[position]
             if self.pandas is not None and self.pandas.layout_of(native) == ARROW_BACKED:
@@ -80,8 +106,7 @@ cdef class Table:
             if column is None:
                 column = Column(self.library, self.native(position))
             column.origin, column.position = self.origin, position
-        put(self.columns, position, column)
-        return column
+        return self.keep(position, column)
 
 
 cdef list names_in(object header, list earlier):
@@ -237,12 +262,11 @@ cdef class PandasReader(TableReader):
             axes = <list?>manager.axes
         else:
             axes = data.axes[::-1]
-        table.library, table.pandas, table.index = self.library, self, axes[1 - table.indexed]
+        table.pandas, table.index = self, axes[1 - table.indexed]
         if not table.indexed:
             table.header = axes[0]
-            table.names = self.names(table.header)
-        count = len(table.names)
-        table.columns = new_list(count)
+        table.open(self.library, table.names if table.indexed else self.names(table.header))
+        count = table.width
         if not self.private:
             table.origin = self.library.natives_of(data)
             return 0
@@ -259,8 +283,9 @@ cdef class PandasReader(TableReader):
                             else (<const index_t*>positions.data)[row * positions.step])
                 require(0 <= position < count, "a name for each column")
                 column = self.ordinary(values, row)
-                put(table.columns, position, column)
-                if column is None:
+                if column is not None:
+                    table.keep(position, column)
+                else:
                     table.origin = table.origin or [None] * count
                     table.origin[position] = values if values.ndim == 1 else values[row]
         return 0
@@ -297,7 +322,9 @@ cdef class PandasReader(TableReader):
         if times is None or values is None or times.values.size != values.values.size:
             return None
         cdef Table table = Table.__new__(Table)
-        table.library, table.names, table.columns = self.library, [on, UNNAMED], [times, values]
+        table.open(self.library, [on, UNNAMED])
+        table.keep(0, times)
+        table.keep(1, values)
         return table
 
     def array(self, values):
