@@ -10,6 +10,7 @@ import cpuinfo
 import floor
 import growth
 import matplotlib.pyplot as plt
+import overhead
 from harness import OURS, fastest_peer, milliseconds, ratio
 from run import measure
 from workloads import MODULES, WORKLOADS
@@ -86,6 +87,7 @@ def main():
         "segments": table(["", "ms"], [(name, milliseconds(t)) for name, t in stacked]),
         "growth": table(["tenfold", "time", "peak memory", "peak over result"], growth.rows()),
         "floor": table(["job", "timeweft, ms", "floor, ms", "times the floor"], floor.rows()),
+        "overhead": table(["job", "part", "ms", "peer, ms", "ratio", "target"], overhead.rows()),
         "machine": machine(),
     }
     draw_chart(medians)

@@ -14,7 +14,7 @@ from timeweft._machine import usable_cores
 
 FLOORS = [
     ("headline", "flowstate", 1.9),
-    ("small", "flowstate", 0.7),
+    ("small", "flowstate", 1.3),
     ("bursty", "flowstate", 1.4),
     ("nearest", "flowstate", 1.7),
     ("slow", "flowstate", 4),
@@ -33,6 +33,7 @@ FLOORS = [
     ("call_sources_1000", "flowstate", 0.7),
     ("call_arrow_1000", "flowstate", 0.6),
     ("call_polars_1000", "flowstate", 0.55),
+    ("call_new_1000", "flowstate", 0.9),
     ("call_zones_1000", "flowstate", 0.7),
     ("call_units_1000", "Polars lazy", 1.6),
     ("call_nullable_1000", "flowstate", 0.55),
@@ -53,6 +54,7 @@ FLOORS = [
     ("shape_group_grid", "Polars lazy", 2.4),
     ("corner_text", "Polars", 0.3),
     ("corner_picked", "pandas", 0.55),
+    ("corner_names", "pandas", 0.5),
     ("corner_frames", "pandas", 0.45),
     ("coverage_irregular", "align", 0.25),
     ("batches_union", "align", 0.08),

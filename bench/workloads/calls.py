@@ -10,6 +10,7 @@ import polars as pl
 from harness import OURS, Workload
 
 import timeweft as tw
+from timeweft._tables import PANDAS
 
 from .align import grid_over
 from .merge_asof import against_all
@@ -23,6 +24,13 @@ def passed_as(convert, rows):
     frames = inputs.frames(18, rows)
     series = convert(frames)
     return {OURS: lambda: tw.align(series), **peers.joins(frames)}
+
+
+def new_headers(rows):
+    """As for frames that were never seen, nor cut from one that was."""
+    contenders = passed_as(list, rows)
+    call, forget = contenders[OURS], PANDAS.reader.headers.forget
+    return {**contenders, OURS: lambda: forget() or call()}
 
 
 def each(convert):
@@ -126,6 +134,7 @@ KINDS = [
     ("polars", "Polars in and out", partial(passed_as, each(peers.to_polars))),
 ]
 OTHERS = [
+    ("new", "pandas frames with new headers", new_headers),
     ("zones", "Zoned times", zones),
     ("units", "Three time units", mixed_units),
     ("nullable", "Nullable `Int64` values", partial(changed, typed("Int64"))),
