@@ -79,13 +79,14 @@ cdef list group_together(list series, index_t groups):
     cdef index_t i, first, size, at = 0, count = len(series)
     keys, codes = end_to_end(series, groups)
     joint_bounds, (keys, rows) = partition(codes, count * groups, [keys, None], 1)
-    reals, own_bounds = keys.view(np.float64), empty(count * (groups + 1), INDEX_DTYPE)
+    own_bounds = empty(count * (groups + 1), INDEX_DTYPE)
+    reals, by_series = keys.view(np.float64), own_bounds.reshape(count, -1)
     cdef const index_t* bounds = indices(joint_bounds, count * groups + 1)
     cdef const char* times = packed(keys).data
     cdef index_t* positions = indices(rows, 0)
     cdef index_t* own = indices(own_bounds, 0)
     cdef int kind
-    for one in series:
+    for one, starts, stops in zip(series, by_series[:, :groups], by_series[:, 1:]):
         first, size, kind = bounds[0], bounds[groups] - bounds[0], one.time_column.type.kind
         if (groups_ascend(<const double*>times, bounds, groups) if kind == REAL_KEYS
                 else groups_ascend(<const int64_t*>times, bounds, groups)):
@@ -97,9 +98,7 @@ cdef list group_together(list series, index_t groups):
             samples.array = (reals if kind == REAL_KEYS else keys)[first:first + size]
             samples.times = Array(<char*>times + 8 * first, size, 1, 8)
             samples.kind, samples.table_rows, samples.groups = kind, size, groups
-            samples.rows = rows[first:first + size]
-            samples.starts = own_bounds[at:at + groups]
-            samples.stops = own_bounds[at + 1:at + groups + 1]
+            samples.rows, samples.starts, samples.stops = rows[first:first + size], starts, stops
         else:
             failed.append(one)
         bounds, at = bounds + groups, at + groups + 1

@@ -10,7 +10,7 @@ from .._errors import AlignError, Option
 from .._tables import Column, Library, Native, exact_type, is_blank
 from .._tables.values import labels
 from .._time.units import NAT, Array, arange
-from .groups import ascending, first_rows, group_labels, holds_integers, same_unit
+from .groups import ascending, by_key, first_rows, group_labels, holds_integers, same_unit
 from .order import time_order
 from .series import Series
 
@@ -123,7 +123,7 @@ def list_groups(series: Sequence[Series], count: int, threads: int | None) -> Gr
     """The groups of series that have codes."""
     seen, unseen, none = np.zeros(count, bool), count, arange(0)
     holders, found, known_types = [], [], set()
-    alike = all(map(_of_one_fixed_type, zip(*[one.by for one in series])))
+    alike = all(map(_of_one_fixed_type, by_key([one.by for one in series])))
     for one in series:
         codes, rows = one.codes, none
         assert codes is not None

@@ -155,6 +155,11 @@ def check_alike(found: Sequence[Sequence[Any]], owners: Sequence[object]) -> Non
             )
 
 
+def by_key(tables: Sequence[Sequence[Column]]) -> list[list[Column]]:
+    """Each key's column in each table. `zip` would hold an iterator for every table."""
+    return [[columns[key] for columns in tables] for key in range(len(tables[0]))]
+
+
 def encode_groups(
     tables: Sequence[Sequence[Column]], owners: Sequence[object], threads: int | None
 ) -> tuple[list[Array], int]:
@@ -165,7 +170,7 @@ def encode_groups(
                 *(owners[0], f" has {len(tables[0])} ", Option("by"), " columns but "),
                 *(owners[number], f" has {count}."),
             )
-    keys = [_encode_key(columns, owners, threads) for columns in zip(*tables)]
+    keys = [_encode_key(columns, owners, threads) for columns in by_key(tables)]
     codes, count = keys[0]
     for more, more_count in keys[1:]:
         pairs = np.concatenate(codes, dtype=np.int64)
