@@ -185,8 +185,29 @@ def test_the_first_bad_one_of_many_short_series_is_named(times, message):
         tw.align({"a": good, "b": bad, "c": good, "d": bad[::-1]}, "union", by="g")
 
 
-def test_keys_that_cannot_match_are_refused_among_many_series():
-    keys = [pd.Series([key], dtype=object) for key in ("1", "2", 1, "1")]
+@pytest.mark.parametrize(
+    ("usual", "odd", "kinds"),
+    [
+        ("1", 1, ("text", "numbers")),
+        (dt.datetime(2020, 1, 1), dt.datetime(2020, 1, 1, tzinfo=dt.UTC), ("naive", "zoned")),
+    ],
+)
+def test_keys_that_cannot_match_are_refused_among_many_series(usual, odd, kinds):
+    keys = [pd.Series([key], dtype=object) for key in (usual, usual, odd, usual)]
     series = {n: pd.DataFrame({"time": 1, "g": own, "v": 1.0}) for n, own in enumerate(keys)}
-    with pytest.raises(tw.AlignError, match="series 0 are text but those of series 2 are numbers"):
+    with pytest.raises(tw.AlignError, match="series 0 are {}.* series 2 are {}".format(*kinds)):
         tw.align(series, "union", by="g")
+
+
+def test_keys_that_arrow_cannot_join_still_match():
+    keys = pa.DictionaryArray.from_arrays([0, 1], [1.0, np.nan], ordered=True)
+    table = pa.table({"time": [1, 1], "g": keys, "v": [5, 6]})
+    found = tw.align({"a": table, "b": table}, table.select([0, 1]), by="g")
+    assert found["a"].to_pylist() == found["b"].to_pylist() == [5, 6]
+
+
+@pytest.mark.parametrize("dtype", [">i4", ">f8"])
+def test_big_endian_keys_label_a_union(dtype):
+    table = pd.DataFrame({"time": [1, 2], "g": np.array([7, 3], dtype), "v": [0.5, 1.5]})
+    found = as_lists(tw.align([table], "union", by="g"))
+    assert found == {"g": [3, 7], "time": [2, 1], "v": [1.5, 0.5]}

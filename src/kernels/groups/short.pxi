@@ -6,10 +6,10 @@ cdef enum:
     GROUPS_TOGETHER = 1 << 14
 
 
-def group_short_ones(list series, index_t groups, needs_no_more):
+def group_short_ones(list series, index_t groups, only_needs_stretches):
     """Give samples to those that are in order within their groups, and return the others.
 
-    `needs_no_more` tells whether that arranges a series of some rule and type of time.
+    `only_needs_stretches` tells whether that arranges a series of some rule and type of time.
     """
     cdef Series one
     cdef list chosen = [], others = []
@@ -19,7 +19,7 @@ def group_short_ones(list series, index_t groups, needs_no_more):
     for one in series:
         if one.rule is not rule or one.time_type is not time_type:
             rule, time_type = one.rule, one.time_type
-            suits = most > 1 and needs_no_more(rule, time_type)
+            suits = most > 1 and only_needs_stretches(rule, time_type)
         if suits and one.codes is not None and is_short(one.time_column):
             chosen.append(one)
         else:

@@ -15,7 +15,8 @@ from .._tables import Column, exact_type
 from .._tables.values import comparable, join_columns, labels, shown_labels
 from .._time.units import Array, arange, in_unit, tick_of
 
-SHORT_COLUMN = 4096
+# Columns of up to so many rows, on average, are quicker joined than numbered one by one.
+ROWS_TO_JOIN = 4096
 
 
 def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
@@ -85,7 +86,7 @@ def same_unit(columns: Sequence[Column]) -> list[Array] | None:
         return None
 
 
-def _as_integers(columns: Sequence[Column]) -> list[Any] | None:
+def _equal_by_bits(columns: Sequence[Column]) -> list[Any] | None:
     """The columns for one kernel table, if they are all integers or all times."""
     kinds = {column.type: column for column in columns}
     integers = all(map(holds_integers, kinds.values()))
@@ -109,9 +110,12 @@ def _encode_one_type(
     sample = library.encodable(first.native[:0]) if first.type.dtype is None else None
     if hasattr(sample, "__arrow_c_stream__"):
         return _encode_by_bytes([library.encodable(column.native) for column in columns], threads)
-    if len(columns) < 3 or sum(map(len, columns)) > SHORT_COLUMN * len(columns):
+    if len(columns) < 3 or sum(map(len, columns)) > ROWS_TO_JOIN * len(columns):
         return None
-    codes, found = factorize(join_columns(columns), threads)
+    try:
+        codes, found = factorize(join_columns(columns), threads)
+    except AlignError:  # Arrow cannot join every type
+        return None
     if len(_kinds(found)) > 1:  # which may be an error, of one column beside another
         return None
     known: dict[Any, int] = {}
@@ -121,7 +125,7 @@ def _encode_one_type(
 def _encode_key(
     columns: Sequence[Column], owners: Sequence[object], threads: int | None
 ) -> tuple[list[Array], int]:
-    if (sources := _as_integers(columns)) is not None:
+    if (sources := _equal_by_bits(columns)) is not None:
         return _encode_by_bytes(sources, threads)
     if len(set(map(exact_type, columns))) == 1 and (encoded := _encode_one_type(columns, threads)):
         return encoded
@@ -133,10 +137,11 @@ def _encode_key(
 
 
 def _kinds(objects: Sequence[Any]) -> set[str]:
-    kinds = set()
+    kinds: set[str] = set()
     for example in {type(label): label for label in objects if label is not None}.values():
         if isinstance(example, dt.datetime):
-            kinds.add("zoned datetimes" if example.tzinfo else "naive datetimes")
+            naive = {not label.tzinfo for label in objects if isinstance(label, dt.datetime)}
+            kinds.update("naive datetimes" if own else "zoned datetimes" for own in naive)
         elif isinstance(example, Number | np.bool_):
             kinds.add("numbers")
         else:

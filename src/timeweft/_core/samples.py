@@ -35,7 +35,7 @@ def arrange(
     """
     left = _kernels.unarranged(series, check_later, threads_for, threads)
     if groups and len(left) > 1:
-        suits = functools.partial(_needs_stretches, ascending_axis)
+        suits = functools.partial(_only_needs_stretches, ascending_axis)
         left = _kernels.group_short_ones(left, groups, suits)
     if left:
         arrange_one = functools.partial(_arrange, groups, threads, check_later, ascending_axis)
@@ -44,7 +44,7 @@ def arrange(
         take_each(arrange_one, left, sorting // len(left), threads)
 
 
-def _needs_stretches(axis: TimeType | None, rule: Rule, type: TimeType) -> bool:
+def _only_needs_stretches(axis: TimeType | None, rule: Rule, type: TimeType) -> bool:
     """Whether such a series is arranged once each of its groups is a stretch that ascends."""
     return not (rule.rearranges or (axis is not None and _can_interleave(rule, type, axis)))
 

@@ -164,6 +164,8 @@ class Arrow(ArrowBased):
 
     def exact_type(self, native: Native) -> Hashable:
         type = native.type
+        if isinstance(type, pa.BaseExtensionType):  # whose name leaves out its parameters
+            return id(native)
         if not types.is_dictionary(type):
             return type.id if type.id in TEXT else str(type)
         # Slices of one column have the same dictionary, in the same memory.

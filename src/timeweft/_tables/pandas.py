@@ -212,6 +212,8 @@ class Pandas(Library):
             taken = np.empty(len(rows), object)
             take_objects(native, np.ascontiguousarray(rows, np.intp), np.nan, taken)
             return taken
+        if type(native) is np.ndarray and not native.dtype.isnative:
+            native = native.astype(native.dtype.newbyteorder("="))
         return take(native, rows, allow_fill=True)
 
     def hides_nulls(self, native: Native) -> bool:
