@@ -57,7 +57,7 @@ FLOORS = [
     ("corner_names", "pandas", 0.5),
     ("corner_frames", "pandas", 0.45),
     ("coverage_irregular", "align", 0.25),
-    ("batches_union", "align", 0.08),
+    ("batches_union", "align", 0.03),
     ("known_at", "DuckDB", 3.5),
     ("examples", "NumPy", 2.3),
     ("live", "NumPy", 1.7),

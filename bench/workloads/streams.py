@@ -85,7 +85,7 @@ WORKLOADS = [
     batches("regular", "18 x 1,000,000 float64, regular clocks", 0.25, regular, BATCH),
     batches("means", "their means per minute", 0.2, regular, BATCH, tw.grid("1min"), method="mean"),
     batches("short", "300 x 2,000 in batches of 500", 0.02, partial(inputs.frames, 300, 2000), 500),
-    batches("union", "the union of 300 x 20", 0.1, partial(inputs.frames, 300, 20), 20, "union"),
+    batches("union", "the union of 300 x 20", 0.04, partial(inputs.frames, 300, 20), 20, "union"),
     batches("groups", "100,000 groups in batches of 200", 0.03, many_groups, 200, by="key"),
     coverage("irregular", "18 x 200,000", inputs.irregular),
     coverage("regular", "on regular clocks", inputs.regular),
