@@ -13,7 +13,7 @@ T = TypeVar("T")
 EVERYDAY_WORDS = ("at", "on", "by", "columns", "group", "groups", "unique", "wrap", "end")
 
 
-@dataclass(unsafe_hash=True)  # a frozen one takes thrice as long to make
+@dataclass(unsafe_hash=True)  # a frozen one takes over twice as long to make
 class SeriesName:
     """A series by its dict key or list position. `segment` holds the key of its segment, if any."""
 

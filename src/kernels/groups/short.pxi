@@ -12,7 +12,8 @@ def group_short_ones(list series, index_t groups, only_needs_stretches):
     `only_needs_stretches` tells whether that arranges a series of some rule and type of time.
     """
     cdef Series one
-    cdef list chosen = [], others = []
+    cdef list chosen = []
+    cdef set arranged = set()
     cdef bint suits = False
     cdef index_t first, most = GROUPS_TOGETHER // max(groups, 1)
     rule = time_type = None
@@ -22,21 +23,15 @@ def group_short_ones(list series, index_t groups, only_needs_stretches):
             suits = most > 1 and only_needs_stretches(rule, time_type)
         if suits and one.codes is not None and is_short(one.time_column):
             chosen.append(one)
-        else:
-            others.append(one)
     if len(chosen) < 2:
         return series
     for first in range((len(chosen) + most - 1) // most):
-        others += group_together(chosen[first * most:(first + 1) * most], groups)
-    if others:  # in their order, so that an error names the first
-        left = set(others)
-        others = [one for one in series if one in left]
-    return others
+        arranged.update(group_together(chosen[first * most:(first + 1) * most], groups))
+    return [one for one in series if one not in arranged]
 
 
 cdef bint is_short(Column times) noexcept:
-    return (times is not None and times.type.kind >= 0 and times.values.step == 1
-            and times.values.size <= SHORT_SERIES)
+    return times is not None and times.is_searchable() and times.values.size <= SHORT_SERIES
 
 
 cdef tuple end_to_end(list series, index_t groups):
@@ -72,10 +67,10 @@ cdef bint groups_ascend(const key_t* keys, const index_t* bounds, index_t groups
 
 
 cdef list group_together(list series, index_t groups):
-    """Returns those that are out of order."""
+    """Returns those that were in order, and now have their samples."""
     cdef Series one
     cdef Samples samples
-    cdef list failed = []
+    cdef list arranged = []
     cdef index_t i, first, size, at = 0, count = len(series)
     keys, codes = end_to_end(series, groups)
     joint_bounds, (keys, rows) = partition(codes, count * groups, [keys, None], 1)
@@ -99,7 +94,6 @@ cdef list group_together(list series, index_t groups):
             samples.times = Array(<char*>times + 8 * first, size, 1, 8)
             samples.kind, samples.table_rows, samples.groups = kind, size, groups
             samples.rows, samples.starts, samples.stops = rows[first:first + size], starts, stops
-        else:
-            failed.append(one)
+            arranged.append(one)
         bounds, at = bounds + groups, at + groups + 1
-    return failed
+    return arranged

@@ -267,7 +267,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     cdef index_t stop, rows = TILE, early = rows_before_first_sample(keys, walk)
     cdef Cover cover
     cdef Hint guess
-    cdef bint wide = is_wide(walk)
+    cdef bint leading, wide = is_wide(walk)
     if track.unchecked:
         while hint.samples > TILE_SAMPLES and rows > 32:
             rows //= 2
@@ -277,10 +277,11 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
         if walk.axis.rows == 0:
             check_stop = track.size
     while first < walk.stop:
-        stop = min(first + rows, early if first < early else walk.stop)
+        leading = first < early
+        stop = min(first + rows, early if leading else walk.stop)
         open_tile(keys, tile, walk.axis, track, first, stop)
-        rank = 0 if pause or first < early else try_steady(keys, walk)
-        pause = 0 if rank or first < early else (pause + 1) % TILES_BETWEEN_GUESSES
+        rank = 0 if pause or leading else try_steady(keys, walk)
+        pause = 0 if rank or leading else (pause + 1) % TILES_BETWEEN_GUESSES
         tile.ahead.out_of_step = track.only_values and not track.rows
         if rank:  # which checked the order of its own samples
             if not ascends(times, checked, min(rank, check_stop)):
@@ -304,7 +305,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
             if track.known:
                 keep_visible(walk)
             fill_matches(keys, walk, wide)
-        if first < early:
+        if leading:
             hint.samples = guess.samples
         first = stop
     if first < walk.stop or not ascends(times, checked, check_stop):

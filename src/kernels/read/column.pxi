@@ -105,6 +105,10 @@ cdef class Column:
                                                         self.type.style)
         return self.known_native
 
+    cdef inline bint is_searchable(self) noexcept:
+        """Whether the kernels can take it as keys where it lies."""
+        return self.type.kind >= 0 and self.values.step == 1
+
     @cython.final
     cdef borrowed(self, dtype):
         cdef Borrowed memory = Borrowed.__new__(Borrowed)
@@ -128,7 +132,7 @@ cdef class Column:
     @property
     def keys(self):
         """The data as int64 or float64, or None unless the kernels can search it in place."""
-        if self.type.kind < 0 or self.values.step != 1:
+        if not self.is_searchable():
             return None
         if self.type.kind == REAL_KEYS:
             return self.data

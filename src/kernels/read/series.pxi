@@ -46,7 +46,7 @@ cdef inline bint may_be_null(const key_t* key) noexcept:
 cdef Samples samples_in_place(Column times):
     """None unless the kernels can search the column as it is, and checking it finds any null."""
     cdef Array keys = times.values
-    if times.type.kind < 0 or keys.step != 1:
+    if not times.is_searchable():
         return None
     if keys.size and (may_be_null(<const double*>keys.data) if times.type.kind == REAL_KEYS
                       else may_be_null(<const int64_t*>keys.data)):

@@ -46,7 +46,7 @@ def arrange(
 
 def _only_needs_stretches(axis: TimeType | None, rule: Rule, type: TimeType) -> bool:
     """Whether such a series is arranged once each of its groups is a stretch that ascends."""
-    return not (rule.rearranges or (axis is not None and _can_interleave(rule, type, axis)))
+    return not (rule.rearranges or _can_interleave(rule, type, axis))
 
 
 def _arrange(
@@ -56,7 +56,7 @@ def _arrange(
         one.samples = Samples(one.times.keys, len(one.times.keys))
         one.samples.unchecked = not one.times.checked
         return
-    interleave = axis is not None and _can_interleave(one.rule, one.time_type, axis)
+    interleave = _can_interleave(one.rule, one.time_type, axis)
     one.samples = ordered_samples(one, groups, threads, interleave, one.samples)
     if one.rule.rearranges:
         one.samples = _revised(one, one.samples)
@@ -68,8 +68,8 @@ def _ready_as_it_is(series: Series) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _can_interleave(rule: Rule, series: TimeType, axis: TimeType) -> bool:
-    return not (
+def _can_interleave(rule: Rule, series: TimeType, axis: TimeType | None) -> bool:
+    return axis is not None and not (
         rule.rearranges
         or rule.unique
         or any(method.covers for method in rule.methods)

@@ -196,7 +196,7 @@ class Pandas(Library):
         if isinstance(native, ArrowExtensionArray):
             return _arrow().objects(native.__arrow_array__())
         if isinstance(native, pd.Categorical) and len(native.categories) <= len(native) + 16:
-            known = [*native.categories.tolist(), np.nan]  # ten times faster than its own way
+            known = [*native.categories.tolist(), np.nan]  # four times faster than its own way
             return [known[code] for code in native.codes.tolist()]
         return list(native.tolist())
 
