@@ -209,6 +209,19 @@ def test_names_keep_their_nuls(make, capfd):
     assert not capfd.readouterr().err
 
 
+@pytest.mark.parametrize("nest", [lambda field: field, lambda field: [field]])
+@pytest.mark.parametrize(("make", "other"), [(pl.DataFrame, pa.table), (pa.table, pl.DataFrame)])
+def test_a_field_with_a_nul_is_kept_or_refused(make, other, nest):
+    first, second = nest({"a\0b": 1}), nest({"a\0b": 2})
+    table, axis = make({"time": [1, 2], "v": [first, second]}), {"time": [1, 2, 3]}
+    expected = make({**axis, "v": [first, second, second]})
+    assert tw.align([table], make(axis)).equals(expected)
+    (batch,) = tw.align_batches([table], make(axis))
+    assert batch.equals(expected)
+    with pytest.raises(tw.AlignError, match="cannot go into a table of another library"):
+        tw.align([table], other(axis))
+
+
 def test_a_header_is_never_taken_for_an_earlier_one():
     frame = pd.DataFrame({"time": [1, 2], "v": [1.0, 2.0]})
     for number in range(200):  # new headers take the addresses of old ones

@@ -57,8 +57,11 @@ cdef class ArrowData:
         capsule = source.__arrow_c_stream__()
         cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
             capsule, "arrow_array_stream")
-        require(stream.get_schema(stream, &self.schema) == 0, "a readable Arrow stream")
-        self.chunks, self.unread = self.first_chunks, readable and not readable(&self.schema)
+        # Polars has no schema for a struct with a NUL in the name of a field.
+        cdef bint described = stream.get_schema(stream, &self.schema) == 0
+        require(described or readable != NULL, "a readable Arrow stream")
+        self.chunks = self.first_chunks
+        self.unread = readable and not (described and readable(&self.schema))
         while not self.unread:
             if self.count == FEW_CHUNKS:
                 self.chunks = <ArrowArray*>memcpy(zeroed(2 * sizeof(self.first_chunks)),
@@ -100,7 +103,7 @@ cdef class ArrowData:
 
 
 cdef ArrowData arrow_data(object source, Readable readable=NULL):
-    """It is left `unread` if its schema is not `readable`."""
+    """With `readable`, it is left `unread` unless it has a schema that passes."""
     cdef ArrowData data = ArrowData.__new__(ArrowData)
     data.read(source, readable)
     return data

@@ -199,12 +199,13 @@ cdef class TableReader:
 @cython.final
 cdef class ArrowReader(TableReader):
     """Columns through the Arrow C interface, for a library that says what its formats are."""
-    cdef object library, names_of
+    cdef object library, names_of, may_abort
     cdef dict formats
     cdef list recent  # by position, since the tables of a call tend to be alike
     cdef Readable readable  # which tables the library can safely export whole
 
-    def __cinit__(self, library, names_of, bint converts):
+    def __cinit__(self, library, names_of, bint converts, may_abort):
+        self.may_abort = may_abort
         self.library, self.readable = library, is_plain if converts else has_no_views
         self.formats, self.recent, self.names_of = {}, [None] * RECENT_FORMATS, names_of
 
@@ -284,7 +285,9 @@ cdef class ArrowReader(TableReader):
         # The interface's own names end at a NUL, and Polars panics on exporting such a one.
         table.open(self.library, self.names_of(native))
         cdef index_t i, count = table.width
-        cdef ArrowData source = None if has_nul(table.names) else arrow_data(native, self.readable)
+        cdef bint unsafe = has_nul(table.names) or (self.may_abort is not None
+                                                    and self.may_abort(native))
+        cdef ArrowData source = None if unsafe else arrow_data(native, self.readable)
         if source is None or source.unread:
             table.origin = [self.library.native_at(native, i) for i in range(count)]
         else:

@@ -1,6 +1,6 @@
 """What pyarrow and Polars share: the format strings of the Arrow C interface."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import Any
 
@@ -16,9 +16,14 @@ DATE64 = "date64"
 
 
 class ArrowBased(Library):
-    def __init__(self, *, names: str, converts: bool) -> None:
-        """`names` is the attribute that has a table's column names."""
-        self.reader = ArrowReader(self, attrgetter(names), converts)
+    def __init__(
+        self, *, names: str, converts: bool, may_abort: Callable[[Any], bool] | None = None
+    ) -> None:
+        """`names` is the attribute that has a table's column names.
+
+        A table whose export `may_abort` the process is read column by column.
+        """
+        self.reader = ArrowReader(self, attrgetter(names), converts, may_abort)
 
     def read(self, table: Any, on: Hashable = None) -> Table:
         return self.reader.table(self.in_memory(table))

@@ -18,9 +18,12 @@ from .formats import ArrowBased
 require_version(pl, (1, 25), "Polars tables")
 
 CATEGORIES, TEXT = {pl.Categorical, pl.Enum}, {pl.String, pl.Binary}
+NESTED = {pl.Struct, pl.List, pl.Array}
 INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
 # Earlier versions export times and decimals only as columns of a frame.
 EXPORTS_ANY_SERIES = version_of(pl) >= (1, 34)
+# Earlier versions abort on exporting a struct with a NUL in the name of a field.
+SURVIVES_ANY_NAME = version_of(pl) >= (2, 2)
 SHARES_CATEGORIES = hasattr(pl, "Categories")
 
 
@@ -157,7 +160,10 @@ class Polars(ArrowBased):
 
         if type(native.dtype) is pl.Object:  # Polars would export their addresses
             raise TypeError("Python objects have no Arrow type")
-        return pa.chunked_array([native.to_arrow()])
+        try:
+            return pa.chunked_array([native.to_arrow()])
+        except pl.exceptions.PanicException as error:
+            raise TypeError(f"Polars cannot export it: {error}") from None
 
     def from_arrow(self, array: Any) -> Native:
         import pyarrow as pa
@@ -166,6 +172,8 @@ class Polars(ArrowBased):
 
         if pa.types.is_decimal256(array.type):  # Polars would panic
             raise TypeError("Polars has no decimals of 256 bits")
+        if "\0" in str(array.type):  # where Polars would end the name
+            raise TypeError("the name of a field has a NUL")
         if pa.types.is_decimal(array.type):  # early versions take narrow ones for 128 bits
             array = array.cast(pa.decimal128(array.type.precision, array.type.scale))
         array = exportable(array)
@@ -203,4 +211,8 @@ def _zone_name(zone: Any) -> str:
     return str(pa.timestamp("s", zone).tz)
 
 
-LIBRARY = Polars(names="columns", converts=True)
+def _nests(table: pl.DataFrame) -> bool:
+    return not NESTED.isdisjoint(map(type, table.dtypes))
+
+
+LIBRARY = Polars(names="columns", converts=True, may_abort=None if SURVIVES_ANY_NAME else _nests)
