@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import AlignError, Option
+from .._kernels import object_classes
 from .calendar import tzinfo_of
 from .durations import Duration, DurationLike, nanoseconds_in, read_duration, read_number
 from .times import WHOLE, Times, TimeType, time_type
@@ -157,12 +158,13 @@ def read_bounds(bounds: Sequence[Any], type: TimeType, zone: Any, on_wall: bool)
 def _many_timestamps(
     bounds: Sequence[Any], kind: TimeType, zone: Any, on_wall: bool
 ) -> list[int] | None:
-    classes = set(map(type, bounds))
+    objects = np.fromiter(bounds, object, len(bounds))
+    classes = object_classes(objects)
     try:
         if classes == {np.datetime64} and len({bound.dtype for bound in bounds}) == 1:
             stamps = pd.DatetimeIndex(np.array(bounds, bounds[0].dtype))
         elif classes <= {pd.Timestamp, dt.datetime}:
-            stamps = pd.DatetimeIndex(bounds)
+            stamps = pd.DatetimeIndex(objects)
         else:
             return None
         stamps = _instants(stamps, kind, zone, on_wall)
