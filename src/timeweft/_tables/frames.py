@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.arrays import (
     ArrowExtensionArray,
+    ArrowStringArray,
     BooleanArray,
     DatetimeArray,
     FloatingArray,
@@ -39,7 +40,7 @@ if PRIVATE:
 MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
 TEMPORAL = {"M": DatetimeArray, "m": TimedeltaArray}
 # The usual arrays that a frame holds in one dimension.
-FLAT = {*MASKED.values(), ArrowExtensionArray, pd.arrays.ArrowStringArray, pd.Categorical}
+FLAT = {*MASKED.values(), ArrowExtensionArray, ArrowStringArray, pd.Categorical}
 
 
 def temporal_array(data: Array, zone: Any) -> Native:
@@ -47,7 +48,8 @@ def temporal_array(data: Array, zone: Any) -> Native:
     if zone is not None:
         dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], tzinfo_of(zone))
     if PRIVATE:
-        return TEMPORAL[dtype.kind]._simple_new(data, dtype=dtype)
+        own = TEMPORAL[dtype.kind]
+        return super(own, own)._simple_new(data, dtype)  # past assertions that take longer
     if zone is None:
         return data
     return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
@@ -73,12 +75,13 @@ def arrow_arrays(arrays: list[Any], formats: Sequence[bytes]) -> list[Native]:
     if not PRIVATE:
         return list(map(ArrowExtensionArray, arrays))
     dtypes = {format: pd.ArrowDtype(own.type) for format, own in dict(zip(formats, arrays)).items()}
-    natives = []
-    for array, format in zip(arrays, formats):
-        native = object.__new__(ArrowExtensionArray)
-        native._pa_array, native._dtype, native._cache = array, dtypes[format], {}
-        natives.append(native)
-    return natives
+    return [_held(ArrowExtensionArray, own, dtypes[format]) for own, format in zip(arrays, formats)]
+
+
+def _held(kind: type[ArrowExtensionArray], chunks: Any, dtype: Any) -> Native:
+    native = object.__new__(kind)
+    native._pa_array, native._dtype, native._cache = chunks, dtype, {}
+    return native
 
 
 def row_numbers(count: int) -> pd.RangeIndex:
@@ -95,7 +98,12 @@ def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
         return names
     if names and all_text(names):
         known = _text_index(tuple(names))
-        return pd.Index._simple_new(known._data.copy()) if PRIVATE else known.copy(deep=True)
+        if not PRIVATE:
+            return known.copy(deep=True)
+        texts = known._data
+        if type(texts) is ArrowStringArray:
+            return pd.Index._simple_new(_held(ArrowStringArray, texts._pa_array, texts._dtype))
+        return pd.Index._simple_new(texts.copy())
     return pd.Index(names, tupleize_cols=False)
 
 
