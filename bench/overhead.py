@@ -1,4 +1,4 @@
-"""For the jobs that miss their target, the part that no change to the driver could save."""
+"""For the jobs that gain least, the part that no change to the driver could save."""
 
 import inputs
 import numpy as np
