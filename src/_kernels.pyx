@@ -67,7 +67,6 @@ cdef object INDEX_DTYPE = np.dtype(np.intp)
 cdef object UNNAMED = ...  # the name of a value column that has none
 
 include "kernels/base/arrays.pxi"
-include "kernels/base/cores.pxi"
 include "kernels/base/threads.pxi"
 include "kernels/base/keys.pxi"
 include "kernels/base/margin.pxi"

@@ -10,7 +10,7 @@ import timeweft
 PACKAGE = Path(timeweft.__file__).parent
 # From the bottom up. "" is the public API.
 STOREYS = [
-    ["_kernels", "_errors", "_versions"],
+    ["_kernels", "_caching", "_errors", "_versions"],
     ["_machine"],
     ["_time"],
     ["_rules", "_tables"],

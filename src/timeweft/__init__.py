@@ -3,12 +3,13 @@
 from ._api.align import align, align_segments
 from ._api.coverage import coverage
 from ._api.coverage_plot import plot_coverage
+from ._api.grid import grid
 from ._api.long import from_long
 from ._api.merge_asof import merge_asof
 from ._errors import AlignError, UnsortedError
 from ._rules.options import Source
 from ._stream import align_batches
-from ._time.grid import Grid, grid
+from ._time.grid import Grid
 from ._training.aligner import Aligner
 from ._training.batch import collate
 from ._training.examples import Examples, examples

@@ -1,17 +1,15 @@
 """How much of the machine a call may use."""
 
-import ctypes
 import functools
 import gc
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from operator import attrgetter
 from pathlib import Path
-from threading import get_ident
+from threading import Thread, get_ident
 from typing import Any, TypeVar
 
 from . import _kernels
@@ -39,9 +37,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
     os.register_at_fork(after_in_child=_kernels.release_blocks)
     os.register_at_fork(after_in_child=_forget_pauses)
-if sys.platform == "linux":
-    _calls = attrgetter("sched_getcpu", "sched_getaffinity", "sched_setaffinity")(ctypes.CDLL(None))
-    _kernels.use_scheduler(*(ctypes.cast(call, ctypes.c_void_p).value or 0 for call in _calls))
 
 
 def threads_for(work: float, requested: int | None) -> int:
@@ -68,9 +63,31 @@ def take_each(
     threads = min(threads_for(10 * rows * len(columns), requested), len(columns))
     if threads < 2 or rows < THREADED_ROWS:
         return list(map(take, columns))
-    # A pool that outlived the call would hang in a forked child.
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(take, columns))
+    # Plain threads, since an executor refuses all work once the main thread has ended.
+    waiting, results = deque(enumerate(columns)), [None] * len(columns)
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        with suppress(IndexError):  # No column is left.
+            while not errors:
+                position, column = waiting.popleft()
+                try:
+                    results[position] = take(column)
+                except BaseException as error:
+                    errors[position] = error
+
+    helpers = []
+    with suppress(RuntimeError):  # No thread is to be had, so this one does the rest.
+        for _ in range(threads - 1):
+            helper = Thread(target=work)
+            helper.start()
+            helpers.append(helper)
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[min(errors)]
+    return results
 
 
 def in_bulk(count: int, make: Callable[..., _T], *arguments: Any) -> _T:

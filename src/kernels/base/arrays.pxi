@@ -99,6 +99,19 @@ cdef inline index_t* indices(object array, index_t size) except? NULL:
     return <index_t*>items(array, sizeof(index_t), size)
 
 
+cdef uint8_t bits_set_in(Array flags) noexcept nogil:
+    """Every bit that any of some bytes has."""
+    cdef index_t i
+    cdef uint8_t bits = 0
+    if flags.step == 1:  # This loop compiles to vector instructions.
+        for i in range(flags.size):
+            bits |= flags.data[i]
+    else:
+        for i in range(flags.size):
+            bits |= flags.data[i * flags.step]
+    return bits
+
+
 cdef int type_for(Py_UCS4 kind, index_t width) except -1:
     require(width in (1, 2, 4, 8) and kind in "biufMm", "fixed-width values")
     cdef int doublings = (width > 1) + (width > 2) + (width > 4)

@@ -28,8 +28,6 @@ cdef inline double rounded_time(Margin margin, double time, int side) noexcept n
 
 cdef inline double rounded_after(Margin margin, double time, double shift, int side) noexcept nogil:
     """`rounded_time` for a time that has a shift of its own in it already."""
-    if shift == 0 and margin.size == 0 and margin.least == 0:  # so it is as the caller gave it
-        return time
     return (time + margin.shift) + side * margin_at(margin, fabs(time - shift) + fabs(shift))
 
 

@@ -27,7 +27,6 @@ cdef struct Pool:
     void* work
     bint taken, awaited
     int seats, joined, size
-    int core  # that the caller was on
     Helper helpers[MAX_HELPERS]
 
 cdef Pool* shared_pool = NULL
@@ -144,7 +143,6 @@ cdef void serve(void* argument) noexcept nogil:
     cdef void* scratch
     while True:
         PyThread_acquire_lock(helper.wake, True)
-        leave_core(pool.core)
         acquire(pool.mutex)
         while pool.seats > 0:
             work = pool.work
@@ -192,7 +190,7 @@ cdef Pool* recruit(Work work, int wanted) except? NULL:
     if pool.taken:
         PyThread_release_lock(pool.mutex)
         return NULL
-    pool.taken, pool.core = True, current_core()
+    pool.taken = True
     pool.work = <void*>work
     pool.seats = min(wanted, pool.size)
     for i in range(pool.seats):

@@ -18,6 +18,7 @@ cdef struct Bucket:
     int64_t* memory
     index_t start, stop, room
     index_t revised  # how many of its samples get replaced
+    index_t spared  # how many old times were kept for other shelves, when it was last trimmed
 
 # Samples in time order. `cells` has `step` for each, and `chosen` picks some of them.
 cdef struct Batch:
@@ -80,7 +81,8 @@ cdef void move_samples(const Shelf* shelf, const Bucket* source, index_t start, 
 
 cdef int resize(const Shelf* shelf, Bucket* bucket, index_t room) except -1:
     """Move the samples to the start of that much room."""
-    cdef Bucket moved = Bucket(bucket.memory, 0, bucket.stop - bucket.start, room, bucket.revised)
+    cdef Bucket moved = Bucket(bucket.memory, 0, bucket.stop - bucket.start, room, bucket.revised,
+                               bucket.spared)
     if room != bucket.room:
         moved.memory = <int64_t*>PyMem_Malloc(8 * room * (shelf.planes + shelf.cells))
         if moved.memory == NULL:
@@ -163,6 +165,13 @@ cdef index_t first_needed(const Shelf* shelf, const Bucket* bucket, const Limits
             bucket.memory[first - 1], bucket.memory[closest]):
         first -= 1
     return first
+
+
+cdef bint has_sample_within(const Shelf* shelf, const Bucket* bucket, int64_t time,
+                            uint64_t length) noexcept:
+    """Whether a sample lies from `time` to so much later. The times must be whole numbers."""
+    cdef index_t sample = rank_in(EXCLUSIVE, shelf, bucket, time, bucket.start, bucket.stop)
+    return sample < bucket.stop and <uint64_t>span(time, bucket.memory[sample]) <= length
 
 
 cdef index_t stop_needed(const Shelf* shelf, const Bucket* bucket, const Limits* limits) noexcept:

@@ -50,14 +50,18 @@ cdef class Buffers:
 
     Each value has a cell, as a double or, if `whole`, as an int64. If `ranked`, a second cell has
     a double in the same order.
+
+    A calendar delay can make a sample wait for an earlier one, even one that its own shelf leaves
+    out. Such a series has a last shelf with only the times of all samples: the `times_shelf`.
     """
     cdef Shelf* shelves
+    cdef index_t times_shelf  # -1 if there is none
     cdef index_t shelf_count, columns, cells_per_value
     cdef bint whole, replaces
     cdef uint8_t* narrow  # for each column, whether it holds float32
     cdef int64_t* row  # room for one sample's cells
     cdef uint8_t* row_gaps
-    cdef readonly index_t keys  # how many `by` columns it has
+    cdef readonly tuple label_types  # for each `by` column, the types that need no checking
     cdef readonly dict groups
     cdef object queue  # the groups, in the order of their next visit
     cdef Group alone
@@ -68,7 +72,7 @@ cdef class Buffers:
     cdef object swept_at  # the clock when all groups were last visited at once
 
     def __cinit__(self):
-        self.groups, self.queue = {}, deque()
+        self.groups, self.queue, self.label_types, self.times_shelf = {}, deque(), (), -1
 
     def __dealloc__(self):
         free(self.shelves)
@@ -76,17 +80,20 @@ cdef class Buffers:
         free(self.row)
         free(self.row_gaps)
 
-    def __init__(self, list shelves, bytes narrow not None, index_t keys, bint whole, bint ranked,
-                 bint replaces, bint with_known):
+    def __init__(self, list shelves, bytes narrow not None, tuple label_types not None, bint whole,
+                 bint ranked, bint replaces, bint with_known, bint with_times_shelf):
         # A shelf is a range of columns, and whether samples that lack one are left out.
         cdef Shelf shelf
         require(self.shelves == NULL, "buffers that are set up once")
         self.columns, self.cells_per_value = len(narrow), 1 + ranked
         self.narrow = <uint8_t*>zeroed(self.columns)
         memcpy(self.narrow, <const char*>narrow, self.columns)
-        self.keys, self.whole, self.replaces = keys, whole, replaces
+        self.label_types, self.whole, self.replaces = label_types, whole, replaces
         self.row = <int64_t*>zeroed(16 * self.columns)
         self.row_gaps = <uint8_t*>zeroed(self.columns)
+        if with_times_shelf:
+            require(not with_known, "either a delay or times at which samples are known")
+            self.times_shelf, shelves = len(shelves), [*shelves, (0, 0, False)]
         self.shelves = <Shelf*>zeroed(len(shelves) * sizeof(Shelf))
         for first, stop, skips in shelves:
             shelf = Shelf(first, stop, skips, False, 3 if with_known else 1,
@@ -94,7 +101,17 @@ cdef class Buffers:
             require(0 <= shelf.first <= shelf.stop <= self.columns, "columns that exist")
             self.shelves[self.shelf_count] = shelf
             self.shelf_count += 1
-        if not keys:
+        self.clear()
+
+    def clear(self):
+        """Forget every sample."""
+        cdef index_t i
+        for i in range(self.shelf_count):
+            self.shelves[i].held = 0
+        self.groups, self.queue, self.any_pushed, self.swept_at = {}, deque(), False, None
+        if self.horizon is not None:
+            self.horizon.clock = None
+        if not self.label_types:
             self.alone = self.group_for(None)
 
     @property
@@ -108,12 +125,8 @@ cdef class Buffers:
             most = max(most, self.shelves[i].held)
         return most
 
-    @property
-    def newest(self):
-        """The latest time so far, as a moment, or None."""
-        return self.newest_moment()
-
     cdef object newest_moment(self):
+        """The latest time so far, or None."""
         if not self.any_pushed:
             return None
         if self.family == REAL_TIME:
@@ -164,14 +177,33 @@ cdef class Buffers:
             self.groups[label] = group
         return group
 
-    cdef int trim(self, index_t number, Bucket* bucket, object clock) except -1:
+    cdef int trim(self, Group group, index_t number, object clock) except -1:
+        cdef Bucket* bucket = &group.buckets[number]
         cdef index_t first
         if clock is not None and bucket.start < bucket.stop:
             self.horizon.move_to(clock)
             first = first_needed(&self.shelves[number], bucket, &self.horizon.limits)
+            if number == self.times_shelf:
+                first = self.spare_awaited_times(group, first)
             uncount(&self.shelves[number], bucket, bucket.start, first)
             bucket.start = first
         return 0
+
+    cdef index_t spare_awaited_times(self, Group group, index_t first) noexcept:
+        """Move up to `first` the older times that a held sample may wait for. Return the oldest."""
+        cdef Bucket* times = &group.buckets[self.times_shelf]
+        cdef index_t sample, i, oldest = first
+        if first < times.stop and first - times.start <= 2 * times.spared:
+            return times.start  # Too few could go to pay for looking at them all again.
+        for sample in range(first - 1, times.start - 1, -1):
+            for i in range(self.times_shelf):
+                if has_sample_within(&self.shelves[i], &group.buckets[i], times.memory[sample],
+                                     self.horizon.limits.delay_spread):
+                    oldest -= 1
+                    times.memory[oldest] = times.memory[sample]
+                    break
+        times.spared = first - oldest
+        return oldest
 
     cdef int sweep(self, object clock, index_t visits, index_t most) except -1:
         """Trim the next groups. One that is forgotten does not count, up to `most` in all."""
@@ -181,7 +213,7 @@ cdef class Buffers:
         for _ in range(0 if clock is None else min(most, len(self.queue))):
             group, empty = self.queue[0], True
             for i in range(self.shelf_count):
-                self.trim(i, &group.buckets[i], clock)
+                self.trim(group, i, clock)
                 make_room(&self.shelves[i], &group.buckets[i], 0)
                 empty &= group.buckets[i].start == group.buckets[i].stop
             if empty and group is not self.alone:
@@ -206,7 +238,7 @@ cdef class Buffers:
         for i in range(self.shelf_count):
             bucket = &group.buckets[i]
             if bucket.room < bucket.stop + count:
-                self.trim(i, bucket, clock)
+                self.trim(group, i, clock)
                 make_room(&self.shelves[i], bucket, count)
         return 0
 
@@ -331,7 +363,7 @@ cdef class Buffers:
         for i in range(self.shelf_count):
             total += self.shelves[i].held * (self.shelves[i].planes + self.shelves[i].cells)
         words = np.empty(total, np.int64)
-        cdef Bucket flat = Bucket(<int64_t*>items(words, 8, 0), 0, 0, 0, 0)
+        cdef Bucket flat = Bucket(<int64_t*>items(words, 8, 0), 0, 0, 0, 0, 0)
         cdef Bucket* bucket
         cdef Group group
         for group in self.groups.values():
@@ -345,7 +377,7 @@ cdef class Buffers:
     def load(self, newest, list labels, sizes, words):
         """Take back what `dump` gave."""
         cdef const index_t* counts = indices(sizes, len(labels) * self.shelf_count)
-        cdef Bucket flat = Bucket(<int64_t*>items(words, 8, 0), 0, 0, 0, 0)
+        cdef Bucket flat = Bucket(<int64_t*>items(words, 8, 0), 0, 0, 0, 0, 0)
         cdef index_t i, sample, left = len(words)
         cdef Bucket* bucket
         cdef Shelf* shelf

@@ -35,6 +35,10 @@ cdef class Lock:
         if self.users:
             PyThread_release_lock(self.turn)
 
+    def reset(self):
+        """Free it in a forked child, which has none of the threads that were waiting for it."""
+        self.turn, self.users, self.owner = new_lock(True), 0, 0
+
     def __enter__(self):
         self.take()
 

@@ -12,6 +12,12 @@ cdef struct Place:
     index_t shelf, cell
 
 
+cdef copy_of_keys(const int64_t* keys, index_t count):
+    copy = np.empty(count, np.int64)
+    memcpy(items(copy, 8, count), keys, 8 * count)
+    return copy
+
+
 @cython.final
 cdef class Reader:
     cdef Bound model
@@ -29,8 +35,8 @@ cdef class Reader:
     def __cinit__(self, Bound model not None, list places):
         """Each output has its buffers, its shelf there, its column, and a rescaler or None.
 
-        A rescaler gives `limits(first, last)`, and `keys(keys)` with their expiries, or None if
-        they must be wide.
+        A rescaler gives `limits(first, last)`, and `keys(keys, all_keys)` with their expiries, or
+        None if they must be wide.
         """
         cdef Buffers buffers
         cdef Output* output
@@ -91,7 +97,7 @@ cdef class Reader:
                 track.known, track.replaced = plane_at(bucket, 1, start), plane_at(bucket, 2, start)
             if not place.rescaler:
                 require(track.kind == (REAL_KEYS if shelf.real else WHOLE_KEYS), "one kind of key")
-            elif not self.rescale(track, <object>place.rescaler):
+            elif not self.rescale(track, <object>place.rescaler, buffers, group, &limits):
                 return 0
         for i in range(track.first_output, track.first_output + track.outputs):
             output = &self.outputs[i]
@@ -103,10 +109,21 @@ cdef class Reader:
                     output.values.data += 8
         return 1
 
-    cdef bint rescale(self, Track* track, object rescaler) except -1:
-        own = np.empty(track.size, np.int64)
-        memcpy(items(own, 8, track.size), track.times, 8 * track.size)
-        found = rescaler.keys(own)
+    cdef bint rescale(self, Track* track, object rescaler, Buffers buffers, Group group,
+                      const Limits* limits) except -1:
+        cdef const int64_t* times = <const int64_t*>track.times
+        cdef const Bucket* every
+        cdef Reach spread
+        cdef index_t start, stop
+        all_keys = None
+        if buffers.times_shelf >= 0:
+            every, spread.whole = &group.buckets[buffers.times_shelf], limits.delay_spread
+            start = bisect(EXCLUSIVE, reach_back(times[0], &spread), <const int64_t*>every.memory,
+                           every.start, every.stop)
+            stop = bisect(INCLUSIVE, times[track.size - 1], <const int64_t*>every.memory, start,
+                          every.stop)
+            all_keys = copy_of_keys(every.memory + start, stop - start)
+        found = rescaler.keys(copy_of_keys(times, track.size), all_keys)
         if found is None:
             return False
         keys, expiries = found

@@ -37,10 +37,11 @@ cdef bint same_offsets(object given, object kept) except -1:
 cdef class Shortcut:
     """For times of a `family` and `zone` from `low` to `high`, with these `offsets`.
 
+    `group_names` are the keys of the call's `groups`, if that is a dict.
     The rows lie from `least` to `most` after the time, which may lie `slack` before the clock.
     """
     cdef int family
-    cdef object zone, offsets, low, high, least, most, slack, shape, dtype
+    cdef object zone, group_names, offsets, low, high, least, most, slack, shape, dtype
     cdef list runs, held
     cdef Mover* movers
     cdef index_t mover_count, rows, size
@@ -50,13 +51,13 @@ cdef class Shortcut:
 
     def __cinit__(self, tuple form, tuple limits, model):
         """`model` is a result, which the runs must be made for."""
-        self.family, self.zone, self.offsets = form
+        self.family, self.zone, self.group_names, self.offsets = form
         self.low, self.high, self.least, self.most, self.slack = limits
         self.shape, self.dtype, self.size = model.shape, model.dtype, model.nbytes
         self.rows, self.runs, self.held = len(model) if model.ndim > 1 else 1, [], []
 
-    def add(self, Reader reader not None, Run run not None, list arrays, list kinds):
-        """`arrays` are those that the run has, for a time of zero."""
+    def add(self, Reader reader not None, Run run not None, list arrays, list kinds, index_t key):
+        """`arrays` are those that the run has, for a time of zero. `key` is that of its series."""
         require(run.block_count == 1 and run.blocks.rows == self.rows
                 and self.rows * run.blocks.columns * run.blocks.width == self.size, "one result")
         for keys, kind in zip(arrays, kinds):
@@ -67,7 +68,7 @@ cdef class Shortcut:
                     kind, <const int64_t*>items(self.held[len(self.held) - 1][1], 8, self.rows),
                     <int64_t*>items(keys, 8, self.rows))
                 self.mover_count += 1
-        self.runs.append((reader, run))
+        self.runs.append((reader, run, key))
 
     cdef void move_to(self, Stamp stamp) noexcept:
         cdef double real = as_real(stamp.key) if stamp.family == REAL_TIME else stamp.key
@@ -82,12 +83,14 @@ cdef class Shortcut:
                 for row in range(rows):
                     mover.keys[row] = stamp.key + mover.at_zero[row]
 
-    cdef object fill(self, Stamp stamp, object at, object label, object out, Tile* tile):
-        """The result, or None if anything is unusual. `at` is the stamp as a moment."""
+    cdef object fill(self, Stamp stamp, object at, tuple labels, object out, Tile* tile):
+        """The result, or None if anything is unusual. `at` is the stamp as a moment.
+
+        `labels` has the group for each key.
+        """
         cdef Py_buffer view
         cdef Reader reader
         cdef Run run
-        cdef tuple labels = (label,)
         if out is None:
             out = empty(self.shape, self.dtype)
         elif not (type(out) is ndarray and out.shape == self.shape and out.dtype == self.dtype
@@ -96,10 +99,10 @@ cdef class Shortcut:
         PyObject_GetBuffer(out, &view, PyBUF_WRITABLE)
         try:
             self.move_to(stamp)
-            for reader, run in self.runs:
+            for reader, run, key in self.runs:
                 run.blocks.data = <char*>view.buf
                 first, last = (at + self.least, at + self.most) if reader.rescales else (at, at)
-                if reader.fill(run, tile, labels, first, last, True):
+                if reader.fill(run, tile, (labels[key],), first, last, True):
                     return None
         finally:
             PyBuffer_Release(&view)

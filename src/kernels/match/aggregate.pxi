@@ -63,12 +63,25 @@ cdef Cover cover_in(uint64_t* memory, index_t first, index_t rows) noexcept nogi
                  real + 8 * room, real + 9 * room, memory + 10 * room, False)
 
 
+cdef void find_closings(const key_t* kind, const Walk* walk, index_t* stops) noexcept nogil:
+    """Find where the look-backs of the tile's rows stop."""
+    cdef const Track* track = walk.track
+    cdef Tile* tile = walk.tile
+    cdef const key_t* edges
+    if track.closing.kind == NO_EDGE:
+        search_now(track.exact, kind, track, tile, &tile.before_hint, 0, stops)
+    else:
+        edges = search_keys(&track.closing, walk.axis, track, tile, tile.rows,
+                            1 if track.exact else -1, <key_t*>tile.edge_times)
+        search(track.exact, edges, tile.rows, track, tile, &tile.before_hint, 0, stops)
+
+
 cdef void find_openings(const key_t* kind, const Walk* walk, const Edge* opening, Hint* hint,
                         bint timed, Cover* cover) noexcept nogil:
     """Find where the look-backs of the tile's rows start and, if `timed`, how long they are."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
-    cdef const key_t* keys = <const key_t*>walk.axis.arrays[0] + tile.first
+    cdef const key_t* keys = <const key_t*>walk.axis.arrays[track.closing.array] + tile.first
     cdef const key_t* edges = <const key_t*>tile.edge_times
     cdef index_t piece, row, at = tile.first - cover.first
     cdef bint inclusive = track.exact
@@ -79,8 +92,8 @@ cdef void find_openings(const key_t* kind, const Walk* walk, const Edge* opening
         for row in range(tile.rows):
             (<key_t*>tile.edge_times)[row] = reach_back(keys[row], &opening.reach)
     else:
-        edges = edge_times(opening, walk.axis, tile.first, tile.rows, 1 if inclusive else -1,
-                           <key_t*>tile.edge_times)
+        edges = search_keys(opening, walk.axis, track, tile, tile.rows, 1 if inclusive else -1,
+                            <key_t*>tile.edge_times)
     search(inclusive, edges, tile.rows, track, tile, hint, 0, cover.starts + at)
     for piece in range(tile.pieces if timed else 0):
         for row in range(tile.cuts[piece], tile.cuts[piece + 1]):
@@ -191,6 +204,7 @@ cdef Matches fold_values(const key_t* keys, Walk* walk, const Output* output, bi
             cover.chosen[row] = cover.newest[row] if spread.count > 1 else -1
         return Matches(cover.chosen, cover.chosen, cover.results, True)
     elif output.method == TIME_MEAN:
+        keys = <const key_t*>walk.axis.arrays[walk.track.closing.array]
         if output.period:
             finish_time_means(keys, <const Angle*>data, &how, cover)
         elif output.value_type == FLOAT32:

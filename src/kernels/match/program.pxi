@@ -159,6 +159,7 @@ cdef class Program(Tracks):
         memset(&track, 0, sizeof(Track))
         track.search, track.exact, track.cutoffs = search.search, search.exact, search.cutoffs
         track.now, track.hold = edge_of(search.now), edge_of(search.hold)
+        track.closing = edge_of(search.closing)
         track.earliest, track.latest = edge_of(search.earliest), edge_of(search.latest)
         track.only_values = (track.search in (BACKWARD, FORWARD) and not track.cutoffs
                              and track.earliest.kind == NO_EDGE)

@@ -86,5 +86,9 @@ cdef class Result:
     def lay_out(self, segment, plan, index_t offset=0):
         """`match` and `copy` for a segment, whose plan must suit this result."""
         axis = segment.axis
-        self.match(plan, segment.series, segment.rows, axis.label, offset)
+        if segment.own_rows:
+            for rows, series in segment.by_key(segment.series):
+                self.match(plan, series, rows, axis.label, offset)
+        else:
+            self.match(plan, segment.series, segment.rows, axis.label, offset)
         self.copy(axis, offset)

@@ -128,7 +128,8 @@ cdef class Run(Work):
             axis.arrays[i] = items(arrays[i], 8 if 0 < i == cutoffs else keys.width, keys.size)
         for i in range(bound.track_count):
             track = &bound.tracks[i]
-            require(max(track.earliest.array, track.latest.array, track.now.shifts, cutoffs) < count
+            require(max(track.earliest.array, track.latest.array, track.closing.array,
+                        track.now.shifts, cutoffs) < count
                     and track.now.array == 0 and track.cutoffs == cutoffs, "an array for each edge")
         for i in range(bound.output_count):
             require(bound.outputs[i].opening.array < count, "an array for each edge")

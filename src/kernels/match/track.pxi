@@ -59,6 +59,7 @@ cdef struct Track:
     bint exact, unchecked, only_values
     Edge now  # the row's own time
     Edge earliest, latest  # the tolerance around that
+    Edge closing  # where look-backs close, if that may be before the row's own time
     Edge hold  # how long after a sample its value lasts
     const void* times
     const void* expiries  # per sample, for a hold that is AT_TIMES
@@ -188,6 +189,42 @@ cdef inline const key_t* edge_times(const Edge* edge, const Axis* axis, index_t 
     return times
 
 
+cdef void settle_on_samples(const Edge* edge, const Axis* axis, const Track* track,
+                            const Tile* tile, double* ends) noexcept nogil:
+    """Narrow the ends of the rows' margins down to the closest sample within them.
+
+    The margin of a float32 clock can hold several samples, and only one of those is on the time.
+    """
+    cdef const double* rows = <const double*>axis.arrays[edge.array] + tile.first
+    cdef const double* samples = <const double*>track.times
+    cdef index_t piece, row, start, stop, later
+    cdef double time, closest
+    for piece in range(tile.pieces):
+        start, stop = tile.group_starts[piece], tile.group_stops[piece]
+        if start == stop:
+            continue
+        later = start + (stop - start) // 2
+        for row in range(tile.cuts[piece], tile.cuts[piece + 1]):
+            time = rows[row] + edge.margin.shift
+            later = rank_near(EXCLUSIVE, time, samples, start, stop, later)
+            closest = samples[max(later - 1, start)]
+            if later < stop and samples[later] - time < fabs(time - closest):
+                closest = samples[later]
+            if fabs(closest - time) <= fabs(ends[row] - time):
+                ends[row] = closest
+
+
+cdef inline const key_t* search_keys(const Edge* edge, const Axis* axis, const Track* track,
+                                     const Tile* tile, index_t count, int side,
+                                     key_t* room) noexcept nogil:
+    """`edge_times` for the rows of an open tile, as a search among a track's samples takes them."""
+    cdef const key_t* keys = edge_times(edge, axis, tile.first, count, side, room)
+    if key_t is double:
+        if edge.margin.share:
+            settle_on_samples(edge, axis, track, tile, room)
+    return keys
+
+
 cdef inline void samples_of(const Track* track, const Axis* axis, index_t piece, index_t* start,
                             index_t* stop) noexcept nogil:
     cdef index_t group = axis.groups[piece] if axis.groups else 0
@@ -208,8 +245,6 @@ cdef void open_tile(const key_t* keys, Tile* tile, const Axis* axis, const Track
     tile.rows = stop - first
     tile.room = min(axis.rows - first, tile.rows + TILE_ROOM - TILE)
     tile.missed = tile.located = False
-    tile.lows = edge_times(&track.now, axis, first, tile.room, -1, <key_t*>tile.low_times)
-    tile.highs = edge_times(&track.now, axis, first, tile.room, 1, <key_t*>tile.high_times)
     memset(&tile.ahead, 0, sizeof(Ahead))
     tile.cuts[0] = 0
     while tile.cuts[count] < tile.rows:
@@ -218,6 +253,8 @@ cdef void open_tile(const key_t* keys, Tile* tile, const Axis* axis, const Track
         count += 1
         tile.cuts[count] = min(axis.bounds[piece], stop) - first
     tile.pieces = count
+    tile.lows = search_keys(&track.now, axis, track, tile, tile.room, -1, <key_t*>tile.low_times)
+    tile.highs = search_keys(&track.now, axis, track, tile, tile.room, 1, <key_t*>tile.high_times)
 
 
 cdef struct Walk:

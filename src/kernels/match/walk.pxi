@@ -102,7 +102,7 @@ cdef void fill_cover(const key_t* keys, Walk* walk, Cover* cover) noexcept nogil
     for number in range(tiles_in(cover.rows)):
         at = number * TILE
         enter_tile(keys, walk, cover.first + at, cover)
-        search_now(track.exact, keys, track, tile, &tile.before_hint, 0, cover.stops + at)
+        find_closings(keys, walk, cover.stops + at)
     for i in range(track.outputs):
         output = &walk.outputs[i]
         if output.opens:

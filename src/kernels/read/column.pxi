@@ -13,7 +13,7 @@ cdef class ColumnType:
     cdef readonly bint has_nulls
     cdef public object time_type  # set once a column of this type has served as times
     cdef int number, kind  # as values, and as keys; -1 where it cannot be read in place
-    cdef bint temporal
+    cdef bint temporal, boolean
 
 
 cdef dict column_types = {}
@@ -31,6 +31,7 @@ cpdef ColumnType column_type(library, dtype, zone, str style, bint has_nulls):
     found.style, found.has_nulls = style, has_nulls
     found.number = -1 if dtype is None else type_of(dtype)
     found.temporal = dtype is not None and dtype.kind in "Mm"
+    found.boolean = dtype is not None and dtype.kind == "b"
     found.kind = -1 if has_nulls else {INT64: WHOLE_KEYS, FLOAT64: REAL_KEYS}.get(found.number, -1)
     remember(column_types, key, found)
     return found

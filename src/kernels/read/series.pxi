@@ -237,9 +237,9 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
             series = kind()
             series.key, series.named, series.segment, series.rule = key, named, segment, common
             if type(item) is not read_class and isinstance(item, source_class):
-                if item.key != options:
-                    options, own_rule = item.key, rule_for(item)
-                series.rule, item = own_rule, item.data
+                if item._key != options:
+                    options, own_rule = item._key, rule_for(item)
+                series.rule, item = own_rule, item._data
             if type(item) is not read_class:
                 read_class, reader = type(item), readers[type(item)]
             if series.rule is not rule:

@@ -206,8 +206,7 @@ cdef class PandasReader(TableReader):
                 zone, dtype = dtype.tz, None
         elif layout == MASKED:  # what lies under its nulls is undefined
             data = values._data
-            if not describe(values._mask, &flags) or flags.step != 1 or memchr(flags.data, 1,
-                                                                               flags.size):
+            if not describe(values._mask, &flags) or bits_set_in(flags):
                 return None
         elif layout != BARE:
             return None
@@ -222,6 +221,8 @@ cdef class PandasReader(TableReader):
         if not dimensions:
             return None
         column.type, column.owner = <ColumnType>found, data
+        if column.type.boolean and bits_set_in(column.values) > 1:  # NumPy takes these for True.
+            return None
         if dimensions == 1:
             column.known_native = values
         else:

@@ -14,6 +14,7 @@ from .._rules.options import (
     CallOptions,
     Direction,
     Durations,
+    KnownBy,
     Method,
     Names,
     Revisions,
@@ -31,13 +32,14 @@ def align(
     by: Names | None = None,
     direction: Direction = "backward",
     tolerance: DurationLike | None = None,
-    allow_exact_matches: bool = True,
+    allow_exact_matches: bool | None = None,
     method: Method | Sequence[Method] = "asof",
     lookback: Durations | None = None,
     delay: DurationLike | None = None,
     offset: Durations | None = None,
     skipna: bool = False,
     known_at: Hashable | None = None,
+    known_by: KnownBy | None = None,
     revisions: Revisions | None = None,
     wrap: tuple[float, float] | None = None,
     unique: bool = False,
@@ -58,15 +60,19 @@ def align(
         direction: Match the last sample at or before each time ("backward"), the first at or
             after it ("forward"), or the closer of the two ("nearest").
         tolerance: The farthest that a match may be, inclusive: "5s", a timedelta or a number.
-        allow_exact_matches: Whether a sample at exactly a row's time counts.
+        allow_exact_matches: Whether a sample at exactly a row's time counts. By default it does,
+            except in a bin, so that the 1st of a month counts in its own month.
         method: "asof" takes one sample. "linear" and "slerp" interpolate. "mean", "sum", "min",
             "max", "count", "first", "last", "std" and "time_mean" cover the samples in
             `(time - lookback, time]`. A list gives a column for each, as in the next and `offset`.
-        lookback: How far back an aggregate reaches. On a grid it is one step by default.
+        lookback: How far back an aggregate reaches. Without it, a grid has bins, which cover
+            `[time - step, time)`.
         delay: How long after its time a sample becomes known.
         offset: A signed duration that is added to each row's time before all else.
         skipna: Whether each column passes over its own NaN and null values.
         known_at: The column that says when each sample became known. No row sees it earlier.
+        known_by: With `known_at` and a positive offset, whether a cell sees what was known at the
+            row's own time ("row", for forecasts) or at the shifted time ("offset", for labels).
         revisions: Whether a later sample for the same time is to "replace" or "add" to others.
         wrap: The low and high end of values that are angles, such as (0, 360).
         unique: Whether no sample may fill two rows, for "nearest" with a tolerance.
@@ -80,7 +86,7 @@ def align(
     """
     given = (
         on, by, direction, tolerance, allow_exact_matches, method, lookback, delay, offset, skipna,
-        known_at, revisions, wrap, unique, sort, dtype, age, threads,
+        known_at, known_by, revisions, wrap, unique, sort, dtype, age, threads,
     )  # fmt: skip
     options = options_by_place("align", ALIGN_OPTIONS, given)
     return build_table(prepare(read_series(series, options, at is None), at, options), options)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.axis import Axis
-from .._core.driver import Segment, arrange_alone, build_table, prepare
+from .._core.driver import arrange_alone, build_table, prepare
 from .._core.plan import check_distinct, matched_names
 from .._core.samples import ordered_samples
 from .._core.series import Series, SeriesArgument
@@ -122,7 +122,7 @@ def _reports(series: Sequence[Series]) -> list[Report]:
 
 
 def _without_columns(axis: Axis) -> Axis:
-    return Axis(axis.label, axis.times, axis.by, PANDAS, [], [])
+    return Axis(axis.label, axis.times, axis.by, PANDAS, [], [], own_keys=axis.own_keys)
 
 
 def survey(
@@ -158,17 +158,18 @@ def _survey_tables(
     """All rows at once, for as many series at a time as a step has room for."""
     threads, first = options.threads, None
     if at is None:
-        first, inputs = inputs[0].gathered(lambda _: []), inputs[1:]
-        at = Axis(first.label, first.times, first.by, PANDAS, [], [])
+        at = inputs[0].gathered_axis([one.model for one in inputs[1:]], options)
+        first, inputs = inputs[0].model.with_rows(at.times, at.by, []), inputs[1:]
+        at = _without_columns(at)
     series = [one.gathered(_stand_ins) for one in inputs]
     reports = _reports(series)
-    axis, rows, _ = prepare(series, at, options)
-    if first is not None and not rows.ascends:
+    segment = prepare(series, at, options)
+    if first is not None and not segment.rows.ascends:
         arrange_alone([first], options)  # to check its order
-    axis, size = _without_columns(axis), len(axis.times.keys)
+    axis, size = _without_columns(segment.axis), len(segment.axis.times.keys)
     note = watch and watch(axis.times, len(reports))
     for part in _parts(reports, STEP_CELLS // max(size, 1)):
-        table = build_table(Segment(axis, rows, series[part]), options)
+        table = build_table(segment._replace(axis=axis, series=series[part]), options)
         ages = _ages_in(table, reports[part])
         found = iter(take_each(summarise, [one for own in ages for one in own], size, threads))
         for number, own in enumerate(ages, part.start):

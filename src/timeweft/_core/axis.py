@@ -1,7 +1,7 @@
 """The `at` argument as rows to match and columns to pass through."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import pandas as pd
 from .. import _kernels
 from .._errors import AT, AlignError, Option
 from .._machine import check_result_fits
+from .._rules.keys import Key, has_own_key, two_readings_error
 from .._rules.options import Options
-from .._tables import Column, Library, read_array, table_library
+from .._tables import Column, Library, Table, read_array, table_library
 from .._tables.times import read_times, time_column
 from .._time.clock import finest_tick
 from .._time.durations import Duration
@@ -24,7 +25,7 @@ from .group_list import GroupList
 from .order import time_order
 from .rows import Pieces, one_piece
 from .samples import check_order, with_keys
-from .series import Series, read_alone
+from .series import Series, key_column, key_names, read_alone
 from .union import union
 from .views import as_type
 
@@ -46,6 +47,8 @@ class Axis:
     header: Any = None  # the pandas Index of its table's names
     codes: Array | None = None
     grain: Duration | None = None  # stands for the offsets that its rows are shifted by
+    # `by` is the common key. These are the columns for the series that have keys of their own.
+    own_keys: dict[Key, list[Column]] = field(default_factory=dict)
 
 
 def is_generated(at: object) -> bool:
@@ -57,12 +60,37 @@ def is_generated(at: object) -> bool:
     return isinstance(at, Grid)
 
 
-def first_series_axis(series: Series, options: Options) -> Axis:
+def _own_keys(keyed: Series, matched: list[Series], options: Options) -> dict[Key, list[Column]]:
+    """The columns of an axis table that some series are matched on, apart from the common key."""
+    labels = {one.rule: one.label for one in reversed(_kernels.with_groups(matched))}
+    if not labels:
+        return {}
+    call_by, common_key = tuple(options.rule.by), tuple(keyed.rule.by)
+    names = key_names(keyed.table, keyed.rule.on)
+    # A first series' own `by` stands for the call's only if it lacks the call's columns.
+    is_in_doubt = common_key != call_by and len(common_key) == len(call_by) and {*call_by} <= names
+    own_keys = {}
+    for rule, label in labels.items():
+        if has_own_key(rule, label, call_by, common_key, names):
+            own_keys[tuple(rule.by)] = _key_columns(keyed.table, tuple(rule.by), keyed.label)
+        elif rule.own_by is None and is_in_doubt:
+            raise two_readings_error(keyed.label, common_key, call_by)
+    return own_keys
+
+
+def _key_columns(table: Table, key: Key, label: object) -> list[Column]:
+    try:
+        return [key_column(table, name) for name in key]
+    except AlignError as error:
+        raise error.about(label) from None
+
+
+def first_series_axis(series: Series, matched: list[Series], options: Options) -> Axis:
     table = series.table
     names, columns, places = series.passed_on()
     index = table.index if series.keys_in_index else None
     axis = Axis(series.label, series.times, series.by, table.library, names, columns, index)
-    axis.header = table.header
+    axis.header, axis.own_keys = table.header, _own_keys(series, matched, options)
     if options.dtype is not None:
         axis.numeric = tuple(places)
         for number, place in enumerate(places):
@@ -77,6 +105,8 @@ def sort_axis(axis: Axis) -> None:
     axis.columns = [rows_of_column(column, order) for column in axis.columns]
     axis.index = None if axis.index is None else axis.index.take(order)
     axis.codes = None if axis.codes is None else axis.codes[order]
+    for key, columns in axis.own_keys.items():
+        axis.own_keys[key] = [rows_of_column(column, order) for column in columns]
 
 
 def rows_of_column(column: Column, rows: slice | Array) -> Column:
@@ -91,11 +121,11 @@ def rows_of_column(column: Column, rows: slice | Array) -> Column:
     return Column(library, None, data[rows], mask, type.zone, type.style)
 
 
-def given_axis(at: Any, options: Options, library: Library) -> Axis:
-    """A table, or bare times that become a column of `library`."""
+def given_axis(at: Any, matched: list[Series], options: Options, library: Library) -> Axis:
+    """A table, or bare times that become a column of `library`, for the `matched` series."""
     rule = options.keys_rule
     if isinstance(at, PlacedRows):
-        axis = given_axis(at.table, options, library)
+        axis = given_axis(at.table, matched, options, library)
         axis.times = at.times
         return axis
     if table_library(at) is not None:
@@ -103,7 +133,7 @@ def given_axis(at: Any, options: Options, library: Library) -> Axis:
         table = keyed.table
         columns = list(map(table.column, range(len(table.names))))
         axis = Axis(AT, keyed.times, keyed.by, table.library, table.names, columns, table.index)
-        axis.header = table.header
+        axis.header, axis.own_keys = table.header, _own_keys(keyed, matched, options)
         return axis
     try:
         if rule.by:
@@ -177,7 +207,9 @@ def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> Ti
     kinds = _kernels.alike(series)
     model = model_series([alike[0] for alike in kinds])
     count = 1 if groups is None else len(groups.codes)
-    return resolve(grid, extents_of(kinds, groups), count, model.time_type, model.zone)
+    bin_offsets = [offset for rule in {one.rule for one in series} for offset in rule.bin_offsets]
+    extents = extents_of(kinds, groups)
+    return resolve(grid, extents, count, model.time_type, model.zone, bin_offsets)
 
 
 def pieces_of(counts: Array, groups: Array | None) -> Pieces:

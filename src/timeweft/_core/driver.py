@@ -1,12 +1,14 @@
 """One axis with the series to match to it, and the table that such segments make."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from .. import _kernels
 from .._errors import AlignError, Option
+from .._rules.keys import Key
 from .._rules.options import Options
 from .._tables import PANDAS, native_of
 from .._tables.frames import header_of
@@ -22,9 +24,18 @@ from .series import Series
 
 
 class Segment(NamedTuple):
+    """An axis with its series. `rows` are grouped by the common key, and `own_rows` by others."""
+
     axis: Axis
     rows: Rows
     series: list[Series]
+    own_rows: Mapping[Key | None, Rows] = MappingProxyType({})
+
+    def by_key(self, series: Sequence[Series | None]) -> Iterator[tuple[Rows, list[Series | None]]]:
+        """Each key's rows, and the series with None in place of those that have another key."""
+        rows_of = [one and self.own_rows.get(one.rule.own_by, self.rows) for one in series]
+        for rows in (self.rows, *self.own_rows.values()):
+            yield rows, [one if used is rows else None for one, used in zip(series, rows_of)]
 
 
 class _Labels(Sequence[object]):
@@ -61,28 +72,32 @@ def arrange_alone(
     return list_groups(grouped, groups, options.threads) if grouped else None
 
 
-def check_axis_has_groups(axis: Axis, series: list[Series]) -> None:
-    for one in () if axis.by else _kernels.with_groups(series):
+def on_common_key(axis: Axis, series: list[Series]) -> list[Series]:
+    """The series that have no key of their own. If they have groups, so must the axis."""
+    if axis.own_keys:
+        series = [one for one in series if one.rule.own_by not in axis.own_keys]
+    if not axis.by and (grouped := _kernels.with_groups(series)):
         raise AlignError(
-            *(one.label, " has groups but the axis, ", axis.label, ", has none. Pass "),
+            *(grouped[0].label, " has groups but the axis, ", axis.label, ", has none. Pass "),
             *(Option("by"), " to the call, with an axis that has those columns."),
         )
+    return series
 
 
 def prepare(series: list[Series], at: Any, options: Options) -> Segment:
     """Make the axis, and arrange the series for it. `at` may be an Axis already."""
-    threads = options.threads
+    threads, library = options.threads, series[0].table.library if series else PANDAS
     if at is None:
-        first = series[0]
-        axis, series = first_series_axis(first, options), series[1:]
+        first, series = series[0], series[1:]
+        axis = first_series_axis(first, series, options)
     elif is_generated(at):
         groups = arrange_alone(series, options, isinstance(at, Grid) and len(at.spans) == 1)
         axis = generated_axis(at, series, groups, options)
         return Segment(axis, Rows(axis.times, None, threads, axis.pieces), series)
     else:
-        axis = at if isinstance(at, Axis) else given_axis(at, options, series[0].table.library)
-    check_axis_has_groups(axis, series)
-    count = _encode([axis, *series], options) if axis.by else 0
+        axis = at if isinstance(at, Axis) else given_axis(at, series, options, library)
+    common = on_common_key(axis, series)
+    count = _encode([axis, *common], options) if axis.by else 0
     rows = Rows(axis.times, axis.codes, threads)
     if at is None and not rows.ascends:
         if first.rule.sort:
@@ -92,12 +107,25 @@ def prepare(series: list[Series], at: Any, options: Options) -> Segment:
         else:
             first.codes = axis.codes
             ordered_samples(first, count, threads)
-    one_piece = rows.ascends or (not count and len(rows.cut(False)[1].bounds) <= 2)
-    ascending = axis.times.type if rows.ascends else None
-    if axis.times.places is not None:
+    _arrange_for(rows, common, count)
+    if not axis.own_keys:
+        return Segment(axis, rows, series)
+    own_rows: dict[Key | None, Rows] = {}
+    for key, columns in axis.own_keys.items():
+        keyed = Axis(axis.label, axis.times, columns, axis.library, [], [])
+        on_key = [one for one in series if one.rule.own_by == key]
+        count = _encode([keyed, *on_key], options)
+        own_rows[key] = Rows(axis.times, keyed.codes, threads)
+        _arrange_for(own_rows[key], on_key, count)
+    return Segment(axis, rows, series, own_rows)
+
+
+def _arrange_for(rows: Rows, series: list[Series], groups: int) -> None:
+    one_piece = rows.ascends or (not groups and len(rows.cut(False)[1].bounds) <= 2)
+    ascending = rows.times.type if rows.ascends else None
+    if rows.times.places is not None:
         rows.loose, one_piece, ascending = True, False, None
-    arrange(series, count, threads, check_later=one_piece, ascending_axis=ascending)
-    return Segment(axis, rows, series)
+    arrange(series, groups, rows.threads, check_later=one_piece, ascending_axis=ascending)
 
 
 def rows_in(segments: Sequence[Segment]) -> int:
@@ -143,7 +171,7 @@ def copied_index(index: Any) -> Any:
 
 
 def build_table(segment: Segment, options: Options) -> Any:
-    axis, _, series = segment
+    axis, series = segment.axis, segment.series
     plan, threads = plan_for(axis, series, options), options.threads
     names = result_names(axis, series, plan)
     result = result_for(segment, plan)

@@ -1,11 +1,11 @@
 """The groups found in some series, in the order that a grid or union gives them."""
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._caching import cached_property
 from .._errors import AlignError, Option
 from .._tables import Column, Library, Native, exact_type, is_blank
 from .._tables.values import labels

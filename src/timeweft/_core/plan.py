@@ -271,7 +271,14 @@ def findings_for(series: Series, axis: Axis, ages: int) -> list[Finding]:
         check_comparable(times.type, axis.label, series.time_type, series.label)
     try:
         return findings(
-            series.rule, times.type, times.step, series.time_type, known, ages, axis.grain
+            series.rule,
+            times.type,
+            times.step,
+            series.time_type,
+            known,
+            ages,
+            axis.grain,
+            times.binning,
         )
     except AlignError as error:
         raise error.about(series.label) from None
@@ -289,7 +296,7 @@ def plan_for(
 ) -> Plan:
     """`ages` is the longest that the unit of an age may be, in nanoseconds."""
     times, types = axis.times, _kernels.signature(axis.columns, series)
-    own = axis.library, times.type, times.step, axis.grain, axis.numeric, axis.owned
+    own = axis.library, times.type, times.step, times.binning, axis.grain, axis.numeric, axis.owned
     key: Any = options, kind, ages, own, types
     plan: Plan = _plans.get(key) or remember(
         _plans, key, Plan(axis, series, options, kind(axis.library), ages if options.age else DAY)

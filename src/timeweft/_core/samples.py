@@ -74,6 +74,8 @@ def _can_interleave(rule: Rule, series: TimeType, axis: TimeType | None) -> bool
         or rule.unique
         or any(method.covers for method in rule.methods)
         or any(d.varies(axis) or d.varies(series) for d in rule.durations)
+        # A time that is computed from narrow floats settles on a sample of its own group.
+        or (rule.durations and (axis.rounding or series.rounding))
     )
 
 

@@ -8,7 +8,7 @@ from .._errors import AlignError, Option
 from .._rules.rule import Match, Rule
 from .._time.clock import Clock, Edge, Lane
 from .._time.durations import Duration
-from .._time.times import TimeType
+from .._time.times import Binning, TimeType
 
 DIRECTIONS = {
     "backward": _kernels.BACKWARD,
@@ -26,6 +26,7 @@ class Search(NamedTuple):
     earliest: Edge | None
     latest: Edge | None
     hold: Edge | None
+    closing: Edge | None
     cutoffs: int
 
 
@@ -45,21 +46,24 @@ def _lookback(match: Match, step: Duration | None) -> Duration | None:
     if step is None:
         raise AlignError(
             *(Option("method", match.method.name), " needs a ", Option("lookback")),
-            ", unless the axis is a grid.",
+            ", unless the axis is a grid. To cover what a grid's bin does, pass its step with ",
+            *(Option("allow_exact_matches", False), "."),
         )
     return step
 
 
-def _search(rule: Rule, match: Match, clock: Clock) -> Search:
-    method = match.method
+def _search(rule: Rule, match: Match, clock: Clock, binning: Binning) -> Search:
+    method, exact = match.method, rule.is_exact(binning is not Binning.NONE)
     if method.covers:
         holds = any("tolerance" not in own.ignores for own in rule.methods if own.covers)
         hold = clock.hold(rule.tolerance) if holds else None
-        return Search(_kernels.COVERED, rule.exact, clock.now, None, None, hold, 0)
+        closing = clock.closing() if binning is Binning.IN_SPANS else None
+        return Search(_kernels.COVERED, exact, clock.now, None, None, hold, closing, 0)
     if method.interpolates:
-        return Search(_kernels.AROUND, True, clock.now, None, None, clock.hold(rule.tolerance), 0)
+        hold = clock.hold(rule.tolerance)
+        return Search(_kernels.AROUND, True, clock.now, None, None, hold, None, 0)
     search = _kernels.PAIRED if rule.unique else DIRECTIONS[rule.direction]
-    return Search(search, rule.exact, clock.now, *clock.tolerance(rule.tolerance), None, 0)
+    return Search(search, exact, clock.now, *clock.tolerance(rule.tolerance), None, None, 0)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -70,7 +74,8 @@ def findings(
     series: TimeType,
     known: TimeType | None,
     ages: int,
-    grain: Duration | None = None,
+    grain: Duration | None,
+    binning: Binning,
 ) -> list[Finding]:
     """One for each of the rule's matches. Those with one offset share a clock."""
     lookbacks = [_lookback(match, step) for match in rule.matches]
@@ -91,15 +96,17 @@ def findings(
         )
         for offset in dict.fromkeys(match.offset for match in rule.matches)
     }
-    searches = [_search(rule, match, clocks[match.offset]) for match in rule.matches]
-    openings = [
-        None if lookback is None else clocks[match.offset].opening(lookback, rule.exact)
-        for match, lookback in zip(rule.matches, lookbacks)
-    ]
+    searches, openings = [], []
+    for match, lookback in zip(rule.matches, lookbacks):
+        clock, bins = clocks[match.offset], binning if match.is_bin else Binning.NONE
+        search = _search(rule, match, clock, bins)
+        searches.append(search)
+        openings.append(None if lookback is None else clock.opening(lookback, search.exact, bins))
     found = []
     for match, search, lookback, opening in zip(rule.matches, searches, lookbacks, openings):
         clock = clocks[match.offset]
-        lane = clock.lane(known, search.search == _kernels.PAIRED)
+        cutoff = None if known is None else clock.cutoff(known, rule.known_by == "offset")
+        lane = clock.lane(cutoff, search.search == _kernels.PAIRED)
         search = search._replace(cutoffs=0 if known is None else len(lane.moves))
         tiles = bool(step and lookback and lookback.limits()[1] <= step.limits()[1])
         found.append(Finding(clock, lane, search, opening, tiles))

@@ -12,7 +12,7 @@ from .._rules.options import Options, Source
 from .._rules.rule import Rule
 from .._tables import PANDAS, READERS, UNNAMED, Column, Table, native_of, table_library
 from .._tables.times import read_times
-from .._tables.values import as_numbers
+from .._tables.values import DATABASE_DECIMALS, as_numbers, is_database_decimal
 from .._tables.vectors import vector_parts
 from .._time.times import Times, check_comparable
 
@@ -70,7 +70,7 @@ class Series(_kernels.Series):
         table, index = self.table, self.table.index
         if index is not None and (table.indexed or name not in table.names):
             if name is not None and name in index.names:
-                return PANDAS.column(native_of(index.get_level_values(index.names.index(name))))
+                return _index_level(index, name)
             timed = table.indexed or isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex)
             if option == "on" and index.nlevels == 1 and timed:
                 return PANDAS.column(native_of(index))
@@ -133,11 +133,18 @@ class Series(_kernels.Series):
         return AlignError(self.label, ": ", column, f" {problem}.", advice)
 
 
+def advice_for(column: Column) -> Advice:
+    """What to do about a column that is needed as numbers and holds none."""
+    if is_database_decimal(column):
+        return Advice("cast", f"{DATABASE_DECIMALS}, as in SELECT value::float8.")
+    return NOT_NUMERIC
+
+
 def numbers(series: Series, position: int) -> Column:
     try:
         return as_numbers(series.columns[position])
     except AlignError as error:
-        raise series.column_error(position, error, NOT_NUMERIC) from None
+        raise series.column_error(position, error, advice_for(series.columns[position])) from None
 
 
 def is_unnamed(name: Hashable) -> bool:
@@ -147,6 +154,23 @@ def is_unnamed(name: Hashable) -> bool:
 
 def _suffix(name: Hashable) -> Hashable:
     return name[1] if type(name) is tuple and name and name[0] is UNNAMED else name
+
+
+def key_names(table: Table, on: Hashable) -> set[Hashable]:
+    """The columns and index levels of an axis table that could be keys."""
+    levels = [name for name in getattr(table.index, "names", ()) if name is not None]
+    return {*table.names, *levels} - {on}
+
+
+def key_column(table: Table, name: Hashable) -> Column:
+    """The column of that name, or else the index level."""
+    if name not in table.names and name in getattr(table.index, "names", ()):
+        return _index_level(table.index, name)
+    return table.column(position_of(table, name, ""))
+
+
+def _index_level(index: pd.Index, name: Hashable) -> Column:
+    return PANDAS.column(native_of(index.get_level_values(index.names.index(name))))
 
 
 def position_of(table: Table, name: Hashable, option: str) -> int:
@@ -175,6 +199,7 @@ def list_or_dict(argument: Any, what: str) -> list[Any] | dict[Hashable, Any]:
         isinstance(argument, Iterable)
         and not isinstance(argument, str | pd.Series | set)
         and table_library(argument) is None
+        and not hasattr(argument, "columns")  # Another library's table would give its names.
     ):
         items = list(argument)
     else:

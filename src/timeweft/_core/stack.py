@@ -131,7 +131,7 @@ def _fill_while_reading(
 
 def _has_only_numbers(segment: Segment, plan: Plan) -> bool:
     """Whether the plan tells the whole type of every column, as it does not for text or keys."""
-    return not (plan.layout.taken or plan.layout.passed or segment.axis.by)
+    return not (plan.layout.taken or plan.layout.passed or segment.axis.by or segment.own_rows)
 
 
 def _index(axes: Sequence[Axis]) -> Any:

@@ -19,7 +19,7 @@ from .views import convertible
 
 def common_plans(segments: list[Segment], options: Options) -> list[Plan]:
     """Plans that agree on the layout, after bringing the columns to one type each."""
-    axes, _, found = zip(*segments)
+    axes, _, found, _ = zip(*segments)
     library = axes[0].library
     for place, name in enumerate(axes[0].names):
         columns = [axis.columns[place] for axis in axes]
@@ -37,7 +37,7 @@ def common_plans(segments: list[Segment], options: Options) -> list[Plan]:
             unify(name, keys, library)
         unify_values(versions, library, options)
     ages = _age_tick(segments) if options.age else SECOND
-    return [plan_for(axis, series, options, ages=ages) for axis, _, series in segments]
+    return [plan_for(axis, series, options, ages=ages) for axis, series in zip(axes, found)]
 
 
 def unify_values(versions: Sequence[Series], library: Library, options: Options) -> None:

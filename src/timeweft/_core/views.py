@@ -18,9 +18,9 @@ from .._tables import Column
 from .._tables.values import absent, array_column, as_ranks, present_rows, with_nan
 from .._time.clock import SampleScale
 from .._time.durations import Duration
-from .._time.units import FLOAT64, INT64, NAT, Array
+from .._time.units import FLOAT64, INT64, NAT, Array, arange
 from .samples import checked, only, with_keys
-from .series import NOT_NUMERIC, Series, numbers
+from .series import NOT_NUMERIC, Series, advice_for, numbers
 
 Need: TypeAlias = int | tuple[Any, ...] | None
 
@@ -48,9 +48,12 @@ def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> Samp
     """Checked samples on a clock's scale, or None if they must be wide."""
     samples: Samples | None = series.view(base)
     assert samples is not None
-    if base is not None and samples is series.samples:
+    if base is not None and (samples is series.samples or scale.delay is not None):
+        # A sample that lacks this value may still hold back a later one that has it.
         shared: Samples | None = series.view((on_scale, None, scale, wide))
-        return shared
+        if shared is None or samples is series.samples:
+            return shared
+        return with_keys(samples, shared.keys[_positions_among_all(series, samples)])
     checked(series)
     try:
         keys = scale.keys(samples.keys, scale.delay and series.times.zone, samples.starts, wide)
@@ -59,11 +62,25 @@ def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> Samp
     return None if keys is None else with_keys(samples, keys)
 
 
+def _positions_among_all(series: Series, some: Samples) -> Array:
+    """Where some of a series' samples lie among all of them."""
+    rows = series.samples.rows
+    assert some.rows is not None
+    if rows is None:
+        return some.rows
+    positions = np.empty(some.table_rows, np.intp)
+    positions[rows] = arange(len(rows))
+    return positions[some.rows]
+
+
 def expiries(
     series: Series, base: Need, scale: SampleScale, tolerance: Duration, wide: bool
 ) -> Array | None:
-    samples = series.view(base)
-    return scale.expiries(samples.keys, series.times.zone, samples.starts, tolerance, wide)
+    every, samples = series.samples, series.view(base)
+    keys = scale.expiries(every.keys, series.times.zone, every.starts, tolerance, wide)
+    if keys is None or samples is every:
+        return keys
+    return keys[_positions_among_all(series, samples)]
 
 
 def convertible(series: Series, position: int) -> Column:
@@ -97,7 +114,7 @@ def ranks(series: Series, position: int) -> Column:
     try:
         return as_ranks(column, threads_for(3 * len(column), series.rule.threads))
     except AlignError as error:
-        raise series.column_error(position, error, NOT_NUMERIC) from None
+        raise series.column_error(position, error, advice_for(column)) from None
 
 
 def in_order(series: Series, base: Need, source: Need, dtype: np.dtype[Any] | None) -> Column:

@@ -1,7 +1,8 @@
 """A call's options, and a series' own. Equal options are read once and give the same objects."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
+from types import MappingProxyType
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
@@ -18,6 +19,7 @@ Method: TypeAlias = Literal[
     "time_mean",
 ]  # fmt: skip
 Revisions: TypeAlias = Literal["replace", "add"]
+KnownBy: TypeAlias = Literal["row", "offset"]
 Names: TypeAlias = Hashable | Sequence[Hashable]
 Durations: TypeAlias = DurationLike | Sequence[DurationLike]
 
@@ -27,13 +29,14 @@ class SeriesOptions(TypedDict, total=False):
     by: Names | None
     direction: Direction
     tolerance: DurationLike | None
-    allow_exact_matches: bool
+    allow_exact_matches: bool | None
     method: Method | Sequence[Method]
     lookback: Durations | None
     delay: DurationLike | None
     offset: Durations | None
     skipna: bool
     known_at: Hashable | None
+    known_by: KnownBy | None
     revisions: Revisions | None
     wrap: tuple[float, float] | None
     unique: bool
@@ -55,6 +58,12 @@ SOURCE_OPTIONS = frozenset([*SERIES_DEFAULTS, "columns"])
 LISTS = ("by", "columns", "method", "lookback", "offset", "wrap")
 # On the call, these would seem to apply to a first series that is the axis.
 NOT_FOR_THE_AXIS = ("delay", "lookback", "method", "offset", "known_at", "revisions", "wrap")
+AXIS_ADVICE = Advice(
+    "axis",
+    f"Pass {AT}, or set the option on the other series with Source. For a rolling statistic on a "
+    "table's own rows, pass the table as both: align([table], table, method=['mean'], "
+    "lookback=...).",
+)
 SCALARS = frozenset([type(None), str, bool, int, float])
 MOST_REMEMBERED = 1024
 
@@ -96,18 +105,30 @@ class Source:
     """
 
     __module__ = "timeweft"
+    # Equal options share one cached rule, so a Source must never change.
+    __slots__ = ("_data", "_key", "_options")
 
     def __init__(self, data: Any, **options: Unpack[SourceOptions]) -> None:
         if not SOURCE_OPTIONS.issuperset(options):
             _refuse_unknown("Source", options, SOURCE_OPTIONS)
         if isinstance(data, Source):
-            data, options = data.data, {**data.options, **options}
-        self.data: Any = data
-        self.options: SourceOptions
-        self.options, self.key = _keyed(options)
+            data, options = data.data, {**data._options, **options}
+        self._data: Any = data
+        self._options: SourceOptions
+        self._options, self._key = _keyed(options)
+
+    @property
+    def data(self) -> Any:
+        """The series."""
+        return self._data
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """A read-only copy of its options. For other ones, use `Source(source, **changes)`."""
+        return MappingProxyType(_keyed(self._options)[0])
 
     def __repr__(self) -> str:
-        options = "".join(f", {name}={value!r}" for name, value in self.options.items())
+        options = "".join(f", {name}={value!r}" for name, value in self._options.items())
         return f"Source({type(self.data).__name__}{options})"
 
 
@@ -139,9 +160,9 @@ class Options:
     def rule_for(self, item: object) -> Rule:
         if not isinstance(item, Source):
             return self.rule
-        rule: Rule = self._rules.get(item.key) or remember(
+        rule: Rule = self._rules.get(item._key) or remember(
             self._rules,
-            item.key,
+            item._key,
             Rule(
                 self.inherited,
                 dict(item.options),
@@ -164,7 +185,7 @@ class Options:
                 raise AlignError(
                     *(Option(name), " cannot apply to ", label),
                     ", which is the axis and passes through as it is.",
-                    Advice("axis", f"Pass {AT}, or set {name} on the other series with Source."),
+                    AXIS_ADVICE,
                 )
         matched = dict(reversed(rules[first_is_axis:]))
         for rule, label in matched.items():
@@ -172,6 +193,8 @@ class Options:
                 for name in rule.ignores.intersection(_chosen(rule.own)):
                     raise _no_use(name, rule)
                 rule.check_together()
+                if self.caller != "Aligner":  # Its calls may bring offsets of their own.
+                    rule.check_known_by()
             except AlignError as error:
                 raise error.about(label) from None
         for name in chosen:
@@ -205,6 +228,10 @@ def options_by_place(caller: str, names: tuple[str, ...], values: tuple[Any, ...
 
 
 def _no_use(name: str, rule: Rule) -> AlignError:
+    if name == "known_by":
+        return AlignError(
+            Option(name), " needs ", Option("known_at"), ". Pass that, or leave it out."
+        )
     return AlignError(
         *(Option("method", rule.given["method"]), " cannot use ", Option(name)),
         ". Leave it out, or change the method.",
@@ -212,10 +239,11 @@ def _no_use(name: str, rule: Rule) -> AlignError:
 
 
 def _chosen(options: dict[str, Any]) -> list[str]:
-    """The matching options that differ from their defaults."""
+    """The matching options that differ from their defaults, or from what those stand for."""
     return [
         name
         for name, default in MATCHING_DEFAULTS.items()
+        if not (name == "allow_exact_matches" and options.get(name))
         if (value := options.get(name, default)) is not default
         and (default is None or value != default)
     ]

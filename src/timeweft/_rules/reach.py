@@ -23,12 +23,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels
-from .._time.calendar import move_limits
+from .._time.calendar import DAY_SECONDS, move_limits, seconds_later
 from .._time.clock import finest_tick, is_real
 from .._time.durations import Duration, as_float
 from .._time.margin import margin_of
 from .._time.moments import Moment, at_or_before, count_before, count_through, moment_at
-from .._time.scales import Moved, as_numbers
+from .._time.scales import Moved, as_numbers, running_latest, whole_seconds
 from .._time.steps import steps_in
 from .._time.times import Times, TimeType
 from .._time.units import DAY, SECOND, Array, arange
@@ -70,6 +70,8 @@ class Reach:
     chunk, or not yet pushed. With `revisions="replace"` and `skipna`, a NaN correction brings any
     older sample back, so that then only the tolerance lets a sample go.
 
+    Pass `in_chunks=True` if other samples of the same stretch of time are held elsewhere.
+
     `period` is a low and a high moment between which every finite `first` and `last` will lie, and
     the times' zone. The leeway of days and months is then only what the calendar has around there.
     """
@@ -82,6 +84,7 @@ class Reach:
         step: Duration | None = None,
         *,
         complete: bool = True,
+        in_chunks: bool = False,
         period: tuple[int, int, Any] | None = None,
     ) -> None:
         rows = axis or series
@@ -108,7 +111,9 @@ class Reach:
             low, high = period[0] - around, period[1] + around
             if high - low > LONGEST_PERIOD:
                 return least, most
-            seconds = move_limits(low // SECOND, high // SECOND, period[2], duration.months)
+            seconds = move_limits(
+                low // SECOND, high // SECOND, period[2], duration.months, duration.keeps_month_end
+            )
             return tuple(duration.amount + SECOND * own for own in seconds)
 
         tolerance = None if endless else limits(rule.tolerance)[1]
@@ -129,6 +134,7 @@ class Reach:
         self.covers = any(method.covers for method in rule.methods)
         self.skips = rule.skipna and bool(backs or aheads)
         self._rule, self._replaces = rule, rule.revisions == "replace"
+        self._in_chunks = in_chunks
         self.keeps_all = self.skips and self._replaces and not complete
         self._delay = rule.delay if rule.delay and rule.delay.varies(series) else None
         self.delay_spread = math.ceil(widest(rule.delay)[1] - widest(rule.delay)[0])
@@ -300,25 +306,17 @@ class Reach:
             order, followed = _versions(held)
             replaced = np.zeros(size, bool)
             replaced[order] = followed
-        by_delay = self._by_delay(held.times) if latest else None
         for gaps in self.sets(held):
             left_out = gaps if replaced is None else replaced if gaps is None else gaps | replaced
             rows = arange(size) if left_out is None else np.flatnonzero(~left_out)
             kept[_last_by_group(rows if latest else rows[::-1], held.groups)] = True
-            if by_delay is not None:  # none is known before this one is
-                rows = by_delay if left_out is None else by_delay[~left_out[by_delay]]
-                kept[_last_by_group(rows, held.groups)] = True
+        if self._delay is not None:
+            # The last sample stands for all later ones, which these may hold back as well.
+            kept[_last_by_group(arange(size * latest), held.groups)] = True
+            kept[_awaited(held, self._delay)[kept]] = True
+            if self._in_chunks and self.skips:
+                kept |= _may_be_awaited(held.times, self._delay)
         return np.flatnonzero(kept)
-
-    def _by_delay(self, times: Times) -> Array | None:
-        """The order of the delayed times, for a delay that can change it."""
-        if self._delay is None:
-            return None
-        moved, tick = Moved(times).by(self._delay), finest_tick(times.type, self._delay)
-        keys = moved.keys(tick)
-        keys = moved.keys(tick, True) if keys is None else keys
-        assert keys is not None
-        return np.argsort(as_numbers(keys), kind="stable")
 
     def _still_visible(self, held: Held, known: Times, first: Moment, last: Moment) -> Array:
         """The samples that are the last one visible to some row, and what replaces them."""
@@ -345,6 +343,33 @@ class Reach:
             kept |= present & (since < np.append(hidden_from[1:], np.max(never)))
         kept[standing[1:]] |= (kept & followed)[standing[:-1]]
         return np.sort(order[kept])
+
+
+def _awaited(held: Held, delay: Duration) -> Array:
+    """For each sample, the one that it waits for: the last to be known of its group up to it."""
+    moved, tick = Moved(held.times).by(delay), finest_tick(held.times.type, delay)
+    keys = moved.keys(tick)
+    keys = moved.keys(tick, True) if keys is None else keys
+    assert keys is not None
+    by_delay = np.argsort(as_numbers(keys), kind="stable")
+    ranks = np.empty_like(by_delay)
+    ranks[by_delay] = arange(len(keys))
+    if held.groups is None:
+        return by_delay[running_latest(ranks)]
+    order = np.argsort(held.groups, kind="stable")
+    starts = np.flatnonzero(np.diff(held.groups[order], prepend=-1))
+    ranks[order] = running_latest(ranks[order], starts)
+    return by_delay[ranks]
+
+
+def _may_be_awaited(times: Times, delay: Duration) -> Array:
+    """The samples that any later one could wait for, as the delay gets shorter soon after them."""
+    seconds = whole_seconds(times.keys, times.type.tick)
+    now, *later = (
+        seconds_later(seconds + wait, times.zone, delay.months, delay.amount // SECOND, True)
+        for wait in (0, 3600, 7200, DAY_SECONDS)
+    )
+    return np.asarray(np.min(later, axis=0) < now)
 
 
 def _versions(held: Held) -> tuple[Array, Array]:

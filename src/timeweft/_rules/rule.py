@@ -8,21 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import AlignError, Option
-from .._time.durations import Duration, as_float, read_duration
+from .._time.durations import Duration, add_up_to_future, as_float, read_duration
 from .._time.spans import Timing
 
 DIRECTIONS = ("backward", "forward", "nearest")
 REVISIONS = ("replace", "add")
+KNOWN_BY = ("row", "offset")
 MATCHING_DEFAULTS: dict[str, Any] = {
     "direction": "backward",
     "tolerance": None,
-    "allow_exact_matches": True,
+    "allow_exact_matches": None,
     "method": "asof",
     "lookback": None,
     "delay": None,
     "offset": None,
     "skipna": False,
     "known_at": None,
+    "known_by": None,
     "revisions": None,
     "wrap": None,
     "unique": False,
@@ -37,6 +39,7 @@ class Method(NamedTuple):
     computes: bool = False  # whether it makes a new number, where others pick or count values
     skips: bool = False  # whether it passes over absent values even without `skipna`
     takes_angles: bool = True
+    counts_events: bool = False  # Whether silence is a result, and not just a lack of one.
 
 
 _BETWEEN = frozenset({"lookback", "direction", "allow_exact_matches", "unique"})
@@ -48,10 +51,18 @@ METHODS = {
         Method("linear", _BETWEEN, interpolates=True, computes=True),
         Method("slerp", _BETWEEN, interpolates=True, computes=True, takes_angles=False),
         Method("mean", _OVER, covers=True, computes=True, skips=True),
-        Method("sum", _OVER, covers=True, computes=True, skips=True, takes_angles=False),
+        Method(
+            "sum",
+            _OVER,
+            covers=True,
+            computes=True,
+            skips=True,
+            takes_angles=False,
+            counts_events=True,
+        ),
         Method("min", _OVER, covers=True, skips=True, takes_angles=False),
         Method("max", _OVER, covers=True, skips=True, takes_angles=False),
-        Method("count", _OVER, covers=True, skips=True),
+        Method("count", _OVER, covers=True, skips=True, counts_events=True),
         Method("first", _OVER, covers=True, skips=True),
         Method("last", _OVER, covers=True, skips=True),
         Method("std", _OVER, covers=True, computes=True, skips=True, takes_angles=False),
@@ -67,6 +78,11 @@ class Match(NamedTuple):
     lookback: Duration | None  # None stands for one step of a grid, if the method takes one
     offset: Duration | None
     suffix: str
+
+    @property
+    def is_bin(self) -> bool:
+        """Whether it is a bin, on a grid that has bins."""
+        return self.method.covers and self.lookback is None
 
 
 class Rule:
@@ -85,6 +101,7 @@ class Rule:
         self.own, self.caller, self.threads = own, caller, threads
         self.on: Hashable = as_name("on", given["on"])
         self.by = as_names("by", given["by"])
+        self.own_by = tuple(self.by) if self.by and "by" in own else None
         self.known_at: Hashable = as_name("known_at", given["known_at"])
         columns = given.get("columns")
         self.columns = None if columns is None else as_names("columns", columns)
@@ -96,7 +113,10 @@ class Rule:
             raise AlignError(Option("known_at", self.known_at), " must be a column of its own.")
 
         self.direction = _choice("direction", given["direction"], DIRECTIONS)
-        self.exact = as_flag("allow_exact_matches", given["allow_exact_matches"])
+        exact = given["allow_exact_matches"]
+        self._exact = None if exact is None else as_flag("allow_exact_matches", exact)
+        known_by = given["known_by"]
+        self.known_by = None if known_by is None else _choice("known_by", known_by, KNOWN_BY)
         self.skipna = as_flag("skipna", given["skipna"])
         self.sort = as_flag("sort", given["sort"])
         self.tolerance = _duration("tolerance", given["tolerance"])
@@ -108,17 +128,42 @@ class Rule:
         self.methods = list(dict.fromkeys(match.method for match in self.matches))
         # The options that none of its methods has a use for.
         self.ignores = frozenset.intersection(*(method.ignores for method in self.methods))
+        if self.known_at is None:
+            self.ignores |= {"known_by"}
         self.unique = as_flag("unique", given["unique"]) and "unique" not in self.ignores
 
         self.computes = any(method.computes for method in self.methods)
         self.needs_numbers = converts or self.computes
         self.picks_columns = bool(self.by) or columns is not None or self.known_at is not None
         self.rearranges = self.known_at is not None or self.revisions == "replace"
-        shifts = [(m.offset, m.method.covers and not self.exact) for m in self.matches]
-        self.timing = Timing(self.delay, tuple(dict.fromkeys(shifts)))
+        shifts = [(m.offset, m.method.covers and not self.is_exact(m.is_bin)) for m in self.matches]
+        self.timing = Timing(self.delay, tuple(dict.fromkeys(shifts)), exact is None)
+        self.bin_offsets = [match.offset for match in self.matches if match.is_bin]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Rule, (self.given, self.own, self.caller, self.needs_numbers, self.threads)
+
+    def is_exact(self, is_bin: bool = False) -> bool:
+        """Whether a sample at exactly a row's time counts. By default, only a bin leaves it out."""
+        return not is_bin if self._exact is None else self._exact
+
+    @property
+    def sees_only_the_present(self) -> bool:
+        """Whether its cells, however far they are shifted, were known at the row's own time."""
+        return self.known_at is not None and self.known_by == "row"
+
+    def check_known_by(self, shift: Duration | None = None) -> None:
+        """Refuse to look ahead without saying what is known. `shift` comes before its offsets."""
+        if self.known_at is None or self.known_by is not None:
+            return
+        if any(add_up_to_future(shift, match.offset) for match in self.matches):
+            raise AlignError(
+                *("it has ", Option("known_at"), " and looks ahead by an offset, so it needs "),
+                *(Option("known_by"), ". Pass ", Option("known_by", "row"), " to see only what "),
+                "was known at the row's own time, such as tomorrow's forecast as issued by now. ",
+                *("Pass ", Option("known_by", "offset"), " to see what was known at the shifted "),
+                "time, as a label does.",
+            )
 
     def skips(self, method: Method) -> bool:
         """Whether the method passes over absent values."""

@@ -19,9 +19,12 @@ STEP_ROWS = 1 << 20
 
 
 class Batch:
-    """`columns` are the values of a series, or all that an axis passes through."""
+    """`columns` are the values of a series, or all that an axis passes through.
 
-    __slots__ = ("by", "columns", "index", "known", "times")
+    `origin` has the `lazy_copies` of the table whose memory it shares.
+    """
+
+    __slots__ = ("by", "columns", "index", "known", "origin", "times")
 
     def __init__(
         self,
@@ -32,19 +35,23 @@ class Batch:
         known: Times | None = None,
     ) -> None:
         self.times, self.by, self.columns, self.index, self.known = times, by, columns, index, known
+        self.origin: list[object] = []
 
     def __len__(self) -> int:
         return len(self.times.keys)
 
     def __getitem__(self, rows: slice | Array) -> "Batch":
         """A slice shares this batch's memory, and an array of positions lets go of it."""
-        return Batch(
+        part = Batch(
             self.times.take(rows),
             [rows_of_column(column, rows) for column in self.by],
             [rows_of_column(column, rows) for column in self.columns],
             None if self.index is None else self.index[rows],
             None if self.known is None else self.known.take(rows),
         )
+        if isinstance(rows, slice):
+            part.origin = self.origin
+        return part
 
     def as_series(self, model: Series) -> Series:
         return model.with_rows(self.times, self.by, self.columns, self.known)

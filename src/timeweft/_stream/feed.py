@@ -10,6 +10,7 @@ import numpy as np
 from .._core.axis import Axis
 from .._core.driver import build_table, prepare
 from .._core.series import Series
+from .._rules.keys import Key
 from .._rules.options import Options, Source, options_for
 from .._rules.reach import Held, Reach
 from .._rules.rule import Rule
@@ -34,6 +35,7 @@ class Feed:
     """`held` is what the engine sees. It is taken from the front of the batch last read."""
 
     reach: Reach  # set once the type of the axis is known
+    key_columns: slice  # Those among the `by` of the axis' rows that it is matched on.
 
     def __init__(self, model: Series, stream: Stream, options: Options) -> None:
         self.model, self.stream, self._options = model, stream, options
@@ -49,6 +51,11 @@ class Feed:
         self._look = 0  # how far the last look of this step went
         self._settled: tuple[Pending, int] | None = None
         self._replaces = model.rule.revisions == "replace"
+
+    def key_in(self, axis: Axis) -> Key | None:
+        """Its own key, or None if it is matched on the axis' common one."""
+        own: Key | None = self.model.rule.own_by
+        return own if own in axis.own_keys else None
 
     def rule_with(self, **changes: Any) -> Rule:
         return self._options.rule_for(Source(None, **self.model.rule.own | changes))
@@ -120,7 +127,8 @@ class Feed:
         if not parts or parts[-1][1] < count:
             parts.append((self.held, count))
         series = [samples.as_series(self.model) for samples, _ in parts]
-        return Windows(series, [0, *(stop for _, stop in parts)])
+        origins = [samples.origin for samples, _ in parts]
+        return Windows(series, [0, *(stop for _, stop in parts)], origins)
 
     def look_further(self, count: int) -> None:
         """Hold a share more samples, so that a long wait takes few looks."""
@@ -188,13 +196,13 @@ class Feed:
             for flags in self.reach.sets(Held(held.times, None, gaps))
         ]
         series = Batch(held.times, held.by, marks).as_series(self.model)
-        exact = rule.exact or "asof" not in (method.name for method in rule.methods)
+        exact = rule.is_exact() or "asof" not in (method.name for method in rule.methods)
         series.names = list(range(len(marks)))
         series.rule = self.rule_with(
             method="asof", direction="forward", tolerance=None, allow_exact_matches=exact, wrap=None
         )
         options = options_for("align", {"threads": self._options.threads})
-        axis = Axis("the axis", keys.times, keys.by, PANDAS, [], [])
+        axis = Axis("the axis", keys.times, keys.by[self.key_columns], PANDAS, [], [])
         found = PANDAS.read(build_table(prepare([series], axis, options), options)).natives
         nulls = keys.times.nulls()
         return not any(np.isnan(own if nulls is None else own[~nulls]).any() for own in found)

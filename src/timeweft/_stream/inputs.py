@@ -1,7 +1,6 @@
 """Opening the caller's series and axis as streams."""
 
 from collections.abc import Callable, Hashable, Iterator
-from itertools import chain
 from typing import Any
 
 from .._core.axis import Axis, first_series_axis, given_axis
@@ -14,6 +13,7 @@ from .._tables import PANDAS, Column, Library, Table, table_library
 from .._time.units import arange
 from .batch import Batch, join
 from .reading import Stream, batches_of, is_axis_stream
+from .step import axis_of
 
 
 class SeriesInput:
@@ -23,12 +23,15 @@ class SeriesInput:
     """
 
     def __init__(
-        self, first: Series, rest: Iterator[Any], named: bool, whole: bool, threads: int | None
+        self, first: Series, given: Iterator[Any], named: bool, whole: bool, threads: int | None
     ) -> None:
+        """`given` has all batches, and `first` is the first of them as it was read."""
         self.model, self.whole, self.streamed = first, whole, not whole
-        self._given = chain(iter([first]), rest)
+        self._given = given
+        self._first: Series | None = first
         self.named, self._threads = named, threads
         self._typed = False
+        self._own_key_names: list[Hashable] = []  # Those of other series, if it is their axis.
 
     def as_values(self, values_of: Callable[[Series], list[Column]]) -> Stream:
         """A stream of the columns that `values_of` gives for each batch."""
@@ -44,24 +47,34 @@ class SeriesInput:
         stream = self.as_values(values_of)
         return (stream.read(1) or stream.head).as_series(self.model)
 
-    def as_axis(self, options: Options) -> tuple[Axis, Stream]:
+    def gathered_axis(self, matched: list[Series], options: Options) -> Axis:
+        """All of a `whole` first series, as the axis of the others."""
+        if not self.streamed:
+            return first_series_axis(self.model, matched, options)
+        model, stream = self.as_axis(matched, options, keys_only=True)
+        return axis_of(model, stream.read(1) or stream.head)
+
+    def as_axis(
+        self, matched: list[Series], options: Options, keys_only: bool = False
+    ) -> tuple[Axis, Stream]:
         models = []
 
         def rows_of(series: Series) -> Batch:
-            axis = first_series_axis(series, options)
+            axis = first_series_axis(series, matched, options)
             if series is self.model:
                 models.append(emptied(axis))
             for place, column in zip(axis.numeric, series.columns):  # each step converts its own
                 axis.columns[place] = column
-            return batch_of(axis)
+            self._own_key_names = own_key_names(axis)
+            return batch_of(axis).keys_only() if keys_only else batch_of(axis)
 
         stream = self._open(rows_of, keep_order=True)
         return models[-1], stream
 
     def _open(self, rows_of: Callable[[Series], Batch], *, keep_order: bool) -> Stream:
         def read_batch(given: Any) -> tuple[Batch, list[Hashable]]:
-            series = given
-            if not isinstance(given, Series):
+            series, self._first = self._first, None
+            if series is None:
                 series = read_alone(given, self.model.key, self.model.rule, self.named, ())
             if not self._typed:  # an empty batch may lack its types
                 self.model, self._typed = series, len(series.times.keys) > 0
@@ -70,7 +83,8 @@ class SeriesInput:
                 positions = sorted(series.key_positions + positions)
             rule = series.rule
             keys = [rule.on, *[rule.known_at] * (series.known is not None), *rule.by]
-            return rows_of(series), keys + [series.table.names[p] for p in positions]
+            batch = rows_of(series)
+            return batch, keys + self._own_key_names + [series.table.names[p] for p in positions]
 
         def in_order(batch: Batch) -> Batch:
             if not batch.times.checked or batch.known is not None:
@@ -91,7 +105,8 @@ class SeriesInput:
 
 def _check_samples(batch: Batch, model: Series, threads: int | None) -> None:
     """Raise what `align` would for the order of these samples and the times they are known at."""
-    series = batch.keys_only().as_series(model)
+    batch = Batch(batch.times, batch.by[: len(model.rule.by)], [], None, batch.known)
+    series = batch.as_series(model)
     series.codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
     arrange([series], groups, threads)
 
@@ -118,27 +133,41 @@ class KnownCheck:
 
 
 def batch_of(axis: Axis) -> Batch:
-    return Batch(axis.times, axis.by, axis.columns, axis.index)
+    """An axis' rows. Their `by` has the columns of the common key, and then of each other one."""
+    others = [column for columns in axis.own_keys.values() for column in columns]
+    return Batch(axis.times, [*axis.by, *others], axis.columns, axis.index)
+
+
+def own_key_names(axis: Axis) -> list[Hashable]:
+    return [name for key in axis.own_keys for name in key]
 
 
 def emptied(axis: Axis) -> Axis:
     """What describes an axis, without the memory of its rows."""
     none = Batch(axis.times, [], [])[arange(0)]
-    return Axis(axis.label, none.times, [], axis.library, axis.names, [], None, axis.numeric)
+    model = Axis(axis.label, none.times, [], axis.library, axis.names, [], None, axis.numeric)
+    model.own_keys = {key: [] for key in axis.own_keys}
+    return model
 
 
-def open_axis(at: Any, library: Library, options: Options) -> tuple[Axis, Stream]:
+def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, Stream]:
     """A table or bare times, whole or as a stream."""
+    library = matched[0].table.library
     streamed = is_axis_stream(at)
     models: list[Axis] = []
 
     def read_batch(given: Any) -> tuple[Batch, list[Hashable]]:
         if streamed and table_library(given) is None:
             raise AlignError(f"its batches must be tables, not {type(given).__name__}.")
-        axis = given_axis(given, options, library)
+        axis = given_axis(given, matched, options, library)
         if not models or len(axis.times.keys):
             models[:] = [emptied(axis)]
-        return batch_of(axis), [options.rule.on, *options.rule.by, *axis.names]
+        return batch_of(axis), [
+            options.rule.on,
+            *options.rule.by,
+            *own_key_names(axis),
+            *axis.names,
+        ]
 
     given = batches_of(at, AT) if streamed else iter([at])
     stream = Stream(AT, given, read_batch, options.threads, whole=not streamed, null_times=True)

@@ -3,6 +3,7 @@
 import functools
 import heapq
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from .grids import GridRows, GroupedGridRows
 from .inputs import ArrowValues, SeriesInput, open_axis
 from .pending import Pending, RowSource, TableRows
 from .reading import Stream, batches_of, is_series_stream
-from .step import Step
+from .step import Step, key_slices
 from .union import UnionRows
 
 # A grid by group starts after so many samples, to know most groups from its first time on.
@@ -83,7 +84,7 @@ class Job:
             rest = batches_of(data, SeriesName(key)) if streamed else iter([data])
             first = next(rest)
             firsts[key] = Source(first, **item.options) if isinstance(item, Source) else first
-            rests.append((rest, not streamed))
+            rests.append((chain(iter([first]), rest), not streamed))
         argument = firsts if self._named else list(firsts.values())
         found = read_series(argument, self.options, self.at is None)
         return [
@@ -93,11 +94,10 @@ class Job:
 
     def open_axis(self, inputs: Sequence[SeriesInput]) -> TableRows | None:
         """The axis, unless it is worked out from the series."""
+        series = [one.model for one in inputs]
         if self.at is None:
-            return TableRows(*inputs[0].as_axis(self.options))
-        if self.generated:
-            return None
-        return TableRows(*open_axis(self.at, inputs[0].model.table.library, self.options))
+            return TableRows(*inputs[0].as_axis(series[1:], self.options))
+        return None if self.generated else TableRows(*open_axis(self.at, series, self.options))
 
     def _feed(self, one: SeriesInput, library: Library) -> Feed:
         rule = one.model.rule
@@ -141,6 +141,7 @@ class Job:
         reach, times = functools.cache(Reach), source.no_rows.times
         for feed in self.feeds:
             feed.reach = reach(feed.model.rule, feed.model.time_type, times.type, times.step)
+            feed.key_columns = key_slices(source.model, source.no_rows)[feed.key_in(source.model)]
             scouts = isinstance(source, GroupedGridRows) and feed.model.by
             feed.advance(SCOUTED_ROWS if scouts else 1)
         done = 0

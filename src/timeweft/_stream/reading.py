@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._core.order import first_step_back, times_ascend
 from .._errors import Advice, AlignError, UnsortedError, null_time_error, unsorted_error
-from .._tables import Column, Library, is_in_memory, table_library
+from .._tables import Column, Library, is_in_memory, lazy_copies, table_library
 from .._time.times import Times
 from .._time.units import Array, arange
 from .batch import Batch, join
@@ -151,6 +151,7 @@ class Stream:
                 problem = error.about(self.label).args[1:]
                 raise AlignError(self.label, place, *problem) from None
             if len(batch):
+                batch.origin = lazy_copies([given])
                 self._check_order(batch)
                 self._check_types(batch, names)
                 self._rows += len(batch)

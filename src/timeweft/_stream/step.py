@@ -13,6 +13,7 @@ from .._core.plan import plan_for
 from .._core.result import Result
 from .._core.series import Series
 from .._core.unify import unify_values
+from .._rules.keys import Key
 from .._rules.options import Options
 from .._tables import PANDAS
 from .._tables.values import as_numbers, with_nan
@@ -24,6 +25,7 @@ class Windows(NamedTuple):
 
     series: list[Series]
     offsets: list[int]
+    origins: list[list[object]]  # See `Batch`.
 
 
 class Step:
@@ -32,8 +34,8 @@ class Step:
     def __init__(
         self, model: Axis, rows: Batch, first_row: int, windows: Sequence[Windows], options: Options
     ) -> None:
-        self.rows, self._threads = rows, options.threads
-        axis, index = _axis(model, rows), rows.index
+        self.rows, self._windows, self._threads = rows, windows, options.threads
+        axis, index = axis_of(model, rows), rows.index
         if index is None and model.library is PANDAS:
             index = pd.RangeIndex(first_row, first_row + len(rows))
         for own in windows:
@@ -52,19 +54,36 @@ class Step:
             for series, edges in zip(own.series, pairwise(own.offsets)):
                 by_range[edges][number] = series
         for (start, stop), together in by_range.items():
-            part = _axis(model, rows.keys_only()[start:stop])
+            part = axis_of(model, rows.keys_only()[start:stop])
             segment = prepare([series for series in together if series is not None], part, options)
-            result.match(plan, together, segment.rows, model.label, start)
+            for keyed_rows, on_key in segment.by_key(together):
+                result.match(plan, on_key, keyed_rows, model.label, start)
 
     def table(self, meanwhile: Callable[[], object] | None = None) -> Any:
         self._result.fill(self._threads, meanwhile)
         return self._result.table(self._names, self._index, None)
 
 
-def _axis(model: Axis, rows: Batch) -> Axis:
+def key_slices(model: Axis, rows: Batch) -> dict[Key | None, slice]:
+    """Where each key's columns are in the `by` of an axis' rows. None is the common key."""
+    stop = len(rows.by) - sum(map(len, model.own_keys))
+    slices: dict[Key | None, slice] = {None: slice(stop)}
+    for key in model.own_keys:
+        slices[key] = slice(stop, stop + len(key))
+        stop += len(key)
+    return slices
+
+
+def axis_of(model: Axis, rows: Batch) -> Axis:
+    """Some rows of a stream's axis, as the driver takes them."""
     columns = [
         with_nan(as_numbers(column)) if place in model.numeric else column
         for place, column in enumerate(rows.columns[: len(model.names)])
     ]
-    names, numeric = model.names, model.numeric
-    return Axis(model.label, rows.times, rows.by, model.library, names, columns, None, numeric)
+    slices = key_slices(model, rows)
+    by = rows.by[slices[None]]
+    axis = Axis(
+        model.label, rows.times, by, model.library, model.names, columns, None, model.numeric
+    )
+    axis.own_keys = {key: rows.by[slices[key]] for key in model.own_keys}
+    return axis

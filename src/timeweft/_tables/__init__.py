@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from numbers import Integral
 from typing import Any
 
@@ -30,6 +30,7 @@ __all__ = [
     "exact_type",
     "is_blank",
     "is_in_memory",
+    "lazy_copies",
     "native_of",
     "read_array",
     "table_library",
@@ -86,6 +87,20 @@ def is_in_memory(thing: object) -> bool:
     )
 
 
+def lazy_copies(things: Iterable[object]) -> list[object]:
+    """What to hold for as long as the arrays of any pandas objects among `things` are read.
+
+    pandas copies a column before it writes to it only while another of its own objects shares it.
+    """
+    copies: list[object] = []
+    for thing in things:
+        if isinstance(thing, pd.DataFrame | pd.Series | pd.Index):
+            copies.append(thing.copy(deep=False))
+        elif isinstance(thing, tuple | list) and len(thing) == 2:
+            copies += lazy_copies(thing)
+    return copies
+
+
 def read_array(thing: Any) -> Column:
     """A column from anything array-like."""
     if type(thing) is np.ndarray and thing.ndim == 1 and thing.dtype.kind not in "USVT":
@@ -140,7 +155,21 @@ def as_numpy(thing: Any) -> Array:
 
 
 def _hint(thing: object) -> str:
+    library = type(thing).__module__.partition(".")[0]
+    if library.startswith("dask"):
+        return (
+            " A Dask collection is not in memory. Call compute() first or, if it is too large for "
+            "that, pass align_batches (part.compute() for part in frame.partitions)."
+        )
+    if library == "pyspark":
+        return " For Spark's tables, call timeweft.spark.align."
     return " Call collect() first." if hasattr(thing, "collect") else ""
+
+
+def _class_name(thing: object) -> str:
+    """With its library, since several have a DataFrame."""
+    library = type(thing).__module__.partition(".")[0]
+    return type(thing).__name__ if library == "builtins" else f"{library}.{type(thing).__name__}"
 
 
 def _read_series(data: Any, on: Hashable) -> Table:
@@ -155,8 +184,8 @@ def _read_series(data: Any, on: Hashable) -> Table:
     if isinstance(data, tuple | list) and len(data) == 2:
         return _read_pair(data[0], data[1], on)
     raise AlignError(
-        f"got {type(data).__name__}, but a series is a DataFrame, a pandas Series, an Arrow table "
-        f"or stream, or a (times, values) pair.{_hint(data)}"
+        f"got {_class_name(data)}, but a series is a pandas or Polars DataFrame, a pandas Series, "
+        f"an Arrow table or stream, or a (times, values) pair.{_hint(data)}"
     )
 
 

@@ -1,5 +1,6 @@
 """pyarrow tables and datasets, and anything else that offers an Arrow stream."""
 
+import math
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -16,7 +17,7 @@ from .._time.units import Array, arange
 from .._versions import require_version
 from .base import Block, Native
 from .formats import DATE64, ArrowBased
-from .numpy import plain
+from .numpy import plain, times_of_day
 
 require_version(pa, (16, 0), "Arrow tables and columns")
 
@@ -203,17 +204,28 @@ class Arrow(ArrowBased):
     def encodable(self, native: Native) -> Any:
         if not types.is_dictionary(native.type):
             return exportable(native) if native.type.id in TEXT else None
-        chunks = self._one_dictionary(native).chunks
+        chunks = self.one_dictionary(native).chunks
         if len(chunks) == 1 and not chunks[0].null_count:
             return plain(chunks[0].indices.to_numpy())
         return np.concatenate([np.empty(0, np.int64), *map(self._codes, chunks)])
 
     @staticmethod
-    def _one_dictionary(native: Native) -> Native:
+    def one_dictionary(native: Native) -> Native:
         try:
             return _united(native)
         except pa.ArrowException as error:
             raise AlignError(f"the categories cannot be united: {error}") from None
+
+    def bare_values(self, native: Native) -> Native:
+        """Integers and nested values without the runs or the extension type around them."""
+        if types.is_run_end_encoded(native.type):
+            native = self.decoded(native)
+        type, stored = native.type, getattr(native.type, "storage_type", None)
+        if stored is None or type.extension_name.startswith(("pandas.", "arrow.fixed_shape")):
+            return native
+        if not (types.is_integer(stored) or types.is_nested(stored)):
+            return native
+        return pa.chunked_array([chunk.storage for chunk in native.chunks], stored)
 
     def numbers(self, native: Native) -> Native:
         if not types.is_decimal(native.type):
@@ -235,8 +247,11 @@ class Arrow(ArrowBased):
         return self.build(whole / 10.0**native.type.scale, nulls)
 
     def vector_items(self, native: Native) -> tuple[Native, int] | None:
-        type = native.type
+        type, order = native.type, None
         if isinstance(type, pa.FixedShapeTensorType):
+            if type.permutation is not None:  # It is stored with its dimensions in another order.
+                stored = arange(math.prod(type.shape)).reshape(type.shape)
+                order = stored.transpose(type.permutation).ravel()
             type = type.storage_type
             native = pa.chunked_array([chunk.storage for chunk in native.chunks], type)
         if types.is_list(type) or types.is_large_list(type):
@@ -252,6 +267,8 @@ class Arrow(ArrowBased):
         if native.null_count:  # whose items are left out
             valid = np.repeat(~self.nulls(native), width)
             items = self.take(items, np.where(valid, np.cumsum(valid, dtype=np.intp) - 1, -1))
+        if order is not None:
+            items = self.take(items, (arange(len(native))[:, None] * width + order).ravel())
         inner, count = self.vector_items(items) or (items, 1)
         return inner, width * count
 
@@ -265,6 +282,10 @@ class Arrow(ArrowBased):
             return None
 
     def objects(self, native: Native) -> list[Any]:
+        if types.is_dictionary(native.type) and native.type.value_type == pa.time64("ns"):
+            native = self.decoded(native)
+        if native.type == pa.time64("ns"):
+            return times_of_day(native.cast(pa.int64()).to_pylist())
         try:
             return list(native.to_pylist())
         except (ValueError, OverflowError, KeyError) as error:
@@ -278,7 +299,7 @@ class Arrow(ArrowBased):
     def take(self, native: Native, rows: Array) -> Native:
         type = native.type
         if types.is_dictionary(type) and native.num_chunks > 1:
-            native = self._one_dictionary(native)
+            native = self.one_dictionary(native)
             type = type if native.type.index_type == type.index_type else native.type
         takeable = native.type if types.is_dictionary(type) else _without_views(type)
         if type.id in SHORT_TEXT and native.get_total_buffer_size() > MOST_ITEMS:
@@ -316,7 +337,7 @@ class Arrow(ArrowBased):
                 joined = pa.concat_tables(tables, promote_options="permissive").column(0)
             if not types.is_dictionary(joined.type):
                 return joined
-            united = self._one_dictionary(joined)
+            united = self.one_dictionary(joined)
             type = pa.dictionary(
                 united.type.index_type, joined.type.value_type, joined.type.ordered
             )

@@ -7,6 +7,7 @@ the major versions that are tested, and only here.
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -43,10 +44,16 @@ TEMPORAL = {"M": DatetimeArray, "m": TimedeltaArray}
 FLAT = {*MASKED.values(), ArrowExtensionArray, ArrowStringArray, pd.Categorical}
 
 
+def _pandas_zone(zone: Any) -> Any:
+    """A region goes by its name, for which pandas 2 and 3 make different objects."""
+    found = tzinfo_of(zone)
+    return zone if isinstance(zone, str) and isinstance(found, ZoneInfo) else found
+
+
 def temporal_array(data: Array, zone: Any) -> Native:
     dtype = data.dtype
     if zone is not None:
-        dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], tzinfo_of(zone))
+        dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], _pandas_zone(zone))
     if PRIVATE:
         own = TEMPORAL[dtype.kind]
         return super(own, own)._simple_new(data, dtype)  # past assertions that take longer
@@ -150,13 +157,10 @@ def sliced_frames(frame: pd.DataFrame, pieces: Iterable[slice]) -> Iterator[pd.D
         yield from (frame.iloc[rows].reset_index(drop=True) for rows in pieces)
         return
     # Making all parts of one kind in a row is a sixth faster than making frame after frame.
-    header, pieces, from_manager = frame.columns, list(pieces), pd.DataFrame._from_mgr
+    pieces, from_manager = list(pieces), pd.DataFrame._from_mgr
     blocks = [list(map(block.slice_block_rows, pieces)) for block in frame._mgr.blocks]
-    if type(header._data) is np.ndarray:  # in which people rename columns, on pandas 2
-        headers = [header.copy(deep=True) for _ in pieces]
-    else:
-        parts = header._data, header.name, header._references
-        headers = [header._simple_new(*parts) for _ in pieces]
+    names = frame.columns.tolist()  # Each part gets its own header, as people rename in place.
+    headers = [header_of(names) for _ in pieces]
     indexes = [row_numbers(rows.stop - rows.start) for rows in pieces]
     for own, axes in zip(zip(*blocks), map(list, zip(headers, indexes))):
         yield from_manager(BlockManager(own, axes, False), axes)

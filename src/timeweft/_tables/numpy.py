@@ -1,5 +1,7 @@
 """NumPy arrays in the form that the kernels and the table libraries take."""
 
+import datetime as dt
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,8 @@ PLAIN = frozenset(
 def plain(array: Array) -> Array | None:
     """`array` with native byte order, alignment and a usual time unit; None if not fixed-width."""
     dtype = array.dtype
+    if dtype.kind == "b":
+        return zeros_and_ones(array)
     if dtype in PLAIN and array.flags.aligned:
         return array
     dtype = dtype.newbyteorder("=") if dtype.kind in "biufMm" else dtype
@@ -30,6 +34,11 @@ def plain(array: Array) -> Array | None:
             return in_unit(array.astype(dtype), "D")
         return in_unit(array.astype(dtype), unit if unit in ("ms", "us", "ns") else "s")
     return array.astype(dtype) if dtype in PLAIN else None
+
+
+def zeros_and_ones(flags: Array) -> Array:
+    """Booleans whose bytes are all 0 or 1, as the kernels need. NumPy takes any other for True."""
+    return flags if flags.view(np.uint8).max(initial=0) <= 1 else flags.view(np.uint8) != 0
 
 
 def stacked(objects: Array) -> tuple[Array, int] | None:
@@ -52,6 +61,35 @@ def stacked(objects: Array) -> tuple[Array, int] | None:
 
 def _is_null(item: object) -> bool:
     return item is pd.NA or (isinstance(item, float) and item != item)
+
+
+@dataclass(frozen=True)
+class NanosecondTime:
+    """A time of day that `datetime.time` cannot hold. It is ordered among those."""
+
+    time: dt.time
+    nanosecond: int
+
+    def __lt__(self, other: Any) -> bool:
+        return bool(astuple(self) < _with_nanosecond(other))
+
+    def __gt__(self, other: Any) -> bool:
+        return bool(astuple(self) > _with_nanosecond(other))
+
+
+def _with_nanosecond(time: Any) -> tuple[Any, ...]:
+    return astuple(time) if isinstance(time, NanosecondTime) else (time, 0)
+
+
+def times_of_day(nanoseconds: list[int | None]) -> list[Any]:
+    """Python objects for so many nanoseconds since midnight."""
+
+    def time_of(count: int) -> Any:
+        microseconds, rest = divmod(count, 1000)
+        time = (dt.datetime.min + dt.timedelta(microseconds=microseconds)).time()
+        return NanosecondTime(time, rest) if rest else time
+
+    return [None if count is None else time_of(count) for count in nanoseconds]
 
 
 def object_array(items: Any) -> Array:

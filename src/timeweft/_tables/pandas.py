@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,6 @@ from .._kernels import (
 )
 from .._time.units import NANOSECONDS, Array, in_unit
 from .base import Block, Library, Native
-from .formats import ArrowBased
 from .frames import (
     MASKED,
     PRIVATE,
@@ -42,7 +41,10 @@ from .frames import (
     sliced_frames,
     temporal_array,
 )
-from .numpy import PLAIN, plain, stacked
+from .numpy import PLAIN, plain, stacked, zeros_and_ones
+
+if TYPE_CHECKING:
+    from .arrow import Arrow
 
 # The styles of fixed-width columns that are no bare NumPy array. Arrow's own follows ARROW.
 NULLABLE, ARROW, SPARSE = "nullable", "arrow ", "sparse"
@@ -50,7 +52,7 @@ WITHOUT_WIDTH = {pd.arrays.ArrowStringArray, pd.Categorical}
 
 
 @functools.cache
-def _arrow() -> ArrowBased:
+def _arrow() -> "Arrow":
     from .arrow import LIBRARY
 
     return LIBRARY
@@ -110,12 +112,12 @@ class Pandas(Library):
             zone = getattr(dtype, "tz", None)
             return Column(self, native, plain(native.asi8.view(dtype.base)), None, zone)
         if kind in MASKED.values():
-            dtype, mask = native.dtype.numpy_dtype, native.isna()
+            dtype, mask = native.dtype.numpy_dtype, zeros_and_ones(native.isna())
             if not mask.any():
                 return Column(self, native, plain(native.to_numpy(dtype)), None, None, NULLABLE)
             filler = np.nan if dtype.kind == "f" else dtype.type(0)
             return Column(
-                self, native, native.to_numpy(dtype, na_value=filler), mask, None, NULLABLE
+                self, native, plain(native.to_numpy(dtype, na_value=filler)), mask, None, NULLABLE
             )
         if kind is pd.arrays.SparseArray and native.dtype.kind in "biu":  # a miss would round it
             return Column(self, native, plain(native.to_dense()), None, None, SPARSE)
@@ -288,16 +290,24 @@ class Pandas(Library):
     def from_arrow(self, array: Any) -> Native:
         import pyarrow as pa
 
-        # pandas' own conversion would round the integers inside lists and structs.
+        if pa.types.is_dictionary(array.type):
+            return self._categorical(_arrow().one_dictionary(array))
+        # pandas' own conversion would round integers beside a null, also inside other types.
+        array = _arrow().bare_values(array)
         if pa.types.is_nested(array.type):
             return ArrowExtensionArray(array)
-        if pa.types.is_dictionary(array.type):  # pandas takes no unsigned codes
-            array = array.cast(pa.dictionary(pa.int64(), array.type.value_type, array.type.ordered))
-        native = native_of(array.to_pandas())
-        if isinstance(native, pd.Categorical) and not len(native.categories):
-            # They would be untyped, so that the type of the column depended on its rows.
-            return native.set_categories(pa.array([], array.type.value_type).to_pandas())
-        return native
+        column = _arrow().column(array)
+        return native_of(array.to_pandas()) if column.data is None else self.adopt(column)
+
+    def _categorical(self, array: Any) -> pd.Categorical:
+        """Arrow's categories may repeat or be NaN, and pandas' own conversion drops their zone."""
+        import pyarrow as pa
+
+        values = pa.chunked_array([c.dictionary for c in array.chunks[:1]], array.type.value_type)
+        native = self.adopt(_arrow().column(values))
+        places, categories = pd.Index(native, dtype=native.dtype).factorize()
+        codes = np.append(places, -1)[_arrow().encodable(array)]
+        return pd.Categorical.from_codes(codes, categories, array.type.ordered)
 
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
         return frame_of(header_of(names), natives, blocks, index)

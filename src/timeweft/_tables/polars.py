@@ -14,17 +14,15 @@ from .._time.units import NANOSECONDS, Array, in_unit
 from .._versions import require_version, version_of
 from .base import Block, Native
 from .formats import ArrowBased
+from .numpy import times_of_day
 
-require_version(pl, (1, 25), "Polars tables")
+require_version(pl, (1, 43), "Polars tables")
 
 CATEGORIES, TEXT = {pl.Categorical, pl.Enum}, {pl.String, pl.Binary}
 NESTED = {pl.Struct, pl.List, pl.Array}
 INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
-# Earlier versions export times and decimals only as columns of a frame.
-EXPORTS_ANY_SERIES = version_of(pl) >= (1, 34)
 # Earlier versions abort on exporting a struct with a NUL in the name of a field.
 SURVIVES_ANY_NAME = version_of(pl) >= (2, 2)
-SHARES_CATEGORIES = hasattr(pl, "Categories")
 
 
 class Polars(ArrowBased):
@@ -39,11 +37,7 @@ class Polars(ArrowBased):
             native = native.alias("")
         dtype = native.dtype
         fixed = dtype.is_numeric() or dtype.is_temporal() or type(dtype) is pl.Boolean
-        if not fixed:
-            return Column(self, native)
-        if EXPORTS_ANY_SERIES:
-            return self.reader.column(native)
-        return self.reader.table(native.to_frame()).column(0)
+        return self.reader.column(native) if fixed else Column(self, native)
 
     def type_of(self, native: Native) -> Any:
         return native.dtype
@@ -55,9 +49,8 @@ class Polars(ArrowBased):
         return (type(dtype).__name__,) if type(dtype) in (pl.Duration, pl.Enum) else (dtype,)
 
     def exact_type(self, native: Native) -> Hashable:
-        dtype = native.dtype
-        # In early versions, each column has categories of its own.
-        return id(native) if type(dtype) is pl.Categorical and not SHARES_CATEGORIES else dtype
+        dtype: Hashable = native.dtype
+        return dtype
 
     def decoded(self, native: Native) -> Native:
         return native.cast(pl.String) if type(native.dtype) in CATEGORIES else native
@@ -97,6 +90,8 @@ class Polars(ArrowBased):
         return np.asarray((ranks.fill_null(0) if ranks.null_count() else ranks).to_numpy())
 
     def objects(self, native: Native) -> list[Any]:
+        if type(native.dtype) is pl.Time:
+            return times_of_day(native.to_physical().to_list())
         return list(native.to_list())
 
     def nulls(self, native: Native) -> Array:
@@ -136,8 +131,7 @@ class Polars(ArrowBased):
         # Polars has no seconds, and knows only some zones.
         if format is None or format[1:3] in (b"ss", b"Ds") or (zone and not _knows(zone)):
             return None
-        # Versions without float16 would read it as float32.
-        return None if format == b"e" and not hasattr(pl, "Float16") else format
+        return format
 
     def from_export(self, export: Export) -> pl.DataFrame:
         return pl.DataFrame(export)
@@ -184,7 +178,8 @@ class Polars(ArrowBased):
             raise TypeError(error) from None
 
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
-        return pl.DataFrame([natives[i].alias(str(name)) for i, name in enumerate(names)])
+        # From a list of Series, Polars would give a column without a name one of its own.
+        return pl.DataFrame({str(name): natives[i] for i, name in enumerate(names)})
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from .._time.units import Array
 from .base import type_name
 from .numpy import object_array
 from .pandas import LIBRARY as PANDAS
-from .values import decoded
+from .values import DATABASE_DECIMALS, decoded, is_database_decimal
 
 NEVER_NULL = {dt.date, dt.datetime, dt.timedelta, pd.Timestamp, pd.Timedelta, int}
 
@@ -59,6 +59,8 @@ def _not_times(found: str) -> AlignError:
 
 def _parse_objects(column: Column) -> Column:
     """Python objects as a typed column; the column itself if all are null."""
+    if is_database_decimal(column):
+        raise AlignError(f"the times are text. {DATABASE_DECIMALS}, to bigint or float8.")
     if not type_name(column).lower().startswith(("object", "null")):
         raise _not_times(type_name(column))
     objects = column.native

@@ -17,6 +17,13 @@ from .base import type_name
 from .numpy import object_array
 from .pandas import LIBRARY as PANDAS
 
+DATABASE_DECIMALS = "ADBC hands PostgreSQL's NUMERIC over as text. Cast it in the query"
+
+
+def is_database_decimal(column: Column) -> bool:
+    """Whether it is a NUMERIC column that a database driver has left as text."""
+    return "type_name=numeric" in type_name(column).lower()
+
 
 def array_column(data: Array, mask: Array | None = None) -> Column:
     return Column(PANDAS, None, data, mask)
@@ -110,6 +117,8 @@ def as_ranks(column: Column, threads: int = 1) -> Column:
     """Floats that order the present values exactly as the values themselves do."""
     library, dtype = column.library, column.type.dtype
     if dtype is None:
+        if is_database_decimal(column):
+            raise AlignError("holds numbers as text, which would compare letter by letter")
         codes = library.encodable(column.native)
         if library.is_ordered(column.native):
             return array_column(np.asarray(codes, np.float64))

@@ -24,8 +24,8 @@ from .scales import (
     rescale,
     running_latest,
 )
-from .steps import steps_in
-from .times import UNTYPED, Times, TimeType
+from .steps import steps_after, steps_in
+from .times import UNTYPED, Binning, Times, TimeType
 from .units import DAY, FLOAT64, INT64, SECOND, UNITS, Array, coarsest_tick
 
 
@@ -40,11 +40,19 @@ class Edge(NamedTuple):
     shifts: int = 0
 
 
+class SpanBound(NamedTuple):
+    """The start or the end of each row's span, plus the durations that put it on a clock."""
+
+    is_end: bool
+    durations: tuple[Duration, ...]
+
+
 class Move(NamedTuple):
-    """From a row's time: so many of its grid's steps, and then some durations."""
+    """From a row's time: so many of its grid's steps, then some durations, but not past `bound`."""
 
     steps: int = 0
     durations: tuple[Duration, ...] = ()
+    bound: SpanBound | None = None
 
 
 # Among a lane's moves, this stands for the array of how far each float time was shifted.
@@ -57,6 +65,7 @@ class Cutoff(NamedTuple):
     known: TimeType
     move: Move
     margin: Margin | None = None  # where floats are involved
+    follows_offsets: bool = False  # Whether a row that is shifted ahead sees what is known then.
 
 
 class Lane(NamedTuple):
@@ -73,14 +82,33 @@ class Lane(NamedTuple):
         """None if they must be `wide`. `times` must have no null."""
         if self.as_is and not wide:
             return [times.keys]
-        if self.tick is None:
-            arrays = [exact_floats(_stepped(times, move.steps).keys) for move in self.moves]
-        else:
-            found = [_moved(times, move).keys(self.tick, wide) for move in self.moves]
-            if any(keys is None for keys in found):
+        arrays = []
+        for move in self.moves:
+            keys = self._keys(times, move, wide)
+            if keys is not None and move.bound is not None:
+                keys = self._cut_to_spans(keys, times, move.bound, wide)
+            if keys is None:
                 return None
-            arrays = [keys for keys in found if keys is not None]
-        return arrays if self.cutoff is None else [*arrays, _cutoffs(times, self.cutoff)]
+            arrays.append(keys)
+        return arrays if self.cutoff is None else [*arrays, cutoff_keys(times, self.cutoff)]
+
+    def _keys(self, times: Times, move: Move, wide: bool) -> Array | None:
+        if self.tick is None:
+            return exact_floats(_stepped(times, move.steps).keys)
+        return _moved(times, move).keys(self.tick, wide)
+
+    def _cut_to_spans(
+        self, keys: Array, times: Times, bound: SpanBound, wide: bool
+    ) -> Array | None:
+        assert times.places is not None and times.places.spans is not None
+        bounds = times.with_keys(np.ascontiguousarray(times.places.spans[:, int(bound.is_end)]))
+        limits = self._keys(bounds, Move(0, bound.durations), wide)
+        if limits is None:
+            return None
+        if self.tick is None:
+            limits = limits + margin_of(bound.durations, None).shift
+        inside = np.less if bound.is_end else np.greater
+        return np.where(inside(as_numbers(keys), as_numbers(limits)), keys, limits)
 
 
 def _stepped(times: Times, steps: int) -> Times:
@@ -97,7 +125,7 @@ def _moved(times: Times, move: Move) -> Moved:
     return moved
 
 
-def _cutoffs(times: Times, cutoff: Cutoff) -> Array:
+def cutoff_keys(times: Times, cutoff: Cutoff) -> Array:
     """Each row's own time, or its shifted time if that is later."""
     if cutoff.margin is not None:
         keys = exact_floats(_stepped(times, max(cutoff.move.steps, 0)).keys)
@@ -217,9 +245,11 @@ class Clock:
         self.scale = SampleScale(series, self.tick, delay if late else None)
         fixed = delay is not None and not (delay.is_zero or late)
         self._back = (-delay._replace(calendar=False),) if delay and fixed else ()
-        steps = 0 if offset is None else steps_in(offset, step, axis)
+        steps = steps_after(grain, offset, step, axis)
         self._offset = () if steps or offset is None or offset.is_zero else (offset,)
-        self._steps = steps
+        self._steps, self._grain = steps, grain
+        # A float time plus zero counts as computed, so that it has the margin of its neighbours.
+        self._is_computed = step is not None or offset is not None or grain is not None
         self._moves = [self._move(0, ())]
         self._shifts = self._array(SHIFTS) if self.real and grain is not None else 0
         self._varies = any(duration.varies(axis) for duration in self._offset)
@@ -233,18 +263,16 @@ class Clock:
 
     def _edge(self, array: int, length: float, more: tuple[Duration, ...]) -> Edge:
         moves = (*self._offset, *more, *self._back)
-        if not (self.real and (moves or self._step is not None)):
-            if not self._shifts:
-                return Edge(_kernels.AT_TIMES, array, 0, length)
-            margin = margin_of((), None, self._axis, self._series)
-        else:
-            margin = self._margin(moves, self._step)
+        if not (self.real and (moves or self._is_computed)):
+            return Edge(_kernels.AT_TIMES, array, 0, length)
+        margin = self._margin(moves, self._step)
         return Edge(_kernels.AT_ROUNDED_TIMES, array, 0, length, margin, self._shifts)
 
     def _margin(self, moves: tuple[Duration, ...], step: Duration | None) -> Margin:
         margin = margin_of(moves, step, self._axis, self._series)
-        least = min((*moves, *filter(None, [step])), key=lambda duration: abs(duration.amount))
-        self.margins.append((margin, least))
+        lengths = moves if step is None else (*moves, step)
+        if lengths:
+            self.margins.append((margin, min(lengths, key=lambda length: abs(length.amount))))
         return margin
 
     def _array(self, move: Move) -> int:
@@ -286,25 +314,54 @@ class Clock:
         margin = margin._replace(share=2 * self._series.rounding)  # both ends are samples
         return Edge(_kernels.AT_ROUNDED_TIMES, 0, 0, as_float(tolerance.amount), margin)
 
-    def opening(self, lookback: Duration, exact: bool) -> Edge:
+    def opening(self, lookback: Duration, exact: bool, binning: Binning) -> Edge:
         """Where a look-back opens. It covers that time only if it leaves out the row's own."""
-        if steps := steps_in(lookback, self._step, self._axis):
+        steps = self._steps_back(lookback, binning)
+        if binning is Binning.IN_SPANS:
+            self._varies |= not steps
+            return self._within_span(self._move(-steps, () if steps else (-lookback,)), False)
+        if steps:
             return self._edge(self._array(self._move(-steps, ())), math.nan, ())
         if self.real or lookback.varies(self._axis):
             return self._beside(-lookback, as_float(lookback.amount))
         return self._at_distance(lookback, covers_end=not exact)
 
-    def cutoff(self, known: TimeType) -> Cutoff:
-        known = self._series if known is UNTYPED else known
-        if not (self.real or known.real):
-            return Cutoff(known, Move(self._steps, self._offset))
-        ahead = [duration for duration in self._offset if duration.amount > 0]
-        margin = margin_of(ahead, self._step, self._axis, known)
-        return Cutoff(known, Move(self._steps, self._offset), margin)
+    def _steps_back(self, lookback: Duration, binning: Binning) -> int:
+        """How many steps of the grid a look-back takes, or 0 if it counts from the shifted time.
 
-    def lane(self, known: TimeType | None = None, paired: bool = False) -> Lane:
+        Steps are taken before the offset is added. That makes a bin open where the one before it
+        closed. But an offset in months can move neighbouring days to one day, or far apart.
+        """
+        if self._step is None:
+            return 0
+        if binning is Binning.NONE:
+            shift = self._offset[0] if self._offset else self._grain
+            return steps_after(shift, lookback, self._step, self._axis)
+        if not self._step.months and any(offset.months for offset in self._offset):
+            return 0
+        return 1 if binning is Binning.IN_SPANS else steps_in(lookback, self._step, self._axis)
+
+    def closing(self) -> Edge:
+        """Where a bin closes that is cut to its span."""
+        return self._within_span(self._move(0, ()), True)
+
+    def _within_span(self, move: Move, is_end: bool) -> Edge:
+        # The kernels add the offset and the delay to floats, so their bounds go the other way.
+        durations = tuple(-offset for offset in self._offset) if self.real else self._back
+        move = move._replace(bound=SpanBound(is_end, durations))
+        return self._edge(self._array(move), math.nan, ())
+
+    def cutoff(self, known: TimeType, follows_offsets: bool) -> Cutoff:
+        known = self._series if known is UNTYPED else known
+        move = Move(self._steps, self._offset) if follows_offsets else Move()
+        if not (self.real or known.real):
+            return Cutoff(known, move, None, follows_offsets)
+        ahead = [duration for duration in move.durations if duration.amount > 0]
+        margin = margin_of(ahead, self._step, self._axis, known)
+        return Cutoff(known, move, margin, follows_offsets)
+
+    def lane(self, cutoff: Cutoff | None = None, paired: bool = False) -> Lane:
         """Ask for this once all edges are made."""
-        cutoff = None if known is None else self.cutoff(known)
         as_is = self._moves == [Move()] and SampleScale(self._axis, self.tick).changes_nothing
         return Lane(
             self.tick, tuple(self._moves), cutoff, self._varies, paired, as_is and not cutoff

@@ -59,9 +59,14 @@ class Duration(NamedTuple):
     def is_fractional(self) -> bool:
         return not isinstance(self.amount, int)
 
+    @property
+    def keeps_month_end(self) -> bool:
+        """Whether it moves a month's last day to a month's last day."""
+        return self.name != "tolerance"
+
     def varies(self, type: TimeType) -> bool:
         """Whether its elapsed length depends on the time that it is added to."""
-        return bool(self.months or (self.calendar and type.changes))
+        return bool(self.months and type.temporal) or (self.calendar and type.changes)
 
     def limits(self, type: TimeType | None = None) -> tuple[Any, Any]:
         """Its least and greatest elapsed length, on times of that type or of any."""
@@ -89,6 +94,17 @@ class Duration(NamedTuple):
             *(Option(self.name, self.amount), f" has no unit, but the times are {type.family}."),
             Advice("unit", f"Pass a timedelta or a string such as '{self.amount}s'."),
         )
+
+
+def add_up_to_future(*durations: Duration | None) -> bool:
+    """Whether these durations together can move a time forward. A day counts as 24 hours."""
+    given = [duration for duration in durations if duration is not None]
+    months = sum(duration.months for duration in given)
+    amounts = [meant(duration.amount) for duration in given]
+    total = sum(amounts) + months * (31 if months > 0 else 28) * DAY
+    # Floats such as 0.3 and -3 * 0.1 are meant to cancel.
+    fractional = any(duration.is_fractional for duration in given)
+    return bool(total > (max(map(abs, amounts)) / 2**50 if fractional else 0))
 
 
 def as_float(number: Any) -> float:

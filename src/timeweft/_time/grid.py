@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import AlignError, Option
+from .._errors import AlignError
 from .._kernels import object_classes
 from .calendar import tzinfo_of
-from .durations import Duration, DurationLike, nanoseconds_in, read_duration, read_number
+from .durations import Duration, nanoseconds_in, read_duration, read_number
 from .times import WHOLE, Times, TimeType, time_type
 from .units import tick_of
 
@@ -31,6 +31,7 @@ class Grid:
 
     every: Duration
     spans: tuple[tuple[Any, Any], ...]
+    cuts_bins: bool = False  # Whether it was given as `spans`, inside which bins stay.
 
     @property
     def sides(self) -> list[Sequence[Any]]:
@@ -48,35 +49,6 @@ class PlacedRows:
 
     table: Any
     times: Times
-
-
-def grid(
-    every: DurationLike,
-    start: Any = None,
-    end: Any = None,
-    *,
-    spans: Iterable[tuple[Any, Any]] | None = None,
-) -> Grid:
-    """The axis `start + i * every`, up to and including `end`.
-
-    `start` defaults to the first multiple of `every` at or after the earliest sample, and `end`
-    to the first grid time at or after the latest. `spans=[(start, end), ...]` joins several
-    ranges. Naive bounds are read in the zone of the times, where whole days follow the wall clock.
-    """
-    step = read_duration("every", every, positive=True)
-    if step.months and step.amount:
-        raise AlignError(Option("every", every), " mixes months with shorter units.")
-    if spans is None:
-        return Grid(step, DEFAULT_BOUNDS if start is None and end is None else ((start, end),))
-    if start is not None or end is not None:
-        raise AlignError("a grid takes either start and end, or spans.")
-    try:
-        pairs: Any = tuple(map(tuple, spans))
-        if set(map(len, pairs)) <= {2}:
-            return Grid(step, pairs)
-    except TypeError:
-        pass
-    raise AlignError("spans must be a list of (start, end) pairs.")
 
 
 def guess_type(grid: Grid) -> tuple[TimeType, Any]:

@@ -13,7 +13,7 @@ from .margin import margin_of
 from .offsets import NAME, Offsets
 from .scales import Scale, as_numbers, exact_floats, rescale
 from .shifts import shifts_for
-from .steps import steps_in
+from .steps import steps_after
 from .times import UNSIGNED, WHOLE, Times, TimeType, times_of
 from .units import DAY, NAT, SECOND, Array, coarsest_tick
 
@@ -84,12 +84,15 @@ class Shift(NamedTuple):
         The keys of the limits are shaped (anchors or 1, limits). No time may be null.
         """
         type, step, grain = anchors.type, anchors.step, self.offsets.grain
-        steps = 0 if self.offset is None else steps_in(self.offset, step, type)
+        shifts = shifts_for(self.offsets, type, step)
+        steps = steps_after(shifts.grain, self.offset, step, type)
         own = [None if steps else self.offset, self.more]
         move = Move(steps, tuple(d for d in own if d is not None and not d.is_zero))
         if limits.type.real or is_real(type, grain, *move.durations):
-            keys, shifts = self._arrays(anchors, None, (move, SHIFTS), False) or []
-            keys = margin_of(move.durations, step, type, limits.type).ends(keys, -1, shifts)
+            keys, moved_by = self._arrays(anchors, None, (move, SHIFTS), False) or []
+            margin = margin_of(move.durations, step, type, limits.type)
+            if margin.size or margin.least or moved_by.any():  # Given times compare exactly.
+                keys = margin.ends(keys, -1, moved_by)
             ends = exact_floats(limits.keys.ravel())
         else:
             tick = min(finest_tick(type, grain, *move.durations), limits.type.tick)

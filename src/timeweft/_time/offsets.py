@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import AlignError, Option
+from .._errors import Advice, AlignError, Option
 from .durations import Duration, meant, read_duration, read_number
 from .grid import Grid
 from .margin import SHARE_OF_STEP
+from .times import UNTYPED, TimeType
 from .units import coarsest_tick
 
 NAME = "offsets"
@@ -38,6 +39,16 @@ class Offsets:
 
     def __len__(self) -> int:
         return len(self.durations)
+
+    def check_suits(self, type: TimeType) -> None:
+        if type is UNTYPED or self.grain.temporal or not type.temporal:
+            self.grain.check_suits(type)
+            return
+        first = self.durations[0].amount
+        raise AlignError(
+            *(OFFSETS, f" are plain numbers, such as {first}, but the times are {type.family}."),
+            Advice("unit", f"Give each a unit, as in '{first}s', or pass timedeltas."),
+        )
 
 
 def _check_one_kind(durations: Sequence[Duration]) -> None:

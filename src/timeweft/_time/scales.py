@@ -115,7 +115,7 @@ class Moved(NamedTuple):
         now = whole_seconds(times.keys, times.type.tick, self.nanoseconds)
         now = now if self.seconds is None else now + self.seconds
         whole, rest = divmod(duration.amount, SECOND)
-        more = seconds_later(now, times.zone, duration.months, whole)
+        more = seconds_later(now, times.zone, duration.months, whole, duration.keeps_month_end)
         more = more if self.seconds is None else more + self.seconds
         return Moved(times, self.nanoseconds + rest, more)
 

@@ -8,8 +8,9 @@ import functools
 
 import numpy as np
 
+from .._caching import cached_property
 from .calendar import seconds_later
-from .clock import SHIFTS, Cutoff, Lane, Move, real_cutoffs, whole_cutoffs
+from .clock import SHIFTS, Cutoff, Lane, Move, cutoff_keys, real_cutoffs, whole_cutoffs
 from .durations import Duration, as_float
 from .margin import check_fine_enough, margin_of
 from .offsets import Offsets
@@ -25,7 +26,7 @@ class Shifts:
     """Offsets for one type of anchor. Its arrays are flat, with each anchor's offsets together."""
 
     def __init__(self, offsets: Offsets, type: TimeType, step: Duration | None) -> None:
-        offsets.grain.check_suits(type)
+        offsets.check_suits(type)
         self._type, self._step, self._grain = type, step, offsets.grain
         self._moves = [
             Move(steps) if (steps := steps_in(own, step, type)) or own.is_zero else Move(0, (own,))
@@ -38,6 +39,9 @@ class Shifts:
         self._calendar = any(own.varies(type) for own in self._added)
         # Whether an anchor's times may fail to ascend.
         self.vary = self._calendar or (self._on_steps and bool(self._added))
+        # What a clock takes for these offsets. See `steps_after`.
+        on_grid = step is not None and step.temporal and not self._added
+        self.grain = step if step is not None and on_grid else offsets.grain
         self._ticks: dict[int, Array | None] = {}
 
     def arrays(self, lane: Lane, anchors: Times, wide: bool = False) -> list[Array] | None:
@@ -57,7 +61,7 @@ class Shifts:
             arrays.append(self._cutoffs(anchors, lane.cutoff))
         return arrays
 
-    @functools.cached_property
+    @cached_property
     def whole_steps(self) -> Array | None:
         """Each offset in steps of the anchors' grid, if they all lead to times of that grid."""
         step = self._step
@@ -75,7 +79,7 @@ class Shifts:
             margin = margin_of([self._least], self._step, self._type, series)
             check_fine_enough(anchors.keys, [(margin, self._least)])
 
-    @functools.cached_property
+    @cached_property
     def _least(self) -> Duration:
         return min(self._added, key=lambda own: abs(own.amount))
 
@@ -96,7 +100,7 @@ class Shifts:
         more = self._steps + steps if self._on_steps else steps
         return places.grid.keys(places.origins[:, None], places.steps[:, None] + more)
 
-    @functools.cached_property
+    @cached_property
     def _reals(self) -> Array:
         return np.array(list(map(as_float, self._amounts)))
 
@@ -114,7 +118,7 @@ class Shifts:
             self._ticks[tick] = np.array(ticks, np.int64) if fit else None
         return self._ticks[tick]
 
-    @functools.cached_property
+    @cached_property
     def _on_wall(self) -> tuple[Array, Array, Array]:
         """The months, seconds and nanoseconds of calendar offsets."""
         months = [sum(own.months for own in move.durations) for move in self._moves]
@@ -124,8 +128,8 @@ class Shifts:
     def _by_calendar(self, keys: Array, anchors: Times, tick: int) -> Array | None:
         months, seconds, rest = self._on_wall
         now = whole_seconds(keys, self._type.tick)
-        more = seconds_later(now, anchors.zone, months if months.any() else 0, seconds)
-        keys, more = np.broadcast_arrays(keys, more * ((months | seconds | rest) != 0))
+        more = seconds_later(now, anchors.zone, months, seconds, keeps_month_end=True)
+        keys, more = np.broadcast_arrays(keys, more)
         scale = Scale(self._type.tick // tick)
         moved = rescale(keys.flatten(), scale, more=(more.flatten(), SECOND // tick))
         if moved is None or not rest.any():
@@ -164,6 +168,8 @@ class Shifts:
     def _cutoffs(self, anchors: Times, cutoff: Cutoff) -> Array:
         """Each anchor's own time, or its shifted time if that is later."""
         known, move, count = cutoff.known, cutoff.move, len(self._moves)
+        if not cutoff.follows_offsets:
+            return cutoff_keys(anchors, cutoff).repeat(count)
         if cutoff.margin is not None:
             return real_cutoffs(self._real_cutoffs(anchors, cutoff), known)
         tick = min(self._type.tick, self._grain.amount, SECOND)

@@ -21,6 +21,13 @@ class Timing(NamedTuple):
     delay: Duration | None = None
     # Each offset, and whether rows leave out a sample at their own time.
     shifts: tuple[tuple[Duration | None, bool], ...] = ((None, False),)
+    # Whether only bins leave it out, because `allow_exact_matches` has its default.
+    only_bins_are_strict: bool = False
+
+    def for_anchors(self) -> "Timing":
+        """The timing for a grid of anchors, which has no bins and is not moved by offsets."""
+        strict = {flag and not self.only_bins_are_strict for _, flag in self.shifts}
+        return Timing(self.delay, tuple((None, flag) for flag in strict))
 
 
 Kinds: TypeAlias = tuple[tuple[TimeType, Timing], ...]

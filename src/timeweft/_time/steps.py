@@ -15,11 +15,11 @@ import numpy as np
 
 from .. import _kernels
 from .._errors import AlignError
-from .calendar import DAY_SECONDS, month_of, months_later, utc_offsets, wall_offsets
+from .calendar import DAY_SECONDS, month_of, months_later, skipped_days, utc_offsets, wall_offsets
 from .durations import Duration, as_float, meant
 from .scales import Scale, rescale, whole_seconds
 from .times import TimeType
-from .units import DAY, NAT, SECOND, UINT64, Array
+from .units import DAY, NAT, SECOND, UINT64, Array, arange
 
 FIRST_MONDAY = 4 * DAY
 
@@ -54,6 +54,19 @@ def steps_in(duration: Duration, step: Duration | None, type: TimeType) -> int:
         duration.calendar >= step.calendar if whole_days else duration.calendar and step.calendar
     )
     return int(duration.amount // step.amount) if moves else 0
+
+
+def steps_after(
+    shift: Duration | None, duration: Duration | None, step: Duration | None, type: TimeType
+) -> int:
+    """`steps_in` for a duration that follows a `shift` of the times.
+
+    The step itself stands for any shift by whole steps. Any other leaves the grid, which matters
+    unless the steps are all of one length, as those of floats are.
+    """
+    if duration is None or not (shift is None or shift == step or type.real):
+        return 0
+    return steps_in(duration, step, type)
 
 
 def too_far(type: TimeType) -> AlignError:
@@ -138,6 +151,8 @@ class WallSteps:
     def __init__(self, step: Duration, type: TimeType, zone: Any) -> None:
         self.type, self.zone, self._step = type, zone, step
         self._days = step.amount // DAY
+        # A day that the zone skipped would share its row with the next, so it is not counted.
+        self._skipped = skipped_days(zone) if zone is not None and self._days == 1 else arange(0)
 
     def origin_at(self, bounds: Any) -> Array:
         try:
@@ -169,9 +184,22 @@ class WallSteps:
         if self._step.months:
             most = 2**40 // self._step.months
             months = np.clip(steps, -most, most) * self._step.months
-            return months_later(whole_seconds(origins, self.type.tick), months)
+            wall = whole_seconds(origins, self.type.tick)
+            return months_later(wall, months, keeps_month_end=False)
         days = min(self._days, 2**40)
-        return np.asarray(np.clip(steps, -(2**41) // days, 2**41 // days) * (days * DAY_SECONDS))
+        seconds = np.clip(steps, -(2**41) // days, 2**41 // days) * (days * DAY_SECONDS)
+        if len(self._skipped):
+            seconds = seconds + self._skipped_within(origins, seconds) * DAY_SECONDS
+        return np.asarray(seconds)
+
+    def _skipped_within(self, origins: Array, seconds: Array) -> Array:
+        """How many skipped days lie between each origin and so many seconds of real days on."""
+        wall, skipped = whole_seconds(origins, self.type.tick), self._skipped
+        before_origin = (skipped + DAY_SECONDS).searchsorted(wall, "right")
+        # On a wall clock that leaves the skipped days out, each of them is a single moment.
+        gaps = skipped - arange(len(skipped)) * DAY_SECONDS
+        before_end = gaps.searchsorted(wall - before_origin * DAY_SECONDS + seconds, "right")
+        return np.asarray(before_end - before_origin)
 
     def advanced(self, origins: Array, steps: Array) -> Array:
         return self._plus(origins, self._seconds(origins, steps))
@@ -235,21 +263,28 @@ Steps: TypeAlias = EvenSteps | WallSteps | RealSteps
 
 
 class Places(NamedTuple):
-    """Where some times lie on their grid. One origin may stand for all."""
+    """Where some times lie on their grid. One origin may stand for all.
+
+    Where bins are cut to their spans, `spans` has the start and the end of each time's span.
+    """
 
     grid: Steps
     origins: Array
     steps: Array
+    spans: Array | None = None
 
     def keys(self, later: int) -> Array:
         """The grid's times so many steps on."""
         return self.grid.keys(self.origins, self.steps + later, spare=True)
 
     def take(self, rows: Array | slice) -> Places:
-        shared = len(self.origins) == 1
-        return Places(self.grid, self.origins if shared else self.origins[rows], self.steps[rows])
+        origins = self.origins if len(self.origins) == 1 else self.origins[rows]
+        spans = None if self.spans is None else self.spans[rows]
+        return Places(self.grid, origins, self.steps[rows], spans)
 
     def joined(self, others: Sequence[Places]) -> Places:
         parts = [self, *others]
         origins = np.concatenate([np.broadcast_to(p.origins, p.steps.shape) for p in parts])
-        return Places(self.grid, origins, np.concatenate([part.steps for part in parts]))
+        steps = np.concatenate([part.steps for part in parts])
+        spans = [part.spans for part in parts if part.spans is not None]
+        return Places(self.grid, origins, steps, np.concatenate(spans) if spans else None)

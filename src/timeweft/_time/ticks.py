@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import AlignError
+from .._caching import cached_property
+from .._errors import AlignError, Option
 from .clock import Clock
 from .durations import Duration, as_float
 from .grid import Grid, guess_type
 from .margin import check_fine_enough, margin_of
 from .scales import Moved, Scale, as_numbers, rescale
-from .spans import Timing, read_spans
+from .spans import Spans, Timing, read_spans
 from .steps import EvenSteps, Places, Steps, WallSteps, ceil_div
-from .times import UNTYPED, Times, TimeType
+from .times import UNTYPED, Binning, Times, TimeType
 from .units import FLOAT64, INT64, Array, arange
 
 # Sums and differences of numbers below this fit in int64.
@@ -36,64 +37,91 @@ class Extent(NamedTuple):
         return bool(self.seen if len(self.seen) == 1 else self.seen.any())
 
 
+class SpanBins(NamedTuple):
+    """For each piece of a grid whose bins stay inside their spans."""
+
+    first_steps: Array  # From the piece's origin to its first row.
+    bounds: Array  # The keys of the span's start and end, shaped (pieces, 2).
+
+
 class Ticks:
     """A grid as pieces, a span of a group each: `counts[p]` times from `origins[p]`."""
 
     def __init__(
-        self, step: Duration, steps: Steps, zone: Any, origins: Array, counts: Array, total: int
+        self,
+        step: Duration,
+        steps: Steps,
+        zone: Any,
+        origins: Array,
+        counts: Array,
+        binning: Binning,
+        span_bins: SpanBins | None,
     ) -> None:
-        self.step, self.type, self.zone = step, steps.type, zone
-        self.origins, self.counts, self.total = origins, counts, total
-        self._steps = steps
+        self.step, self.type, self.zone, self.binning = step, steps.type, zone, binning
+        self.origins, self.counts = origins, counts
+        self.total: int = counts.item(0) if len(counts) == 1 else int(counts.sum())
+        self._steps, self._span_bins = steps, span_bins
         # Only where some duration may move by steps do times need to know their place.
-        self._placed = not isinstance(steps, EvenSteps) or (step.calendar and self.type.changes)
+        self._placed = (
+            span_bins is not None
+            or not isinstance(steps, EvenSteps)
+            or (step.calendar and self.type.changes)
+        )
 
     @property
     def row_bytes(self) -> int:
         """The most memory that `all_times` and the edges made from them take for a row."""
-        if isinstance(self._steps, WallSteps):
+        if isinstance(self._steps, WallSteps) or self._span_bins is not None:
             return 96
         return 40 + 8 * (len(self.counts) > 1) if self._placed else 8
 
-    @functools.cached_property
+    @cached_property
     def stops(self) -> Array:
         """The row after each piece's last."""
         return np.cumsum(self.counts)
 
-    def _times(self, origins: Array, steps: Array, spare: bool) -> Times:
+    def placed(
+        self, origins: Array, steps: Array, spans: Array | None = None, spare: bool = False
+    ) -> Times:
+        """The times at some `Places`. With `spare`, `steps` may be overwritten."""
         places, steps = None, steps.astype(np.int64, copy=False)
         if self._placed:
             if origins.size > 1:
                 origins, steps = np.broadcast_arrays(origins, steps)
-            places = Places(self._steps, origins.ravel(), steps.ravel())
+            places = Places(self._steps, origins.ravel(), steps.ravel(), spans)
         # Float steps are only read, so they can be both spare and kept.
         keys = self._steps.keys(origins, steps, spare and (not self._placed or self.type.real))
-        return Times(keys.ravel(), self.type, self.zone, None, self.step, places)
+        return Times(keys.ravel(), self.type, self.zone, None, self.step, places, self.binning)
 
     def times(self, pieces: Array, steps: Array) -> Times:
-        """The times so many int64 steps into some pieces, broadcast together and flattened."""
-        return self._times(self.origins[pieces], steps, False)
-
-    def placed(self, origins: Array, steps: Array) -> Times:
-        """Times again from their `places`, which may come from other groups of the same grid."""
-        return self._times(origins, steps, False)
+        """The times so many int64 rows into some pieces, broadcast together and flattened."""
+        if self._span_bins is None:
+            return self.placed(self.origins[pieces], steps)
+        pieces, steps = (part.ravel() for part in np.broadcast_arrays(pieces, steps))
+        first_steps, bounds = self._span_bins
+        return self.placed(self.origins[pieces], first_steps[pieces] + steps, bounds[pieces])
 
     def at(self, rows: Array) -> tuple[Times, Array]:
         """The times of some rows of the whole grid, and the piece of each."""
         pieces = self.stops.searchsorted(rows, "right")
-        if len(self.counts) == 1:
-            return self._times(self.origins, rows, False), pieces
+        if len(self.counts) == 1 and self._span_bins is None:
+            return self.placed(self.origins, rows), pieces
         return self.times(pieces, rows - (self.stops[pieces] - self.counts[pieces])), pieces
 
     def all_times(self) -> Times:
+        counts = self.counts
         if isinstance(self._steps, EvenSteps) and not self._placed:
-            keys = self._steps.all_keys(self.origins, self.counts, self.total)
-            return Times(keys, self.type, self.zone, None, self.step)
+            keys = self._steps.all_keys(self.origins, counts, self.total)
+            return Times(keys, self.type, self.zone, None, self.step, None, self.binning)
         steps = arange(self.total)
-        if len(self.counts) == 1:
-            return self._times(self.origins, steps, True)
-        steps -= np.repeat(self.stops - self.counts, self.counts)
-        return self._times(np.repeat(self.origins, self.counts), steps, True)
+        if len(counts) == 1 and self._span_bins is None:
+            return self.placed(self.origins, steps, spare=True)
+        first_rows, spans = self.stops - counts, None
+        if self._span_bins is not None:
+            first_rows = first_rows - self._span_bins.first_steps
+            spans = self._span_bins.bounds.repeat(counts, axis=0)
+        steps -= first_rows.repeat(counts)
+        return self.placed(self.origins.repeat(counts), steps, spans, spare=True)
 
 
 def _lesser(a: Any, b: Any) -> Any:
@@ -280,17 +308,96 @@ class _Resolver:
             raise AlignError(f"the grid has {total:,} times, which is too many to count.")
         return self.steps.stored(origins, counts), counts
 
+    def keys_of_bounds(self, numbers: list[Any]) -> Array:
+        """One bound of several spans, as a column of keys."""
+        bounds = self.bounds(numbers, False)
+        if self.type.real:
+            return np.asarray(bounds)
+        origins = np.asarray(self.steps.stored(bounds, np.ones(1, np.int64)), np.int64)
+        return self.steps.keys(origins, np.zeros(origins.shape, np.int64))
 
-def resolve(grid: Grid, extents: Sequence[Extent], groups: int, type: TimeType, zone: Any) -> Ticks:
+    def rows_of_bins(
+        self, spans: Spans, origins: Array, counts: Array, offset: Duration | None
+    ) -> tuple[SpanBins, Array]:
+        """Find the rows whose bins overlap each span, and how many there are.
+
+        `origins` and `counts` are those that the grid would have without bins, shaped
+        (groups, spans).
+        """
+        steps, shape = self.steps, origins.shape
+        has_start, has_end = np.zeros((2, *shape), bool)
+        starts = steps.keys(origins, np.zeros(shape, np.int64))
+        ends = starts.copy()
+        for places, given_starts, given_ends in spans.alike:
+            has_start[:, places] = given_starts[0] is not None
+            if given_ends[0] is not None:
+                has_end[:, places] = True
+                ends.T[places] = self.keys_of_bounds(given_ends)
+        numbers = origins.ravel()
+        if isinstance(steps, EvenSteps):
+            numbers = self.whole(numbers.view(self.type.key_dtype))
+
+        def step_reached(bounds: Array, strict: bool) -> Array:
+            times = Times(bounds.ravel(), self.type, self.zone)
+            step = np.array(self.first_step(numbers, times, Timing(), offset, strict), ndmin=1)
+            steps.stored(steps.advanced(numbers, step), np.ones(1, np.int64))  # It must fit.
+            return step.astype(np.int64).reshape(shape)
+
+        first = np.where(has_start, step_reached(starts, True), 0)
+        last = np.where(has_end, step_reached(ends, False), counts - 1)
+        if not (has_start & has_end).all():
+            # A bound that is left to the samples cuts nothing, so it goes beyond every bin.
+            beyond = 2 + (0 if offset is None else self.most_steps_in(offset))
+            starts = np.where(has_start, starts, steps.keys(origins, first - beyond))
+            ends = np.where(has_end, ends, steps.keys(origins, last + beyond))
+            seen = np.zeros(len(origins), bool)
+            for extent in self.extents:
+                seen |= extent.seen
+            last = np.where(seen[:, None] | (has_start & has_end), last, first - 1)
+        counts = np.where(starts < ends, np.maximum(last - first + 1, 0), 0)
+        return SpanBins(first.ravel(), np.stack([starts.ravel(), ends.ravel()], axis=1)), counts
+
+    def most_steps_in(self, duration: Duration) -> int:
+        longest = max(map(abs, duration.limits(self.type)))
+        return int(longest // max(self.step.limits()[0], self.step.amount))
+
+
+def _common_offset(offsets: Sequence[Duration | None], type: TimeType) -> Duration | None:
+    """The offset of bins that stay inside spans, which decides the rows and so must be one."""
+    distinct = {
+        (0, 0, False)
+        if offset is None or offset.is_zero
+        else (offset.amount, offset.months, offset.varies(type))
+        for offset in offsets
+    }
+    if len(distinct) > 1:
+        raise AlignError(
+            *("bins that stay inside spans must all have the same ", Option("offset")),
+            *(", which decides the rows. Give the others a ", Option("lookback"), "."),
+        )
+    if offsets[0] is not None:
+        offsets[0].check_suits(type)
+    return offsets[0]
+
+
+def resolve(
+    grid: Grid,
+    extents: Sequence[Extent],
+    groups: int,
+    type: TimeType,
+    zone: Any,
+    bin_offsets: Sequence[Duration | None] = (),
+) -> Ticks:
     """The grid for so many groups, with a piece for each span of each.
 
     `type` and `zone` are those of the first series. Only a grid with a default bound reads the
-    times of the `extents`.
+    times of the `extents`. `bin_offsets` has the offset of every bin that any series asks for.
     """
     if type is UNTYPED:
         type, zone = guess_type(grid)
     spans = read_spans(grid, type, zone, tuple([(e.earliest.type, e.timing) for e in extents]))
     resolver = _Resolver(grid.every, spans.steps, zone, [] if spans.bounded else extents)
+    shape = groups, len(grid.spans)
     size = groups * len(grid.spans)
     origins = np.empty(size, FLOAT64 if spans.steps.type.real else INT64)
     counts = np.empty(size, INT64)
@@ -299,8 +406,15 @@ def resolve(grid: Grid, extents: Sequence[Extent], groups: int, type: TimeType, 
             if size == 1 and isinstance(found, int):
                 array[0] = found
             else:
-                array.reshape(groups, len(grid.spans)).T[places] = found
-    total = counts.item(0) if size == 1 else int(counts.sum())
+                array.reshape(shape).T[places] = found
+    binning, span_bins = Binning.WHOLE if bin_offsets else Binning.NONE, None
+    if bin_offsets and grid.cuts_bins:
+        binning, offset = Binning.IN_SPANS, _common_offset(bin_offsets, spans.steps.type)
+        span_bins = SpanBins(counts, np.empty((0, 2), spans.steps.type.key_dtype))
+        if size:
+            span_bins, counts = resolver.rows_of_bins(
+                spans, origins.reshape(shape), counts.reshape(shape), offset
+            )
     if size > 1 and counts.sum(dtype=np.float64) >= 2**63:
         raise AlignError("the grid has too many times to count.")
-    return Ticks(grid.every, spans.steps, zone, origins, counts, total)
+    return Ticks(grid.every, spans.steps, zone, origins, counts.ravel(), binning, span_bins)

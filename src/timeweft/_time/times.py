@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,13 +70,22 @@ def check_comparable(a: TimeType, a_label: object, b: TimeType, b_label: object)
         )
 
 
+class Binning(IntEnum):
+    """What an aggregate without a look-back covers on a grid."""
+
+    NONE = 0  # One step, as if that were its look-back.
+    WHOLE = 1  # The bin that ends at the row.
+    IN_SPANS = 2  # The part of that bin that lies in the row's span.
+
+
 class Times:
     """Contiguous int64, uint64 or float64 keys. Nulls are NaT, NaN, or flagged in `mask`.
 
-    The times of a grid have its `step` and, if its steps differ in length, their `places` on it.
+    The times of a grid have its `step` and its `binning`. If its steps differ in length, or its
+    bins are cut to spans, they also have their `places` on it.
     """
 
-    __slots__ = ("checked", "keys", "mask", "places", "step", "type", "zone")
+    __slots__ = ("binning", "checked", "keys", "mask", "places", "step", "type", "zone")
 
     def __init__(
         self,
@@ -85,9 +95,10 @@ class Times:
         mask: Array | None = None,
         step: Duration | None = None,
         places: Places | None = None,
+        binning: Binning = Binning.NONE,
     ) -> None:
         self.keys, self.type, self.zone, self.mask = keys, type, zone, mask
-        self.step, self.places = step, places
+        self.step, self.places, self.binning = step, places, binning
         self.checked = False  # whether they are known to ascend, without a null
 
     def nulls(self) -> Array | None:
@@ -117,12 +128,12 @@ class Times:
 
     def with_keys(self, keys: Array) -> Times:
         """Other keys in the same places, none of them null."""
-        return Times(keys, self.type, self.zone, None, self.step, self.places)
+        return Times(keys, self.type, self.zone, None, self.step, self.places, self.binning)
 
     def take(self, rows: Array | slice) -> Times:
         mask = None if self.mask is None else self.mask[rows]
         places = None if self.places is None else self.places.take(rows)
-        part = Times(self.keys[rows], self.type, self.zone, None, self.step, places)
+        part = Times(self.keys[rows], self.type, self.zone, None, self.step, places, self.binning)
         part.mask = mask if mask is not None and mask.any() else None
         part.checked = self.checked and isinstance(rows, slice)
         return part
@@ -170,4 +181,4 @@ def join_times(parts: Sequence[Times]) -> Times:
     if first.places is not None:
         places = first.places.joined([part.places for part in parts[1:] if part.places])
     keys = np.concatenate([part.keys for part in parts])
-    return Times(keys, first.type, first.zone, mask, first.step, places)
+    return Times(keys, first.type, first.zone, mask, first.step, places, first.binning)

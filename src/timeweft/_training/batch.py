@@ -1,8 +1,10 @@
 """A batch as PyTorch wants it, a list of items, and the way back from that to tensors."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from .._time.units import Array
 
@@ -12,25 +14,28 @@ def _split(array: Array) -> list[Array]:
 
 
 class Batch(list[Any]):
-    """Items that are views of `whole`: an array, or a dict of them."""
+    """A list of items. Those that `of` makes are views of `whole`: an array, or a dict of them."""
 
-    __slots__ = ("_parts", "whole")
+    whole: Array | dict[Any, Array] | None = None
+    _parts: list[list[Array]]
 
-    def __init__(self, whole: Array | dict[Any, Array]) -> None:
-        self.whole = whole
+    @classmethod
+    def of(cls, whole: Array | dict[Any, Array]) -> "Batch":
         if isinstance(whole, dict):
-            self._parts = list(map(_split, whole.values()))
-            super().__init__([dict(zip(whole, parts)) for parts in zip(*self._parts)])
+            parts = list(map(_split, whole.values()))
+            batch = cls([dict(zip(whole, fields)) for fields in zip(*parts)])
         else:
-            self._parts = [_split(whole)]
-            super().__init__(self._parts[0])
+            parts = [_split(whole)]
+            batch = cls(parts[0])
+        batch.whole, batch._parts = whole, parts
+        return batch
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 
     def is_whole(self) -> bool:
         """Whether no item, and no field of one, was moved, replaced, added or dropped."""
-        if len(self) != len(self._parts[0]):
+        if self.whole is None or len(self) != len(self._parts[0]):
             return False
         if not isinstance(self.whole, dict):
             return all(map(operator.is_, self, self._parts[0]))
@@ -42,13 +47,16 @@ class Batch(list[Any]):
         )
 
 
-def collate(batch: Sequence[Any]) -> Any:
+def collate(batch: Any) -> Any:
     """A `collate_fn` that gives what PyTorch's default gives.
 
     A batch that windows or examples made becomes tensors without a copy.
     """
     import torch
 
+    if isinstance(batch, Mapping | np.ndarray):  # A DataLoader without automatic batching.
+        convert: Any = torch.utils.data.default_convert
+        return convert(batch)
     if type(batch) is not Batch or not batch.is_whole():
         return torch.utils.data.default_collate(list(batch))
     if isinstance(batch.whole, dict):

@@ -27,6 +27,7 @@ class Dataset(Generic[Item]):
     _selection: Selection
     _rows_each: int  # of an item, and the bytes of each
     _row_bytes: int
+    _held: list[object]  # See `lazy_copies`.
 
     def _take(self, rows: Array, shape: tuple[int, ...]) -> Item:
         """The items at some rows of the anchors, with that shape in front."""
@@ -40,14 +41,14 @@ class Dataset(Generic[Item]):
 
     def __getitems__(self, indices: Sequence[int]) -> list[Item]:
         """The items of a DataLoader's batch, aligned together."""
-        return Batch(self[indices])
+        return Batch.of(self[indices])
 
     def __iter__(self) -> Iterator[Item]:
         return map(self.__getitem__, range(len(self)))
 
     def __getstate__(self) -> tuple[list[Prepared], bytes]:
         # Apart, so that datasets which are pickled together hold their series once.
-        return self._sources, dumps({k: v for k, v in vars(self).items() if k != "_sources"})
+        return self._sources, dumps({**vars(self), "_sources": None, "_held": []})
 
     def __setstate__(self, state: tuple[list[Prepared], bytes]) -> None:
         vars(self).update(pickle.loads(state[1]), _sources=state[0])

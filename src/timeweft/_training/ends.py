@@ -8,7 +8,9 @@ import numpy as np
 
 from .._core.axis import extents_of
 from .._core.plan import Output
-from .._time.durations import Duration
+from .._core.views import Need
+from .._errors import AT, AlignError, Option
+from .._time.durations import Duration, add_up_to_future
 from .._time.limits import Shift, lengths
 from .._time.offsets import Offsets
 from .._time.times import UNTYPED, Times
@@ -34,9 +36,13 @@ class Ending:
         lasts: list[Last],
         columns: list[list[int]],
         like: Times,
+        key: int,
     ) -> None:
-        """`places` are those of the shift's offsets in the cells, and `columns` each last's."""
-        self._shift, self._places = shift, places
+        """`places` are those of the shift's offsets in the cells, and `columns` each last's.
+
+        `key` is the place, among the Aligner's keys, of the one whose groups the ends are for.
+        """
+        self._shift, self._places, self.key = shift, places, key
         first = lasts[0].times
         self._ends = first.with_keys(np.stack([last.times.keys for last in lasts], axis=1))
         self._unseen = ~np.stack([last.seen for last in lasts], axis=1)
@@ -70,9 +76,12 @@ class Ending:
         cells[picked] = np.where(late[:, :, self._series], miss, cells[picked])
 
 
-def _last_of(source: Prepared, number: int, like: Times) -> Last:
-    series = source.numeric[number]
-    groups = source.groups if series.by else None
+def _last_of(source: Prepared, number: int, samples: Need, like: Times) -> Last:
+    """The end of some of a series' samples: all of them, or those that have a value."""
+    whole, lookup = source.numeric[number], source.codes[source.keys.numbers[number]]
+    series = whole.with_rows(whole.times, whole.by, [])
+    series.samples = whole.view(samples)
+    groups = lookup.groups if lookup is not None and series.by else None
     (extent,) = extents_of([[series]], groups)
     times = extent.latest
     if times.type is UNTYPED:
@@ -96,16 +105,37 @@ def _ahead(offsets: Offsets, offset: Duration | None, like: Times) -> list[int]:
     ]
 
 
+def check_needs_no_end(source: Prepared, outputs: list[Output], offsets: Offsets) -> None:
+    """Refuse to count the future while silence may also mean that the recording has stopped."""
+    for output in outputs:
+        method, offset = output.match.method, output.match.offset
+        if method.counts_events and add_up_to_future(offsets.durations[-1], offset):
+            raise AlignError(
+                *(source.series[output.series].label, " looks ahead with "),
+                *(Option("method", method.name), ", so the examples need ", Option("end")),
+                ". Silence after a group's last event means either that nothing happened or that ",
+                "nothing was recorded. Pass the time up to which all groups were recorded, the ",
+                *("name of a column of ", AT, " that has such a time for each anchor, or "),
+                *(Option("end", "last"), " if each group's recording stops with its last sample."),
+            )
+
+
 def endings(
     source: Prepared, outputs: list[Output], offsets: Offsets, like: Times, end: Times | None
 ) -> list[Ending]:
-    """For anchors `like` these. Without an `end`, each series ends at its last sample."""
-    columns: dict[Duration | None, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    """For anchors `like` these.
+
+    Without an `end`, each series ends at its last sample or, under `skipna`, each column at its
+    last value.
+    """
+    columns: dict[Duration | None, dict[tuple[int, Need], list[int]]] = {}
     for output in outputs:
+        samples = output.samples if source.series[output.series].rule.skipna else None
+        by_samples = columns.setdefault(output.match.offset, defaultdict(list))
         slots = filter(None, (output.slots.cells, output.slots.ages))
-        columns[output.match.offset][output.series] += [column for _, column in slots]
+        by_samples[output.series, samples] += [column for _, column in slots]
     found = []
-    for offset, by_series in columns.items():
+    for offset, by_samples in columns.items():
         ahead = _ahead(offsets, offset, like)
         if not ahead:
             continue
@@ -113,15 +143,17 @@ def endings(
         places = np.array(ahead) if offsets.places is None else offsets.places[ahead]
         if end is not None:
             last = Last(end, np.ones(len(end.keys), bool))
-            every = [column for own in by_series.values() for column in own]
-            found.append(Ending(Shift(future, offset), places, [last], [every], like))
+            every = [column for own in by_samples.values() for column in own]
+            found.append(Ending(Shift(future, offset), places, [last], [every], like, 0))
             continue
-        alike: dict[Hashable, list[tuple[Last, list[int]]]] = defaultdict(list)
-        for number, own in by_series.items():
-            last = _last_of(source, number, like)
-            alike[last.times.type, len(last.seen), last.delay].append((last, own))
-        for pairs in alike.values():
-            delay = pairs[0][0].delay
+        alike: dict[tuple[int, Hashable], list[tuple[Last, list[int]]]] = defaultdict(list)
+        for (number, samples), own in by_samples.items():
+            last = _last_of(source, number, samples, like)
+            kind = last.times.type, len(last.seen), last.delay
+            alike[source.keys.numbers[number], kind].append((last, own))
+        for (key, _), pairs in alike.items():
+            lasts, own_columns = [last for last, _ in pairs], [own for _, own in pairs]
+            delay = lasts[0].delay
             shift = Shift(future, offset, delay and -delay._replace(calendar=False))
-            found.append(Ending(shift, places, [p[0] for p in pairs], [p[1] for p in pairs], like))
+            found.append(Ending(shift, places, lasts, own_columns, like, key))
     return found

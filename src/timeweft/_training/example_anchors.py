@@ -9,6 +9,7 @@ from .. import _kernels
 from .._core.axis import extents_of, given_axis
 from .._core.group_list import GroupList
 from .._core.groups import encode_groups
+from .._core.series import key_column, key_names
 from .._errors import AT, AlignError, Option, Row
 from .._rules.options import options_for
 from .._rules.rule import is_many
@@ -25,15 +26,17 @@ from .anchors import GridAnchors, ListedAnchors
 from .prepared import Prepared
 
 END = Option("end")
+LAST_SAMPLE = "last"
 
 
 class Found(NamedTuple):
     anchors: GridAnchors | ListedAnchors
-    codes: list[Array | None]  # for each source, the group of each owner
+    codes: list[list[Array | None]]  # For each source and each of its keys, each owner's group.
     table: Table  # a row for each owner, with None in place of the times
     on: Hashable
     labels: dict[Hashable, Array]
-    end: Times | None
+    end: Times | None  # None where each series ends at its last sample.
+    has_end: bool  # Whether the caller said where the recording ends.
 
 
 def _common_model(sources: list[Prepared], owners: list[str]) -> Times:
@@ -41,13 +44,22 @@ def _common_model(sources: list[Prepared], owners: list[str]) -> Times:
     first = next((n for n, own in enumerate(sources) if own.model.type is not UNTYPED), 0)
     for source, owner in zip(sources, owners):
         check_comparable(sources[first].model.type, owners[first], source.model.type, owner)
+    return sources[first].model
+
+
+def _check_one_key(sources: list[Prepared], owners: list[str]) -> None:
+    for source, owner in zip(sources, owners):
         if source.by != sources[0].by:
             raise AlignError(
                 *(owners[0], " has ", Option("by", sources[0].by or None), f" but {owner} has "),
-                *(Option("by", source.by or None), ". Give their Aligners the same, and pass a "),
-                "series that all groups share as Source(data, by=None).",
+                *(Option("by", source.by or None), ", and a grid has one key. Pass a table of "),
+                "anchors, or give their Aligners the same, and pass a series that all groups share "
+                "as Source(data, by=None).",
             )
-    return sources[first].model
+
+
+def _is_last_sample(end: Any) -> bool:
+    return isinstance(end, str) and end == LAST_SAMPLE
 
 
 def find_anchors(sources: list[Prepared], owners: list[str], at: Any, end: Any) -> Found:
@@ -59,10 +71,12 @@ def find_anchors(sources: list[Prepared], owners: list[str], at: Any, end: Any) 
         raise AlignError("examples take for ", AT, " a grid, times, or a table of anchors.")
     if not isinstance(at, Grid):
         return _listed(sources, owners, at, end, model)
+    _check_one_key(sources, owners)
     anchors, codes, table = _on_grid(sources, owners, at, model)
     like = anchors.at(np.zeros(0, np.int64))[0]
-    end = None if end is None else read_limit(end, like, "the end")
-    return Found(anchors, codes, table, sources[0].options.rule.on, {}, end)
+    ends = None if end is None or _is_last_sample(end) else read_limit(end, like, "the end")
+    on = sources[0].options.rule.on
+    return Found(anchors, [[own] for own in codes], table, on, {}, ends, end is not None)
 
 
 def _joint_groups(
@@ -130,8 +144,7 @@ def _on_grid(
                     t.with_keys(_placed(t.keys, own, size)) for t in (earliest, latest)
                 )
                 seen = _placed(seen, own, size)
-            unshifted = tuple({(None, strict): None for _, strict in timing.shifts})
-            extents.append(Extent(earliest, latest, seen, timing._replace(shifts=unshifted)))
+            extents.append(Extent(earliest, latest, seen, timing.for_anchors()))
     anchors = GridAnchors(resolve(grid, extents, size, model.type, model.zone), len(grid.spans))
     names, natives = [*by, sources[0].options.rule.on], [column.native for column in labels]
     return anchors, codes, Table(labels[0].library if by else PANDAS, names, [*natives, None])
@@ -176,22 +189,52 @@ def _end_column(column: Column, name: Hashable, times: Times) -> Times:
     return times if ends.type is UNTYPED else ends
 
 
+def _key_columns(
+    sources: list[Prepared], owners: list[str], table: Table | None, on: Hashable
+) -> dict[Hashable, Column]:
+    """The columns of a table of anchors that any field is matched on, by name."""
+    columns: dict[Hashable, Column] = {}
+    for source, owner in zip(sources, owners):
+        names = [*source.keys.call_by, *source.keys.columns]
+        if not names:
+            continue
+        if table is None:
+            raise AlignError(
+                *(AT, ": bare times have no groups, but ", owner, " has ", Option("by")),
+                ". Pass a table or a grid.",
+            )
+        try:
+            columns |= {name: key_column(table, name) for name in names}
+            source.keys.check_axis(key_names(table, on))
+        except AlignError as error:
+            raise error.about(AT, f", for {owner}") from None
+    return columns
+
+
 def _listed(sources: list[Prepared], owners: list[str], at: Any, end: Any, model: Times) -> Found:
-    on, by, library = sources[0].options.rule.on, sources[0].by, table_library(at)
+    on, library, given = sources[0].options.rule.on, table_library(at), None
     if library is not None:
         at = getattr(library, "in_memory", lambda table: table)(at)
-        on = _time_name(sources, library.read(at))
-    axis = given_axis(at, options_for("examples", {"on": on, "by": by}), PANDAS)
+        given = library.read(at)
+        on = _time_name(sources, given)
+    by = _key_columns(sources, owners, given, on)
+    axis = given_axis(at, [], options_for("examples", {"on": on}), PANDAS)
     times = axis.times
     check_comparable(times.type, AT, model.type, owners[0])
     if times.type is UNTYPED and not len(times.keys):
         times = model.take(np.zeros(0, np.intp))
     elif times.type is UNTYPED:
         raise AlignError(AT, " has no time that is not null.")
-    codes = [None if own.codes is None else own.codes.of_columns(axis.by, AT) for own in sources]
+    codes = [
+        [
+            None if lookup is None else lookup.of_columns([by[name] for name in key], AT)
+            for key, lookup in zip(source.keys.names, source.codes)
+        ]
+        for source in sources
+    ]
 
     pairs = list(zip(axis.names, axis.columns))
-    keys: list[tuple[Hashable, Any]] = [*zip(by, axis.by), (on, None)]
+    keys: list[tuple[Hashable, Any]] = [*by.items(), (on, None)]
     keys = [pair for pair in keys if pair[0] not in axis.names]  # which are in its index
     natives = [None if name == on else column.native for name, column in (*keys, *pairs)]
     table = Table(axis.library, [name for name, _ in (*keys, *pairs)], natives)
@@ -200,7 +243,7 @@ def _listed(sources: list[Prepared], owners: list[str], at: Any, end: Any, model
     if isinstance(end, str) and end in axis.names:
         ends = _end_column(axis.columns[axis.names.index(end)], end, times)
         others = [(name, column) for name, column in others if name != end]
-    elif end is not None:
+    elif end is not None and not _is_last_sample(end):
         named = library is not None and isinstance(end, str)
         what = "`at` has no such column, and as a time the end" if named else "the end"
         ends = read_limit(end, times, what)
@@ -210,4 +253,4 @@ def _listed(sources: list[Prepared], owners: list[str], at: Any, end: Any, model
             if name in labels:
                 raise AlignError(AT, f" has two columns named {name!r}. Rename or drop one.")
             labels[name] = values
-    return Found(ListedAnchors(times), codes, table, on, labels, ends)
+    return Found(ListedAnchors(times), codes, table, on, labels, ends, end is not None)

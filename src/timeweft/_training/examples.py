@@ -13,8 +13,9 @@ from .. import _kernels
 from .._errors import AT, AlignError, Option
 from .._machine import check_result_fits
 from .._rules.rule import as_flag
-from .._tables import PANDAS
+from .._tables import PANDAS, lazy_copies
 from .._tables.times import time_column
+from .._time.grid import Grid
 from .._time.limits import Shift, no_offsets, read_limit
 from .._time.offsets import read_offsets
 from .._time.times import Times
@@ -45,8 +46,9 @@ def examples(
             None for the anchor alone.
         at: The anchors: times, a grid, or a table with the Aligners' `on` and `by` columns. Its
             other numeric and boolean columns come along as fields.
-        end: A time, or the name of a column of `at`. A future cell that passes it is a miss. By
-            default each series ends at its own last sample in the group.
+        end: A time, the name of a column of `at`, or "last" for each series' own last sample in
+            the group. A future cell that passes it is a miss. It is required where a field looks
+            ahead with "count" or "sum", and is "last" otherwise.
         min_present: The least share of a field's cells that must be present, for all fields or as
             a dict by name. Other anchors are dropped.
         mask: Whether to add a boolean `<name>_mask` for each field, and write 0 where it is false.
@@ -65,6 +67,9 @@ class Examples(Dataset[dict[Any, Array]]):
 
     def __init__(self, fields: Any, at: Any, end: Any, min_present: Any, mask: bool) -> None:
         sources = _sources_of(fields)
+        if isinstance(at, Grid):
+            sources = {name: source.on_one_key for name, source in sources.items()}
+        self._held = lazy_copies([at])
         shares, masked = _shares(min_present, fields), as_flag("mask", mask)
         self._sources = list(dict.fromkeys(sources.values()))
         owners = {source: f"field {name!r}" for name, source in reversed(sources.items())}
@@ -78,9 +83,7 @@ class Examples(Dataset[dict[Any, Array]]):
             number = self._sources.index(sources[name])
             try:
                 offsets = None if given is None else read_offsets(given)
-                self._fields[name] = Field(
-                    self._sources, number, offsets, found.codes[number], self._like, found.end
-                )
+                self._fields[name] = Field(self._sources, number, offsets, found, self._like)
             except AlignError as error:
                 raise error.about(f"field {name!r}") from None
         self._rows_each = 1
@@ -175,6 +178,12 @@ class Examples(Dataset[dict[Any, Array]]):
         like, anchors = self._like, self._anchors
         if time is None:
             raise AlignError("a split needs a time.")
+        if like.type.temporal and isinstance(time, Real):
+            raise AlignError(
+                f"a split is at a time, but {time!r} is a number and the anchors are "
+                f"{like.type.family}. For a share of the examples, pass the time at that share, as "
+                f"in data.anchors()[{self._on!r}].quantile({time if 0 < float(time) < 1 else 0.8})."
+            )
         limit = read_limit(time, like, "the split at")
         limit = limit.with_keys(limit.keys[None])
         reads = [Shift(no_offsets(like.type))]

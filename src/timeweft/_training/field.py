@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._core.plan import Output
 from .._core.rows import Rows
 from .._errors import AlignError, Option
 from .._time.durations import as_float
@@ -13,7 +14,8 @@ from .._time.shifts import shifts_for
 from .._time.times import Times
 from .._time.units import Array
 from .anchors import GridAnchors, ListedAnchors
-from .ends import endings
+from .ends import Ending, check_needs_no_end, endings
+from .example_anchors import Found
 from .prepared import Prepared, presence
 from .selection import counting
 from .shifted import ShiftedRows
@@ -31,45 +33,47 @@ class Field:
         sources: list[Prepared],
         number: int,
         offsets: Offsets | None,
-        codes: Array | None,
+        found: Found,
         like: Times,
-        end: Times | None,
     ) -> None:
-        """`codes` has the group of each owner of anchors, and `end` one time, or one for each."""
+        """`number` is the place of its Aligner among the sources."""
         source = sources[number]
-        self._number, self._offsets, self._codes, self._end_given = (
-            number,
-            offsets,
-            codes,
-            end is not None,
-        )
-        self._grain = None if offsets is None else offsets.grain
+        self._number, self._offsets, self._codes = number, offsets, found.codes[number]
+        self._end_given = found.end is not None
+        self._grain = None if offsets is None else shifts_for(offsets, like.type, like.step).grain
+        source.check_known_by(offsets)
         self.rows = 1 if offsets is None else len(offsets)
         self.shape = (self.rows, len(source.columns))[offsets is None :]
-        self._endings = []
+        self._endings: list[Ending] = []
         none = np.zeros(0, np.intp)
         self.cells(sources, like.take(none), none)  # bad options should fail here, not in a worker
+        outputs, offsets = self._future_outputs(source, like), offsets or no_offsets(like.type)
+        if not found.has_end:
+            check_needs_no_end(source, outputs, offsets)
+        self._endings = endings(source, outputs, offsets, like, found.end)
+
+    def _future_outputs(self, source: Prepared, like: Times) -> list[Output]:
+        """The outputs that an offset can make depend on what happens after the anchor."""
         outputs = source.plan(like, self._grain)[0].outputs
-        self._endings = endings(source, outputs, offsets or no_offsets(like.type), like, end)
+        return [own for own in outputs if not source.series[own.series].rule.sees_only_the_present]
 
     def _fill(self, source: Prepared, times: Times, owners: Array, shifted: bool = True) -> Array:
-        codes, threads = (
-            None if self._codes is None else self._codes[owners],
-            source.options.threads,
-        )
-        if self._offsets is None or not shifted:
-            return source.fill(Rows(times, codes, threads), (len(owners), 1))
-        rows = ShiftedRows(times, codes, self._offsets, source.model, threads)
+        codes = [None if of_owners is None else of_owners[owners] for of_owners in self._codes]
+        offsets, threads = self._offsets, source.options.threads
+        if offsets is None or not shifted:
+            return source.fill([Rows(times, own, threads) for own in codes], (len(owners), 1))
+        rows = [ShiftedRows(times, own, offsets, source.model, threads) for own in codes]
         return source.fill(rows, (len(owners), self.rows), None, self._grain)
 
-    def _end_rows(self, owners: Array) -> Array:
-        return owners if self._end_given or self._codes is None else self._codes[owners]
+    def _end_rows(self, ending: Ending, owners: Array) -> Array:
+        codes = self._codes[ending.key]
+        return owners if self._end_given or codes is None else codes[owners]
 
     def cells(self, sources: list[Prepared], times: Times, owners: Array) -> Array:
         """Shaped (anchors, offsets, columns), with misses as `Prepared.fill` writes them."""
         cells = self._fill(sources[self._number], times, owners)
         for ending in self._endings:
-            ending.blank(cells, times, self._end_rows(owners))
+            ending.blank(cells, times, self._end_rows(ending, owners))
         return cells
 
     def _count(self, sources: list[Prepared], times: Times, owners: Array, shifted: bool) -> Array:
@@ -97,7 +101,7 @@ class Field:
                 counts = self._count_along(sources, anchors, rows, steps)
         if counts is None:
             return self._count(sources, times, owners, True)
-        ending = [ending.near(times, self._end_rows(owners)) for ending in self._endings]
+        ending = [ending.near(times, self._end_rows(ending, owners)) for ending in self._endings]
         near = np.flatnonzero(np.any(ending, axis=0))
         counts[near] = self._count(sources, times.take(near), owners[near], True)
         return counts
@@ -137,7 +141,7 @@ class Field:
         least = lengths(offsets.durations[-1:], like.type)[0]
         latest = Offsets([d for d in offsets.durations if lengths([d], like.type)[1] >= least])
         found: dict[Shift, None] = {}
-        for output in source.plan(like, self._grain)[0].outputs:
+        for output in self._future_outputs(source, like):
             series, method = source.series[output.series], output.match.method
             rule, tolerance = series.rule, None
             directed = rule.direction != "backward" and "direction" not in method.ignores

@@ -29,7 +29,7 @@ def even_bounds(count: int, length: int) -> Array:
 class ShiftedRows(Rows):
     """`times` are the anchors. Row `i * len(offsets) + j` is anchor `i` at offset `j`.
 
-    `model` has the type of the series' times. The plan needs this `grain`.
+    `model` has the type of the series' times.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class ShiftedRows(Rows):
             times = times.with_keys(np.where(nulls, times.keys.dtype.type(0), times.keys))
             codes = np.where(nulls, np.int32(-1), np.int32(0) if codes is None else codes)
         self.times, self.codes, self.threads = times, codes, threads
-        self.grain, self._model = offsets.grain, model
+        self._model = model
         self._shifts = shifts_for(offsets, times.type, times.step)
         self._count, self._places = len(offsets), offsets.places
         self._anchors: Rows | None = None

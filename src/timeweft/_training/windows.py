@@ -1,17 +1,17 @@
 """A dataset of windows that are aligned when they are asked for."""
 
-import functools
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._caching import cached_property
 from .._core.axis import grid_ticks
 from .._core.order import first_step_back, times_ascend
 from .._core.rows import Pieces, Rows
 from .._errors import AT, Advice, AlignError, null_time_error, unsorted_error
 from .._rules.options import positive_integer
-from .._tables import read_array
+from .._tables import lazy_copies, read_array
 from .._tables.numpy import object_array
 from .._tables.times import read_times, time_column
 from .._time.grid import Grid
@@ -37,7 +37,8 @@ class Windows(Dataset[Array]):
     _noun = "window"
 
     def __init__(self, source: Prepared, at: Any, length: int, stride: int) -> None:
-        self._sources = [source]
+        self._sources, self._held = [source], lazy_copies([at])
+        source.check_known_by(None)
         self._rows_each = positive_integer("length", length)
         self._row_bytes = 8 + source.dtype.itemsize * len(source.columns)
         length, stride = (
@@ -80,7 +81,7 @@ class Windows(Dataset[Array]):
         )
         return keys[0] if len(keys) == 1 else keys
 
-    @functools.cached_property
+    @cached_property
     def _steps(self) -> Array:
         return arange(self._rows_each)
 
@@ -93,7 +94,7 @@ class Windows(Dataset[Array]):
         bounds = even_bounds(len(rows), length if len(rows) else 1)
         pieces = Pieces(bounds, None if source.groups is None else source.groups.codes[owners])
         shape = (*shape, length) if len(rows) or shape else (0,)
-        return finished(source.fill(Rows(times, None, None, pieces), shape))
+        return finished(source.fill([Rows(times, None, None, pieces)], shape))
 
 
 def _sorted_times(at: Any) -> Times:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from .._time.grid import Grid, PlacedRows
 from .._time.scales import Moved
 from .._time.spans import Timing
 from .._time.ticks import Extent, Ticks, resolve
-from .._time.times import UNTYPED, Times
+from .._time.times import UNTYPED, Binning, Times
 from .._time.units import Array, arange
 from ._parcels import slices
 from ._parts import TIME, Input, Part, SeriesPart, read_times, stacked
@@ -27,6 +27,7 @@ from ._types import conformed
 
 MOST_ROWS = 10**11
 ORIGIN, STEPS, SIZE, START = "_tw_origin", "_tw_steps", "_tw_size", "_tw_start"
+SPAN_BOUNDS = "_tw_span_start", "_tw_span_end"
 DELAYED = "_tw_delayed"
 
 
@@ -54,7 +55,7 @@ def _no_times(type: pa.DataType) -> Times:
 def small_grid(grid: Grid) -> Grid:
     """A grid of the same type, with a row for each bound."""
     bounds = [bound for span in grid.spans for bound in span if bound is not None]
-    return Grid(grid.every, tuple((bound, bound) for bound in bounds))
+    return replace(grid, spans=tuple((bound, bound) for bound in bounds))
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class GridAxis:
     keys: list[str]
     kinds: list[Kind]  # of the series that give the bounds
     model: Times  # which have the type and zone of the first series
+    bin_offsets: list[Duration | None]
 
     def _resolve(self, extents: pa.RecordBatch | None) -> Ticks:
         found = []
@@ -81,7 +83,7 @@ class GridAxis:
                 Extent(first.with_keys(first.keys), last.with_keys(last.keys), seen, timing)
             )
         groups = 0 if extents is None else len(extents)
-        return resolve(self.grid, found, groups, self.model.type, self.model.zone)
+        return resolve(self.grid, found, groups, self.model.type, self.model.zone, self.bin_offsets)
 
     @property
     def place_fields(self) -> list[StructField]:
@@ -89,16 +91,24 @@ class GridAxis:
         ticks = self._resolve(None)
         if ticks.placed(np.empty(0, ticks.origins.dtype), np.empty(0, np.int64)).places is None:
             return []
-        origin = DoubleType() if ticks.type.real else LongType()
-        return [StructField(ORIGIN, origin), StructField(STEPS, LongType())]
+        key = DoubleType() if ticks.type.real else LongType()
+        fields = [StructField(ORIGIN, key), StructField(STEPS, LongType())]
+        if ticks.binning is Binning.IN_SPANS:
+            fields += [StructField(name, key) for name in SPAN_BOUNDS]
+        return fields
 
     def rows(self, table: pa.Table) -> PlacedRows:
         """Some of the rows that `expand` made, as an axis."""
-        if ORIGIN in table.column_names:
-            places = table[ORIGIN].to_numpy(), table[STEPS].to_numpy()
-            return PlacedRows(table, self._resolve(None).placed(*places))
-        times = read_times(table[TIME])
-        return PlacedRows(table, Times(times.keys, times.type, times.zone, step=self.grid.every))
+        ticks = self._resolve(None)
+        if ORIGIN not in table.column_names:
+            times = read_times(table[TIME])
+            times.step, times.binning = ticks.step, ticks.binning
+            return PlacedRows(table, times)
+        spans = None
+        if ticks.binning is Binning.IN_SPANS:
+            spans = np.stack([table[name].to_numpy() for name in SPAN_BOUNDS], axis=1)
+        origins, steps = table[ORIGIN].to_numpy(), table[STEPS].to_numpy()
+        return PlacedRows(table, ticks.placed(origins, steps, spans))
 
     def _ticks(self, extents: pa.RecordBatch) -> tuple[Ticks, Array, Array]:
         """The ticks, and where each row's group starts among them and how many it has."""
@@ -129,6 +139,7 @@ class GridAxis:
                 columns = [*(extents[key].take(owners) for key in self.keys), times.values()]
                 if times.places is not None:
                     columns += np.broadcast_arrays(times.places.origins, times.places.steps)
+                    columns += [] if times.places.spans is None else list(times.places.spans.T)
                 yield from slices(conformed(list(map(pa.array, columns)), schema))
 
 
@@ -136,7 +147,9 @@ def grid_axis(grid: Grid, series: Sequence[SeriesPart]) -> GridAxis:
     keys = max((part.keys for part in series), key=len)
     kinds = dict.fromkeys(kind_of(part) for part in series if part.keys == keys)
     typed = [part for part in series if part.time_type is not UNTYPED]
-    return GridAxis(grid, keys, list(kinds), _no_times(kind_of((typed or series)[0]).type))
+    model = _no_times(kind_of((typed or series)[0]).type)
+    bin_offsets = [offset for part in series for offset in part.rule.bin_offsets]
+    return GridAxis(grid, keys, list(kinds), model, bin_offsets)
 
 
 def add_delayed(

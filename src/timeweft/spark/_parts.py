@@ -92,7 +92,9 @@ def reaches_of(
         # The union needs each time in a shard, even if no row uses its sample.
         rules.append({**given, **MATCHING_DEFAULTS, "delay": given["delay"], "tolerance": 0})
     types = part.time_type, axis.time_type
-    return [Reach(Rule(rule, {}, caller), *types, step, period=period) for rule in rules]
+    return [
+        Reach(Rule(rule, {}, caller), *types, step, in_chunks=True, period=period) for rule in rules
+    ]
 
 
 def with_reaches(

@@ -2,13 +2,13 @@
 
 import datetime as dt
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_integer, is_number
 
+from ..._caching import cached_property
 from ..._core.driver import prepare, result_for
 from ..._core.layout import NumpyLayout
 from ..._core.plan import plan_for
@@ -87,7 +87,7 @@ class Matching:
     @cached_property
     def rows(self) -> Array:
         """The row of the right side for each of the left's, or NaN for a miss."""
-        axis, _, (samples,) = segment = self._segment
+        axis, _, (samples,), _ = segment = self._segment
         axis.columns, samples.columns = [], [samples.time_column]
         samples.replace_column(0, array_column(np.arange(len(samples.time_column), dtype=float)))
         result = result_for(segment, plan_for(axis, [samples], self._options, NumpyLayout))

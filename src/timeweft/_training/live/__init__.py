@@ -6,33 +6,32 @@ all other arguments, words the errors, and makes the shortcuts for calls that ma
 
 import functools
 import math
-import re
-from collections.abc import Hashable, Sequence
-from numbers import Integral
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Self
-from uuid import UUID
 
 import numpy as np
 
 from ... import _kernels
-from ..._core.axis import model_series
 from ..._core.group_list import GroupList
-from ..._core.groups import check_alike, encode_groups, first_rows, group_labels, holds_integers
 from ..._core.order import time_order
 from ..._core.result import overflow_error
+from ..._core.rows import Rows
 from ..._core.series import Series
-from ..._errors import AT, AlignError, Option, null_time_error
+from ..._errors import AT, AlignError, Option, SeriesName, null_time_error
 from ..._machine import check_result_fits
 from ..._rules.options import Options, remember
-from ..._tables import Column, type_name
 from ..._tables.times import read_times
-from ..._time.moments import Moment, at_or_before, moment_at
+from ..._time.moments import Moment, moment_at
 from ..._time.offsets import Offsets, read_offsets
 from ..._time.times import UNTYPED, Times, check_comparable
-from ..._time.units import FLOAT32, Array, arange
-from ..arguments import check_out, flatten, group_columns
+from ..._time.units import FLOAT32, Array
+from ..arguments import check_known_by, check_out, flatten, lacking_known_by, read_at
+from ..keys import GROUPS, Keys
+from ..prepared import Prepared
 from .feed import Feed, Outline
+from .forks import guard_against_forks
 from .history import History, Horizon, extent
+from .labels import KeyLabels, as_written
 from .reading import (
     Reading,
     kept_copy,
@@ -45,13 +44,6 @@ from .reading import (
 )
 
 MOST_SAMPLES = 10_000_000
-# Labels of these types compare by value as they are, and those of one row with one another.
-PLAIN_LABELS: list[tuple[type, list[type]]] = [
-    (Integral, [int, *(np.dtype(code).type for code in "bhilqBHILQ")]),
-    (str, [str, np.str_]),
-    (bytes, [bytes]),
-    (UUID, [UUID]),
-]
 NO_GROUPS: list[tuple[Hashable, ...]] = [(None,)]
 
 
@@ -64,7 +56,13 @@ class Live(_kernels.Store):
     def __init__(
         self, outlines: list[Outline], options: Options, columns: list[Hashable], history: Any
     ) -> None:
-        self._options, self._columns, self._history = options, columns, History(history)
+        rules = [outline.rule for outline in outlines]
+        labels = [SeriesName(outline.key) for outline in outlines]
+        self._options, self._columns = options, columns
+        self._history = History(history, any(rule.sees_only_the_present for rule in rules))
+        self._keys = Keys(rules, labels, tuple(options.rule.by))
+        self._unsaid = lacking_known_by(rules, labels)
+        self._labels = [KeyLabels(len(key)) for key in self._keys.names]
         self._dtype, self._limit = options.dtype or FLOAT32, MOST_SAMPLES
         self._readings: dict[Hashable, Reading] = {}
         self._known_until: Moment = -math.inf  # when the last of the first samples becomes known
@@ -74,41 +72,38 @@ class Live(_kernels.Store):
             for output in outputs:
                 shelves[output.series][output.samples] = None
         horizon = functools.cache(functools.partial(Horizon, history=self._history))
-        self._feeds = [Feed(o, list(needs), horizon) for o, needs in zip(outlines, shelves)]
-        keys = max(feed.keys for feed in self._feeds)
-        # For each `by` column, a label of each type that it has had.
-        self._examples: list[dict[type, Any]] = [{} for _ in range(keys)]
+        self._feeds = [
+            Feed(outline, list(needs), horizon, self._labels[key])
+            for outline, needs, key in zip(outlines, shelves, self._keys.numbers)
+        ]
         self._by_name = {feed.outline.key: feed for feed in self._feeds}
-        self._open(self._by_name, keys, self._history.length)
+        usual = [(key, known.usual_types) for key, known in zip(self._keys.names, self._labels)]
+        self._open(self._by_name, usual, self._keys.take_bare_groups)
+        guard_against_forks(self)
 
     @classmethod
-    def of(
-        cls,
-        series: list[Series],
-        groups: GroupList | None,
-        options: Options,
-        columns: list[Hashable],
-        history: Any,
-    ) -> Self:
-        """With a copy of the samples of arranged series."""
+    def of(cls, source: Prepared, history: Any) -> Self:
+        """With a copy of an Aligner's samples."""
+        series, model = source.numeric, source.model
         for one in series:
             if one.rule.unique:
                 raise AlignError(
                     *(one.label, ": ", Option("unique"), " needs all rows at once, which a live "),
                     "Aligner never has. Leave it out.",
                 )
-        dtype, model = options.dtype or FLOAT32, model_series(series).times
-        live = cls([Outline.of(one, dtype) for one in series], options, columns, history)
+        outlines = [Outline.of(one, source.dtype) for one in series]
+        live = cls(outlines, source.options, source.columns, history)
         if model.type is not UNTYPED:
             live._check_suits(model)
-        labels = [] if groups is None else groups.labels
-        live._learn(labels)
-        for one in series if not labels else ():
-            for key, column in enumerate(one.by):
-                live._learn_key(key, _labels_like(column))
-        for feed, one in zip(live._feeds, series):
+        all_groups = [None if codes is None else codes.groups for codes in source.codes]
+        for labels, groups in zip(live._labels, all_groups):
+            labels.learn([] if groups is None else groups.labels)
+        written = [[] if groups is None else as_written(groups.labels) for groups in all_groups]
+        for feed, one, key in zip(live._feeds, series, source.keys.numbers):
+            if not written[key]:
+                live._labels[key].learn_types(one.by)
             try:
-                live._load(feed, one, model, groups, _bare(labels) if one.by else [None])
+                live._load(feed, one, model, all_groups[key], written[key] if one.by else [None])
             except AlignError as error:
                 raise error.about(feed.label) from None
         return live
@@ -139,6 +134,20 @@ class Live(_kernels.Store):
         """The names along the last dimension of `array`, ages included."""
         return list(self._columns)
 
+    def clear(self) -> None:
+        """Forget all samples and the clock, for a replay or after a clock was set back.
+
+        Examples:
+            >>> import timeweft as tw
+            >>> live = tw.Aligner({"speed": ([100], [3.0])}).live(history=10)
+            >>> live.clear()
+            >>> live.push("speed", 5, 1.0)
+            >>> live.array(100)
+            array([1.], dtype=float32)
+        """
+        with self._lock:
+            self._clear()
+
     def __repr__(self) -> str:
         held = sum(feed.held for feed in self._feeds)
         sizes = f"{len(self._feeds)} series, {len(self._columns)} columns"
@@ -147,17 +156,18 @@ class Live(_kernels.Store):
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
             outlines = [feed.outline for feed in self._feeds]
-            examples = [dict(own) for own in self._examples]
+            examples = [list(map(dict, labels.examples)) for labels in self._labels]
             held = [feed.dump() for feed in self._feeds]
-            state = held, examples, self._clock, self._ahead, self._known_until
+            state = held, examples, self._clock, self._last_call, self._known_until
         return type(self), (outlines, self._options, self._columns, self._history.given), state
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        held, examples, self._clock, self._ahead, self._known_until = state
+        held, examples, self._clock, self._last_call, self._known_until = state
         for feed, own in zip(self._feeds, held):
             feed.load(*own)
-        for key, labels in enumerate(examples):
-            self._learn_key(key, list(labels.values()))
+        for labels, of_key in zip(self._labels, examples):
+            for column, by_type in enumerate(of_key):
+                labels.learn_column(column, list(by_type.values()))
 
     @property
     def _model(self) -> Times:
@@ -169,30 +179,6 @@ class Live(_kernels.Store):
         for feed in self._feeds:
             for duration in feed.outline.rule.durations:
                 duration.check_suits(times.type)
-
-    def _learn(self, labels: Sequence[tuple[Hashable, ...]]) -> None:
-        for key, own in enumerate(zip(*labels)):
-            self._learn_key(key, own)
-
-    def _learn_key(self, key: int, labels: Sequence[Hashable]) -> None:
-        self._examples[key].update(zip(map(type, labels), labels))
-        for base, types in PLAIN_LABELS:
-            if any(issubclass(own, base) for own in self._examples[key]):
-                self._label_types[key].update(types)
-
-    def _read_groups(
-        self, groups: Any, shape: tuple[int, ...], owner: Option
-    ) -> tuple[Array, list[tuple[Hashable, ...]]]:
-        """A code for each time, and the label of each code."""
-        joint, columns = group_columns(groups, len(self._examples), shape, owner)
-        (codes,), count = encode_groups([columns], [owner], 1)
-        rows = first_rows(codes, 1)
-        labels = group_labels(columns, rows)
-        for ours, theirs in zip(self._examples, zip(*labels)):
-            check_alike([list(ours.values()), theirs], ["the series", owner])
-        numbers = np.zeros(count, np.int32)
-        numbers[codes[rows]] = arange(len(rows))
-        return np.broadcast_to(numbers[codes].reshape(joint), shape).flatten(), labels
 
     def _push(self, name: Any, time: Any, values: Any, group: Any) -> None:
         try:
@@ -209,16 +195,17 @@ class Live(_kernels.Store):
                 raise AlignError(f"the times have the shape {shape}, but may have one dimension.")
             if (nulls := times.nulls()) is not None:
                 raise null_time_error(feed.label, int(nulls.argmax()))
-            if (group is None) == bool(feed.keys):
+            if (group is None) != (feed.labels is None):
                 raise AlignError("pass `group` if the series has `by`, and only then.")
             cells, gaps = feed.read_values(values, shape[0] if shape else None)
             codes, labels = np.zeros(len(times.keys), np.int32), NO_GROUPS
-            if group is not None:
-                codes, labels = self._read_groups(group, shape, Option("group"))
+            if feed.labels is not None:
+                codes, labels = feed.labels.read(group, shape, Option("group"))
             if len(times.keys):
                 with self._lock:
-                    self._add(feed, times, cells, gaps, codes, _bare(labels))
-                    self._learn(labels if feed.keys else [])
+                    self._add(feed, times, cells, gaps, codes, as_written(labels))
+                    if feed.labels is not None:
+                        feed.labels.learn(labels)
         except AlignError as error:
             raise error.about(feed.label) from None
 
@@ -254,20 +241,16 @@ class Live(_kernels.Store):
         feed.extend(labels, bounds[:-1], bounds[1:], *samples, self._clock)
 
     def _array(
-        self, at: Any, offsets: Any, groups: Any, out: Array | None, form: tuple[int, Any] | None
+        self, at: Any, offsets: Any, groups: Any, out: Array | None, form: tuple[Any, ...] | None
     ) -> Array:
-        """`form` is the family and zone of a single time that has no shortcut."""
-        try:
-            shape, column = flatten(at)
-            times = read_times(column)
-        except AlignError as error:
-            raise error.about(AT) from None
-        if (groups is None) == bool(self._examples):
-            raise AlignError("pass `groups` if the Aligner has `by`, and only then.")
-        codes, labels = None, NO_GROUPS
-        if groups is not None:
-            codes, labels = self._read_groups(groups, shape, Option("groups"))
+        """`form` is what a shortcut would be found by, for a single time that has none yet."""
+        shape, times = read_at(at)
+        grouped = [
+            labels.read(given, shape, GROUPS) if self._keys.are_grouped else (None, NO_GROUPS)
+            for labels, given in zip(self._labels, self._keys.split(groups))
+        ]
         given, offsets = offsets, None if offsets is None else read_offsets(offsets)
+        check_known_by(self._unsaid, offsets)
         shape = (*shape, *([] if offsets is None else [len(offsets)]), len(self._columns))
         if out is None:
             check_result_fits(math.prod(shape[:-1]), shape[-1] * self._dtype.itemsize)
@@ -276,61 +259,53 @@ class Live(_kernels.Store):
             check_out(out, shape, self._dtype, [times.keys])
         nulls = times.nulls()
         timed = times if nulls is None else times.take(np.flatnonzero(~nulls))
+        labels = [tuple(as_written(of_key)) for _, of_key in grouped]
         with self._lock:
-            model = self._model
-            rows = rows_of(times, codes, offsets, model)
-            reading = self._reading(rows.times, offsets)
+            rows = [rows_of(times, codes, offsets, self._model) for codes, _ in grouped]
+            reading = self._reading(rows[0].times, offsets)
             if not len(timed.keys):
-                self._fill_all(reading, rows, tuple(_bare(labels)), (0, 0), False, out)
+                self._fill_all(reading, rows, labels, (0, 0), False, out)
                 return out
             self._history.duration.check_suits(times.type)
             first, last = (moment_at(timed, int(f(timed.keys))) for f in (np.argmin, np.argmax))
-            latest = self._latest_near(timed, first, last)
-            clock = self._clock_after(latest)
-            self._history.check(timed, offsets, clock)
+            self._history.check(timed, offsets, self._clock)
             least, most = extent(offsets, times.type)
-            span, all_known = (first + least, last + most), first >= self._known_until
-            self._fill_all(reading, rows, tuple(_bare(labels)), span, all_known, out)
-            self._called(latest, clock)
+            # A row that is shifted ahead may still see only what was known at its anchor.
+            span, all_known = (first + min(least, 0), last + most), first >= self._known_until
+            self._fill_all(reading, rows, labels, span, all_known, out)
+            self._called(first)
             if form is not None and all_known:
                 self._add_shortcut((*form, kept_copy(given)), times, offsets, out)
         return out
 
-    def _latest_near(self, times: Times, first: Moment, last: Moment) -> Moment:
-        """The latest of the times that may move the clock, or else the first."""
-        if first == last or self._is_near(last):
-            return last
-        newest = [own for feed in self._feeds if (own := feed.newest) is not None]
-        near = at_or_before(times, max(newest, default=-math.inf) + self._history.length)
-        return times.keys[near].max().item() * times.type.tick if near.any() else first
-
     def _reading(self, times: Times, offsets: Offsets | None) -> Reading:
-        key = times.type, None if offsets is None else offsets.grain
-        reading: Reading = self._readings.get(key) or remember(
-            self._readings, key, Reading(self._feeds, self._options, times, key[1])
+        kind = times.type, None if offsets is None else offsets.grain
+        reading: Reading = self._readings.get(kind) or remember(
+            self._readings, kind, Reading(self._feeds, self._keys, self._options, times, kind[1])
         )
         return reading
 
     def _fill_all(
         self,
         reading: Reading,
-        rows: Any,
-        labels: tuple[Any, ...],
+        rows: list[Rows],
+        labels: list[tuple[Any, ...]],
         span: tuple[Moment, Moment],
         all_known: bool,
         out: Array,
     ) -> None:
-        reading.check(rows.times)
-        for lane, program in reading.plan.programs if out.size else ():
+        """`rows`, and the `labels` of their groups, come once for each key."""
+        reading.check(rows[0].times)
+        for lane, program, key in reading.programs if out.size else ():
             for wide in (False, True):
                 try:
-                    found = rows.for_lane(lane, bool(self._examples), wide)
+                    found = rows[key].for_lane(lane, self._keys.are_grouped, wide)
                 except AlignError as error:
                     raise error.about(AT) from None
-                reader = reading.reader(program, wide)
+                reader = reading.reader(program, key, wide)
                 if reader is not None and found is not None:
                     run = run_of(reader, found, out)
-                    faults = self._fill(reader, run, labels, *span, all_known)
+                    faults = self._fill(reader, run, labels[key], *span, all_known)
                     if faults > 0:
                         raise overflow_error(faults)
                     if faults == 0:
@@ -340,7 +315,7 @@ class Live(_kernels.Store):
         self, form: tuple[Any, ...], at: Times, offsets: Offsets | None, out: Array
     ) -> None:
         type, model = shortcut_type(at.type), self._model
-        if form[2] is NotImplemented or (offsets is not None and offsets.grain.varies(type)):
+        if form[-1] is NotImplemented or (offsets is not None and offsets.grain.varies(type)):
             return
         slack, zero = (
             self._history.slack(offsets),
@@ -359,15 +334,3 @@ class Live(_kernels.Store):
             for lane in lanes:
                 shortcut.add(*lane)
             self._keep(shortcut)
-
-
-def _labels_like(empty: Column) -> list[Hashable]:
-    """One that a `by` column could hold, if its type tells. pandas gives `[]` floats or objects."""
-    if holds_integers(empty):
-        return [0]
-    return [""] if re.match(r"(large_)?str", type_name(empty).lower()) else []
-
-
-def _bare(labels: Sequence[tuple[Hashable, ...]]) -> list[Any]:
-    """Labels as the caller writes them: a tuple only for several `by` columns."""
-    return [label[0] for label in labels] if labels and len(labels[0]) == 1 else list(labels)

@@ -21,6 +21,7 @@ from ..._time.times import REAL, UNTYPED, WHOLE, Times, TimeType
 from ..._time.units import FLOAT32, FLOAT64, INT64, SECOND, Array
 from ..arguments import flatten
 from .history import Horizon, Kind
+from .labels import KeyLabels
 
 FAMILIES = {
     "naive datetimes": _kernels.NAIVE_TIME,
@@ -128,10 +129,15 @@ def _types_for(type: TimeType, floats: bool, unit: int) -> Iterator[TimeType]:
 
 class Feed(_kernels.Buffers):
     def __init__(
-        self, outline: Outline, shelves: list[views.Need], horizon: Callable[[Kind], Horizon]
+        self,
+        outline: Outline,
+        shelves: list[views.Need],
+        horizon: Callable[[Kind], Horizon],
+        labels: KeyLabels,
     ) -> None:
         """`shelves` are the sets of samples that are searched, as a plan names them."""
         self.outline, self.shelves, self._horizon = outline, shelves, horizon
+        self.labels = labels if outline.rule.by else None
         self.label = SeriesName(outline.key)
         rule, width = outline.rule, len(outline.dtypes)
         self._whole = INT64 in outline.dtypes
@@ -143,9 +149,11 @@ class Feed(_kernels.Buffers):
             else (0, width, need is not None)
             for need in shelves
         ]
+        label_types = labels.usual_types if rule.by else ()
+        may_wait = rule.delay is not None and rule.delay.calendar and any(shelves)
         super().__init__(
-            *(columns, self._narrow.tobytes(), len(rule.by), self._whole, self._ranked),
-            *(rule.revisions == "replace", outline.known is not None),
+            *(columns, self._narrow.tobytes(), label_types, self._whole, self._ranked),
+            *(rule.revisions == "replace", outline.known is not None, may_wait),
         )
         if outline.type is not UNTYPED:
             self.retype(outline.type, outline.zone, np.empty(0, np.int64))

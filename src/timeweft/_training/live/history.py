@@ -51,13 +51,16 @@ def extent(offsets: Offsets | None, type: TimeType) -> tuple[Moment, Moment]:
 class History:
     """A call may always go back by `length`, and on the calendar as far as that says."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: Any, covers_anchors: bool) -> None:
+        """With `covers_anchors`, a call's own time counts even if all its offsets are ahead."""
+        self._covers_anchors = covers_anchors
         self.given, self.duration = given, read_duration("history", given)
         self.length = _number(self.duration.limits(WHOLE)[0])
 
     def slack(self, offsets: Offsets | None) -> Moment:
         """How far an `at` with these fixed offsets may surely lie before the clock."""
-        return _number(meant(self.length) + meant(ends_of(offsets)[0].amount))
+        least = meant(ends_of(offsets)[0].amount)
+        return _number(meant(self.length) + (min(least, 0) if self._covers_anchors else least))
 
     def rounding(self, clock: Moment) -> float:
         return _kernels.margin_width(as_float(clock), margin_of([self.duration], None))
@@ -70,6 +73,8 @@ class History:
 
     def check(self, at: Times, offsets: Offsets | None, clock: Moment | None) -> None:
         """`at` has no null."""
+        if self._covers_anchors and offsets is not None:
+            self.check(at, None, clock)
         row = int(at.keys.argmin())
         own = moment_at(at, row)
         latest = own if clock is None else max(own, clock)
@@ -89,12 +94,10 @@ class History:
         if first < bound:
             shifted = "" if offsets is None else " plus the earliest offset"
             raise AlignError(
-                *(
-                    AT,
-                    f" {at.show(row)}{shifted} lies {_shown(latest - first, at.type)} before the ",
-                ),
-                *("latest ", AT, " so far, but only ", Option("history", self.given), " is kept. "),
-                "Pass a longer history to Aligner.live.",
+                *(AT, f" {at.show(row)}{shifted} lies {_shown(latest - first, at.type)} before "),
+                *("the latest ", AT, " so far, but only ", Option("history", self.given)),
+                " is kept. Pass a longer history to Aligner.live. For a replay, or after a clock "
+                "was set back, call clear() first.",
             )
 
 
@@ -158,11 +161,18 @@ class Rescaler(Needs):
         super().__init__(kind, axis)
         self._zone, self._scale, self._expires, self._wide = zone, scale, expires, wide
 
-    def keys(self, bits: Array) -> tuple[Array, Array | None] | None:
-        """The keys and their expiries, or None if they must be wide."""
-        own, tolerance = bits.view(self._kind.type.key_dtype), self._kind.rule.tolerance
-        keys = self._scale.keys(own, self._zone, None, self._wide)
+    def keys(self, bits: Array, all_bits: Array | None) -> tuple[Array, Array | None] | None:
+        """The keys and their expiries, or None if they must be wide.
+
+        `all_bits` are the times of all samples around these, which a delay may make them wait for.
+        """
+        tolerance = self._kind.rule.tolerance
+        places: slice | Array = slice(None)
+        if all_bits is not None and self._scale.delay is not None:
+            bits, places = all_bits, all_bits.searchsorted(bits, "right") - 1
+        times = bits.view(self._kind.type.key_dtype)
+        keys = self._scale.keys(times, self._zone, None, self._wide)
         if keys is None or not self._expires or tolerance is None:
-            return None if keys is None else (keys, None)
-        expiries = self._scale.expiries(own, self._zone, None, tolerance, self._wide)
-        return None if expiries is None else (keys, expiries)
+            return None if keys is None else (keys[places], None)
+        expiries = self._scale.expiries(times, self._zone, None, tolerance, self._wide)
+        return None if expiries is None else (keys[places], expiries[places])

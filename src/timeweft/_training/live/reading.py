@@ -24,6 +24,7 @@ from ..._time.moments import Moment
 from ..._time.offsets import Offsets
 from ..._time.times import REAL, WHOLE, Times, TimeType
 from ..._time.units import Array
+from ..keys import Keys
 from ..shifted import ShiftedRows
 from .feed import Feed
 from .history import Rescaler
@@ -38,36 +39,55 @@ def plan_of(series: list[Series], options: Options, times: Times, grain: Duratio
 
 
 class Reading:
-    """For one type of `at`, and of offsets."""
+    """For one type of `at`, and of offsets.
+
+    `programs` has each of the plan's programs once for each key that its series have.
+    """
 
     def __init__(
-        self, feeds: Sequence[Feed], options: Options, times: Times, grain: Duration | None
+        self,
+        feeds: Sequence[Feed],
+        keys: Keys,
+        options: Options,
+        times: Times,
+        grain: Duration | None,
     ) -> None:
-        self._feeds, self._type = feeds, times.type
+        self._feeds, self._key_numbers, self._type = feeds, keys.numbers, times.type
         self._models = [feed.outline.model() for feed in feeds]
         self.plan = plan_of(self._models, options, times, grain)
+        self.programs = [
+            (lane, program, key)
+            for lane, program in self.plan.programs
+            for key in {keys.numbers[output.series] for output in self.plan.outputs_of[program]}
+        ]
         self._readers: dict[Hashable, _kernels.Reader | None] = {}
 
-    def reader(self, program: _kernels.Program, wide: bool) -> _kernels.Reader | None:
-        """None if the keys must be wide."""
-        if (program, wide) not in self._readers:
-            bound = program.bind(self._models, False, wide)
-            places = self._places(program, wide)
-            self._readers[program, wide] = None if bound is None else _kernels.Reader(bound, places)
-        return self._readers[program, wide]
+    def reader(self, program: _kernels.Program, key: int, wide: bool) -> _kernels.Reader | None:
+        """None if the times must be wide."""
+        if (program, key, wide) not in self._readers:
+            on_key = [m if n == key else None for m, n in zip(self._models, self._key_numbers)]
+            bound = program.bind(on_key, False, wide)
+            places = self._places(program, key, wide)
+            reader = None if bound is None else _kernels.Reader(bound, places)
+            self._readers[program, key, wide] = reader
+        return self._readers[program, key, wide]
 
-    def _places(self, program: _kernels.Program, wide: bool) -> list[tuple[Any, ...]]:
+    def _places(self, program: _kernels.Program, key: int, wide: bool) -> list[tuple[Any, ...]]:
         places, rescalers = [], {}
         for output in self.plan.outputs_of[program]:
+            if self._key_numbers[output.series] != key:
+                continue
             feed, scale = self._feeds[output.series], output.finding.clock.scale
             hold, outline = output.finding.search.hold, feed.outline
             expires = hold is not None and hold.kind == _kernels.AT_TIMES
-            key = output.series, scale, expires
-            if key not in rescalers and (wide or expires or not scale.changes_nothing):
+            scaling = output.series, scale, expires
+            if scaling not in rescalers and (wide or expires or not scale.changes_nothing):
                 axis = REAL if scale.tick is None and not self._type.real else self._type
-                rescalers[key] = Rescaler(outline.kind, outline.zone, axis, scale, expires, wide)
+                rescalers[scaling] = Rescaler(
+                    outline.kind, outline.zone, axis, scale, expires, wide
+                )
             shelf = feed.shelves.index(output.samples)
-            places.append((feed, shelf, output.column or 0, rescalers.get(key)))
+            places.append((feed, shelf, output.column or 0, rescalers.get(scaling)))
         return places
 
     def check(self, times: Times) -> None:
@@ -104,19 +124,19 @@ def kept_copy(offsets: Any) -> Any:
 
 def lanes_at_zero(
     reading: Reading, zero: Times, offsets: Offsets | None, model: Times, result: Array
-) -> list[tuple[_kernels.Reader, _kernels.Run, list[Array], list[int]]] | None:
+) -> list[tuple[_kernels.Reader, _kernels.Run, list[Array], list[int], int]] | None:
     """What a Shortcut takes, or None unless every array just moves with the time."""
     if any(lane.varies for lane, _ in reading.plan.programs):
         return None
     rows, found = rows_of(zero, None, offsets, model), []
-    for lane, program in reading.plan.programs:
-        reader, both = reading.reader(program, False), rows.for_lane(lane, False, False)
+    for lane, program, key in reading.programs:
+        reader, both = reading.reader(program, key, False), rows.for_lane(lane, False, False)
         if reader is None or both is None:
             return None
         arrays, kinds = [keys.copy() for keys in both[0]], _kinds(lane)
         if lane.cutoff is not None:  # a shortcut is for times at which all samples are known
             arrays[-1][:] = 2**63 - 2
-        found.append((reader, run_of(reader, (arrays, both[1]), result), arrays, kinds))
+        found.append((reader, run_of(reader, (arrays, both[1]), result), arrays, kinds, key))
     return found
 
 
@@ -131,7 +151,7 @@ def safe_range(
     """The times around `at` for which no key overflows, and floats are fine enough."""
     low: Moment = -math.inf
     high: Moment = math.inf
-    for _, _, arrays, kinds in lanes:
+    for _, _, arrays, kinds, _ in lanes:
         for keys, kind in zip(arrays, kinds):
             if kind == _kernels.MOVES_WHOLE:
                 low = max(low, -(2**63) - int(keys.min()))

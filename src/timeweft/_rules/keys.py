@@ -1,0 +1,58 @@
+"""Which columns of an axis a series' groups are matched on.
+
+The call's `by` is the common key. A `Source` with a `by` of its own means one of two things:
+
+    align([Source(sales, by="shop")], sales)                   the axis' column "shop"
+    align([Source(quotes, by="ticker")], trades, by="symbol")  its own name for "symbol"
+
+The axis decides. If it has all of those columns, they are the series' own key.
+"""
+
+from collections.abc import Collection, Hashable
+from typing import TypeAlias
+
+from .._errors import AlignError, Option
+from .rule import Rule
+
+# The names of the columns that together say which group a row is in.
+Key: TypeAlias = tuple[Hashable, ...]
+
+
+def has_own_key(
+    rule: Rule, label: object, call_by: Key, common_key: Key, axis_names: Collection[Hashable]
+) -> bool:
+    """Whether a series is matched on the axis' columns of its own `by`, and not on the common key.
+
+    `common_key` is what the axis calls the call's `by`. It differs only for a first series.
+    """
+    own = rule.own_by
+    if own is None or own == common_key:
+        return False
+    missing = [name for name in own if name not in axis_names]
+    if missing and len(own) != len(common_key):
+        raise AlignError(
+            *(label, " has groups but the axis has no column ", repr(missing[0]), ". Add that "),
+            *("column, or pass the call a ", Option("by"), " with the axis' name for each of its "),
+            "keys.",
+        )
+    if not missing and len(own) == len(call_by):
+        raise two_readings_error(label, own, call_by)
+    return not missing
+
+
+def two_readings_error(label: object, own: Key, call_by: Key) -> AlignError:
+    return AlignError(
+        *(label, " has ", Option("by", _as_written(own)), " and the call has "),
+        *(Option("by", _as_written(call_by)), ", and the axis has the columns of both. If they "),
+        *("are different keys, put every key on its Source and leave ", Option("by"), " off the "),
+        "call. If they are two names for one key, rename the column.",
+    )
+
+
+def expected_key(rule: Rule, call_by: Key) -> Key:
+    """The key of a grouped series on any axis that `has_own_key` does not refuse."""
+    return call_by if len(rule.by) == len(call_by) else tuple(rule.by)
+
+
+def _as_written(key: Key) -> object:
+    return key[0] if len(key) == 1 else list(key)
