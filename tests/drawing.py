@@ -228,8 +228,8 @@ class Draw:
         methods = set(rule["method"]) if isinstance(rule["method"], list) else {rule["method"]}
         if "asof" in methods and not known:
             rule["direction"] = rng.choice(["backward", "forward", "nearest"])
-        if methods - {"linear", "slerp"}:
-            rule["allow_exact_matches"] = rng.random() < 0.7
+        if methods - {"linear", "slerp"} and rng.random() < 0.6:
+            rule["allow_exact_matches"] = rng.random() < 0.5
         if methods.intersection(reference.AGGREGATES) and not (
             self.axis == "grid" and self.uses("step", 0.3)
         ):
@@ -244,6 +244,7 @@ class Draw:
             rule["offset"] = self.some(lambda: self.duration(0) * rng.choice([-1, 1]))
         if known:
             rule |= {"known_at": "known", "revisions": rng.choice(["replace", "add"])}
+            rule["known_by"] = rng.choice(["row", "offset"])
         elif self.uses("revisions", 0.1):
             rule["revisions"] = "replace"
         return rule
@@ -328,9 +329,11 @@ def generated_rows(case):
     for series in case.series:
         delay, shifts = series.options.get("delay", 0), {(0, False)}
         if case.every is not None:
-            strict = not series.options.get("allow_exact_matches", True)
             shifts = {
-                (own["offset"] or 0, strict and own["method"] in reference.AGGREGATES)
+                (
+                    own["offset"] or 0,
+                    own["method"] in reference.AGGREGATES and not own["allow_exact_matches"],
+                )
                 for own, _ in reference.combinations(series.options)
             }
         for time, group in zip(series.times, series.groups):

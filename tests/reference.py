@@ -41,6 +41,7 @@ def cell(
     offset=None,
     skipna=False,
     known_at=None,
+    known_by=None,
     revisions=None,
     wrap=None,
     exact_sums=False,
@@ -48,7 +49,8 @@ def cell(
     """The value and age at `time`, from one group's samples in table order."""
     if time is None:
         return 0 if method == "count" else None, None
-    cutoff, time = max(time, time + (offset or 0)), time + offset if offset else time
+    shifted = time + offset if offset else time
+    cutoff, time = max(time, shifted) if known_by == "offset" else time, shifted
     skipna = skipna or (method in AGGREGATES and method != "time_mean")
     samples = visible(samples, cutoff, delay, revisions, skipna)
     if method == "time_mean":
@@ -204,6 +206,8 @@ def combinations(options, spell=str):
         lookbacks = items("lookback", spell) if method in AGGREGATES else [(None, "")]
         for (lookback, second), (offset, third) in product(lookbacks, items("offset", spell)):
             own = {"method": method or "asof", "lookback": lookback, "offset": offset}
+            is_bin = method in AGGREGATES and lookback is None
+            own["allow_exact_matches"] = options.get("allow_exact_matches", not is_bin)
             yield options | own, first + second + third
 
 

@@ -21,6 +21,7 @@ from timeweft._cli import groups, output, stream
 from timeweft._cli.commands import timeweft
 
 START = pd.Timestamp("2024-03-30 22:00", tz="Europe/Berlin")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, modes or links")
 
 
 @pytest.fixture(autouse=True)
@@ -277,6 +278,7 @@ def test_a_failure_leaves_an_earlier_result_whole(small_batches, monkeypatch, fa
     assert sorted(os.listdir()) == ["a.parquet", "out.csv"]
 
 
+@posix
 def test_an_output_keeps_its_link_and_mode():
     files = save(a=samples(1, ["time"]))
     Path("real").touch(0o600)
@@ -284,7 +286,13 @@ def test_an_output_keeps_its_link_and_mode():
     assert result(*files).num_rows == 60
     assert Path("result.parquet").is_symlink()
     assert Path("real").stat().st_mode & 0o777 == 0o600
-    fails([*files, "-o", "nowhere/out.csv"], "nowhere/out.csv cannot be written")
+
+
+def test_a_new_output_has_the_access_of_any_new_file():
+    result(*save(a=samples(1, ["time"])))
+    Path("other").touch()
+    assert Path("result.parquet").stat().st_mode == Path("other").stat().st_mode
+    fails(["a.parquet", "-o", "nowhere/out.csv"], "nowhere/out.csv cannot be written")
 
 
 def test_a_read_only_output_is_left_alone(monkeypatch):
@@ -358,12 +366,13 @@ def test_times_with_an_offset_are_written_with_it():
     assert "2024-01-31 08:00:00.500-0330" in run("align", "a.csv").stdout
 
 
+@posix
 @pytest.mark.parametrize("number", [signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)])
 def test_a_signal_leaves_no_file_behind(number):
     files = save(a=pa.table({"time": [0], "v": [1]}))
     grid = ["--every", "1", "--start", "0", "--end", "1e12", "-o", "out.csv.gz"]
     with subprocess.Popen([sys.executable, "-m", "timeweft", "align", *files, *grid]) as process:
-        while process.poll() is None and not list(Path().glob(".*/out.csv.gz")):
+        while process.poll() is None and not list(Path().glob(".timeweft-*.csv.gz")):
             time.sleep(0.01)
         process.send_signal(number)
         try:

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from test_cli import fails, in_empty_folder, result, run  # noqa: F401
+from test_cli import fails, in_empty_folder, posix, result, run  # noqa: F401
 from test_cli_loggers import values
 from test_cli_reading import save
 
@@ -217,6 +217,7 @@ def test_the_top_of_a_file_loses_no_row_and_may_have_a_unit_of_1():
     assert values("a_r", save("time,v,r\ns,V,1\n5,2.5,0.5\n")) == [0.5]
 
 
+@posix
 def test_a_linked_partition_is_not_lost(tmp_path):
     for folder in ("f/day=1", "elsewhere"):
         (tmp_path / folder).mkdir(parents=True)

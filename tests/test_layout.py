@@ -22,7 +22,7 @@ STOREYS = [
     ["__main__"],
 ]
 LEVELS = {room: level for level, rooms in enumerate(STOREYS) for room in rooms}
-FOR_FRONT_ENDS = {"", "_errors", "_machine", "_versions", "_rules", "_time"}
+FOR_FRONT_ENDS = {"", "_errors", "_machine", "_versions", "_rules", "_tables", "_time"}
 FILES = sorted(PACKAGE.rglob("*.py"))
 
 

@@ -1,6 +1,7 @@
 """What the readers of numbers and of times share: sorting cells by pattern, and blaming one."""
 
 import unicodedata
+import uuid
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -60,6 +61,19 @@ def composed(cells: Cells) -> Cells:
         return cells
     coded = cells.dictionary_encode()
     distinct = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
+    return pa.array(distinct, pa.string()).take(coded.indices)
+
+
+def plain_key_type(type: pa.DataType) -> pa.DataType:
+    """Arrow cannot sort or group by an extension type. A UUID is text, as in a CSV file."""
+    return pa.string() if type == pa.uuid() else getattr(type, "storage_type", type)
+
+
+def plain_keys(cells: Cells) -> Cells:
+    if cells.type != pa.uuid():
+        return getattr(cells, "storage", cells)
+    coded = cells.storage.dictionary_encode()
+    distinct = [str(uuid.UUID(bytes=raw)) for raw in coded.dictionary.to_pylist()]
     return pa.array(distinct, pa.string()).take(coded.indices)
 
 

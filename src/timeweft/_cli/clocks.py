@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._time.calendar import tzinfo_of
 from .cells import BadCell, Cells, convert, first_of
-from .reading import Reading
+from .reading import SKIP_ADVICE, Reading
 from .sorting import steps_back
 from .stream import BadData, Stream, numbered
 
@@ -29,9 +30,9 @@ def on_the_clock(stream: Stream, reading: Reading) -> Stream:
         if reading.epoch and _is_number(cells.type):
             problem = f"is out of range for --epoch {reading.epoch}. Is that this file's unit?"
             cells = convert(lambda part: _since_epoch(part, reading.epoch), cells, start, problem)
-        return cells if reading.is_axis else _required("time", cells, start)
+        return cells if reading.is_axis else _required("time", SKIP_ADVICE, cells, start)
 
-    named = dict.fromkeys(reading.long[:1], functools.partial(_required, "name"))
+    named = dict.fromkeys(reading.long[:1], functools.partial(_required, "name", ""))
     stream = stream.mapped(dict.fromkeys(reading.times, times) | named)
     passes = functools.cache(functools.partial(_first_passes, stream, reading))
     steps = {name: functools.partial(_zoned, reading, passes, name) for name in reading.times}
@@ -43,10 +44,10 @@ def _is_number(type: pa.DataType) -> bool:
     return str(type).startswith(("int", "uint", "float", "double", "decimal", "large_string"))
 
 
-def _required(what: str, cells: Cells, start: int) -> Cells:
+def _required(what: str, advice: str, cells: Cells, start: int) -> Cells:
     if cells.null_count:
         row = start + pc.index(cells.is_null(), True).as_py()
-        raise BadCell(row, f"the row has no {what}. Give it one, or delete it.")
+        raise BadCell(row, f"the row has no {what}. Give it one, or delete it.{advice}")
     return cells
 
 
@@ -75,15 +76,15 @@ def _zoned(
     zoned = pa.timestamp(times.type.unit, reading.result_zone or reading.zone)
     if times.type.tz is not None:
         return times.cast(zoned)
-    wall = pd.DatetimeIndex(times.to_pandas())
+    wall, zone = pd.DatetimeIndex(times.to_pandas()), tzinfo_of(reading.zone)
     # A day starts even if its midnight is skipped or repeated.
-    local = wall.tz_localize(reading.zone, *(True, "shift_forward") if are_days else ("NaT", "NaT"))
+    local = wall.tz_localize(zone, *(True, "shift_forward") if are_days else ("NaT", "NaT"))
     if local.isna().sum() > times.null_count:
         known = passes(name).reindex(range(start, start + len(wall)))
-        chosen = wall.tz_localize(reading.zone, known.to_numpy(bool, na_value=False), "NaT")
+        chosen = wall.tz_localize(zone, known.to_numpy(bool, na_value=False), "NaT")
         local = local.where(known.isna().to_numpy(), chosen)
     if (lost := pa.array(local.isna() & wall.notna())).true_count:
-        winter = wall[np.asarray(lost)][0].tz_localize(reading.zone, False, "shift_backward")
+        winter = wall[np.asarray(lost)][0].tz_localize(zone, False, "shift_backward")
         raise BadCell(
             first_of(times, lost, start),
             f"is skipped by the clocks of {reading.zone}, or repeated where the order of the rows "
@@ -99,9 +100,11 @@ def _first_passes(stream: Stream, reading: Reading, time: str) -> pd.Series:
     It does if the file, or else each group, is in order but for one step back in that hour.
     """
 
+    zone = tzinfo_of(reading.zone)
+
     def repeated(rows: pd.DataFrame, hours: int = 0) -> pd.DataFrame:
         rows = rows.assign(**{time: rows[time] + hours * HOUR})
-        return rows[rows[time].dt.tz_localize(reading.zone, "NaT", "shift_forward").isna()]
+        return rows[rows[time].dt.tz_localize(zone, "NaT", "shift_forward").isna()]
 
     found, parts, beside = pd.Series(dtype=bool), [], list[pd.DataFrame]()
     if time != reading.time:  # when samples became known, which may be in any order

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Cells, bytes_of, composed
+from .cells import NULLS, Cells, bytes_of, composed, plain_key_type, plain_keys
 from .parquet import ParquetTable, is_parquet
 from .reading import Reading, find_column, find_columns, no_column, pick_columns
 from .stamps import DATE, TIME_OF_DAY, Stamps
-from .stream import BadData, Batch, Stream
+from .stream import BadData, Batch, Stream, numbered
 from .text import TextTable
-from .values import Keys, Values
+from .values import NUMBER, Keys, Values
 from .workspace import Workspace
 
 OTHER_FORMATS = {"a spreadsheet": "xls[xmb]|ods|numbers", "JSON": "(nd)?jsonl?"}
@@ -39,6 +40,7 @@ class InputFile:
         self.offset = re.findall(r"(?:GMT|UTC) ?([+-]\d\d?(?::\d\d)?)\b", heading)
         names = [n for n, place in self._positions.items() if place != self.date or n in reading.by]
         types = {name: table.types[self._positions[name]] for name in names}
+        types |= {name: plain_key_type(types[name]) for name in reading.keys}
         kept = find_columns(names, [*reading.text, *reading.long])
         self._texts = {name for name in reading.by if find_columns([name], reading.text)}
         formatted = reading.time_format and not reading.epoch
@@ -47,6 +49,8 @@ class InputFile:
             [*self._texts, *[reading.time] * (self.date is not None)], pa.string()
         )
         self.stream = Stream(path, pa.schema(types), table.rows, self._read, table.row_number)
+        if reading.skip_untimed:
+            self.stream = _without_untimed(self.stream, reading)
         self.columns: dict[str, Values] = {}
         for place, name in enumerate(names):
             if name in reading.keys and (type := table.types[self._positions[name]]).num_fields:
@@ -139,7 +143,37 @@ class InputFile:
 
     def _tidied(self, name: str, cells: Cells) -> Cells:
         reading = self.reading
+        cells = plain_keys(cells) if name in reading.keys else cells
         cells = cells.cast(pa.string()) if name in self._texts else cells
         is_parsed = name in (*reading.times, *reading.long[1:]) and cells.type == pa.string()
         cells = pc.utf8_trim_whitespace(cells) if is_parsed and not self.is_text else cells
         return composed(cells) if name in reading.keys else cells
+
+
+def _without_untimed(stream: Stream, reading: Reading) -> Stream:
+    """Leave out the rows without a time, before their other cells have any say in the types."""
+    time = reading.time
+    markers = pa.array([*NULLS, *(word for word in reading.null if not NUMBER.fullmatch(word))])
+
+    def has_time(batch: Batch) -> Cells:
+        times = batch[time]
+        untimed = times.is_null(nan_is_null=True)
+        if times.type == pa.string():
+            untimed = pc.or_(untimed, pc.is_in(times, markers))
+        return pc.invert(untimed)
+
+    def read(names: list[str]) -> Iterator[Batch]:
+        for batch in stream.read(list(dict.fromkeys([*names, time]))):
+            yield batch.filter(has_time(batch)).select(names)
+
+    def row_number(row: int) -> int:
+        for start, batch in numbered(stream.read([time])):
+            timed = np.flatnonzero(has_time(batch))
+            if row < len(timed):
+                return stream.row_number(start + int(timed[row]))
+            row -= len(timed)
+        raise IndexError(row)
+
+    # Text has no count of its rows until it has been parsed.
+    rows = sum(map(len, read([time]))) if stream.rows else 0
+    return Stream(stream.label, stream.schema, rows, read, row_number)

@@ -10,12 +10,14 @@ import click
 import pandas as pd
 import pyarrow as pa
 
-from .._rules.rule import DIRECTIONS, METHODS, REVISIONS
+from .._rules.rule import DIRECTIONS, KNOWN_BY, METHODS, REVISIONS
+from .._time.calendar import tzinfo_of
 from .clocks import PER_SECOND
 from .header import SPACES
 from .values import MARKS
 
 LISTS = ("method", "lookback", "offset")
+LAST_HEADER_LINE = 100_000
 
 
 def _separator(text: str) -> str:
@@ -29,13 +31,19 @@ def _encoding(name: str) -> str:
 
 
 def _zone(name: str) -> str:
-    return name * bool(pd.Timestamp(pa.scalar(0, pa.timestamp("s", name)).as_py()))
+    tzinfo_of(name)
+    pa.scalar(0, pa.timestamp("s", name)).as_py()  # Arrow must know it too.
+    return name
 
 
 def _time_format(format: str) -> str:
     pd.to_datetime(["?"], format=format, errors="coerce")
     # pandas would take "mixed" as leave to guess, and ignore AM and PM beside %H.
     return format * ("%" in format and ("%I" in format) == ("%p" in format))
+
+
+def _line_number(text: str) -> str:
+    return text if text.isdecimal() and 0 < int(text) <= LAST_HEADER_LINE else ""
 
 
 def _one_of(choices: Iterable[str]) -> tuple[Callable[[str], str], str]:
@@ -49,6 +57,7 @@ _CHECKS = {
     "date_order": _one_of(["day", "month"]),
     "time_format": (_time_format, "a format such as '%d.%m.%y %H:%M' or '%m/%d/%y %I:%M %p'"),
     "decimal": _one_of(MARKS),
+    "header_line": (_line_number, f"a line number from 1 to {LAST_HEADER_LINE:,}"),
     "separator": (_separator, "one ASCII character, 'tab' or 'space'"),
     "encoding": (_encoding, "an encoding such as cp1252 or utf-16"),
 }
@@ -80,10 +89,12 @@ def _flag(usage: str, help: str, choices: Iterable[str] = (), **settings: Any) -
 _INPUT = click.Path(exists=True)
 READING = {
     "--on  COLUMN": "The time column; 'time' by default. Repeat it if files differ.",
+    "--by  COLUMN": "Match only within groups of this column. Repeatable.",
     "--known-at  COLUMN": "A time column that says when each sample became known.",
     "--date  COLUMN": "The dates that go with times of day; 'date' by default.",
     "--column  COLUMN": "Keep only this value column, or name of --long. Repeatable.",
     "--names  A,B": "The column names of a file without a header.",
+    "--header-line  N": "The line of the header, from 1, if another table stands above it.",
     "--zone  ZONE": "The zone of times that have no offset, and of the result.",
     "--epoch  UNIT": "Read numbers as datetimes: s, ms, us or ns since 1970 UTC, or spreadsheet.",
     "--date-order  ORDER": "Which is first in 01/02/2024: day or month.",
@@ -101,20 +112,28 @@ COMMON = [
     _flag("--start  TIME", "The grid's first time: 2024-01-31T08:00, or a number."),
     _flag("--end  TIME", "The grid's last time."),
     _flag("--union", "A row for every distinct time."),
-    _flag("--by  COLUMN", "Match only within groups of this column. Repeatable.", multiple=True),
     _flag("--shared  FILE", "A file for every group of --by.", multiple=True, type=_INPUT),
     _flag("--long  NAME VALUE", "Split (time, NAME, VALUE) rows into series.", nargs=2),
     _flag("--direction", "Where to look for a sample; backward by default.", DIRECTIONS),
     _flag("--tolerance  DURATION", "The farthest that a match may be."),
-    _flag("--no-exact-matches", "Leave out samples at exactly a row's time."),
+    _flag(
+        "--exact-matches/--no-exact-matches",
+        "Whether a sample at exactly a row's time counts. By default it does, except in a bin.",
+        default=None,
+    ),
     _flag("--method", "Take one sample (the default), interpolate, or aggregate.", METHODS),
-    _flag("--lookback  DURATION", "The length of an aggregate's window; --every by default."),
+    _flag(
+        "--lookback  DURATION",
+        "The length of an aggregate's window; without it, --every gives bins.",
+    ),
     _flag("--offset  DURATION", "Added to each row's time: -1h gives the value an hour before."),
+    _flag("--known-by", "Whether a positive --offset also moves what is known.", KNOWN_BY),
     _flag("--revisions", "What a second sample with the same time does to the first.", REVISIONS),
     _flag("--wrap  LOW HIGH", "The values are angles on this range.", nargs=2, type=float),
     _flag("--delay  DURATION", "How long after its time a sample becomes known."),
     _flag("--time-unit", "What numeric times count, for durations like 5ms.", PER_SECOND),
     _flag("--skipna", "Pass over missing values."),
+    _flag("--skip-untimed", "Leave out the rows of a series that have no time."),
     _flag("--sort", "Sort unsorted files, instead of refusing them."),
     *(_flag(use.replace("  ", "  [FILE=]"), help, multiple=True) for use, help in READING.items()),
     _flag("--verbatim", "Write text as it is, even if a spreadsheet would run it as a formula."),

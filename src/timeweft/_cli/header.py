@@ -50,7 +50,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
     """A stray quote, as in a title, spoils no more than its own line."""
     line = number = 0
     while line < len(lines):
-        reader = split(islice(lines, line, None), separator, strict=True)
+        reader = split(map(lines.__getitem__, range(line, len(lines))), separator, strict=True)
         try:
             cells, count = next(reader), reader.line_num
         except csv.Error:
@@ -69,7 +69,9 @@ class Header:
         self._lines, self._reading, self._nulls = lines, reading, {*NULLS, *reading.null}
         if not any(map(str.strip, lines)):
             raise BadData(f"{reading.path} is empty. It needs at least a header.")
-        find = self._given if reading.names else self._found
+        find = (
+            self._given if reading.names else self._at_line if reading.header_line else self._found
+        )
         header = find([reading.separator] if reading.separator else SEPARATORS)
         if not (header or reading.separator):
             header = find([SPACES])
@@ -86,7 +88,9 @@ class Header:
         words = {cell for row in heads for cell in row.cells if not LIKE_A_TIME.match(cell)}
         self.words = words - self._nulls  # of the names and units
         self.first_line = rows[begin].line if begin < len(rows) else len(lines)
-        first = next((row for row in rows[begin:] if any(row.cells)), header)
+        filled = [row for row in rows[begin:] if any(row.cells)]
+        timed = [row for row in filled if reading.skip_untimed and row.is_data(self.time)]
+        first = next(iter(timed or filled), header)
         self._refuse_rivals(header, first)
         # Either of the two rows may end in a separator that the other lacks.
         names, width = header.cells, len(first.cells)
@@ -120,6 +124,13 @@ class Header:
                 if header is None or not detail or header.line == row.line:
                     header, place, is_detail = row, found, detail
         return header if header and self._may_separate(header, header) else None
+
+    def _at_line(self, separators: Sequence[str]) -> Row | None:
+        """The widest reading of the row of --header-line that names the time column."""
+        number = int(self._reading.header_line or 0)
+        readings = (islice(_rows(self._lines, one), number - 1, number) for one in separators)
+        rows = [row for rows in readings for row in rows if self._place(row.cells) is not None]
+        return max(rows, key=lambda row: (len(row.cells), row.separator == ";"), default=None)
 
     def _may_separate(self, header: Row, first: Row) -> bool:
         """Spaces also occur within names and times, so they separate only if nothing else does."""
@@ -187,7 +198,10 @@ class Header:
         flag, problem = reading.flag, f"has no column {' or '.join(map(repr, reading.on))}"
         unnamed = start.removeprefix('""').startswith(tuple(SEPARATORS))
         advice = f"Name the time column with --on{' column1' * unnamed}"
-        if reading.names:
+        if reading.header_line:
+            start = "".join(self._lines[int(reading.header_line) - 1 :][:1]).strip()
+            problem += f" in line {reading.header_line}"
+        elif reading.names:
             problem, advice = "has no first row of data that fits --names", "Name every column"
         elif start.startswith(("{", "[{")) or start == "[":
             return BadData(f"{reading.path} is JSON. Save it as CSV or Parquet.")

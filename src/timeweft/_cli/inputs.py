@@ -18,7 +18,7 @@ from .clocks import check_one_clock, on_the_clock
 from .files import InputFile
 from .reading import Reading, find_columns, pick_values
 from .stream import ORIGIN, BadData, Stream, joined
-from .values import Keys, Marks, Values
+from .values import Keys, Marks, Values, two_spellings
 from .workspace import Extent, Workspace
 
 
@@ -136,7 +136,15 @@ def _agree_on_key(name: str, inputs: list[Input]) -> None:
         if keys and one.stream.schema.field(name).type == pa.float32():
             as_written = {name: lambda cells, _: cells.cast(pa.string()).cast(pa.float64())}
             one.stream = one.stream.mapped(as_written)
-    if stored[0] != pa.string() if stored else whole:
+    if stored and stored[0] != pa.string():
+        if spellings := two_spellings(set[str]().union(*(key.numerals for key in keys.values()))):
+            raise BadData(
+                f"the key {name!r} is written both {spellings[0]!r} and {spellings[1]!r}, which "
+                "would be one group beside Parquet's numbers. Write them alike or, if they are two "
+                f"groups, pass --text {name}."
+            )
+        return
+    if whole and not stored:
         return
     for one in inputs:
         if not one.file.is_text and one.stream.schema.field(name).type == pa.string():

@@ -15,6 +15,7 @@ from .request import Request
 from .sorting import sort, steps_back, unsort
 from .stream import BadData, Batch, Cursor, Stream, ahead, joined, numbered
 from .workspace import Workspace
+from .zones import check_days_are_known, check_no_hour_repeats
 
 
 class Job:
@@ -30,10 +31,12 @@ class Job:
         request, space = self._request, self._space
         stems = dict(zip(request.readings, request.names))
         for one in open_inputs(request.readings, request.compares, space):
+            check_no_hour_repeats(one)
             name = stems.get(one.reading, "")
             name = f"{name}_" * (len(stems) > 1) + one.name if one.name else name
             if self.inputs.setdefault(AT if one.reading.is_axis else SeriesName(name), one) != one:
                 raise BadData(f"two series would be named {name!r}. Rename a file.")
+        check_days_are_known(list(self.inputs.values()), request)
         self._series = {str(k.key): v for k, v in self.inputs.items() if isinstance(k, SeriesName)}
 
     def _groups(self, wanted: bool) -> Groups | None:
@@ -73,11 +76,12 @@ class Job:
 
     def _check_groups(self, label: Any, one: Input) -> None:
         """Have the library refuse a step back in time within a group."""
-        one.stream = sort(one.stream.select([*self._by, self._time]), self._by, self._space)
+        by = one.reading.by
+        one.stream = sort(one.stream.select([*by, self._time]), by, self._space)
         last = one.stream.schema.empty_table()
         for start, table in numbered(joined(one.stream)):
             rows, one.first_row = pa.concat_tables([last, table]), start - len(last)
-            align({label.key: rows}, "union", on=self._time, by=self._by)
+            align({label.key: rows}, "union", on=self._time, by=by)
             last = table[-1:]
 
     def aligned(self) -> tuple[pa.Schema, Iterable[Batch]]:
@@ -127,7 +131,9 @@ class Job:
     def _sources(self, read: Callable[[str], Any]) -> dict[str, Any]:
         sources = {}
         for name, one in self._series.items():
-            own: dict[str, Any] = {"by": None} if self._by and not one.reading.by else {}
+            own: dict[str, Any] = (
+                {} if list(one.reading.by) == (self._by or []) else {"by": one.reading.by}
+            )
             own |= {"known_at": one.reading.known_at} if one.reading.known_at else {}
             sources[name] = Source(read(name), **own) if own else read(name)
         return sources

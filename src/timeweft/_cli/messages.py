@@ -9,7 +9,7 @@ from .inputs import Input
 
 _ADVICE = {
     "sort": "Sort it, or pass --sort.",
-    "axis": "Pass --at, --every or --union.",
+    "axis": "Pass --at, --every or --union. For a file's own rows, name it with --at as well.",
     "columns": "Pick other columns with --column.",
     "zone": "Name the naive times' zone with --zone FILE=ZONE.",
     "convert": "If the numbers count from 1970, give their unit with --epoch FILE=UNIT.",
@@ -31,7 +31,9 @@ def worded(error: AlignError, inputs: Mapping[object, Input]) -> str:
         elif isinstance(piece, Row) and subject:
             piece = Row(subject.stream.row_number(subject.first_row + piece.number))
         elif isinstance(piece, Option):
-            flag = f"--{piece.name.replace('allow_', 'no_').replace('_', '-')}"
+            if piece.name == "allow_exact_matches":
+                piece = Option("no_exact_matches")
+            flag = f"--{piece.name.replace('_', '-')}"
             values = piece.value if isinstance(piece.value, list) else [piece.value]
             piece = " ".join(flag if value is ... else f"{flag} {value!r}" for value in values)
         elif isinstance(piece, Advice):

@@ -1,23 +1,29 @@
 """Writing a result, so that a file is either whole or as it was."""
 
 import csv
+import errno
 import io
 import os
 import re
+import secrets
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
+from .._time.calendar import utc_offsets
+from .._time.scales import whole_seconds
+from .._time.units import NANOSECONDS
 from .cells import Cells, matching
 from .clocks import PER_SECOND
 from .parquet import SUFFIXES
@@ -31,7 +37,8 @@ TEXT_SUFFIXES = {
 }
 TABLE_SUFFIXES, ROW_GROUP_BYTES = (*SUFFIXES, *TEXT_SUFFIXES), 16 << 20
 _FORMULA, _HARMLESS = r"\s*[-+=@](?s:.*)", r"[-+]?([\d.,]+(e[-+]?\d+)?)?"
-_PRINTS_OFFSETS = int(pa.__version__.partition(".")[0]) >= 22
+# Windows reports a closed pipe as an invalid argument.
+CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 @contextmanager
@@ -40,13 +47,18 @@ def replacing(path: str) -> Iterator[str]:
     target = os.path.realpath(path)
     if os.path.exists(target) and not os.access(target, os.W_OK):  # a rename would not ask
         raise BadData(f"{path} is read-only. Write to another file.")
+    # It lies beside the target, since a temporary folder would pass on its owner-only access.
+    suffix = "." + ".".join(os.path.basename(path).split(".")[1:][-2:])[-20:]
+    draft = Path(target).with_name(f".timeweft-{secrets.token_hex(8)}{suffix}")
     try:
-        with tempfile.TemporaryDirectory(prefix=".timeweft-", dir=os.path.dirname(target)) as near:
-            draft = os.path.join(near, os.path.basename(path))
-            yield draft
+        try:
+            draft.touch()
             if os.path.exists(target):
                 shutil.copymode(target, draft)
+            yield str(draft)
             os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise BadData(f"{path} cannot be written: {error.strerror or error}.") from None
 
@@ -72,7 +84,7 @@ def print_out(texts: Iterable[bytes]) -> None:
             sys.stdout.buffer.write(text)
         sys.stdout.buffer.flush()
     except OSError as error:
-        if not isinstance(error, BrokenPipeError):
+        if error.errno not in CLOSED_PIPE:
             raise BadData(f"the output cannot be written: {error.strerror}.") from None
 
 
@@ -115,11 +127,22 @@ def _printable(cells: Cells, verbatim: bool) -> Cells:
     if pa.types.is_duration(type):  # Arrow would print a count of some unit, without the unit
         ticks = cells.view(pa.int64()).cast(pa.float64(), safe=False)
         return pc.divide(ticks, PER_SECOND[type.unit])
-    offset = re.fullmatch(r"([+-]\d\d):?(\d\d)", getattr(type, "tz", None) or "")
-    if offset and not _PRINTS_OFFSETS:
-        wall = pa.array(cells.to_pandas().dt.tz_localize(None), pa.timestamp(type.unit))
-        return pc.binary_join_element_wise(wall.cast(pa.string()), offset[1] + offset[2], "")
-    return cells
+    return _with_offsets(cells) if getattr(type, "tz", None) else cells
+
+
+def _with_offsets(times: Cells) -> Cells:
+    """Zoned times as text. Arrow's own has no summer time after 2037."""
+    type, tick = times.type, NANOSECONDS[times.type.unit]
+    if type.tz == "UTC":
+        return times
+    seconds = whole_seconds(times.view(pa.int64()).fill_null(0).to_numpy(), tick)
+    # An offset is printed in whole minutes, so that is what the wall clock must have.
+    minutes = np.fix(utc_offsets(seconds, type.tz) / 60).astype(np.int64)
+    wall = pc.add(times.view(pa.int64()), minutes * (60 * PER_SECOND[type.unit]))
+    distinct, places = np.unique(minutes, return_inverse=True)
+    offsets = [f"{'-' if n < 0 else '+'}{abs(n) // 60:02}{abs(n) % 60:02}" for n in distinct]
+    clock = wall.view(pa.timestamp(type.unit)).cast(pa.string())
+    return pc.binary_join_element_wise(clock, pa.array(offsets, pa.string()).take(places), "")
 
 
 def laid_out(report: pd.DataFrame, widths: Mapping[str, int]) -> str:

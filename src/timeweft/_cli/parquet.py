@@ -11,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from .._tables.arrow import without_views
 from .._time.units import arange
 from .cells import Cells
 from .reading import Reading, find_column
 from .stream import BadData, Batch, batch_rows, numbered
 
 SUFFIXES = (".parquet", ".parq", ".pq")
-_PANDAS_INDEX, _NULL_KEY = "__index_level_0__", "__HIVE_DEFAULT_PARTITION__"
+_UNNAMED_INDEX, _NULL_KEY = re.compile(r"__index_level_\d+__"), "__HIVE_DEFAULT_PARTITION__"
 
 
 def is_parquet(path: str) -> bool:
@@ -86,9 +87,11 @@ class ParquetTable:
         timeless = find_column([name for name, _ in fields], reading.on) is None
         periods = set[str]().union(*(part.periods for part in parts))
         timed = {name for name, type in fields if pa.types.is_temporal(type)} | periods
-        self._fields = [f for f in fields if f[0] != _PANDAS_INDEX or (timeless and f[0] in timed)]
+        levels = [name for name, _ in fields if _UNNAMED_INDEX.fullmatch(name)]
+        time_level = next((name for name in levels if timeless and name in timed), None)
+        self._fields = [f for f in fields if f[0] not in levels or f[0] == time_level]
         self.periods = {place for place, f in enumerate(self._fields) if f[0] in periods}
-        self.names = [reading.on[0] if name == _PANDAS_INDEX else name for name, _ in self._fields]
+        self.names = [reading.on[0] if name == time_level else name for name, _ in self._fields]
         self.types = [type for _, type in self._fields]
         self._crowding = 1 + file_count // 20  # a batch of every file is held at once
         self.first = [""] * len(self.names)  # of the columns that could be dates or times of day
@@ -132,4 +135,4 @@ def _plain(type: pa.DataType, is_int96: bool) -> pa.DataType:
     if is_int96:
         return pa.timestamp(type.unit, type.tz or "UTC")
     type = type.value_type if pa.types.is_dictionary(type) else type
-    return pa.string() if type in (pa.large_string(), pa.string_view()) else type
+    return pa.string() if type in (pa.large_string(), pa.string_view()) else without_views(type)

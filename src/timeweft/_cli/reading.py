@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from .stream import BadData
 
+SKIP_ADVICE = " To leave out all rows without a time, pass --skip-untimed."
 _FOLDS: list[Callable[[str], str]] = [
     str,
     str.casefold,
@@ -21,15 +22,18 @@ class Reading:
     is_axis: bool  # the file of --at
     time: str  # the time column's name in the result
     result_zone: str | None
-    sort: bool
-    by: tuple[str, ...]  # none for a file of --shared
+    sort: bool  # Whether its rows are sorted, as those of a folder always are.
+    sort_asked: bool
+    skip_untimed: bool
     long: tuple[str, ...]  # its NAME and VALUE, or nothing
     # The rest are the flags that take FILE=VALUE.
     on: tuple[str, ...]
+    by: tuple[str, ...]  # None for a file of --shared, and every file's keys for the axis.
     known_at: str | None
     date: str | None
     column: tuple[str, ...]
     names: str | None
+    header_line: str | None
     text: tuple[str, ...]
     null: tuple[str, ...]
     separator: str | None

@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 from click import UsageError, format_filename
 
-from .. import AlignError, Grid, align, grid
+from .. import AlignError, Grid, Source, align, grid
 from .._time.durations import read_duration
 from .clocks import PER_SECOND
 from .flags import LISTS, READING, checked
@@ -32,8 +32,9 @@ class Request:
         self.quiet, self.verbatim, self.threads = map(flags.pop, ("quiet", "verbatim", "threads"))
         self.names = _series_names(files)
         _check_files([*files, *filter(None, [at_file])], outputs)
-        self.readings = _readings(files, at_file, flags)
-        unit, exact = flags.pop("time_unit"), not flags.pop("no_exact_matches")
+        is_generated = flags["every"] is not None or flags["union"]
+        self.readings = _readings(files, at_file, is_generated, flags)
+        unit, exact = flags.pop("time_unit"), flags.pop("exact_matches")
         if unit and any(reading.epoch for reading in self.readings):
             raise UsageError("--epoch makes the times datetimes, so leave out --time-unit.")
         first, self.compares = self.readings[0], bool({"min", "max"} & set(flags["method"]))
@@ -48,12 +49,17 @@ class Request:
             options |= {"allow_exact_matches": exact, "threads": self.threads}
             none = pa.table({"time": pa.nulls(0), **dict.fromkeys("wxyz", pa.nulls(0, "float"))})
             at = Grid(self.at.every, ((None, None),)) if isinstance(self.at, Grid) else none
-            series = {"the first file": none, "the files": none}
+            probe: Any = none
+            if any(reading.known_at for reading in self.readings):
+                probe = Source(none.append_column("known", pa.nulls(0)), known_at="known")
+            series = {"the first file": none, "the files": probe}
             align(series, at if self.at or at_file else None, **options)
         except AlignError as error:
             raise UsageError(worded(error, {})) from None
-        by = list(max(reading.by for reading in self.readings))
-        self.options: dict[str, Any] = options | {"on": first.time, "by": by or None}
+        # Where the files have different keys, each gets its own on a Source.
+        keys = {reading.by for reading in self.readings if reading.by}
+        by = list(keys.pop()) if len(keys) == 1 else None
+        self.options: dict[str, Any] = options | {"on": first.time, "by": by}
 
     def _axis(self, file: Any, every: Any, start: Any, end: Any, union: bool) -> Grid | str | None:
         chosen, first = (file is not None) + (every is not None) + union, self.readings[0]
@@ -61,8 +67,6 @@ class Request:
             raise UsageError("Pass only one of --at, --every and --union.")
         if first.long and not chosen:
             raise UsageError("--long needs an axis: --at, --every or --union.")
-        if any(reading.by for reading in self.readings) and not (first.by or chosen):
-            raise UsageError("The first file is the axis, so it cannot be --shared.")
         if every is not None:
             return grid(every, _bound("--start", start), _bound("--end", end))
         if start is not None or end is not None:
@@ -70,16 +74,13 @@ class Request:
         return "union" if union else None
 
 
-def _readings(files: Sequence[str], at: str | None, flags: dict[str, Any]) -> list[Reading]:
-    """Takes the flags that say how files are read."""
-    by, long, sort = flags.pop("by"), flags.pop("long") or (), flags.pop("sort")
+def _readings(
+    files: Sequence[str], at: str | None, is_generated: bool, flags: dict[str, Any]
+) -> list[Reading]:
+    """Takes the flags that say how files are read. `is_generated` is for a grid or union."""
+    long, sort, skip_untimed = flags.pop("long") or (), flags.pop("sort"), flags.pop("skip_untimed")
     paths = [*files, *filter(None, [at])]
     places = list(map(os.path.realpath, paths))
-    shared = set(map(os.path.realpath, flags.pop("shared")))
-    if not shared <= set(places[: len(files)]):
-        raise UsageError("A file of --shared is not among the files to align. List it there too.")
-    if shared and (not by or shared >= set(places[: len(files)])):
-        raise UsageError("--shared needs --by, and another file that has the groups.")
     given: dict[str, dict[str, list[str]]] = {}  # by flag and by file, with "" for every file
     for name in (usage.split()[0][2:].replace("-", "_") for usage in READING):
         given[name] = {place: [] for place in ("", *places)}
@@ -89,6 +90,8 @@ def _readings(files: Sequence[str], at: str | None, flags: dict[str, Any]) -> li
             place, start = next((cut for cut in cuts if cut[0] in places), ("", 0))
             given[name][place].append(checked(name, text[start:]))
     time = [*given["on"][""], *given["on"][places[0]], "time"][0]
+    axis = len(files) if at else None if is_generated else 0
+    keys_of = _keys(places, len(files), axis, given["by"], flags.pop("shared"))
     readings = []
     for number, (path, place) in enumerate(zip(paths, places)):
         is_axis = number == len(files)
@@ -97,13 +100,38 @@ def _readings(files: Sequence[str], at: str | None, flags: dict[str, Any]) -> li
         own["on"] = tuple(given["on"][place] or given["on"][""] or ["time"])
         own["column"] = tuple(given["column"][place] or given["column"][""]) * (not is_axis)
         own["known_at"] = None if is_axis else own["known_at"]
-        own |= {"by": by * (is_axis or place not in shared), "long": long * (not is_axis)}
-        own |= {"result_zone": [None, *given["zone"][""]][-1]}
-        readings.append(Reading(path, is_axis, time, sort=sort or os.path.isdir(path), **own))
-        keys = [name.casefold() for name in (*readings[-1].times, *by, *long)]
+        own |= {"by": keys_of[number], "long": long * (not is_axis)}
+        own |= {"result_zone": [None, *given["zone"][""]][-1], "sort_asked": sort}
+        own |= {"sort": sort or os.path.isdir(path), "skip_untimed": skip_untimed and not is_axis}
+        readings.append(Reading(path, is_axis, time, **own))
+        if own["names"] and own["header_line"]:
+            raise UsageError(f"{path} cannot have both --names and --header-line. Pass one.")
+        keys = [name.casefold() for name in (*readings[-1].times, *keys_of[number], *long)]
         if len(set(keys)) < len(keys):
             raise UsageError("--on, --known-at, --by and --long must all name different columns.")
     return readings
+
+
+def _keys(
+    places: list[str], series: int, axis: int | None, by: dict[str, list[str]], shared: list[str]
+) -> list[tuple[str, ...]]:
+    """Each file's `by` columns. So many of the `places` are series, and one may be the `axis`."""
+    shared = list(map(os.path.realpath, shared))
+    if not set(shared) <= set(places[:series]):
+        raise UsageError("A file of --shared is not among the files to align. List it there too.")
+    keys = [() if place in shared else tuple(by[place] or by[""]) for place in places[:series]]
+    if shared and not any(keys):
+        raise UsageError("--shared needs --by, and another file that has the groups.")
+    if axis is None:
+        if len(set(filter(None, keys))) > 1:
+            raise UsageError("With --every or --union, all files with groups need the same --by.")
+        return keys
+    if axis == 0 and places[0] in shared:
+        raise UsageError("The first file is the axis, so it cannot be --shared.")
+    of_axis = tuple(dict.fromkeys(name for key in keys for name in key))
+    if not set(by[places[axis]]) <= set(of_axis):
+        raise UsageError("The axis has the keys of the other files, so give --by for those.")
+    return [of_axis, *keys[1:]] if axis == 0 else [*keys, of_axis]
 
 
 def _number(text: str | None) -> int | float | None:

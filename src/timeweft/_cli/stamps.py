@@ -56,11 +56,18 @@ class Stamps(Values):
         self._numeric: bool | None = False if reading.time_format else None
         self._spellings: dict[Spelling, Cell] = {}
         self._order = reading.date_order
+        self._offsets: set[str] = set()  # Those that a way of parsing took without being told.
         self._in_doubt: Cell | None = None  # the first date with the year last
 
     @property
     def plan(self) -> Hashable:
         return super().plan, self._order == "month"
+
+    @property
+    def offsets(self) -> set[str]:
+        """Those that its times were written with."""
+        spelt = {spelling.offset for spelling in self._spellings if spelling.offset}
+        return spelt - {"UTC"} | self._offsets
 
     def read(self, cells: Cells, start: int) -> Cells:
         cells = without(cells, self._nulls)
@@ -94,6 +101,8 @@ class Stamps(Values):
                 self._order = order  # which the spellings so far have only guessed
                 known = self._spellings.items()
                 self._spellings = {self._spelling_of(c.text) or old: c for old, c in known}
+        if getattr(self._type, "tz", None) == "UTC" and len(self.offsets) < 2:
+            self._note_offsets(cells)
         # Arrow parses ISO 8601 soonest, but would not tell of another offset.
         zone, given = getattr(self._type, "tz", None), self._reading.time_format
         same = zone in (None, "UTC") or not pc.ends_with(cells, zone).false_count
@@ -108,6 +117,11 @@ class Stamps(Values):
             left = blanked(left, times.is_valid())
         self._learn(first_of(left, left.is_valid(), start))
         return self._datetimes(cells, start)
+
+    def _note_offsets(self, cells: Cells) -> None:
+        for ending in pc.utf8_slice_codeunits(cells, -6).unique().drop_null().to_pylist():
+            if offset := re.search(r"([+-]\d\d):?(\d\d)?$", ending):
+                self._offsets.add(f"{offset[1]}:{offset[2] or '00'}")
 
     def _may_wrap(self, cells: Cells) -> bool:
         """pyarrow 21 would read the year 9999 in nanoseconds as 1815."""

@@ -19,7 +19,7 @@ import pyarrow.csv as arrow_csv
 from .._time.units import arange
 from .cells import Cells, bytes_of, first_of, without
 from .header import COMMENT, OPEN_QUOTE, SPACES, Header, split, tidy
-from .reading import Reading
+from .reading import SKIP_ADVICE, Reading, find_column
 from .stream import BadData, Batch, batch_rows, joined
 from .workspace import Workspace
 
@@ -34,15 +34,16 @@ class TextTable:
 
     def __init__(self, reading: Reading, space: Workspace) -> None:
         self._path, self._encoding = reading.path, reading.encoding or "utf-8-sig"
-        self._space = space
+        self._reading, self._space = reading, space
         with io.TextIOWrapper(self._open()[1], self._encoding) as text:
-            top = list(islice(text, HEADER_WITHIN))
+            lines = HEADER_WITHIN + int(reading.header_line or 0)
+            top = list(islice(text, lines))
         csv.field_size_limit(1 << 30)
         self._header = header = Header(top, reading)
         self.names, self.first, self.separator = header.names, header.first, header.separator
         self.types, self.unnamed = [pa.string()] * len(self.names), header.unnamed
         self.from_text = set(self.names)
-        self._has_rows = header.first_line < len(top) or len(top) == HEADER_WITHIN
+        self._has_rows = header.first_line < len(top) or len(top) == lines
         # Arrow cannot take a run of spaces as one, nor a quote that follows a space.
         spaced_quote = re.compile(f'{re.escape(self.separator)} +"')
         self._is_padded = self.separator == SPACES or any(map(spaced_quote.search, top))
@@ -118,14 +119,24 @@ class TextTable:
         """Whether a row of another width holds no data. `number` counts from the data's start."""
         number += len(self._header.above)
         row = _BETWEEN.join(map(tidy, cells)).rstrip(_BETWEEN)
-        if row in self._idle or re.match(COMMENT, row):
+        time = "".join(map(tidy, cells[self._header.time : self._header.time + 1]))
+        # A short row may be one that was cut off, unless it goes on past its empty time.
+        is_untimed = self._reading.skip_untimed and not time and len(cells) > self._header.time + 1
+        if row in self._idle or re.match(COMMENT, row) or is_untimed:
             self._skipped.append(number)
             return True
+        advice = "" if time else SKIP_ADVICE
+        if find_column(list(map(tidy, cells)), self._reading.on) is not None:
+            advice = f" {self._header_advice(number)}"
         self._ragged = BadData(
             f"{self._path}, row {number}: {self.separator[0].join(cells)[:100]!r} does not have "
-            f"the header's {len(self.names)} cells. Correct or delete the row."
+            f"the header's {len(self.names)} cells. Correct or delete the row.{advice}"
         )
         return False
+
+    def _header_advice(self, number: int) -> str:
+        flag = self._reading.flag("header-line", str(number))
+        return f"If it is the header of the data, and the rows above are not wanted, pass {flag}."
 
     def _without_idle_rows(self, columns: tuple[Cells, ...], start: int) -> tuple[Cells, ...]:
         """Without empty rows, comments, and repeats of the rows above the data."""
@@ -145,9 +156,10 @@ class TextTable:
     def _refuse_other_header(self, times: Cells, start: int) -> None:
         words = pa.array(self._header.words, pa.string())
         if len(words) and (others := without(times, words)) is not times:
+            number = self.row_number(first_of(times, others.is_null(), start).row)
             raise BadData(
-                f"{self._path}, row {self.row_number(first_of(times, others.is_null(), start).row)}"
-                ": the header comes again, with other names or units. Split the file there."
+                f"{self._path}, row {number}: the header comes again, with other names or units. "
+                f"Split the file there. {self._header_advice(number)}"
             )
 
     @cached_property

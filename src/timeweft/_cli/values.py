@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
@@ -178,6 +178,8 @@ class Values:
                 raise BadCell(cell, f"is not a number with a decimal {mark}. Correct the cell.")
         # Where commas are likely, another column's 1.2 may be a version and its 31.01 a day.
         doubted = marks.commas_likely and marks.proven == {"point"} and "comma?" in examples
+        # A program that writes decimal commas may still copy 52.123 from a sensor.
+        doubted |= marks.proven == {"comma"} and "point?" in examples
         if mark is None and len(marks.proven) == 1 and not doubted:
             [mark] = marks.proven
         for kind in ["comma?", *["point?"] * (marks.commas_likely or "comma" in marks.proven)]:
@@ -185,6 +187,15 @@ class Values:
                 choice = self._reading.flag("decimal", *MARKS)
                 raise BadCell(examples[kind], f"could have decimals or thousands. Pass {choice}.")
         return mark or "point"
+
+
+def two_spellings(numerals: Iterable[str]) -> tuple[str, str] | None:
+    """Two of these that are one number, if any are."""
+    first: dict[Decimal, str] = {}
+    for text in sorted(numerals):
+        if (other := first.setdefault(_exactly(text), text)) != text:
+            return other, text
+    return None
 
 
 def _exactly(number: str) -> Decimal:
@@ -216,6 +227,11 @@ class Keys(Values):
 
     def note(self, distinct: Cells) -> None:
         self._numerals.update(distinct.filter(matching(distinct, r"-?\d+([.,]\d+)?")).tolist())
+
+    @property
+    def numerals(self) -> set[str]:
+        """The keys that are numbers, as they are written. 7.0 counts as 7."""
+        return {text.removesuffix(".0") for text in self._numerals}
 
     def spelt_otherwise(self, other: "Keys") -> tuple[str, str] | None:
         """A number that each of the two columns spells in a way that the other never does."""

@@ -34,12 +34,22 @@ def _is_list(type: pa.DataType) -> bool:
     return bool(types.is_list(type) or types.is_large_list(type) or types.is_map(type))
 
 
-def _without_views(type: pa.DataType) -> pa.DataType:
+def without_views(type: pa.DataType) -> pa.DataType:
+    """The type with plain text in place of text views, which Arrow cannot take rows of."""
+
+    def plain_field(field: pa.Field) -> pa.Field:
+        return field.with_type(without_views(field.type))
+
     if types.is_struct(type):
-        return pa.struct([field.with_type(_without_views(field.type)) for field in type])
-    if types.is_list(type) or types.is_large_list(type):
-        field = type.value_field.with_type(_without_views(type.value_type))
-        return pa.list_(field) if types.is_list(type) else pa.large_list(field)
+        return pa.struct(map(plain_field, type))
+    if types.is_map(type):
+        return pa.map_(plain_field(type.key_field), plain_field(type.item_field), type.keys_sorted)
+    if types.is_fixed_size_list(type):
+        return pa.list_(plain_field(type.value_field), type.list_size)
+    if types.is_list(type):
+        return pa.list_(plain_field(type.value_field))
+    if types.is_large_list(type):
+        return pa.large_list(plain_field(type.value_field))
     return VIEWS.get(type.id, type)
 
 
@@ -51,7 +61,7 @@ def exportable(native: Native) -> Native:
         buffer is not None for chunk in native.chunks for buffer in chunk.buffers()[1:]
     ):
         return native
-    type = _without_views(native.type)
+    type = without_views(native.type)
     return native if type == native.type else native.cast(type)
 
 
@@ -102,7 +112,7 @@ def _cuts(native: Native, rows: Array) -> list[int]:
 def _united(native: Native) -> Native:
     """A dictionary column whose chunks share one dictionary, with no null or view in it."""
     type, chunks = native.type, []
-    values = _without_views(type.value_type)
+    values = without_views(type.value_type)
     for chunk in native.chunks:
         indices, dictionary = chunk.indices, chunk.dictionary.cast(values)
         if dictionary.null_count:
@@ -160,7 +170,7 @@ class Arrow(ArrowBased):
         if types.is_timestamp(type):
             return "M", str(type.tz)
         if types.is_dictionary(type):
-            return "category", _without_views(type.value_type), type.ordered
+            return "category", without_views(type.value_type), type.ordered
         return "m" if types.is_duration(type) else type
 
     def exact_type(self, native: Native) -> Hashable:
@@ -301,7 +311,7 @@ class Arrow(ArrowBased):
         if types.is_dictionary(type) and native.num_chunks > 1:
             native = self.one_dictionary(native)
             type = type if native.type.index_type == type.index_type else native.type
-        takeable = native.type if types.is_dictionary(type) else _without_views(type)
+        takeable = native.type if types.is_dictionary(type) else without_views(type)
         if type.id in SHORT_TEXT and native.get_total_buffer_size() > MOST_ITEMS:
             takeable = SHORT_TEXT[type.id]  # Arrow joins the chunks first
         cuts, chunks = _cuts(native, rows), []

@@ -162,8 +162,11 @@ class Polars(ArrowBased):
     def from_arrow(self, array: Any) -> Native:
         import pyarrow as pa
 
-        from .arrow import exportable
+        from .arrow import LIBRARY as ARROW
+        from .arrow import TEXT, exportable
 
+        if pa.types.is_dictionary(array.type) and array.type.value_type.id not in TEXT:
+            array = ARROW.decoded(array)  # Polars has only categories of text.
         if pa.types.is_decimal256(array.type):  # Polars would panic
             raise TypeError("Polars has no decimals of 256 bits")
         if "\0" in str(array.type):  # where Polars would end the name

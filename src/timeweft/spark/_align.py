@@ -57,18 +57,41 @@ def align(
 
 def _run(call: Call) -> DataFrame:
     rows = rows_per_shard(call.series[0].frame.sparkSession)
-    at, fields = call.at, call.fields
+    at, fields = call.at, call.fields | call.key_fields
     if isinstance(at, GridAxis):
         fields = fields | {field.name: field for field in at.place_fields}
         at = grid_rows(at, call.series, call.axis, struct_of(fields, call.axis.schema.names), rows)
     call = replace(call, fields=fields)
-    grouped = [one for one in call.series if one.part.keys]
-    shared = [one for one in call.series if not one.part.keys]
-    axis = call.axis if grouped else replace(call.axis, keys=[])
-    on_axis = [] if at is None else [Input(at, axis, fields)]
+    by_key: dict[tuple[str, ...], list[Input]] = {}
+    for one in call.series:
+        by_key.setdefault(tuple(one.part.keys), []).append(one)
+    shared = by_key.pop((), [])
 
+    # Each key needs the rows in an order of its own, so it takes a shuffle of its own.
+    aligned, schema = at, call.axis.schema
+    for key, grouped in (by_key or {(): []}).items():
+        aligned = _align_on_key(call, shared, grouped, Part(schema, list(key)), aligned, at, rows)
+        shared, schema = [], arrow_schema(struct_of(fields, aligned.columns), call.zone)
+    assert aligned is not None
+    return aligned
+
+
+def _align_on_key(
+    call: Call,
+    shared: list[Input],
+    grouped: list[Input],
+    axis: Part,
+    at: DataFrame | None,
+    bare_at: DataFrame | None,
+    rows: int,
+) -> DataFrame:
+    """Add the columns of some series to `at`. `bare_at` has its rows without running any join."""
+    fields = call.fields
+    on_axis = [] if at is None else [Input(at, axis, fields)]
     inputs = [*shared, *grouped, *on_axis]
-    drawn = draw(inputs, rows)
+    drawn = draw(
+        [*shared, *grouped, *([] if bare_at is None else [Input(bare_at, axis, fields)])], rows
+    )
     step = call.at.grid.every if isinstance(call.at, GridAxis) else None
     seen = np.concatenate([positions for _, positions in drawn])
     parts = with_reaches([one.part for one in inputs], axis, step, at is None, seen)

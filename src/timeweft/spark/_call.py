@@ -11,6 +11,7 @@ from pyspark.sql.types import StructField, StructType
 
 from .. import align
 from .._errors import AT, AlignError, Option, SeriesName
+from .._rules.keys import Key, has_own_key
 from .._rules.options import Options, Source
 from .._rules.rule import Rule, as_names
 from .._time.grid import Grid
@@ -29,6 +30,7 @@ class Call:
     fields: dict[str, StructField]  # the result's columns, by our names for them
     options: Options
     zone: str
+    key_fields: dict[str, StructField]  # The axis' copies of the columns of series' own keys.
 
 
 class _Given(NamedTuple):
@@ -83,21 +85,33 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
     examples = {key: _example(source, options, zone.name) for key, source in sources.items()}
     example_at = small_grid(at) if isinstance(at, Grid) else at
     if not (at is None or isinstance(at, Grid | str)):
-        at = at if is_frame(at) else local_axis(session, at, options.rule)
+        if not is_frame(at):
+            names = [name for source in sources.values() for name in options.rule_for(source).by]
+            at = local_axis(session, at, options.rule, names)
         example_at = example_table(check_frame(AT, at).schema, zone.name)
     result = align(examples if named else [*examples.values()], example_at, **options.given).schema
 
     given = [_Given(key, source.data, options.rule_for(source)) for key, source in sources.items()]
-    axis = None
+    axis, own_keys = None, dict[Key, list[str]]()
     if at is None:
         label, frame, rule = given.pop(0)
-        axis = _selected(SeriesName(label), frame, _axis_names(frame.columns, rule), zone.name)
+        own_keys = _own_keys(given, frame, rule, options)
+        axis = _axis(
+            SeriesName(label), frame, _axis_names(frame.columns, rule), own_keys, zone.name
+        )
     elif is_frame(at):
+        own_keys = _own_keys(given, at, options.keys_rule, options)
         keys = _key_names(at.columns, options.keys_rule)
-        names = {p: keys.get(p, f"_tw_axis{p}") for p in range(len(at.columns))}
-        axis = _selected(AT, at, names, zone.name)
+        columns = {p: keys.get(p, f"_tw_axis{p}") for p in range(len(at.columns))}
+        axis = _axis(AT, at, columns, own_keys, zone.name)
+    copies = [name for names in own_keys.values() for name in names]
     ties = _tiebreak_names(tiebreak, given)
-    inputs = [_series_input(one, n, ties, named, zone.name) for n, one in enumerate(given)]
+    inputs = [
+        _series_input(
+            one, number, own_keys.get(tuple(one.rule.own_by or ())), ties, named, zone.name
+        )
+        for number, one in enumerate(given)
+    ]
     if axis is None:
         by = max((one.part.keys for one in inputs), key=len)
         inputs = _with_common_keys(inputs, dict(zip(by, result.names)), zone.name)
@@ -106,7 +120,7 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
             result = result.set(place, result[place].with_type(common))
         own = [*by, TIME]
     else:
-        by, own = axis.part.keys, axis.part.schema.names
+        by, own = axis.part.keys, [name for name in axis.fields if name not in copies]
 
     parts = series_parts(inputs)
     for part in parts:
@@ -115,18 +129,19 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
         ):
             zone.check_known()
     fields = _result_fields(own, result, inputs, axis, options.age)
-    axis_fields = struct_of(fields, own)
+    key_fields = {} if axis is None else {name: axis.fields[name] for name in copies}
+    axis_fields = struct_of(fields | key_fields, [*own, *copies])
     if axis is not None:
         at = axis.frame
         if options.dtype is not None:  # which converts the first series' values too
-            at = at.select(*(at[name].cast(fields[name].dataType) for name in own))
+            at = at.select(*(at[name].cast(fields[name].dataType) for name in own), *copies)
     elif isinstance(at, Grid):
         at = grid_axis(at, parts)
         axis_fields = StructType([*axis_fields, *at.place_fields])
     else:
         at = None
     rows = Part(arrow_schema(axis_fields, zone.name), by)
-    return Call(inputs, rows, at, fields, options, zone.name)
+    return Call(inputs, rows, at, fields, options, zone.name, key_fields)
 
 
 def series_parts(inputs: Iterable[Input]) -> list[SeriesPart]:
@@ -143,9 +158,46 @@ def _tiebreak_names(tiebreak: Any, series: Sequence[_Given]) -> list[Hashable]:
     return names
 
 
-def _key_names(columns: Sequence[Hashable], rule: Rule) -> dict[int, str]:
-    """Our names for a table's keys, by their positions."""
-    keys = {rule.on: TIME, **dict(zip(rule.by, key_names(len(rule.by))))}
+def _own_keys(
+    series: Sequence[_Given], axis: DataFrame, axis_rule: Rule, options: Options
+) -> dict[Key, list[str]]:
+    """Our names for the columns of each key that is not the call's."""
+    call_by, common_key = tuple(options.rule.by), tuple(axis_rule.by)
+    names, keys = {*axis.columns} - {axis_rule.on}, dict[Key, list[str]]()
+    for label, _, rule in series:
+        if has_own_key(rule, SeriesName(label), call_by, common_key, names):
+            ours = [f"_tw_own{len(keys)}_{place}" for place in range(len(rule.by))]
+            keys.setdefault(tuple(rule.by), ours)
+    return keys
+
+
+def _axis(
+    label: object,
+    frame: DataFrame,
+    names: dict[int, str],
+    own_keys: dict[Key, list[str]],
+    zone: str,
+) -> Input:
+    """The axis' columns, and then a copy of each column of `own_keys` that no `dtype` converts."""
+    columns: list[Any] = frame.columns
+    keys = [key for key in key_names(len(names)) if key in names.values()]
+    copies: dict[str, Any] = {
+        ours: name for key in own_keys for name, ours in zip(key, own_keys[key])
+    }
+    if copies:
+        numbered = [f"_tw_column{position}" for position in range(len(columns))]
+        copied = [numbered[columns.index(name)] for name in copies.values()]
+        frame = frame.toDF(*numbered).selectExpr("*", *copied).toDF(*columns, *copies.values())
+    names = names | dict(enumerate(copies, len(columns)))
+    selected = _selected(label, frame, names, [*keys, *copies], zone)
+    return replace(selected, part=replace(selected.part, keys=keys))
+
+
+def _key_names(
+    columns: Sequence[Hashable], rule: Rule, by: list[str] | None = None
+) -> dict[int, str]:
+    """Our names for a table's keys, by their positions. `by` has those of a key of its own."""
+    keys = {rule.on: TIME, **dict(zip(rule.by, by or key_names(len(rule.by))))}
     if rule.known_at is not None:
         keys[rule.known_at] = KNOWN
     return {columns.index(name): ours for name, ours in keys.items()}
@@ -166,11 +218,12 @@ def _axis_names(columns: Sequence[Hashable], rule: Rule) -> dict[int, str]:
     return {position: keys.get(position, f"_tw_axis{position}") for position in kept}
 
 
-def _selected(label: object, frame: DataFrame, names: dict[int, str], zone: str) -> Input:
+def _selected(
+    label: object, frame: DataFrame, names: dict[int, str], keys: list[str], zone: str
+) -> Input:
     """The columns at some positions, under new names."""
     own = frame.schema
     fields = {name: own[position] for position, name in names.items()}
-    keys = [key for key in key_names(len(names)) if key in fields]
     try:
         for key in keys:
             check_key(fields[key])
@@ -182,7 +235,12 @@ def _selected(label: object, frame: DataFrame, names: dict[int, str], zone: str)
 
 
 def _series_input(
-    series: _Given, number: int, ties: list[Hashable], named: bool, zone: str
+    series: _Given,
+    number: int,
+    own_key: list[str] | None,
+    ties: list[Hashable],
+    named: bool,
+    zone: str,
 ) -> Input:
     label, frame, rule = series
     subject, columns = SeriesName(label), list[Hashable](frame.columns)
@@ -196,8 +254,8 @@ def _series_input(
             raise AlignError(subject, f": it has several columns named {name!r}. Rename them.")
     values, tied = _value_positions(columns, rule), [columns.index(n) for n in ties if n in columns]
     others = {position: f"_tw_{number}_{position}" for position in (*values, *tied)}
-    names = dict(sorted({**others, **_key_names(columns, rule)}.items()))
-    selected = _selected(subject, frame, names, zone)
+    names = dict(sorted({**others, **_key_names(columns, rule, own_key)}.items()))
+    selected = _selected(subject, frame, names, own_key or key_names(len(rule.by)), zone)
     part = SeriesPart(
         selected.part.schema,
         selected.part.keys,

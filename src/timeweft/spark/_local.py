@@ -1,6 +1,6 @@
 """Local tables into Spark, and out of it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -50,15 +50,16 @@ def to_frame(session: SparkSession, table: pa.Table, schema: StructType) -> Data
     return session.createDataFrame(packed, PACKED).mapInArrow(partial(_unpack, own), schema)
 
 
-def _columns(at: Any, rule: Rule) -> list[tuple[Any, Any]]:
+def _columns(at: Any, rule: Rule, other_keys: Collection[Hashable]) -> list[tuple[Any, Any]]:
     """The columns of a table or of bare times, and before them any keys in a pandas index."""
-    keys = list(map(str, range(len(rule.by))))
+    keys = [f"_tw_key{number}" for number in range(len(rule.by))]
     nothing = Source(pa.table(dict.fromkeys(["time", *keys], pa.nulls(0))), on="time", by=keys)
     table = align([nothing], at, on=rule.on, by=rule.by)
     if not isinstance(table, pd.DataFrame):
         table = pa.table(table)
         return list(zip(table.column_names, table.columns))
-    level = {name: name if name in table.index.names else 0 for name in (*rule.by, rule.on)}
+    names = [*rule.by, *(name for name in other_keys if name in table.index.names), rule.on]
+    level = {name: name if name in table.index.names else 0 for name in names}
     in_index = [(n, table.index.get_level_values(level[n])) for n in level if n not in table]
     return [*in_index, *table.items()]
 
@@ -77,9 +78,12 @@ def _plain_type(type: pa.DataType) -> pa.DataType:
     return pa.large_binary() if pa.types.is_binary_view(type) else type
 
 
-def local_axis(session: SparkSession, at: Any, rule: Rule) -> DataFrame:
+def local_axis(
+    session: SparkSession, at: Any, rule: Rule, other_keys: Collection[Hashable]
+) -> DataFrame:
+    """`other_keys` are the names in the `by` of any Source."""
     fields, arrays = [], []
-    for name, column in _columns(at, rule):
+    for name, column in _columns(at, rule, other_keys):
         try:
             array = _plain(column)
             fields.append(StructField(str(name), from_arrow_type(array.type, True)))

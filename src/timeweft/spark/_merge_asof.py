@@ -58,7 +58,12 @@ def merge_asof(
     kept = [name for name in right_names if name not in keys.shared()]
     left_names, suffixed = add_suffixes(left_names, kept, suffixes)
 
-    left = left.toDF(*_distinct(left.columns, [keys.left_on, *keys.left_by]))
+    # `align` would match the right side on columns of the left that have the names of its keys.
+    namesakes = [] if keys.left_by == keys.right_by else keys.right_by
+    hidden = {name: f"_tw_left_{name}" for name in left.columns if name in namesakes}
+    left_on, *left_by = (hidden.get(name, name) for name in (keys.left_on, *keys.left_by))
+    left_columns = [hidden.get(name, name) for name in left.columns]
+    left = left.toDF(*_distinct(left_columns, [left_on, *left_by]))
     right_keys = [keys.right_on, *keys.right_by]
     names = _distinct(right.columns, right_keys)
     # A key that the result also has as a value is matched as a copy of itself.
@@ -69,7 +74,7 @@ def merge_asof(
     values = [copies.get(name, name) for name in names if name not in keys.shared()]
     aligned = align(
         {
-            _Side.LEFT: Source(left, on=keys.left_on, by=keys.left_by),
+            _Side.LEFT: Source(left, on=left_on, by=left_by),
             _Side.RIGHT: Source(right, on=keys.right_on, by=keys.right_by, columns=values),
         },
         tolerance=tolerance,

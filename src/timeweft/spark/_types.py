@@ -55,7 +55,7 @@ def _arrow_type(field: StructField, zone: str) -> pa.DataType:
     options: dict[str, Any] = {"timezone": zone} if _TAKES_ZONE else {}
     try:
         type = to_arrow_type(field.dataType, **options)
-    except PySparkException:
+    except (PySparkException, ValueError):  # Arrow refuses the type of `array()`.
         type = None
     if type is None or _repeats_a_name(type):
         raise AlignError(
