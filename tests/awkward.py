@@ -50,8 +50,8 @@ class Scene:
         rule = {"method": methods, "skipna": rng.random() < 0.5}
         if "asof" in methods and not known:
             rule["direction"] = rng.choice(["backward", "forward", "nearest"])
-        if set(methods) - {"linear", "slerp"}:
-            rule["allow_exact_matches"] = rng.random() < 0.7
+        if set(methods) - {"linear", "slerp"} and rng.random() < 0.6:
+            rule["allow_exact_matches"] = rng.random() < 0.5
         if set(methods) & set(AGGREGATES) and not (on_grid and rng.random() < 0.5):
             rule["lookback"] = self.several(self.durations)
         if set(methods) & {"asof", "linear", "slerp", "time_mean"} and rng.random() < 0.4:
@@ -61,6 +61,7 @@ class Scene:
             rule["offset"] = self.several(self.durations + back)
         if known:
             rule |= {"known_at": "known", "revisions": rng.choice(["replace", "add"])}
+            rule["known_by"] = rng.choice(["row", "offset"])
         else:
             rule |= {"delay": rng.choice(self.durations)} if rng.random() < 0.5 else {}
             rule |= {"revisions": "replace"} if rng.random() < 0.3 else {}

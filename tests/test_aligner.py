@@ -284,7 +284,7 @@ def test_windows_keep_the_margin_and_move_by_whole_steps():
     assert found.ravel().tolist() == list(range(28, 28 + 29 * 29))
     times = pd.date_range("2017-10-12", "2017-10-19", freq="h", tz="America/Sao_Paulo")
     hours = tw.Aligner({"n": (times, np.ones(len(times)))}, method="count")
-    assert hours.windows(tw.grid("1D"), 8)[0].ravel().tolist() == [1, 24, 24, 24, 23, 24, 24, 24]
+    assert hours.windows(tw.grid("1D"), 8)[0].ravel().tolist() == [24, 24, 24, 23, 24, 24, 24, 1]
 
 
 def test_whole_numbers_stay_exact():
@@ -341,7 +341,7 @@ def test_polars_is_not_called_once_the_datasets_are_made():
     table = table.with_columns(v=np.ones((2, 3)))
     aligner = tw.Aligner([table], by="g", skipna=True)
     windows = aligner.windows(tw.grid(1), 2)
-    examples = tw.examples({"x": (aligner, [0, 1])}, table, mask=True)
+    examples = tw.examples({"x": (aligner, [0, 1])}, table, end=2, mask=True)
     table.drop_in_place("a")
     files = set()
     sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))

@@ -87,14 +87,15 @@ def test_equals_group_by_dynamic(rng, zone, step, every, closed):
 
 
 def test_a_day_is_as_long_as_the_clock_says():
-    times = pd.date_range("2024-03-30 01:00", "2024-04-02", freq="h", tz="Europe/Vienna")
+    times = pd.date_range("2024-03-30", "2024-04-01 23:00", freq="h", tz="Europe/Vienna")
     hourly = {"v": (times, np.ones(len(times)))}
     assert tw.align(hourly, tw.grid("1D"), method="count").v.tolist() == [24, 23, 24]
-    assert tw.align(hourly, tw.grid("1D"), method="count", lookback="24h").v.tolist() == [24] * 3
+    elapsed = tw.align(hourly, tw.grid("1D"), method="count", lookback="24h")
+    assert elapsed.v.tolist() == [1, 24, 24, 23]
 
 
 def test_months_keep_the_day_of_their_start():
-    days = pd.date_range("2024-01-01", "2024-04-30")
+    days = pd.date_range("2023-12-31", "2024-04-29")
     bins = tw.align({"v": (days, np.ones(len(days)))}, tw.grid("1mo", "2024-01-31"), method="count")
     assert bins.time.dt.day.tolist() == [31, 29, 31, 30]
     assert bins.v.tolist() == [31, 29, 31, 30]
@@ -102,9 +103,9 @@ def test_months_keep_the_day_of_their_start():
 
 def test_only_a_grid_has_a_default_lookback():
     aligner = tw.Aligner({"v": ([1, 2, 3], [1, 2, 4])}, method="sum")
-    assert aligner.frame(tw.grid(2)).v.tolist() == [3, 4]
+    assert aligner.frame(tw.grid(2)).v.tolist() == [1, 6]
     for at in ([2], "union"):
-        with pytest.raises(tw.AlignError, match="needs a lookback, unless the axis is a grid"):
+        with pytest.raises(tw.AlignError, match=r"needs a lookback.*allow_exact_matches=False"):
             aligner.frame(at)
 
 

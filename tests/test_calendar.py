@@ -24,13 +24,16 @@ ZONES = ["Europe/Berlin", "America/Sao_Paulo", None]
 ZONES += [tz.gettz("America/New_York")] * (pd.__version__ >= "3")
 
 
-def moved(times, offset):
+def moved(times, offset, keeps_month_end):
     """pandas on the wall clock, where a repeated or skipped time keeps the earlier offset."""
+    start = times.tz_localize(None)
+    walls = start + offset
+    if keeps_month_end and {"months", "years"} & set(offset.kwds):
+        walls = walls.where(~start.is_month_end, walls + pd.offsets.MonthEnd(0))
     if times.tz is None:
-        return (times + offset).as_unit("us")
+        return walls.as_unit("us")
     zone = ZoneInfo("America/New_York" if isinstance(times.tz, tz.tzfile) else str(times.tz))
-    walls = (times.tz_localize(None) + offset).to_pydatetime()
-    instants = [wall.replace(tzinfo=zone).astimezone(dt.UTC) for wall in walls]
+    instants = [wall.replace(tzinfo=zone).astimezone(dt.UTC) for wall in walls.to_pydatetime()]
     return pd.DatetimeIndex(instants).as_unit("us").tz_convert(times.tz)
 
 
@@ -50,7 +53,8 @@ def test_every_option_counts_on_the_wall_clock(zone, text):
     stamps = pd.date_range("2016-12-01", "2020-01-01", freq="10min", tz="UTC", unit="us")
     stamps = stamps.tz_convert(zone) if zone else stamps.tz_localize(None)
     dense = {"v": (stamps, np.arange(len(stamps)))}
-    earlier, later = moved(times, -offset), moved(times, offset)
+    earlier, later = moved(times, -offset, True), moved(times, offset, True)
+    first, last = moved(times, -offset, False), moved(times, offset, False)  # For a tolerance.
 
     def values(series, at, **options):
         return tw.align(series, at, **options).v.to_numpy(float, na_value=np.nan)
@@ -62,13 +66,13 @@ def test_every_option_counts_on_the_wall_clock(zone, text):
 
     # Each row is a group with one sample, which lies on the edge or just beyond it.
     rows, tick = pd.DataFrame({"time": times, "g": range(len(times))}), pd.Timedelta("1us")
-    for direction, edge, beyond in (("backward", earlier, -tick), ("forward", later, tick)):
+    for direction, edge, beyond in (("backward", first, -tick), ("forward", last, tick)):
         for samples, share in ((edge, 1), (edge + beyond, 0)):
             series = [rows.assign(time=samples, v=1.0)]
             for way in (direction, "nearest"):
                 found = values(series, rows, by="g", direction=way, tolerance=text)
                 assert np.isfinite(found).mean() == share
-    for ends, share in ((later, 1), (later + tick, 0)):
+    for ends, share in ((last, 1), (last + tick, 0)):
         series = [pd.concat([rows.assign(v=0.0), rows.assign(time=ends, v=1.0)])]
         found = values(
             series, rows.assign(time=times + tick), by="g", method="linear", tolerance=text
@@ -92,7 +96,7 @@ def test_a_delay_holds_a_sample_back_only_within_its_group():
 
 def test_dates_and_far_years():
     dates = {"v": (np.array(["2024-01-31", "9999-11-30"], "M8[D]"), [1, 2])}
-    at = np.array(["2024-02-28", "2024-02-29", "9999-12-30"], "M8[D]")
+    at = np.array(["2024-02-28", "2024-02-29", "9999-12-31"], "M8[D]")
     assert tw.align(dates, at, delay="1mo").v.tolist() == [pd.NA, 1, 2]
     nanoseconds = np.array(["2024-02-29"], "M8[ns]")
     assert tw.align(dates, nanoseconds, tolerance="1mo", offset="500y").v.tolist() == [pd.NA]

@@ -185,7 +185,7 @@ def test_an_ambiguous_number_needs_its_mark(cell, point, comma):
     fails([file], "row 2", "--decimal")
     assert result(file, "--decimal", "point")["a"].to_pylist() == [point]
     assert result(file, "--decimal", "comma")["a"].to_pylist() == [comma]
-    assert result(save(f"time;v;w\n1;{cell};0,5\n"))["a_v"].to_pylist() == [comma]
+    assert result(save(f"time;v\n1;{cell}\n2;0,5\n"))["a"].to_pylist() == [comma, 0.5]
 
 
 def test_a_stray_cell_among_numbers():

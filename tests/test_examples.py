@@ -43,23 +43,30 @@ def drawn(seed):
     )
     if scene.kind == "zones":
         first = first.tz_localize(None).normalize()
-    at = tw.grid(rng.choice(scene.durations), first, last)
+    step = rng.choice(scene.durations)
+    at = tw.grid(step, first, last)
     if not on_grid:
         at = table[["time", "g"][: 1 + bool(groups)]].sample(frac=1, random_state=seed)
-    return scene, table, options, signed(scene), at
+    return scene, table, options, signed(scene), at, step
+
+
+def without_bins(options, step):
+    """In examples, the grid's step acts as a look-back that was written out."""
+    covers = set(options["method"]) & set(awkward.AGGREGATES)
+    return {"lookback": step} | options if covers else options
 
 
 @pytest.mark.parametrize("first", [0, 60])
 def test_fields_equal_align_at_each_offset(first):
     for seed in range(first, first + 60):
-        scene, table, options, offsets, at = drawn(seed)
+        scene, table, options, offsets, at, step = drawn(seed)
         options.pop("offset", None)
         aligner = tw.Aligner([table], age=True, **options)
         never = scene.times(np.array([max(scene.ticks) + 10**8]))[0]
         data = tw.examples({"x": (aligner, offsets), "now": (aligner, None)}, at, end=never)
         found = pickle.loads(pickle.dumps(data))[:]
         for place, offset in [*enumerate(offsets), (None, None)]:
-            frame = tw.align([table], at, offset=offset, age=True, **options)
+            frame = tw.align([table], at, offset=offset, age=True, **without_bins(options, step))
             expected = frame[aligner.columns].apply(
                 lambda c: c.dt.total_seconds() if c.dtype.kind == "m" else c
             )
@@ -77,7 +84,7 @@ def test_fields_equal_align_at_each_offset(first):
 @pytest.mark.parametrize("first", [0, 60])
 def test_min_present_keeps_what_the_masks_show(first):
     for seed in range(first, first + 60):
-        scene, table, options, offsets, at = drawn(seed)
+        scene, table, options, offsets, at, step = drawn(seed)
         if isinstance(at, tw.Grid) and seed % 5:  # whole steps, which are counted along the grid
             step = at.every
             unit = "mo" if step.months else "D" if step.calendar else "h"
@@ -86,10 +93,10 @@ def test_min_present_keeps_what_the_masks_show(first):
                 f"{n * size}{unit}" if step.temporal else n * step.amount for n in range(-5, 3)
             ]
         fields = {"x": (tw.Aligner([table], **options), offsets)}
-        everything = tw.examples(fields, at, mask=True)
+        everything = tw.examples(fields, at, end="last", mask=True)
         shares = everything[:]["x_mask"].mean(axis=(1, 2))
         for share in scene.rng.sample(shares.tolist(), min(len(shares), 2)):
-            kept = tw.examples(fields, at, min_present=share).anchors()
+            kept = tw.examples(fields, at, end="last", min_present=share).anchors()
             expected = everything.subset(shares >= share).anchors()
             pd.testing.assert_frame_equal(kept, expected, obj=f"seed {seed}")
 
@@ -98,12 +105,13 @@ def test_min_present_keeps_what_the_masks_show(first):
 def test_training_examples_never_depend_on_what_follows_the_split(first):
     trained = 0
     for seed in range(first, first + 60):
-        scene, table, options, offsets, at = drawn(seed)
+        scene, table, options, offsets, at, step = drawn(seed)
         ahead = options.get("direction", "backward") != "backward"
         if ahead or {"linear", "slerp"} & set(options["method"]):
             options["tolerance"] = scene.durations[0]
         time = table.time[25]
-        later = table.time > (time + 1e-3 if scene.kind == "floats" else time)
+        stamps = table.known if options.get("known_by") == "row" else table.time
+        later = stamps > (time + 1e-3 if scene.kind == "floats" else time)
         changed = table.assign(a=table.a.mask(later, 1000.0), b=table.b.mask(later))
         never = scene.times(np.array([max(scene.ticks) + 10**8]))[0]
         found = []
@@ -157,7 +165,7 @@ def test_each_series_ends_at_its_last_sample_in_the_group():
         tw.Source(short, method="count", lookback=9),
         tw.Source(TICKS[:3].rename(columns={"v": "shared"}), by=None, delay=1),
     ]
-    data = tw.examples({"y": (tw.Aligner(series, by="ep"), [2, 0, 1])}, tw.grid(1))
+    data = tw.examples({"y": (tw.Aligner(series, by="ep"), [2, 0, 1])}, tw.grid(1), end="last")
     assert data.anchors().to_dict("list") == {"ep": list("aaabb"), "time": [0, 1, 2, 0, 1]}
     assert_equal(data[0]["y"], [[3, NAN, 1], [1, 0, NAN], [2, 1, 0]])
     assert_equal(data[2]["y"], [[NAN, NAN, NAN], [3, 1, 1], [NAN, NAN, 2]])
@@ -308,7 +316,7 @@ NUMBERED = tw.Aligner([EPISODES.assign(ep=[1, 1, 1, 2, 2])], by="ep")
         ({"x": (PLAIN, ["1s"])}, [1], {}, "field 'x'.* times are numbers"),
         ({"x": (PLAIN, None), "y": (DATED, None)}, tw.grid(1), {}, "field 'x' has numbers.*'y'"),
         ({"x": (DATED, None)}, [1], {}, "`at` has numbers"),
-        ({"x": (PLAIN, None), "y": (GROUPED, None)}, EPISODES, {}, "by=None but field 'y'"),
+        ({"x": (PLAIN, None), "y": (GROUPED, None)}, tw.grid(1), {}, "by=None but field 'y'"),
         ({"x": (GROUPED, None), "y": (NUMBERED, None)}, tw.grid(1), {}, "text but .*'y'"),
         ({"x": (NUMBERED, None)}, EPISODES, {}, "numbers but those of `at`"),
         ({"x": (GROUPED, None)}, TICKS, {}, "no column 'ep'"),
@@ -331,3 +339,64 @@ NUMBERED = tw.Aligner([EPISODES.assign(ep=[1, 1, 1, 2, 2])], by="ep")
 def test_bad_input_fails_when_the_dataset_is_made(fields, at, options, message):
     with pytest.raises(tw.AlignError, match=message):
         tw.examples(fields, at, **options)
+
+
+VISITS = pd.DataFrame({"user": list("abaa"), "time": [1, 2, 15, 30], "spent": [1, 2, 4, 8]})
+
+
+@pytest.mark.parametrize("method", ["count", "sum"])
+@pytest.mark.parametrize(("own", "offsets"), [(None, [10]), (10, None), (-5, [0, 15])])
+def test_counting_the_future_needs_an_end(method, own, offsets):
+    future = tw.Aligner([VISITS], by="user", method=method, lookback=10, offset=own)
+    fields, at = {"y": (future, offsets)}, pd.DataFrame({"user": ["a", "b"], "time": 10})
+    with pytest.raises(tw.AlignError, match=r"need `end`.*column of `at`.*end='last'"):
+        tw.examples(fields, at)
+    happened, silence = (1, 0) if method == "count" else (4, NAN)
+    for end, anchors, expected in [
+        (30, at, [happened, silence]),
+        ("last", at, [happened, NAN]),
+        ("last", at.assign(last=[12, 30]), [NAN, silence]),
+    ]:
+        assert_equal(tw.examples(fields, anchors, end=end)[:]["y"].reshape(2, -1)[:, -1], expected)
+
+
+def test_counting_the_past_needs_no_end():
+    counts = tw.Aligner([VISITS], by="user", method="count", lookback=10, offset=-5)
+    assert_equal(
+        tw.examples({"x": (counts, [5])}, VISITS[["user", "time"]])[:]["x"].ravel(), [1] * 4
+    )
+
+
+@pytest.mark.parametrize("delay", [None, 1])
+def test_under_skipna_each_column_ends_at_its_last_value(delay):
+    log = pd.DataFrame({"time": range(6), "dead": [1, 2, 3, NAN, NAN, NAN], "alive": range(6)})
+    data = tw.examples({"y": (tw.Aligner([log], skipna=True, delay=delay), [0, 1, 2])}, [2])
+    expected = [[2, 1], [3, 2], [NAN, 3]] if delay else [[3, 2], [NAN, 3], [NAN, 4]]
+    assert_equal(data[0]["y"], expected)
+
+
+def test_a_forecast_is_an_input():
+    forecasts = pd.DataFrame({"time": [4, 4, 9], "issued": [0, 3, 3], "v": [1, 2, 4]})
+    rule = {"known_at": "issued", "revisions": "replace", "method": "sum", "lookback": 1}
+    with pytest.raises(tw.AlignError, match=r"field 'x'.*known_by='row'.*known_by='offset'"):
+        tw.examples({"x": (tw.Aligner([forecasts], **rule), [2])}, [])
+    fields = {"x": (tw.Aligner([forecasts], known_by="row", **rule), [2, 7])}
+    assert_equal(tw.examples(fields, [2])[0]["x"], [[1], [NAN]])
+    data = tw.examples(fields, [2, 7], end=3)
+    assert_equal(data[1]["x"], [[4], [NAN]])
+    assert [len(part) for part in data.split(2)] == [1, 1]
+
+
+def test_anchors_have_no_bins():
+    counts = tw.Aligner([TICKS], method="sum")
+    data = tw.examples({"y": (counts, [1])}, tw.grid(1, spans=[(2, 4)]), end=9)
+    assert data.anchors().time.tolist() == [2, 3, 4]
+    assert_equal(data[:]["y"].ravel(), TICKS.v[3:6].tolist())
+    assert tw.examples({"x": (counts, None)}, tw.grid(1)).anchors().time.tolist() == [*range(10)]
+
+
+def test_a_share_is_no_time_to_split_at():
+    data = tw.examples({"x": (DATED, None)}, np.arange(10).astype("M8[s]"))
+    with pytest.raises(tw.AlignError, match=r"anchors\(\)\['time'\].quantile\(0.8\)"):
+        data.split(0.8)
+    assert [len(part) for part in data.split(data.anchors()["time"].quantile(0.8))] == [8, 2]

@@ -26,7 +26,8 @@ RULES = [
     {"direction": "nearest", "tolerance": 0},
     {"direction": "nearest", "tolerance": 0.01, "unique": True},
     {"method": "linear", "tolerance": 0},
-    {"method": "sum"},
+    {"method": "sum", "allow_exact_matches": True},
+    {"method": "sum", "offset": 1 / 30},
     {"method": "time_mean", "offset": 1 / 30, "allow_exact_matches": False},
 ]
 

@@ -131,5 +131,5 @@ def test_the_default_start_when_the_clocks_change(earliest, every, start):
 def test_a_skipped_day_leaks_nothing():
     times = stamps("2011-12-28 00:00", "2011-12-31 00:30", zone="Pacific/Apia")
     found = tw.align({"v": (times, [1.0, 2.0])}, tw.grid("1D"))
-    assert found["time"].is_monotonic_increasing
-    assert found["v"].tolist() == [1, 1, 1, 1, 2]
+    assert found["time"].dt.day.tolist() == [28, 29, 31, 1]
+    assert found["v"].tolist() == [1, 1, 1, 2]

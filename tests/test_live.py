@@ -514,9 +514,12 @@ def test_a_call_may_go_back_by_the_history_and_no_further(step):
     live = live_of(3 * step, empty(type(step)))
     live.push("x", np.arange(20) * step, np.arange(20))
     for _ in range(2):
+        assert live.array(10 * step) == 10
         assert live.array(10 * step, offsets=[-3 * step]) == live.array(7 * step) == 7
         for at, offsets in [(6, None), (9, [-3 * step]), (15, [-4 * step]), ([5, 15], None)]:
-            with pytest.raises(tw.AlignError, match=r"before the latest `at` so far.*history="):
+            with pytest.raises(
+                tw.AlignError, match=r"before the latest `at` so far.*history=.*clear"
+            ):
                 live.array(np.multiply(at, step), offsets=offsets)
 
 
@@ -562,7 +565,7 @@ def test_a_full_series_refuses_until_the_clock_moves_on():
     live.push("x", 99, 99)
     with pytest.raises(tw.AlignError, match="over the limit of 100"):
         live.push("x", 100, 100)
-    assert live.array(100) == 99
+    assert live.array(100) == live.array(100) == 99
     live.push("x", 100, 100)
     assert live.array(100) == 100
 

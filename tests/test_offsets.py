@@ -7,6 +7,7 @@ import pytest
 
 import timeweft as tw
 
+LATE = {"method": ["asof", "count"], "lookback": 3, "known_at": "known", "revisions": "add"}
 RULES = [
     {},
     {"allow_exact_matches": False, "delay": 1},
@@ -14,7 +15,8 @@ RULES = [
     {"direction": "nearest", "tolerance": 2},
     {"method": "linear", "tolerance": 3},
     {"method": ["count", "sum", "time_mean"], "lookback": 2},
-    {"method": ["asof", "count"], "lookback": 3, "known_at": "known", "revisions": "add"},
+    {**LATE, "known_by": "offset"},
+    {**LATE, "known_by": "row"},
 ]
 
 
@@ -60,7 +62,7 @@ def test_random_jobs(first):
 
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_floats_keep_the_margin_but_for_no_offset(rng, rule, dtype):
+def test_floats_keep_the_margin(rng, rule, dtype):
     table = table_on((np.arange(-200, 200) * (1 / 30)).astype(dtype), rng)
     offsets = [-150 / 30, 0, -1 / 30, 7 / 30, 5]
     check(table, np.arange(-200, 200) / 30, offsets, in_units(rule, lambda n: n / 30))
@@ -92,7 +94,7 @@ def test_the_cutoff_is_the_later_of_the_anchor_and_the_total(unit):
     table = pd.DataFrame({"time": [1, 1, 1, 1], "known": [1, 5, 6, 7], "v": [1, 5, 6, 7]})
     table[["time", "known"]] = table[["time", "known"]] * unit
     for own, offsets in [(-2, [0, 2, 3, 4]), (2, [-4, -2, -1, 0])]:
-        aligner = tw.Aligner([table], known_at="known", offset=own * unit)
+        aligner = tw.Aligner([table], known_at="known", known_by="offset", offset=own * unit)
         assert aligner.array(5 * unit, offsets=np.array(offsets) * unit).T.tolist() == [
             [5, 5, 6, 7]
         ]

@@ -10,7 +10,7 @@ import pandas as pd, polars as pl, pyarrow as pa, pytest, timeweft as tw
 pa.__version__, pl.__version__ = "15.0.2", "1.9.0"
 data = {"time": [1], "v": [2.0]}
 assert tw.align([pd.DataFrame(data)]).v.tolist() == [2.0]
-with pytest.raises(ImportError, match="polars 1.25 or later .* but 1.9.0 is installed"):
+with pytest.raises(ImportError, match="polars 1.43 or later .* but 1.9.0 is installed"):
     tw.align([pl.DataFrame(data)])
 text = pd.DataFrame(data).assign(g=pd.array(["a"], "string[pyarrow]"))
 for call in (lambda: tw.align([pa.table(data)]), lambda: tw.merge_asof(text, text, "time", by="g")):

@@ -24,7 +24,7 @@ from .scales import (
     rescale,
     running_latest,
 )
-from .steps import steps_after, steps_in
+from .steps import steps_in
 from .times import UNTYPED, Binning, Times, TimeType
 from .units import DAY, FLOAT64, INT64, SECOND, UNITS, Array, coarsest_tick
 
@@ -52,6 +52,8 @@ class Move(NamedTuple):
 
     steps: int = 0
     durations: tuple[Duration, ...] = ()
+    # The whole move as durations, for a row that an array's offset has taken off its grid.
+    unstepped: tuple[Duration, ...] = ()
     bound: SpanBound | None = None
 
 
@@ -245,21 +247,24 @@ class Clock:
         self.scale = SampleScale(series, self.tick, delay if late else None)
         fixed = delay is not None and not (delay.is_zero or late)
         self._back = (-delay._replace(calendar=False),) if delay and fixed else ()
-        steps = steps_after(grain, offset, step, axis)
+        steps = 0 if offset is None else steps_in(offset, step, axis)
         self._offset = () if steps or offset is None or offset.is_zero else (offset,)
-        self._steps, self._grain = steps, grain
+        self._steps, self._stepped_offset = steps, (offset,) if offset and steps else ()
         # A float time plus zero counts as computed, so that it has the margin of its neighbours.
         self._is_computed = step is not None or offset is not None or grain is not None
-        self._moves = [self._move(0, ())]
+        self._moves = [self._move()]
         self._shifts = self._array(SHIFTS) if self.real and grain is not None else 0
         self._varies = any(duration.varies(axis) for duration in self._offset)
         self.margins: list[tuple[Margin, Duration]] = []  # with the least that each must tell apart
         self.now = self._edge(0, 0, ())
 
-    def _move(self, steps: int, more: tuple[Duration, ...]) -> Move:
+    def _move(self, more: tuple[Duration, ...] = (), steps: int = 0) -> Move:
+        """To the row's shifted time, and on by `more`. That is so many `steps`, if those are any."""
+        total = self._steps + steps
         if self.real:
-            return Move(self._steps + steps)
-        return Move(self._steps + steps, (*self._offset, *more, *self._back))
+            return Move(total)
+        unstepped = (*self._stepped_offset, *self._offset, *more, *self._back) if total else ()
+        return Move(total, (*self._offset, *(() if steps else more), *self._back), unstepped)
 
     def _edge(self, array: int, length: float, more: tuple[Duration, ...]) -> Edge:
         moves = (*self._offset, *more, *self._back)
@@ -292,7 +297,7 @@ class Clock:
         if self.real:
             return self._edge(0, length, () if duration.is_zero else (duration,))
         self._varies = True
-        return self._edge(self._array(self._move(0, (duration,))), length, ())
+        return self._edge(self._array(self._move((duration,))), length, ())
 
     def tolerance(self, tolerance: Duration | None) -> tuple[Edge | None, Edge | None]:
         """The earliest and the latest time that a match may have."""
@@ -319,9 +324,9 @@ class Clock:
         steps = self._steps_back(lookback, binning)
         if binning is Binning.IN_SPANS:
             self._varies |= not steps
-            return self._within_span(self._move(-steps, () if steps else (-lookback,)), False)
+            return self._within_span(self._move((-lookback,), -steps), False)
         if steps:
-            return self._edge(self._array(self._move(-steps, ())), math.nan, ())
+            return self._edge(self._array(self._move((-lookback,), -steps)), math.nan, ())
         if self.real or lookback.varies(self._axis):
             return self._beside(-lookback, as_float(lookback.amount))
         return self._at_distance(lookback, covers_end=not exact)
@@ -334,16 +339,15 @@ class Clock:
         """
         if self._step is None:
             return 0
-        if binning is Binning.NONE:
-            shift = self._offset[0] if self._offset else self._grain
-            return steps_after(shift, lookback, self._step, self._axis)
+        if binning is Binning.NONE and self._offset and not self.real:
+            return 0
         if not self._step.months and any(offset.months for offset in self._offset):
             return 0
         return 1 if binning is Binning.IN_SPANS else steps_in(lookback, self._step, self._axis)
 
     def closing(self) -> Edge:
         """Where a bin closes that is cut to its span."""
-        return self._within_span(self._move(0, ()), True)
+        return self._within_span(self._move(), True)
 
     def _within_span(self, move: Move, is_end: bool) -> Edge:
         # The kernels add the offset and the delay to floats, so their bounds go the other way.
@@ -353,7 +357,7 @@ class Clock:
 
     def cutoff(self, known: TimeType, follows_offsets: bool) -> Cutoff:
         known = self._series if known is UNTYPED else known
-        move = Move(self._steps, self._offset) if follows_offsets else Move()
+        move = Move(self._steps, self._offset, self._stepped_offset) if follows_offsets else Move()
         if not (self.real or known.real):
             return Cutoff(known, move, None, follows_offsets)
         ahead = [duration for duration in move.durations if duration.amount > 0]

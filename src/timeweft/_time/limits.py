@@ -13,7 +13,7 @@ from .margin import margin_of
 from .offsets import NAME, Offsets
 from .scales import Scale, as_numbers, exact_floats, rescale
 from .shifts import shifts_for
-from .steps import steps_after
+from .steps import steps_in
 from .times import UNSIGNED, WHOLE, Times, TimeType, times_of
 from .units import DAY, NAT, SECOND, Array, coarsest_tick
 
@@ -84,10 +84,9 @@ class Shift(NamedTuple):
         The keys of the limits are shaped (anchors or 1, limits). No time may be null.
         """
         type, step, grain = anchors.type, anchors.step, self.offsets.grain
-        shifts = shifts_for(self.offsets, type, step)
-        steps = steps_after(shifts.grain, self.offset, step, type)
-        own = [None if steps else self.offset, self.more]
-        move = Move(steps, tuple(d for d in own if d is not None and not d.is_zero))
+        steps = 0 if self.offset is None else steps_in(self.offset, step, type)
+        durations = tuple(d for d in (self.offset, self.more) if d is not None and not d.is_zero)
+        move = Move(steps, durations[bool(steps) :], durations)
         if limits.type.real or is_real(type, grain, *move.durations):
             keys, moved_by = self._arrays(anchors, None, (move, SHIFTS), False) or []
             margin = margin_of(move.durations, step, type, limits.type)
@@ -95,7 +94,7 @@ class Shift(NamedTuple):
                 keys = margin.ends(keys, -1, moved_by)
             ends = exact_floats(limits.keys.ravel())
         else:
-            tick = min(finest_tick(type, grain, *move.durations), limits.type.tick)
+            tick = min(finest_tick(type, grain, *durations), limits.type.tick)
             for wide in (False, True):
                 found = self._arrays(anchors, tick, (move,), wide)
                 scaled = rescale(limits.keys.ravel(), Scale(limits.type.tick // tick), wide)

@@ -1,6 +1,6 @@
 """A lane's arrays for every anchor at every offset, each as if it were the rule's `offset`.
 
-As there, an offset of whole steps moves along the anchor's grid, and any other is added afterwards.
+As there, an offset of whole steps moves along the anchor's grid, and any other is added to its time.
 The rule's own durations come last.
 """
 
@@ -39,9 +39,8 @@ class Shifts:
         self._calendar = any(own.varies(type) for own in self._added)
         # Whether an anchor's times may fail to ascend.
         self.vary = self._calendar or (self._on_steps and bool(self._added))
-        # What a clock takes for these offsets. See `steps_after`.
-        on_grid = step is not None and step.temporal and not self._added
-        self.grain = step if step is not None and on_grid else offsets.grain
+        # Steps of unequal length mean nothing to a row that an offset has taken off the grid.
+        self.leave_grid = bool(self._added) and step is not None and not type.real
         self._ticks: dict[int, Array | None] = {}
 
     def arrays(self, lane: Lane, anchors: Times, wide: bool = False) -> list[Array] | None:
@@ -158,6 +157,14 @@ class Shifts:
         return None if keys is None else Times(keys, type, anchors.zone)
 
     def _whole(self, anchors: Times, move: Move, tick: int) -> Array | None:
+        keys = self._along_grid(anchors, move, tick)
+        if keys is None or not (move.steps and self.leave_grid):
+            return keys
+        off_grid = self._along_grid(anchors, Move(0, move.unstepped), tick)
+        has_left = np.tile([bool(own.durations) for own in self._moves], len(anchors.keys))
+        return None if off_grid is None else np.where(has_left, off_grid, keys)
+
+    def _along_grid(self, anchors: Times, move: Move, tick: int) -> Array | None:
         if not move.durations:
             return self._shifted(anchors, move.steps, tick)
         times = self._times(anchors, move.steps, tick)
@@ -174,7 +181,7 @@ class Shifts:
             return real_cutoffs(self._real_cutoffs(anchors, cutoff), known)
         tick = min(self._type.tick, self._grain.amount, SECOND)
         times = self._times(anchors, move.steps, tick)
-        if times is None:
+        if times is None or (move.steps and self.leave_grid):
             each = [whole_cutoffs(anchors, _joined(own, move), known) for own in self._moves]
             later = np.stack(each, axis=1)
         else:
@@ -199,6 +206,8 @@ class Shifts:
 
 
 def _joined(first: Move, second: Move) -> Move:
+    if first.durations and second.steps:
+        return Move(0, first.durations + second.unstepped)
     return Move(first.steps + second.steps, first.durations + second.durations)
 
 

@@ -56,19 +56,6 @@ def steps_in(duration: Duration, step: Duration | None, type: TimeType) -> int:
     return int(duration.amount // step.amount) if moves else 0
 
 
-def steps_after(
-    shift: Duration | None, duration: Duration | None, step: Duration | None, type: TimeType
-) -> int:
-    """`steps_in` for a duration that follows a `shift` of the times.
-
-    The step itself stands for any shift by whole steps. Any other leaves the grid, which matters
-    unless the steps are all of one length, as those of floats are.
-    """
-    if duration is None or not (shift is None or shift == step or type.real):
-        return 0
-    return steps_in(duration, step, type)
-
-
 def too_far(type: TimeType) -> AlignError:
     return AlignError(
         f"the grid's times do not fit in {type.dtype}. Use nearer bounds or a coarser unit."

@@ -40,7 +40,7 @@ class Field:
         source = sources[number]
         self._number, self._offsets, self._codes = number, offsets, found.codes[number]
         self._end_given = found.end is not None
-        self._grain = None if offsets is None else shifts_for(offsets, like.type, like.step).grain
+        self._grain = None if offsets is None else offsets.grain
         source.check_known_by(offsets)
         self.rows = 1 if offsets is None else len(offsets)
         self.shape = (self.rows, len(source.columns))[offsets is None :]

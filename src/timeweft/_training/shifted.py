@@ -60,7 +60,8 @@ class ShiftedRows(Rows):
             arrays = arrays and [keys.reshape(-1, self._count).T.ravel() for keys in arrays]
         if arrays is None:
             return None
-        if lane.varies or self._shifts.vary:
+        unstepped = self._shifts.leave_grid and any(move.steps for move in lane.moves)
+        if lane.varies or self._shifts.vary or unstepped:
             back = np.logical_or.reduce(list(map(steps_back, arrays)))
             back[pieces.bounds[1:-1] - 1] = False
             pieces = pieces.cut_at(np.flatnonzero(back) + 1) if back.any() else pieces
