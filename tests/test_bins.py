@@ -131,3 +131,15 @@ def test_events_are_counted_under_their_key():
     assert found.stop_count_10_age.tolist() == [pd.NA, 3]
     assert tw.align(stops, [5], age=True).to_dict("list") == {"time": [5], "stop_age": [3]}
     assert list(tw.align([stops["stop"]], [5], method="count", lookback=9)) == ["time"]
+
+
+def test_the_first_of_a_month_counts_in_its_own_month():
+    days = pd.date_range("2023-01-01", "2023-03-31")
+    meter = {"kwh": (days, days.month.to_numpy())}
+    totals = tw.align(meter, tw.grid("1mo"), method="sum")
+    assert totals.kwh.tolist() == [31, 56, 93]
+    # They are stamped at their ends, so they belong to the bin that closes there.
+    quarters = tw.align([totals], tw.grid("3mo"), method="sum", allow_exact_matches=True)
+    assert quarters.values.tolist() == [[pd.Timestamp("2023-04-01"), 180]]
+    rolling = tw.align(meter, tw.grid("1mo"), method="sum", lookback="1mo")
+    assert rolling.kwh.tolist() == [1, 32, 57, 90]

@@ -143,3 +143,50 @@ def test_durations_are_read_exactly(text, seconds):
 def test_numbers_are_not_rounded(tolerance):
     assert tw.align({"v": ([0], [1])}, [2**60 + 1], tolerance=tolerance).v.tolist() == [1]
     assert tw.align({"v": ([0.5], [1])}, [1e18], tolerance=tolerance).v.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("start", "duration", "end"),
+    [
+        ("2023-02-28", "1mo", "2023-03-31"),
+        ("2023-04-30 12:00", "-1mo", "2023-03-31 12:00"),
+        ("2023-02-28", "1y", "2024-02-29"),
+        ("2024-02-28", "1mo", "2024-03-28"),
+        ("2023-04-30", "1mo1D", "2023-06-01"),
+    ],
+)
+def test_a_months_last_day_moves_to_a_months_last_day(start, duration, end):
+    hours = pd.date_range("2023", "2025", freq="h")
+    clock, at = {"t": (hours, np.arange(len(hours)))}, pd.to_datetime([start])
+    assert hours[tw.align(clock, at, offset=duration).t[0]] == pd.Timestamp(end)
+    assert hours[int(tw.Aligner(clock).array(at, offsets=[duration]).item())] == pd.Timestamp(end)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Tokyo", None])
+@pytest.mark.parametrize("lookback", [None, "1D"])
+def test_an_offset_in_months_leaves_a_day_its_length(zone, lookback):
+    hours = {"n": pd.DataFrame({"time": pd.date_range("2023", "2024", freq="h", tz=zone)})}
+    days, rule = (
+        tw.grid("1D", "2023-06-01", "2023-09-02"),
+        {"method": "count", "lookback": lookback},
+    )
+    assert set(tw.align(hours, days, offset="-1mo", **rule).n) == {24}
+    assert set(tw.examples({"x": (tw.Aligner(hours, **rule), ["-1mo"])}, days)[:]["x"].flat) == {24}
+
+
+@pytest.mark.parametrize(
+    ("now", "offset"), [("2024-10-27 01:00", "0.025D"), ("2024-03-31 01:10", "-0.025D")]
+)
+def test_part_of_a_day_never_moves_the_wrong_way(now, offset):
+    minutes = pd.Timestamp(now, tz="UTC") + pd.to_timedelta(np.arange(-99, 100), "min")
+    minutes = minutes.tz_convert("Europe/Berlin")
+    found = tw.align({"v": (minutes, np.arange(-99, 100))}, minutes[99:100], offset=offset)
+    assert found.v[0] == (-36 if offset.startswith("-") else 36)
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Apia", "Pacific/Kiritimati", "Pacific/Kwajalein"])
+@pytest.mark.parametrize("start", [None, "1992-01-01"])
+def test_a_skipped_day_has_no_row(zone, start):
+    noons = pd.date_range("1992-01-02", "2013", freq="24h", tz="UTC").tz_convert(zone)
+    days = tw.align({"n": pd.DataFrame({"time": noons})}, tw.grid("1D", start), method="count")
+    assert days.time.is_unique and set(days.n[2:]) == {1} and days.n.sum() == len(noons)

@@ -1,6 +1,7 @@
 """Files that could pass for something else, and the right reading or refusal of each."""
 
 import datetime as dt
+import uuid
 from decimal import Decimal
 
 import pandas as pd
@@ -271,3 +272,113 @@ def test_a_folders_keys_are_not_compared_as_text(tmp_path):
         (tmp_path / f"f/d={key}").mkdir(parents=True)
         parquet(f"f/d={key}/a.parquet", time=[time])
     fails(["f", "--every", "10", "--method", "max"], "'d' is text")
+
+
+def test_another_columns_decimal_comma_settles_no_thousands():
+    file = save("time;lat;temp\n1;52.123;20,5\n")
+    fails([file], "column 'lat'", "decimals or thousands", "--decimal")
+    assert values("a_lat", file, "--decimal", "comma") == [52123]
+    assert values("a_lat", save("time;lat;temp\n1;52,123;20,5\n")) == [52.123]
+
+
+SPRING = "time,v\n2024-03-31T00:30+01:00,1\n2024-03-31T23:30+02:00,2\n"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--every", "1D"],
+        ["--every", "6h"],
+        ["--every", "1h", "--start", "2024-03-31"],
+        ["--union", "--delay", "1D"],
+    ],
+)
+def test_days_among_several_offsets_need_the_zone(flags):
+    fails([save(SPRING), *flags], "+01:00", "+02:00", "--zone")
+    header, winter, summer = SPRING.splitlines()
+    fails([save(f"{header}\n{winter}"), save(f"{header}\n{summer}", "b.csv"), *flags], "--zone")
+    london = "time,v\n" + "2024-03-30T12:00Z,1\n" * 3 + "2024-03-31T12:00+01:00,1\n"
+    fails([save(london), *flags], "--zone")
+    assert result(save(SPRING), *flags, *BERLIN).num_rows
+
+
+def test_several_offsets_are_no_doubt_without_days():
+    assert values("a", save(SPRING), "--every", "1D", "--method", "sum", *BERLIN) == [3]
+    assert values("a", save(SPRING), "--every", "30min")[-1] == 2
+
+
+def folder_of(tmp_path, *parts):
+    (tmp_path / "log").mkdir()
+    for number, part in enumerate(parts):
+        part.to_parquet(tmp_path / "log" / f"{number}.parquet", index=False)
+    return "log"
+
+
+@pytest.mark.parametrize("cut", [2, 4, 9])
+@pytest.mark.parametrize("by", [[], ["--by", "g"]])
+def test_a_folders_repeated_hour_is_not_sorted_away(tmp_path, cut, by):
+    times = pd.date_range("2024-10-27 01:00", periods=9, freq="30min", tz=BERLIN[1])
+    log = pd.DataFrame({"time": times.tz_localize(None), "g": 1, "v": range(9)})
+    flags = [folder_of(tmp_path, log[:cut], log[cut:]), "--union", "--column", "v", *by]
+    fails(flags, "row 5", "summer time ends", "--zone log=ZONE", "--sort")
+    assert values("log", *flags, *BERLIN) == list(range(9))
+    assert values("log", *flags, "--sort") == [0, 1, 4, 5, 6, 7, 8]
+
+
+@pytest.mark.parametrize("day", ["2024-10-27", "2024-07-01"])
+def test_a_folder_in_no_order_is_sorted(tmp_path, day):
+    log = pd.DataFrame({"time": pd.date_range(day, periods=99, freq="5min"), "v": range(99)})
+    parts = log[50:], log[:50].sample(frac=1, random_state=0)
+    assert values("log", folder_of(tmp_path, *parts), "--union") == list(range(99))
+
+
+def test_two_spellings_of_a_key_do_not_merge_beside_numbers():
+    flags = [save("time,id,v\n1,7,1\n2,007,2\n"), "--at", parquet("at.parquet", time=[5], id=[7])]
+    fails([*flags, "--by", "id"], "'007' and '7'", "--text id")
+    assert values("a", *flags, "--by", "id", "--text", "id") == [1]
+
+
+def test_no_unnamed_level_of_an_index_is_a_column():
+    index = pd.MultiIndex.from_arrays([[7, 8], pd.to_datetime(["2024-01-01", "2024-01-02"])])
+    pd.DataFrame({"v": [1, 2]}, index).to_parquet("a.parquet")
+    assert result("a.parquet").column_names == ["a", "time"]
+
+
+def test_uuid_keys_match_their_text():
+    ids = [uuid.UUID(int=number) for number in (1, 2**127)]
+    parquet(time=[1, 1], id=pa.array([one.bytes for one in ids], pa.uuid()), v=[1, 2])
+    assert values("id", "a.parquet", "--by", "id", "--union") == list(map(str, ids))
+    assert values(
+        "a", "a.parquet", "--by", "id", "--at", save(f"time,id\n5,{ids[1]}\n", "x.csv")
+    ) == [2]
+
+
+VIEW = pa.string_view()
+
+
+@pytest.mark.parametrize(
+    ("type", "cell"),
+    [
+        (pa.binary_view(), b"x"),
+        (pa.list_(VIEW), ["x"]),
+        (pa.list_(VIEW, 1), ["x"]),
+        (pa.struct({"s": pa.large_list(VIEW)}), {"s": ["x"]}),
+        (pa.map_(VIEW, pa.binary_view()), [("k", b"x")]),
+    ],
+    ids=str,
+)
+def test_views_can_be_sorted(type, cell):
+    file = parquet(time=[2, 1], v=pa.array([cell, cell], type))
+    assert result(file, "--sort").to_pydict() == {"time": [1, 2], "a": [cell, cell]}
+
+
+@pytest.mark.parametrize(
+    ("zone", "time", "printed"),
+    [
+        ("Europe/Berlin", "2038-07-01 00:00", "2038-07-01 00:00:00+0200"),
+        ("America/St_Johns", "2024-01-01 00:00:00.5", "2024-01-01 00:00:00.500-0330"),
+        ("+05:30", "2024-01-01 00:00", "2024-01-01 00:00:00+0530"),
+    ],
+)
+def test_zoned_times_are_printed_as_their_clock_shows_them(zone, time, printed):
+    assert printed in run("align", save(f"time,v\n{time},1\n"), "--zone", zone).stdout

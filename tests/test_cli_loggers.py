@@ -262,3 +262,42 @@ def test_a_zone_that_this_machine_lacks():
     for flags in ([], ["--every", "1D"]):
         fails(["a.parquet", *flags], "Mars/Olympus")
     assert values("a", "a.parquet", "--zone", "UTC") == [1, 2]
+
+
+GLUCOSE = """Index,time,Event,Info,Glucose
+1,,FirstName,Ada,
+2,,Device,G6
+3,,Alert,,High
+4,2024-01-01T08:00,EGV,,103
+5,NaT,Alert,,Low
+6,2024-01-01T08:05,EGV,,{}
+"""
+
+
+def test_rows_of_settings_can_be_skipped():
+    flags = ["--column", "Glucose", "--skip-untimed"]
+    fails([save(GLUCOSE.format(110))], "--skip-untimed")
+    assert values("a", save(GLUCOSE.format(110)), *flags) == [103, 110]
+    fails([save(GLUCOSE.format("?")), *flags], "row 7: '?' is not a number")
+
+
+def test_only_a_series_loses_its_untimed_rows():
+    pd.DataFrame({"time": [None, 2.0, None, 1.0], "v": range(4)}).to_parquet("a.parquet")
+    fails(["a.parquet", "--union"], "row 1", "--skip-untimed")
+    fails(["a.parquet", "--union", "--skip-untimed"], "row 4 has 1.0, but row 2 has 2.0")
+    assert values("a", "a.parquet", "--at", "a.parquet", "--skip-untimed", "--sort") == [
+        None,
+        1,
+        None,
+        3,
+    ]
+
+
+@pytest.mark.parametrize("notes", [3, 300])
+def test_the_header_may_be_given_by_its_line(notes):
+    markers = '"Note:","a"\n' * notes + "Line,Date,Time,Marker\n1,2024-01-01,07:00,1\n\n"
+    file = save(markers + "Line,Date,Time,Activity,Light\n\n1,2024-01-01,08:00,5,0.5\n")
+    fails([file], f"--header-line a.csv={notes + 4}" if notes < 200 else "has no column")
+    assert values("a_Activity", file, "--header-line", f"a.csv={notes + 4}") == [5]
+    fails([file, "--header-line", "2"], "has no column 'time' in line 2")
+    fails([file, "--header-line", "0"], "is not a line number", status=2)

@@ -159,3 +159,41 @@ def test_coverage_of_lists():
     assert pq.read_table("out.parquet")["matched"].to_pylist() == expected["matched"].tolist()
     lines = run("coverage", *flags).stdout.splitlines()[1:]
     assert [line.split()[0] for line in lines] == expected.index.tolist()
+
+
+def write(name, text):
+    Path(name).write_text(text)
+    return name
+
+
+def test_monthly_totals_and_a_delay_of_a_month():
+    meter = write("a.csv", "time,v\n2024-01-01,1\n2024-01-31,2\n2024-02-01,4\n")
+    for flags, expected in [
+        (["--method", "sum"], [3, 4]),
+        (["--method", "sum", "--exact-matches"], [1, 6]),
+        (["--delay", "1mo"], [1, 4]),
+    ]:
+        assert result(meter, "--every", "1mo", *flags)["a"].to_pylist() == expected
+
+
+def test_a_forecast_must_say_what_is_known():
+    flags = [
+        write("a.csv", "time,issued,v\n24,0,1\n24,18,2\n"),
+        "--at",
+        write("at.csv", "time\n6\n"),
+    ]
+    flags += ["--known-at", "issued", "--offset", "18"]
+    fails(flags, "--known-by 'row'", "--known-by 'offset'", status=2)
+    assert result(*flags, "--known-by", "row")["a"].to_pylist() == [1]
+    assert result(*flags, "--known-by", "offset")["a"].to_pylist() == [2]
+
+
+def test_each_file_may_have_its_own_key():
+    sales = write("sales.csv", "time,card,shop\n3,2,1\n1,1,2\n2,1,2\n")
+    cards = write("cards.csv", "time,card,v\n0,1,10\n0,2,20\n")
+    shops = write("shops.csv", "time,shop,v\n1,2,300\n0,1,400\n")
+    keys = ["--by", "card", "--by", "shops.csv=shop"]
+    found = result(cards, shops, "--at", sales, *keys).to_pydict()
+    assert (found["cards"], found["shops"]) == ([20, 10, 10], [400, 300, 300])
+    assert result(sales, cards, shops, *keys).to_pydict() == found
+    fails([cards, shops, "--union", *keys], "need the same --by", status=2)

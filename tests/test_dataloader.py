@@ -141,3 +141,19 @@ def test_out_may_be_a_tensors_memory():
     tensor = torch.zeros(2, 1)
     tw.Aligner({"v": ([1, 2], [3, 4])}).array(torch.tensor([2, 1]), out=tensor.numpy())
     assert tensor.tolist() == [[4], [3]]
+
+
+def test_collate_without_automatic_batching():
+    aligner = tw.Aligner({"v": (np.arange(10), np.arange(10.0))})
+    options = {"sampler": [[0, 1]], "batch_size": None}
+    for dataset in (aligner.windows(tw.grid(1), 2), tw.examples({"x": (aligner, [0])}, [1, 2])):
+        found = next(iter(torch.utils.data.DataLoader(dataset, collate_fn=tw.collate, **options)))
+        torch.testing.assert_close(
+            found, next(iter(torch.utils.data.DataLoader(dataset, **options)))
+        )
+
+
+def test_a_batch_can_be_rebuilt_by_its_type():
+    aligner = tw.Aligner({"v": (np.arange(10), np.arange(10.0))})
+    batch = tw.examples({"x": (aligner, None)}, [1, 2]).__getitems__([0, 1])
+    assert tw.collate(type(batch)(reversed(batch)))["x"].ravel().tolist() == [2, 1]

@@ -172,3 +172,64 @@ def test_a_result_larger_than_memory_is_refused_with_its_size():
 def test_sorting_is_suggested_only_where_it_is_allowed():
     with pytest.raises(tw.UnsortedError, match=r"Sort it first\.$"):
         list(tw.align_batches([NUMBERS[::-1]]))
+
+
+class DaskFrame:
+    """What timeweft sees of one, without the library."""
+
+    __module__ = "dask.dataframe.dask_expr._collection"
+    columns = ("time", "v")
+
+    def __iter__(self):
+        return iter(self.columns)
+
+
+DATED = pd.DataFrame({"time": pd.to_datetime(["2024-01-01"]), "v": 1.0})
+FORECAST = DATED.assign(issued=DATED.time)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: tw.Aligner([DATED]).array(DATED), r"not at a table.*time column.*Aligner\.frame"),
+        (lambda: tw.Aligner([DATED]).live("1s").array(DATED), "not at a table"),
+        (
+            lambda: tw.Aligner([DATED]).array(DATED.time, offsets=[-2, -1, 0]),
+            r"offsets are plain numbers, such as -2, .* as in '-2s'",
+        ),
+        (lambda: tw.align([DaskFrame()]), r"dask\.DaskFrame.*compute\(\).*align_batches"),
+        (lambda: tw.align(DaskFrame()), "must be a list or a dict"),
+        (
+            lambda: tw.align([DATED], method="mean", lookback="1h"),
+            r"align\(\[table\], table, method=\['mean'\]",
+        ),
+        (lambda: tw.align([DATED], DATED.time, known_by="row"), "known_by needs known_at"),
+        (
+            lambda: tw.align([FORECAST], DATED.time, known_at="issued", offset=["-1h", "1h"]),
+            r"known_by='row'.*forecast.*known_by='offset'.*label",
+        ),
+        (
+            lambda: tw.Aligner([FORECAST], known_at="issued", offset="1mo").frame(DATED.time),
+            "needs known_by",
+        ),
+    ],
+)
+def test_a_natural_mistake_gets_its_remedy(call, message):
+    with pytest.raises(tw.AlignError, match=message):
+        call()
+
+
+def test_a_source_cannot_be_changed():
+    methods = ["min", "max"]
+    source = tw.Source(DATED, method=methods, lookback="1h")
+    methods.append("sum")
+    source.options["method"].append("sum")
+    with pytest.raises(TypeError):
+        source.options["lookback"] = "2h"
+    with pytest.raises(AttributeError):
+        source.options = {}
+    assert list(tw.align([pickle.loads(pickle.dumps(source))], DATED.time)) == [
+        "time",
+        "v_min",
+        "v_max",
+    ]

@@ -105,7 +105,7 @@ def test_min_present_keeps_what_the_masks_show(first):
 def test_training_examples_never_depend_on_what_follows_the_split(first):
     trained = 0
     for seed in range(first, first + 60):
-        scene, table, options, offsets, at, step = drawn(seed)
+        scene, table, options, offsets, at, _ = drawn(seed)
         ahead = options.get("direction", "backward") != "backward"
         if ahead or {"linear", "slerp"} & set(options["method"]):
             options["tolerance"] = scene.durations[0]

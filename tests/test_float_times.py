@@ -125,3 +125,38 @@ def test_the_memory_guard_counts_temporary_arrays(monkeypatch, times, step, opti
         call()
     monkeypatch.setattr(_machine, "memory_bytes", lambda: 4 * peak)
     call()
+
+
+@pytest.mark.parametrize("centre", [0.35, 0.57, 0.83])
+def test_an_offset_of_zero_has_the_margin_of_its_neighbours(centre):
+    eeg, sample = {"v": (np.arange(100) * 0.01, np.arange(100))}, round(centre * 100)
+    epoch = [sample - 1, sample, sample + 1]
+    aligner, offsets = tw.Aligner(eeg), [-0.01, 0, 0.01]
+    for server in (aligner, aligner.live(1)):
+        assert server.array(centre, offsets=offsets).ravel().tolist() == epoch
+    assert tw.align(eeg, [centre], offset=offsets).values[0, 1:].tolist() == epoch
+
+
+def test_a_zero_is_never_too_coarse():
+    times = np.float32([1.7e9, 1.7e9 + 128, 1.7e9 + 256])
+    assert tw.align({"v": (times, [0, 1, 2])}, times, offset=0).v.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("rule", "late"),
+    [
+        ({}, 0),
+        ({"direction": "forward"}, 0),
+        ({"allow_exact_matches": False}, -1),
+        ({"method": "linear"}, 0),
+        ({"method": "last"}, -1),
+        ({"method": "first"}, -128),
+        ({"method": "first", "lookback": 0.5}, -63),
+    ],
+    ids=str,
+)
+def test_of_the_samples_within_a_float32_margin_only_the_closest_is_on_the_time(rule, late):
+    ticks = np.arange(128 * 100_000, 128 * 100_009)  # Each is the next float32 there is.
+    log = pd.DataFrame({"time": np.float32(ticks / 128), "v": np.float64(ticks)})
+    found = tw.align([log], tw.grid(1, 100_001, 100_008), **rule)
+    assert found.v.tolist() == (128 * found.time + late).tolist()

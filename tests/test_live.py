@@ -1,5 +1,6 @@
 """Serving against training, and against an Aligner over all samples so far."""
 
+import contextlib
 import datetime as dt
 import inspect
 import pickle
@@ -545,6 +546,58 @@ def test_a_time_far_in_the_future_loses_nothing(year, direction):
         assert live.array(now, offsets=["-10s"] if step > 9 else ["0s"]) == step - 10 * (step > 9)
     assert held(live) < 50
     assert live.array(far) == -1
+
+
+@pytest.mark.parametrize("wrong_call", [60, 5000, 10**9, 10**9 + 5, -(10**9)])
+@pytest.mark.parametrize("strays", ["push", "call", "push call", "call push"])
+def test_one_stray_push_and_one_stray_call_break_nothing(strays, wrong_call):
+    live = live_of(3)
+    for now in range(200):
+        live.push("x", now, now)
+        for stray in strays.split() if now in (0, 50, 120) else ():
+            if stray == "push":
+                live.push("x", 10**9, -1)
+            else:
+                with contextlib.suppress(tw.AlignError):
+                    live.array(wrong_call)
+        assert live.array(now, offsets=[-min(now, 3)]) == max(now - 3, 0)
+    assert held(live) < 50
+
+
+def test_clear_forgets_the_samples_and_the_clock():
+    first = pd.DataFrame({"time": [90], "g": ["a"], "v": [9.0]})
+    live = live_of(2, first, by="g", method="count", lookback=1000)
+    for replay in range(3):
+        for now in range(100, 400):
+            live.push("x", now, 1.0, "a")
+            assert live.array(now, groups="a") == now - 99 + (replay == 0)
+        with pytest.raises(tw.AlignError, match=r"clear\(\)"):
+            live.array(100, groups="a")
+        live.clear()
+        assert held(live) == 0
+
+
+def test_a_forecast_must_say_what_is_known():
+    forecasts = pd.DataFrame({"time": [24, 24], "issued": [0, 18], "v": [10.0, 99.0]})
+    with pytest.raises(tw.AlignError, match="known_by"):
+        live_of(9, forecasts[:0], known_at="issued").array(6, offsets=[18])
+    for known_by, value in [("row", 10), ("offset", 99)]:
+        assert (
+            live_of(9, forecasts, known_at="issued", known_by=known_by).array(6, offsets=[18])
+            == value
+        )
+
+
+def test_a_dead_column_keeps_the_time_that_its_last_value_waited_for():
+    times = pd.date_range("2024-01-30 23:00", periods=2000, freq="2h")
+    log = pd.DataFrame({"time": times, "dead": np.nan, "alive": 1.0})
+    log.loc[1, "dead"] = 2.0
+    rule = {"delay": "1mo", "skipna": True, "age": True, "dtype": "float64"}
+    trained, live = tw.Aligner({"x": log}, **rule), live_of("1h", log[:0], **rule)
+    for time, *values in log.itertuples(index=False):
+        live.push("x", time, values)
+        np.testing.assert_array_equal(live.array(time), trained.array(time))
+    assert held(live) < 1200
 
 
 def test_samples_that_lag_by_more_than_the_history_are_forgotten_too():

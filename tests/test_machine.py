@@ -4,10 +4,8 @@ import gc
 import os
 import sys
 import threading
-import time
-from contextlib import suppress
+from pathlib import Path
 
-import numpy as np
 import pytest
 
 import timeweft as tw
@@ -136,21 +134,13 @@ def test_omp_num_threads_lowers_the_default(node, monkeypatch, text, threads):
     assert threads_for(MUCH_WORK, 7) == 7
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there do helpers move")
-def test_helpers_keep_the_cores_that_they_may_use():
-    allowed = os.sched_getaffinity(0)
-    series = dict.fromkeys("abcd", (np.arange(200_000), np.zeros(200_000)))
-    tw.align(series, threads=4)
-    try:
-        for core in sorted(allowed)[:4] * 10:  # where some helper will be woken too
-            os.sched_setaffinity(0, {core})
-            tw.align(series, threads=4)
-    finally:
-        os.sched_setaffinity(0, allowed)
-    time.sleep(0.1)  # one may still be on its way
-    for thread in os.listdir("/proc/self/task"):
-        with suppress(ProcessLookupError):
-            assert os.sched_getaffinity(int(thread)) == allowed
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the names in an ELF file")
+def test_nothing_sets_affinity():
+    """Under systemd's SystemCallFilter=~@resources, that call kills the process."""
+    package = Path(tw.__file__).parent
+    files = [*package.rglob("*.py"), *package.glob("*.so")]
+    assert len(files) > 100
+    assert not [file.name for file in files if b"setaffinity" in file.read_bytes()]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -39,7 +39,7 @@ def check_seed(seed):
     rows = as_times(at["time"])
     first, last = moment_at(rows, 0), moment_at(rows, -1)
     made = options_for("align", rule).rule, held_of(table).times.type, rows.type
-    whole, partial = Reach(*made), Reach(*made, complete=False)
+    whole, partial = Reach(*made), Reach(*made, complete=False, in_chunks=True)
 
     def needed(reach, part, *span):
         return part.iloc[reach.needed(held_of(part), *span)]

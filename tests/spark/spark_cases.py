@@ -64,7 +64,10 @@ def awkward_call(seed):
         at = at if groups else at.select(["time"])
     elif axis == "grid":
         start = scene.times(scene.some_ticks(3)).tolist()[0] if rng.random() < 0.3 else None
-        at = tw.grid(rng.choice(STEPS[scene.kind]), start)
+        at = tw.grid(step := rng.choice(STEPS[scene.kind]), start)
+        if rng.random() < 0.3 and not any("offset" in one.options for one in series.values()):
+            bounds = scene.times(scene.some_ticks(4)).tolist()
+            at = tw.grid(step, spans=[bounds[2:], bounds[:2]])
     options = {"by": "g" if groups else None, "age": rng.random() < 0.5, "dtype": None}
     return Call(series, at, options, scene.zone)
 

@@ -69,6 +69,36 @@ def test_skewed_and_small_groups_beside_shared_series(spark, rng, at, shared_row
     assert plan_of(result).count("Exchange hashpartitioning(_tw_band") == shuffles
 
 
+@pytest.mark.parametrize("axis", ["table", "first", "local"])
+def test_each_key_takes_one_shuffle(spark, rng, axis):
+    cards = rng.integers(0, 5, 200) + 2**40  # A float32 would make them all one.
+    at = series(rng, 200, "v").append_column("card", pa.array(cards))
+    at = at.append_column("shop", pa.array(rng.choice(["x", "y", None], 200)))
+    sums = {"columns": "v", "method": "sum", "lookback": 99}
+    tables = {
+        "per_card": tw.Source(at, by="card", **sums),
+        "overall": tw.Source(at, **sums),
+        "per_shop": tw.Source(at, by="shop", columns="v", direction="forward", offset=5),
+        "per_pair": tw.Source(at, by=["shop", "card"], **sums),
+    }
+    if axis == "local":
+        found = align(
+            with_data(tables, lambda t: frame_of(spark, t)), at.to_pandas().set_index("shop")
+        )
+        assert_same_rows(found.select(*at.column_names, *tables), tw.align(tables, at, sort=True))
+        return
+    if axis == "first":
+        tables, at = {"first": tw.Source(at, columns=["v", "card"]), **tables}, None
+    result = check_align(spark, tables, at, dtype="float32", age=True)
+    assert plan_of(result).count("Exchange hashpartitioning(_tw_band") == 3
+
+
+def test_bins_stay_inside_their_spans(spark, rng):
+    sessions = tw.grid(70, spans=[(500, 830), (30, 400)])
+    bars = {"sum": tw.Source(series(rng, 600, "v", [1, 2]), method=["sum", "time_mean", "asof"])}
+    assert check_align(spark, bars, sessions, by="g", rel=1e-12).count() == 2 * (5 + 6)
+
+
 def plan_of(frame):
     return frame.select("*")._jdf.queryExecution().executedPlan().toString()
 

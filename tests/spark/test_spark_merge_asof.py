@@ -29,6 +29,7 @@ def test_nearest_within_a_tolerance(spark):
         {"on": "time", "by": "key"},
         {"on": "time", "direction": "forward", "suffixes": (None, ".r"), "tolerance": 2},
         {"left_on": "time", "right_on": "v", "left_by": "key", "right_by": "seq"},
+        {"on": "time", "left_by": "key", "right_by": "v"},
         {"left_on": "v", "right_on": "time", "by": ["key"], "allow_exact_matches": False},
     ],
     ids=str,

@@ -16,7 +16,7 @@ from .batch import Batch, join
 
 def is_series_stream(data: Any) -> bool:
     if table_library(data) is not None:
-        return _is_query(data) if hasattr(type(data), "collect") else not is_in_memory(data)
+        return not is_in_memory(data)
     if isinstance(data, list | tuple) and len(data) == 2:  # two batches, or times and values
         first, second = data
         if isinstance(first, pd.Series) and isinstance(second, pd.Series):
@@ -33,7 +33,7 @@ def is_series_stream(data: Any) -> bool:
 
 
 def _is_query(table: Any) -> bool:
-    """Whether it is a Polars LazyFrame, of a version that can give its result in batches."""
+    """Whether it is a Polars LazyFrame."""
     return hasattr(type(table), "collect_batches")
 
 

@@ -259,7 +259,7 @@ class Clock:
         self.now = self._edge(0, 0, ())
 
     def _move(self, more: tuple[Duration, ...] = (), steps: int = 0) -> Move:
-        """To the row's shifted time, and on by `more`. That is so many `steps`, if those are any."""
+        """To the row's shifted time, and on by `more`. That may be so many `steps` instead."""
         total = self._steps + steps
         if self.real:
             return Move(total)

@@ -1,7 +1,7 @@
 """A lane's arrays for every anchor at every offset, each as if it were the rule's `offset`.
 
-As there, an offset of whole steps moves along the anchor's grid, and any other is added to its time.
-The rule's own durations come last.
+As there, an offset of whole steps moves along the anchor's grid, and any other is added to its
+time. The rule's own durations come last.
 """
 
 import functools
