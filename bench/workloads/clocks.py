@@ -42,7 +42,7 @@ def bins(method):
 
     def with_polars():
         queries = [
-            table.group_by_dynamic("time", every="1m", closed="right", label="right").agg(
+            table.group_by_dynamic("time", every="1m", closed="left", label="right").agg(
                 getattr(pl.col(frame.columns[1]), method)()
             )
             for table, frame in zip(tables, frames)

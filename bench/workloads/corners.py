@@ -23,7 +23,7 @@ def greatest_text(dtype):
     return {
         OURS: lambda: tw.align([table], tw.grid(100), method="max"),
         "Polars": lambda: table.group_by_dynamic(
-            "time", every="100i", closed="right", label="right"
+            "time", every="100i", closed="left", label="right"
         ).agg(pl.col("v").max()),
     }
 

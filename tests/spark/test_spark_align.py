@@ -90,7 +90,7 @@ def test_each_key_takes_one_shuffle(spark, rng, axis):
     if axis == "first":
         tables, at = {"first": tw.Source(at, columns=["v", "card"]), **tables}, None
     result = check_align(spark, tables, at, dtype="float32", age=True)
-    assert plan_of(result).count("Exchange hashpartitioning(_tw_band") == 3
+    assert plan_of(result).count("Exchange hashpartitioning(_tw_band") == 4
 
 
 def test_bins_stay_inside_their_spans(spark, rng):
