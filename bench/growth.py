@@ -7,7 +7,6 @@ import numpy as np
 from harness import seconds
 
 import timeweft as tw
-from timeweft import _kernels
 
 
 def aligning(series, **options):
@@ -33,7 +32,6 @@ JOBS = {
 
 def memory(call):
     """The peak bytes of arrays and objects, and the result's bytes."""
-    _kernels.release_blocks()  # which would go uncounted
     tracemalloc.start()
     result = call()
     peak = tracemalloc.get_traced_memory()[1]

@@ -10,10 +10,9 @@ from workloads import WORKLOADS
 from timeweft._core.driver import prepare, result_for, result_names
 from timeweft._core.plan import plan_for
 from timeweft._core.series import read_series
-from timeweft._machine import in_bulk
 from timeweft._rules.options import options_for
 from timeweft._tables import PANDAS
-from timeweft._tables.frames import frame_of, masked_arrays, row_numbers
+from timeweft._tables.pandas_internals import frame_of, masked_arrays, row_numbers
 
 MATCHING = "Reading the tables, matching, and building the result"
 
@@ -43,13 +42,13 @@ def nullable_columns():
     def frame():
         return frame_of(header, dict(enumerate(masked_arrays(cells, misses))), [], row_numbers(100))
 
-    return lambda: in_bulk(len(cells), frame)
+    return frame
 
 
 def short_frames():
     frame = pd.DataFrame({name: np.zeros(20_000, dtype) for name, dtype in zip("abc", "qQd")})
     pieces = [slice(start, start + 20) for start in range(0, 20_000, 20)]
-    return lambda: len(in_bulk(len(pieces), list, PANDAS.slices(frame, pieces)))
+    return lambda: len(list(PANDAS.slices(frame, pieces)))
 
 
 PARTS = {

@@ -34,17 +34,13 @@ from cpython.list cimport PyList_GetItem, PyList_SetItem
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from cpython.memoryview cimport PyMemoryView_FromObject
-from cpython.object cimport PyObject_GenericGetAttr, PyTypeObject
+from cpython.object cimport PyObject_GenericGetAttr
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF, Py_XINCREF, PyObject
 from cpython.slice cimport PySlice_GetIndicesEx
-from cpython.tuple cimport PyTuple_GetItem
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from cpython.weakref cimport PyWeakref_NewRef
-from libc.math cimport (
-    INFINITY, NAN, acos, atan2, copysign, cos, fabs, fmax, fmin, fmod, hypot, isfinite, isnan,
-    remainder, sin, sqrt,
-)
+from libc.math cimport INFINITY, NAN, cos, fabs, fmax, fmin, isnan
 from libc.stdint cimport (
     INT64_MAX, INT64_MIN, UINT64_MAX, int8_t, int16_t, int32_t, int64_t,
     uint8_t, uint16_t, uint32_t, uint64_t,
@@ -53,9 +49,7 @@ from libc.stdlib cimport abort, calloc, free, malloc, realloc
 from libc.string cimport memchr, memcmp, memcpy, memmove, memset, strcmp, strlen
 
 import datetime as dt
-from _thread import start_new_thread
 from collections import deque
-from time import sleep
 
 import numpy as np
 import pandas as pd
@@ -83,11 +77,14 @@ include "kernels/match/rank.pxi"
 include "kernels/match/steady.pxi"
 include "kernels/match/fill.pxi"
 include "kernels/match/track.pxi"
-include "kernels/match/interpolate.pxi"
+include "kernels/match/visibility.pxi"
+include "kernels/methods/kernel.pxi"
+include "kernels/methods/index.pxi"
+include "kernels/match/neighbours.pxi"
 include "kernels/match/match.pxi"
-include "kernels/match/folds.pxi"
 include "kernels/match/ranges.pxi"
 include "kernels/match/known.pxi"
+include "kernels/match/cover.pxi"
 include "kernels/match/aggregate.pxi"
 include "kernels/match/pairing.pxi"
 include "kernels/match/write.pxi"
@@ -95,12 +92,10 @@ include "kernels/match/copy.pxi"
 include "kernels/match/walk.pxi"
 include "kernels/match/program.pxi"
 include "kernels/match/run.pxi"
-include "kernels/match/memory.pxi"
 include "kernels/match/result.pxi"
 include "kernels/match/masks.pxi"
 include "kernels/groups/encode.pxi"
 include "kernels/groups/partition.pxi"
-include "kernels/groups/short.pxi"
 include "kernels/groups/sort.pxi"
 include "kernels/groups/union.pxi"
 include "kernels/live/bucket.pxi"

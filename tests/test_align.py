@@ -1,7 +1,5 @@
 """What `align` takes and returns: kinds of series and axis, names, indexes."""
 
-import gc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -169,17 +167,6 @@ def test_many_columns_of_mixed_widths_over_many_tiles(rng, rows):
     np.testing.assert_array_equal(
         *(own.to_numpy(float, na_value=np.nan) for own in (found, expected))
     )
-
-
-@pytest.mark.parametrize("enabled", [True, False])
-def test_a_result_of_many_columns_leaves_the_garbage_collector_as_it_was(enabled):
-    frame = pd.DataFrame(np.ones((2, 600), int)).assign(time=[1, 2])
-    (gc.enable if enabled else gc.disable)()
-    try:
-        assert tw.align([frame], [0, 1]).count().sum() == 602
-        assert gc.isenabled() is enabled
-    finally:
-        gc.enable()
 
 
 def test_a_list_that_changes_between_calls_is_read_again():

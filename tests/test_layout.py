@@ -1,11 +1,17 @@
-"""Each folder of the package imports only those below it."""
+"""Each folder of the package imports only those below it, and no modules import in a circle."""
 
 import ast
+import graphlib
+import re
+import typing
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import timeweft
+from timeweft import _kernels
+from timeweft._rules.methods import METHODS, MethodName
 
 PACKAGE = Path(timeweft.__file__).parent
 # From the bottom up. "" is the public API.
@@ -13,9 +19,12 @@ STOREYS = [
     ["_kernels", "_caching", "_errors", "_versions"],
     ["_machine"],
     ["_time"],
-    ["_rules", "_tables"],
+    ["_tables"],
+    ["_rules"],
     ["_core"],
-    ["_stream", "_training"],
+    ["_stream", "_arrays"],
+    ["_live"],
+    ["_training"],
     ["_api"],
     [""],
     ["_cli", "spark"],
@@ -24,6 +33,8 @@ STOREYS = [
 LEVELS = {room: level for level, rooms in enumerate(STOREYS) for room in rooms}
 FOR_FRONT_ENDS = {"", "_errors", "_machine", "_versions", "_rules", "_tables", "_time"}
 FILES = sorted(PACKAGE.rglob("*.py"))
+# A wheel does not hold these, so they are checked only in a checkout.
+KERNEL_FILES = sorted(Path(__file__).parents[1].glob("src/kernels/*/*.pxi"))
 
 
 def room_of(parts):
@@ -31,7 +42,17 @@ def room_of(parts):
     return "" if room == "__init__" or not (room.startswith("_") or room == "spark") else room
 
 
-def rooms_imported_by(path):
+def module_of(path):
+    return tuple(
+        part for part in path.relative_to(PACKAGE).with_suffix("").parts if part != "__init__"
+    )
+
+
+MODULES = {module_of(path): path for path in FILES}
+
+
+def modules_imported_by(path):
+    """Those of the package. Imports inside functions or only for type checkers count too."""
     package = path.relative_to(PACKAGE).parts[:-1]
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
@@ -39,10 +60,17 @@ def rooms_imported_by(path):
         elif isinstance(node, ast.ImportFrom):
             base = ["timeweft", *package][: len(package) + 2 - node.level] if node.level else []
             module = [*base, *(node.module.split(".") if node.module else [])]
-            names = [[*module, alias.name.replace("__version__", "")] for alias in node.names]
+            names = [[*module, alias.name] for alias in node.names]
         else:
             continue
-        yield from (room_of(name[1:]) for name in names if name[0] == "timeweft")
+        for top, *parts in names:
+            if top == "timeweft":
+                is_module = tuple(parts) in MODULES or parts == ["_kernels"]
+                yield tuple(parts if is_module else parts[:-1])
+
+
+def rooms_imported_by(path):
+    return map(room_of, modules_imported_by(path))
 
 
 @pytest.mark.parametrize("room", sorted(LEVELS.keys() - {"_kernels"}))
@@ -57,3 +85,32 @@ def test_imports_lead_downwards(room):
 
 def test_every_file_is_in_a_known_room():
     assert {room_of(path.relative_to(PACKAGE).parts) for path in FILES} <= LEVELS.keys()
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    imports = {module: set(modules_imported_by(path)) for module, path in MODULES.items()}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > len(FILES)
+
+
+def test_no_two_classes_or_structs_share_a_name():
+    definition = re.compile(r"^(?:class|cdef class|cdef struct) (\w+)", re.MULTILINE)
+    texts = [path.read_text(encoding="utf-8") for path in FILES + KERNEL_FILES]
+    counts = Counter(name for text in texts for name in definition.findall(text))
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("path", KERNEL_FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_kernel_file_opens_with_what_it_needs_and_offers(path):
+    opening = path.read_text(encoding="utf-8").split("\n\n")[0]
+    assert re.fullmatch(r"# .+\n# Needs: .+\n# Offers: .+", opening, re.DOTALL)
+
+
+def test_each_method_has_a_kernel_and_a_type_hint():
+    assert sorted(_kernels.kernel_names()) == sorted(METHODS)
+    assert typing.get_args(MethodName) == tuple(METHODS)
+
+
+def test_a_method_without_a_kernel_is_an_error(monkeypatch):
+    monkeypatch.setitem(METHODS, "middle", METHODS["mean"]._replace(name="middle"))
+    with pytest.raises(NotImplementedError, match="'middle' has no compiled kernel"):
+        timeweft.align({"v": ([1], [1.0])}, [1], method="middle", lookback=1)

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pytest
 
 import timeweft as tw
-from timeweft._training import live as live_module
+from timeweft._live import aligner as live_module
 
 START = pd.Timestamp("2024-03-08")
 SECOND = pd.Timedelta(1, "s")

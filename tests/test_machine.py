@@ -3,14 +3,16 @@
 import gc
 import os
 import sys
-import threading
+import tracemalloc
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import timeweft as tw
 from timeweft import _machine
-from timeweft._machine import in_bulk, memory_bytes, threads_for
+from timeweft._machine import memory_bytes, threads_for
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has cgroups")
 MUCH_WORK = 1e12
@@ -143,32 +145,32 @@ def test_nothing_sets_affinity():
     assert not [file.name for file in files if b"setaffinity" in file.read_bytes()]
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_child_that_is_forked_while_the_collector_is_paused_collects():
-    def fork():
-        assert not gc.isenabled()
-        if not (child := os.fork()):
-            os._exit(not gc.isenabled())
-        return os.waitpid(child, 0)[1]
-
-    assert in_bulk(10**6, fork) == 0
+def test_nothing_touches_the_garbage_collector(monkeypatch):
+    """Turning it off and on again would undo another thread's own `gc.disable()`."""
+    for name in ("disable", "enable", "freeze", "set_threshold"):
+        monkeypatch.setattr(gc, name, lambda *_, name=name: pytest.fail(f"gc.{name} was called"))
+    wide = pd.DataFrame(np.ones((2, 600), int)).assign(time=[1, 2])
+    assert tw.align([wide], [0, 1]).count().sum() == 602
+    long = pd.DataFrame({"time": 1, "tag": range(600), "v": 1.0})
+    assert len(tw.from_long(long, name="tag", value="v")) == 600
 
 
-def test_a_pause_that_begins_as_another_ends_is_ended_too(monkeypatch):
-    enable, paused, go_on = gc.enable, threading.Event(), threading.Event()
-    other = threading.Thread(target=in_bulk, args=(10**6, lambda: (paused.set(), go_on.wait())))
+def memory_left_by(call):
+    """The bytes that are still allocated once the call's result is dropped."""
+    tracemalloc.start()
+    try:
+        call()
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
 
-    def enable_and_let_the_other_in():
-        monkeypatch.undo()
-        enable()
-        other.start()
-        paused.wait()
 
-    monkeypatch.setattr(gc, "enable", enable_and_let_the_other_in)
-    in_bulk(10**6, list)
-    go_on.set()
-    other.join()
-    collects = gc.isenabled()
-    enable()
-    assert collects
+def test_a_dropped_result_gives_its_memory_back():
+    series = pd.DataFrame({"time": [0], **{f"c{n}": [1.0] for n in range(50)}})
+    assert memory_left_by(lambda: tw.align([series], np.arange(100_000), threads=2)) < 5e6
+
+
+def test_the_plan_of_a_huge_call_is_not_kept():
+    series = pd.DataFrame(np.ones((10, 200))).add_prefix("c").assign(time=range(10))
+    assert memory_left_by(lambda: tw.align([series], [5], offset=list(range(-200, 0)))) < 10e6

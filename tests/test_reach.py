@@ -9,9 +9,11 @@ from awkward import scene
 
 import timeweft as tw
 from timeweft._rules.options import options_for
-from timeweft._rules.reach import Held, Reach
-from timeweft._time.moments import count_before, count_through, moment_at
-from timeweft._time.times import WHOLE, times_of
+from timeweft._rules.reach import Reach
+from timeweft._tables.samples import Samples
+from timeweft._time.single_times import count_before, count_through, moment_at
+from timeweft._time.time_types import WHOLE
+from timeweft._time.times import times_of
 
 
 def as_times(column):
@@ -20,11 +22,13 @@ def as_times(column):
 
 
 def held_of(table):
-    return Held(
+    return Samples(
         as_times(table["time"]),
-        table["g"].to_numpy() if "g" in table else None,
-        [table[c].isna().to_numpy() if table[c].hasnans else None for c in "abcd" if c in table],
-        as_times(table["known"]) if "known" in table else None,
+        known=as_times(table["known"]) if "known" in table else None,
+        codes=table["g"].to_numpy() if "g" in table else None,
+        gaps=[
+            table[c].isna().to_numpy() if table[c].hasnans else None for c in "abcd" if c in table
+        ],
     )
 
 
@@ -79,14 +83,14 @@ def test_rows_get_the_same_from_the_needed_samples():
 def test_few_samples_are_needed(rule, expected):
     keys = np.arange(100)
     known = times_of(keys + 4) if "known_at" in rule else None
-    held = Held(times_of(keys), None, [(keys >= 40) & (keys < 50)], known)
+    held = Samples(times_of(keys), known=known, gaps=[(keys >= 40) & (keys < 50)])
     assert Reach(options_for("align", rule).rule, WHOLE).needed(held, 50, 51).tolist() == expected
 
 
 def test_a_version_that_is_replaced_at_once_does_not_stand_in_for_its_correction():
     rule = options_for("align", {"known_at": "known", "revisions": "replace", "skipna": True}).rule
     gaps = [np.array([False, False, True])]
-    held = Held(times_of(np.array([1, 1, 1])), None, gaps, times_of(np.array([1, 7, 7])))
+    held = Samples(times_of(np.array([1, 1, 1])), known=times_of(np.array([1, 7, 7])), gaps=gaps)
     assert Reach(rule, WHOLE).needed(held, 5, 9).tolist() == [0, 2]
 
 

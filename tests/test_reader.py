@@ -98,7 +98,7 @@ def test_blocks_of_any_layout_and_names_in_any_chunks():
 
 @pytest.mark.skipif(pd.__version__ < "3", reason="only later versions than 3 take these ways")
 def test_pandas_public_ways_give_the_same(monkeypatch):
-    monkeypatch.setattr("timeweft._tables.frames.PRIVATE", False)
+    monkeypatch.setattr("timeweft._tables.pandas_internals.PRIVATE", False)
     monkeypatch.setattr(PANDAS.reader, "private", False)
     for seed in range(80):
         check_seed(seed, small=True)

@@ -1,19 +1,69 @@
-"""A `cached_property` without a lock.
+"""Keeping what was worked out once, in ways that are bounded and safe in a forked process."""
 
-That of Python 3.11 holds one lock for all instances of a class. A child that is forked while
-another thread holds it would wait for ever.
-"""
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from typing import TYPE_CHECKING, Any
+import numpy as np
 
-__all__ = ["cached_property"]
+__all__ = ["BoundedCache", "argument_key", "cached_property"]
+
+_Value = TypeVar("_Value")
+# Values of these types can be equal although their units, or the types of their items, differ.
+_LOOSELY_EQUAL = frozenset({list, tuple, np.ndarray, np.timedelta64})
+
+
+class BoundedCache(dict[Hashable, _Value]):
+    """A dict that is emptied whenever the sizes of its values would add up to over `capacity`.
+
+    It takes no lock and keeps no order of use, so that a look-up costs what it does in any dict.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._used = capacity, 0
+
+    def keep(self, key: Hashable, value: _Value, size: int = 1) -> _Value:
+        """Store the value, unless it is larger than the whole cache, and return it."""
+        if size <= self._capacity:
+            if self._used + size > self._capacity:
+                self.clear()
+            self[key] = value
+            self._used += size
+        return value
+
+    def clear(self) -> None:
+        super().clear()
+        self._used = 0
+
+
+def argument_key(value: Any) -> tuple[Any, ...]:
+    """Return a key that two arguments share only if they mean the same.
+
+    Plain equality will not do. To Python `1`, `1.0` and `True` are equal, but they make times of
+    different types, or an error. The key does not change when a list or array later does. Hashing
+    it raises TypeError or ValueError if some item has no hash.
+    """
+    if isinstance(value, list | tuple):
+        kinds = tuple(map(type, value))
+        if _LOOSELY_EQUAL.isdisjoint(kinds):
+            return kinds, tuple(value)
+        return kinds, tuple(map(argument_key, value))
+    if isinstance(value, np.ndarray | np.timedelta64):
+        items = argument_key(value.tolist()) if value.dtype == object else value.tobytes()
+        return value.dtype, value.shape, items
+    return type(value), value
+
 
 if TYPE_CHECKING:
     from functools import cached_property
 else:
 
     class cached_property:
-        """Threads may work out the value at the same time, and all of them get the first."""
+        """`functools.cached_property` without a lock.
+
+        That of Python 3.11 holds one lock for all instances of a class. A child that is forked
+        while another thread holds it would wait for ever. Here threads may work out the value at
+        the same time, and all of them get the first.
+        """
 
         def __init__(self, function: Any) -> None:
             self._function, self.__doc__ = function, function.__doc__

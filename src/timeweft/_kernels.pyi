@@ -11,16 +11,16 @@ from ._core.plan import Plan
 from ._core.rows import Rows
 from ._rules.rule import Rule
 from ._tables.base import Library
-from ._time.margin import Margin
-from ._time.times import Times, TimeType
+from ._time.float_margin import Margin
+from ._time.time_types import TimeType
+from ._time.times import Times
 
 _Array: TypeAlias = NDArray[Any]
-_S = TypeVar("_S", bound=Series)
+_S = TypeVar("_S", bound=SeriesBase)
 
 # base
 
 def forget_threads() -> None: ...
-def release_blocks() -> None: ...
 def progressions(origins: _Array, counts: _Array, step: int, total: int) -> _Array: ...
 def scaled(keys: _Array, factor: int, offset: int, least: int, most: int) -> _Array | None: ...
 def sift(
@@ -114,7 +114,7 @@ class PandasReader(TableReader):
     def array(self, values: Any) -> Column | None: ...
     def arrow_backed(self, values: Any) -> Column: ...
 
-class Samples:
+class SearchOrder:
     keys: _Array
     rows: _Array | None
     starts: _Array | None
@@ -131,7 +131,7 @@ class Samples:
     ) -> None: ...
     def __len__(self) -> int: ...
 
-class Series:
+class SeriesBase:
     key: Hashable
     segment: tuple[Hashable, ...] | None
     rule: Rule
@@ -146,7 +146,7 @@ class Series:
     key_positions: list[int]
     named: bool
     keys_in_index: bool
-    samples: Samples
+    samples: SearchOrder
     time_column: Column
     parsed_times: Times | None
     def key_column(self, name: Hashable, option: str) -> Column: ...
@@ -185,16 +185,15 @@ def unarranged(
     threads: int | None,
 ) -> list[_S]: ...
 def with_groups(series: list[_S]) -> list[_S]: ...
-def all_samples(series: list[_S]) -> list[Samples]: ...
+def all_samples(series: list[_S]) -> list[SearchOrder]: ...
 def alike(series: list[_S]) -> list[list[_S]]: ...
 def extent(
-    samples: list[Samples], groups: _Array | None, dtype: DTypeLike
+    samples: list[SearchOrder], groups: _Array | None, dtype: DTypeLike
 ) -> tuple[_Array, _Array, _Array]: ...
 def present_samples(column: Column, rows: _Array | None, threads: int) -> _Array | None: ...
 def object_classes(source: _Array) -> set[type]: ...
 def has_nul(names: list[str]) -> bool: ...
 def all_text(names: list[Any]) -> bool: ...
-def same_items(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool: ...
 def take_objects(source: _Array, found: _Array, miss: object, out: _Array) -> None: ...
 
 # match
@@ -205,18 +204,6 @@ AROUND: int
 COVERED: int
 PAIRED: int
 SAME_ROW: int
-PICK: int
-LINEAR: int
-SLERP: int
-COUNT: int
-FIRST: int
-LAST: int
-MIN: int
-MAX: int
-SUM: int
-MEAN: int
-STD: int
-TIME_MEAN: int
 NO_EDGE: int
 AT_DISTANCE: int
 AT_TIMES: int
@@ -225,6 +212,9 @@ UNSORTED: int
 AGE_OVERFLOW: int
 SUM_OVERFLOW: int
 OUT_OF_MEMORY: int
+
+def kernel_names() -> list[str]: ...
+def fold_of(kernel: str) -> int: ...
 
 class Summary: ...
 
@@ -237,7 +227,7 @@ class Program:
     ) -> None: ...
     def add_output(
         self,
-        method: int,
+        kernel: str,
         needs: tuple[Any, ...],
         slots: Any,
         opening: Any,
@@ -256,7 +246,7 @@ class Run(Work):
     def start(self, threads: int) -> None: ...
     def finish(self) -> int: ...
 
-class Result:
+class ResultBase:
     layout: Layout
     rows: int
     run: Run
@@ -289,12 +279,9 @@ def recode(codes: _Array, replacements: _Array, threads: int) -> None: ...
 def partition(
     codes: _Array, groups: int, columns: list[Any], threads: int
 ) -> tuple[_Array, list[_Array]]: ...
-def group_short_ones(
-    series: list[_S], groups: int, only_needs_stretches: Callable[[Rule, TimeType], bool]
-) -> list[_S]: ...
 def sort_times(keys: _Array) -> tuple[_Array, _Array]: ...
 def merge_all(
-    samples: list[Samples], order: _Array | None, threads: int
+    samples: list[SearchOrder], order: _Array | None, threads: int
 ) -> tuple[_Array, _Array]: ...
 
 # live
@@ -307,7 +294,7 @@ STAYS: int
 MOVES_WHOLE: int
 MOVES_REAL: int
 
-class Horizon: ...
+class HorizonBase: ...
 
 class Buffers:
     held: int
@@ -323,7 +310,7 @@ class Buffers:
         with_times_shelf: bool,
     ) -> None: ...
     def all_keys(self) -> _Array: ...
-    def set_keys(self, family: int, tick: int, horizon: Horizon, keys: _Array) -> None: ...
+    def set_keys(self, family: int, tick: int, horizon: HorizonBase, keys: _Array) -> None: ...
     def forget(self, clock: float | None) -> None: ...
     def extend(
         self,
@@ -355,7 +342,7 @@ class Lock:
     def __enter__(self) -> None: ...
     def __exit__(self, *error: object) -> None: ...
 
-class Store:
+class LiveBase:
     _lock: Lock
     _shortcuts: list[Shortcut]
     _clock: float | None

@@ -1,7 +1,6 @@
 """How much of the machine a call may use."""
 
 import functools
-import gc
 import os
 import re
 import sys
@@ -9,8 +8,8 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from threading import Thread, get_ident
-from typing import Any, TypeVar
+from threading import Thread
+from typing import Any
 
 from . import _kernels
 from ._errors import AlignError
@@ -19,24 +18,10 @@ from ._errors import AlignError
 WORK_PER_THREAD = 50_000
 # Taking fewer rows than this is mostly Python, which threads only slow down.
 THREADED_ROWS = 50_000
-# From so many columns or tables on, collecting garbage takes longer than making them.
-MANY_OBJECTS = 500
 THIS_PROCESS = Path("/proc/self")
-_T = TypeVar("_T")
-
-_pausing: set[int] = set()  # the threads that have paused the garbage collector
-
-
-def _forget_pauses() -> None:
-    if _pausing:
-        gc.enable()
-        _pausing.clear()
-
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_kernels.forget_threads)
-    os.register_at_fork(after_in_child=_kernels.release_blocks)
-    os.register_at_fork(after_in_child=_forget_pauses)
 
 
 def threads_for(work: float, requested: int | None) -> int:
@@ -90,19 +75,6 @@ def take_each(
     return results
 
 
-def in_bulk(count: int, make: Callable[..., _T], *arguments: Any) -> _T:
-    """Make so many columns or tables. None is garbage, so the collector need not look meanwhile."""
-    if count < MANY_OBJECTS or not gc.isenabled():
-        return make(*arguments)
-    try:
-        _pausing.add(get_ident())
-        gc.disable()
-        return make(*arguments)
-    finally:
-        gc.enable()
-        _pausing.discard(get_ident())
-
-
 def _inside_worker() -> bool:
     """Whether a DataLoader or Spark already gives each core its own process."""
     loader = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
@@ -154,11 +126,6 @@ def memory_bytes() -> int:
     limits = *_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([physical, *(limit for (limit,) in limits)])
-
-
-def spare_bytes() -> int:
-    """The most memory of dropped results that may wait for another call."""
-    return min(1 << 28, memory_bytes() // 16)
 
 
 def check_result_fits(rows: int, bytes_per_row: int) -> None:

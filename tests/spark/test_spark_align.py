@@ -237,7 +237,8 @@ def test_monthly_bins_count_each_sample_once(spark):
 
 def test_float_frames_fill_their_own_rows(spark):
     frames = frame_of(spark, {"time": np.arange(200) * (1 / 30), "v": range(200)})
-    found = align([frames], tw.grid(1 / 30), method=["asof", "count"], offset=[0, -1 / 30])
+    options = {"method": ["asof", "count"], "offset": [0, -1 / 30], "allow_exact_matches": True}
+    found = align([frames], tw.grid(1 / 30), **options)
     rows = [tuple(row[1:]) for row in found.orderBy("time").collect()]
     assert rows[:200] == [(n, n - 1 if n else None, 1, int(n > 0)) for n in range(200)]
 

@@ -139,7 +139,7 @@ def test_all_else_is_refused(spark, table, role):
 
 
 def test_a_column_of_empty_arrays_matters_only_if_it_is_used(spark):
-    rows = spark.sql("select id as time, id as v, array() as tags from range(3)")
+    rows = spark.sql("select id as `time`, id as v, array() as tags from range(3)")
     assert align([tw.Source(rows, columns="v")], rows.select("time")).count() == 3
     with pytest.raises(tw.AlignError, match=r"'tags' is array<void>.*Cast it or drop it"):
         align([rows], rows.select("time"))

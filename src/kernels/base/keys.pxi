@@ -14,7 +14,7 @@ cdef enum:
     WHOLE_KEYS, REAL_KEYS, WIDE_KEYS
 
 # A tolerance or look-back, in the form that each kind of key needs.
-cdef struct Reach:
+cdef struct Distance:
     uint64_t whole
     double real  # its exact length, where the others are whole ticks
     Wide wide
@@ -44,9 +44,9 @@ cdef int key_kind(object keys) except -1:
     return REAL_KEYS if kind == "f" else WHOLE_KEYS
 
 
-cdef Reach make_reach(object ticks, double length) except *:
+cdef Distance make_reach(object ticks, double length) except *:
     high, low = divmod(ticks, <object>UINT64_MAX + 1)
-    return Reach(UINT64_MAX if high else low, length, Wide(high, low))
+    return Distance(UINT64_MAX if high else low, length, Wide(high, low))
 
 
 cdef inline uint64_t ordered_bits(double real) noexcept nogil:
@@ -93,7 +93,7 @@ cdef inline index_t no_longer(key_t a, key_t b) noexcept nogil:
         return at_most(a, b)
 
 
-cdef inline key_t span_of(const Reach* reach, const key_t* kind) noexcept nogil:
+cdef inline key_t span_of(const Distance* reach, const key_t* kind) noexcept nogil:
     if key_t is Wide:
         return reach.wide
     elif key_t is double:
@@ -117,7 +117,7 @@ cdef inline double signed_gap(key_t early, key_t late) noexcept nogil:
     return gap(early, late) if at_most(early, late) else -gap(late, early)
 
 
-cdef inline key_t reach_back(key_t key, const Reach* reach) noexcept nogil:
+cdef inline key_t reach_back(key_t key, const Distance* reach) noexcept nogil:
     """key - reach, stopping at the smallest key."""
     if key_t is Wide:
         return wide_minus(key, reach.wide)

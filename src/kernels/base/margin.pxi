@@ -1,6 +1,6 @@
 # How far a sample may lie from a computed float time and still be on it.
 
-cdef struct Margin:
+cdef struct MarginTerms:
     double shift  # added to the time
     double size  # of the durations that make up the shift, whose rounding counts too
     double least
@@ -11,7 +11,7 @@ cdef double LAST_PLACE = 2.0 ** -52
 cdef double EPOCH_SECONDS = 2.0 ** 30
 
 
-cdef inline double margin_at(Margin margin, double time) noexcept nogil:
+cdef inline double margin_at(MarginTerms margin, double time) noexcept nogil:
     cdef double power, size = fabs(time) + margin.size
     cdef uint64_t bits
     memcpy(&bits, &size, 8)
@@ -21,18 +21,18 @@ cdef inline double margin_at(Margin margin, double time) noexcept nogil:
     return max(margin.least, power + margin.share * size) if size < INFINITY else 0
 
 
-cdef inline double rounded_time(Margin margin, double time, int side) noexcept nogil:
+cdef inline double rounded_time(MarginTerms margin, double time, int side) noexcept nogil:
     """The shifted time for side 0, and the lower or upper end of its margin for -1 or 1."""
     return (time + margin.shift) + side * margin_at(margin, time)
 
 
-cdef inline double rounded_after(Margin margin, double time, double shift, int side) noexcept nogil:
+cdef inline double rounded_after(MarginTerms margin, double time, double shift, int side) noexcept nogil:
     """`rounded_time` for a time that has a shift of its own in it already."""
     return (time + margin.shift) + side * margin_at(margin, fabs(time - shift) + fabs(shift))
 
 
-cdef Margin margin_of(object margin) except *:
-    return Margin(margin.shift, margin.size, margin.least, margin.share)
+cdef MarginTerms margin_of(object margin) except *:
+    return MarginTerms(margin.shift, margin.size, margin.least, margin.share)
 
 
 def margin_width(double time, margin):
@@ -42,7 +42,7 @@ def margin_width(double time, margin):
 def rounded_times(times, margin, int side, shifts=None):
     """`rounded_time` for each of an array, or `rounded_after` if they have `shifts`."""
     cdef index_t i, size = len(times)
-    cdef Margin own = margin_of(margin)
+    cdef MarginTerms own = margin_of(margin)
     moved = np.empty(size, np.float64)
     cdef const double* given = <const double*>items(times, 8, size)
     cdef double* out = <double*>items(moved, 8, size)

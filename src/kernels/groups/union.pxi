@@ -83,12 +83,12 @@ cdef class Round(Work):
 
 
 def merge_all(list samples, order, int threads):
-    """The distinct keys of some Samples, and how many each group has.
+    """The distinct keys of some SearchOrder, and how many each group has.
 
     The groups come in their `order`, which must not repeat one. Without it, all are one group.
     """
     cdef Round work = Round()
-    cdef Samples own = samples[0]
+    cdef SearchOrder own = samples[0]
     cdef index_t i, pairs, zero = 0, count = max(len(samples), 2)  # one still has repeats to lose
     storage = empty(2 * count * sizeof(Stretches) // 8, INDEX_DTYPE)
     work.sides = <Stretches*>indices(storage, 0)

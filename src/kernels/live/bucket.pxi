@@ -21,7 +21,7 @@ cdef struct Bucket:
     index_t spared  # how many old times were kept for other shelves, when it was last trimmed
 
 # Samples in time order. `cells` has `step` for each, and `chosen` picks some of them.
-cdef struct Batch:
+cdef struct Arrivals:
     const int64_t* times
     const int64_t* known
     const int64_t* replaced
@@ -129,7 +129,7 @@ cdef void withdraw(Shelf* shelf, Bucket* bucket, const int64_t* times, index_t c
         bucket.stop -= seen - kept
 
 
-cdef inline void merge_in(Shelf* shelf, Bucket* bucket, const Batch* batch) noexcept:
+cdef inline void merge_in(Shelf* shelf, Bucket* bucket, const Arrivals* batch) noexcept:
     """Put each sample after those held at its time. There must be room."""
     cdef index_t i, cell, row, place, stop = bucket.stop
     cdef int64_t* cells

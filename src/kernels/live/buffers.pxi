@@ -5,7 +5,7 @@ cdef enum:
     MOST_VISITS = 256  # in one go
 
 
-cdef class Horizon:
+cdef class HorizonBase:
     """What series of one kind must keep. A subclass asks their rule, once for each later clock."""
     cdef object clock
     cdef Limits limits
@@ -68,7 +68,7 @@ cdef class Buffers:
     cdef int family
     cdef int64_t tick, newest_key
     cdef bint any_pushed
-    cdef Horizon horizon
+    cdef HorizonBase horizon
     cdef object swept_at  # the clock when all groups were last visited at once
 
     def __cinit__(self):
@@ -143,7 +143,7 @@ cdef class Buffers:
         self.copy_keys(<int64_t*>items(keys, 8, 0), False)
         return keys
 
-    def set_keys(self, int family, int64_t tick, Horizon horizon not None, keys):
+    def set_keys(self, int family, int64_t tick, HorizonBase horizon not None, keys):
         """Change the kind of time. `keys` stand for `all_keys`, in the same order."""
         cdef index_t i
         self.copy_keys(<int64_t*>items(keys, 8, self.key_count()), True)
@@ -242,7 +242,7 @@ cdef class Buffers:
                 make_room(&self.shelves[i], bucket, count)
         return 0
 
-    cdef inline void store(self, Group group, Batch batch, const uint8_t* gaps, index_t start,
+    cdef inline void store(self, Group group, Arrivals batch, const uint8_t* gaps, index_t start,
                            index_t stop, bint corrects, index_t* chosen) noexcept:
         """Add some rows of a batch to a group that has room. `chosen` is room for their numbers."""
         cdef const int64_t* cells = batch.cells
@@ -267,13 +267,13 @@ cdef class Buffers:
     def extend(self, list labels, starts, stops, times, cells, gaps, known, replaced, clock):
         """Add a stretch of ascending samples to each of some distinct groups, or else nothing.
 
-        Samples with `known` keys are in their final order, and so correct none.
+        SearchOrder with `known` keys are in their final order, and so correct none.
         """
         cdef index_t i, longest = 0, size = len(times), step = self.columns * self.cells_per_value
         cdef const index_t* firsts = indices(starts, len(labels))
         cdef const index_t* ends = indices(stops, len(labels))
         cdef const uint8_t* flags = <const uint8_t*>items(gaps, 1, size * self.columns)
-        cdef Batch batch = Batch(
+        cdef Arrivals batch = Arrivals(
             <const int64_t*>items(times, 8, size), <const int64_t*>items(known, 8, size),
             <const int64_t*>items(replaced, 8, size), <const int64_t*>items(cells, 8, size * step),
             step, NULL, 0)
@@ -351,7 +351,7 @@ cdef class Buffers:
             self.sweep(clock, VISITS_PER_NEW_GROUP, MOST_VISITS)
             group = self.group_for(label)
         self.reserve(group, 1, clock)
-        self.store(group, Batch(&stamp.key, NULL, NULL, self.row, 0, NULL, 0), self.row_gaps, 0, 1,
+        self.store(group, Arrivals(&stamp.key, NULL, NULL, self.row, 0, NULL, 0), self.row_gaps, 0, 1,
                    self.replaces, &chosen)
         return True
 

@@ -105,7 +105,7 @@ cdef class Reader:
             output.source.data = output.values.data = <char*>cells
             if start < stop:
                 output.source.data = output.values.data = <char*>(cells + self.places[i].cell)
-                if buffers.cells_per_value > 1 and (output.method == MIN or output.method == MAX):
+                if buffers.cells_per_value > 1 and picks_by_value(output.kernel):
                     output.values.data += 8
         return 1
 
@@ -113,7 +113,7 @@ cdef class Reader:
                       const Limits* limits) except -1:
         cdef const int64_t* times = <const int64_t*>track.times
         cdef const Bucket* every
-        cdef Reach spread
+        cdef Distance spread
         cdef index_t start, stop
         all_keys = None
         if buffers.times_shelf >= 0:
@@ -155,7 +155,7 @@ cdef class Reader:
         """
         require(run.job_count == 1 and run.programs[0] is self.model, "a run of this program")
         cdef Job* job = run.jobs
-        cdef const Axis* axis = &job.axis
+        cdef const AxisArrays* axis = &job.axis
         cdef index_t row, stop, code, piece = 0
         cdef int faults = 0
         job.tracks, job.outputs = self.tracks, self.outputs

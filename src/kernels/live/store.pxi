@@ -23,7 +23,7 @@ cdef bint is_usual(object label, tuple label_types) except -1:
     return True
 
 
-cdef class Store:
+cdef class LiveBase:
     cdef readonly Lock _lock
     cdef readonly list _shortcuts
     cdef public object _clock, _last_call
@@ -74,26 +74,24 @@ cdef class Store:
         return tuple(labels)
 
     def push(self, name, time, values=None, group=None):
-        """Add one sample, or arrays of them, to the series with that dict key or list position.
+        """push($self, name, time, values=None, group=None)
+        --
+
+        Add one sample, or arrays of them, to the series with that dict key or list position.
 
         `values` has a number for each value column. With `by`, `group` is the sample's group: a
         tuple for several `by` columns. A push that is refused changes nothing.
         """
-        self.add(name, time, values, group)
-
-    @cython.final
-    cdef int add(self, object name, object time, object values, object group) except -1:
         cdef Stamp stamp = stamp_of(time)
         cdef PyObject* found = PyDict_GetItem(self.by_name, name)  # NULL if it has no hash, too
         if found and is_usual(group, (<Buffers>found).label_types):
             self._lock.take()
             try:
                 if (<Buffers>found).append(stamp, values, group, self._clock, self._limit):
-                    return 0
+                    return
             finally:
                 self._lock.give()
         self._push(name, time, values, group)
-        return 0
 
     # A wrapper, as `cpdef` would look for an override at every call.
     def _called(self, at):
@@ -157,14 +155,13 @@ cdef class Store:
         return None
 
     def array(self, at, *, offsets=None, groups=None, out=None):
-        """What `Aligner.array` gives for the first samples and all that were pushed so far.
+        """array($self, at, *, offsets=None, groups=None, out=None)
+        --
+
+        What `Aligner.array` gives for the first samples and all that were pushed so far.
 
         `at` plus an offset may lie at most `history` before the clock.
         """
-        return self.answer(at, offsets, groups, out)
-
-    @cython.final
-    cdef answer(self, at, offsets, groups, out):
         cdef Stamp stamp = stamp_of(at)
         cdef Shortcut shortcut
         cdef tuple labels = self.usual_labels(groups)
@@ -188,68 +185,3 @@ cdef class Store:
             self._lock.give()
         return self._array(at, offsets, groups, out,
                            (stamp.family, zone, group_names) if shortcut is None else None)
-
-
-# Under the limited API of Python 3.11, Cython's methods take their arguments in a tuple, which
-# costs a fifth of a push. These are the same methods without one.
-
-cdef extern from "Python.h":
-    ctypedef struct PyMethodDef:
-        const char* ml_name
-        void* ml_meth
-        int ml_flags
-        const char* ml_doc
-    int METH_FASTCALL, METH_KEYWORDS
-    object PyDescr_NewMethod(PyTypeObject*, PyMethodDef*)
-
-
-cdef object call_as_usual(method, Store store, PyObject** given, index_t count, tuple names):
-    values = [<object>given[i] for i in range(count + len(names))]
-    return method(store, *values[:count], **dict(zip(names, values[count:])))
-
-
-cdef object push_directly(Store store, PyObject** given, index_t count, PyObject* keywords):
-    cdef tuple names = <tuple>keywords if keywords else ()
-    if count == 3 and keywords == NULL:
-        store.add(<object>given[0], <object>given[1], <object>given[2], None)
-    elif (count == 4 and keywords == NULL) or (count == 3 and names == ("group",)):
-        store.add(<object>given[0], <object>given[1], <object>given[2], <object>given[3])
-    else:
-        call_as_usual((<object>Store).push, store, given, count, names)
-
-
-cdef object array_directly(Store store, PyObject** given, index_t count, PyObject* keywords):
-    cdef tuple names = <tuple>keywords if keywords else ()
-    cdef index_t i, known = 0
-    offsets = groups = out = None
-    for i in range(len(names) if count == 1 else 0):
-        name, value = names[i], <object>given[1 + i]
-        if name == "offsets":
-            offsets = value
-        elif name == "groups":
-            groups = value
-        elif name == "out":
-            out = value
-        else:
-            break
-        known += 1
-    if count == 1 and known == len(names):
-        return store.answer(<object>given[0], offsets, groups, out)
-    return call_as_usual((<object>Store).array, store, given, count, names)
-
-
-cdef list texts_of_methods = []  # which their definitions point into
-
-
-cdef object direct(PyMethodDef* definition, const char* name, str parameters, void* function):
-    text = f"{name.decode()}($self, {parameters})\n--\n\n{getattr(Store, name.decode()).__doc__}"
-    texts_of_methods.append(text.encode())
-    definition[0] = PyMethodDef(name, function, METH_FASTCALL | METH_KEYWORDS,
-                                texts_of_methods[len(texts_of_methods) - 1])
-    return PyDescr_NewMethod(<PyTypeObject*>Store, definition)
-
-
-cdef PyMethodDef PUSH, ARRAY
-direct_push = direct(&PUSH, "push", "name, time, values=None, group=None", <void*>push_directly)
-direct_array = direct(&ARRAY, "array", "at, *, offsets=None, groups=None, out=None",
-                      <void*>array_directly)

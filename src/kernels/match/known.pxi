@@ -47,24 +47,24 @@ cdef void keep_visible(const Walk* walk) noexcept nogil:
 def summarise_knowledge(known, replaced):
     """The tree that lets `last_visible` pass over whole blocks."""
     cdef Track track
-    cdef Folding how
-    track.size, how.track = len(known), &track
+    cdef Folding folding
+    track.size, folding.track = len(known), &track
     track.known = <const int64_t*>items(known, 8, track.size)
     track.replaced = <const int64_t*>items(replaced, 8, track.size)
     levels = np.empty(2 * summary_size(track.size), np.int64)
-    build_summary(<Knowledge*>items(levels, 8, 0), track.known, &how)
+    build_summary(<Knowledge*>items(levels, 8, 0), track.known, &folding)
     return levels
 
 
-cdef inline fold_t leaf_if_visible(const fold_t* kind, const value_t* values, const Folding* how,
+cdef inline fold_t leaf_if_visible(const fold_t* kind, const value_t* values, const Folding* folding,
                                    index_t sample, int64_t cutoff) noexcept nogil:
-    return leaf(kind, values, how, sample) if visible(how.track, sample, cutoff) else nothing(kind)
+    return partial_of_one(kind, values, folding, sample) if visible(folding.track, sample, cutoff) else partial_of_none(kind)
 
 
-cdef bint sweep(fold_t* partials, const value_t* values, const Folding* how, const Cover* cover,
+cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding, const Cover* cover,
                 index_t first, index_t stop) noexcept nogil:
     """Fold rows first..stop, whose look-backs and cutoffs ascend. False means no memory."""
-    cdef const Track* track = how.track
+    cdef const Track* track = folding.track
     cdef const int64_t* moments
     cdef int64_t moment
     cdef index_t base = cover.starts[first], size = cover.stops[stop - 1] - base
@@ -86,35 +86,35 @@ cdef bint sweep(fold_t* partials, const value_t* values, const Folding* how, con
             row = bisect(EXCLUSIVE, moment, cover.cutoffs, first, stop - 1)
             links[change], heads[row - first] = heads[row - first], change
     for node in range(size):
-        tree[size + node] = leaf_if_visible(tree, values, how, base + node, cover.cutoffs[first])
+        tree[size + node] = leaf_if_visible(tree, values, folding, base + node, cover.cutoffs[first])
     # With a size that is no power of two, a few nodes join samples out of order. None is read.
     for node in range(size - 1, 0, -1):
-        tree[node] = join(tree[2 * node], tree[2 * node + 1], values, how)
+        tree[node] = join(tree[2 * node], tree[2 * node + 1], values, folding)
 
     for row in range(first, stop):
         change = heads[row - first]
         while change >= 0:
             node = size + change // 2
-            tree[node] = leaf_if_visible(tree, values, how, base + change // 2, cover.cutoffs[row])
+            tree[node] = leaf_if_visible(tree, values, folding, base + change // 2, cover.cutoffs[row])
             while node > 1:
                 node >>= 1
-                tree[node] = join(tree[2 * node], tree[2 * node + 1], values, how)
+                tree[node] = join(tree[2 * node], tree[2 * node + 1], values, folding)
             change = links[change]
-        early = late = nothing(tree)
+        early = late = partial_of_none(tree)
         low, high = size + cover.starts[row] - base, size + cover.stops[row] - base
         while low < high:
             if low & 1:
-                early = join(early, tree[low], values, how)
+                early = join(early, tree[low], values, folding)
             if high & 1:
-                late = join(tree[high - 1], late, values, how)
+                late = join(tree[high - 1], late, values, folding)
             low, high = (low + 1) >> 1, high >> 1
-        partials[row] = join(early, late, values, how)
+        partials[row] = join(early, late, values, folding)
     free(tree)
     free(links)
     return True
 
 
-cdef bint fold_visible(fold_t* partials, const value_t* values, Folding how,
+cdef bint fold_visible(fold_t* partials, const value_t* values, Folding folding,
                        const Cover* cover) noexcept nogil:
     """`fold_rows` for samples that become known. False means no memory."""
     cdef index_t i, end, sample, visits, row = 0
@@ -126,14 +126,14 @@ cdef bint fold_visible(fold_t* partials, const value_t* values, Folding how,
             visits += cover.stops[end] - cover.starts[end]
             end += 1
         if visits > SCANS_PER_SWEEP * (cover.stops[end - 1] - cover.starts[row] + end - row):
-            if not sweep(partials, values, &how, cover, row, end):
+            if not sweep(partials, values, &folding, cover, row, end):
                 return False
         else:
             for i in range(row, end):
-                folded = nothing(partials)
+                folded = partial_of_none(partials)
                 for sample in range(cover.starts[i], cover.stops[i]):
-                    if visible(how.track, sample, cover.cutoffs[i]):
-                        folded = join(folded, leaf(partials, values, &how, sample), values, &how)
+                    if visible(folding.track, sample, cover.cutoffs[i]):
+                        folded = join(folded, partial_of_one(partials, values, &folding, sample), values, &folding)
                 partials[i] = folded
         row = end
     return True

@@ -15,7 +15,7 @@ cdef struct Pair:
 
 cdef struct Pairing:
     const Track* track
-    const Axis* axis
+    const AxisArrays* axis
     Moment* moments
     Pair* heap
     index_t size
@@ -58,7 +58,7 @@ cdef void propose(const key_t* keys, Pairing* pairing, index_t rows_at,
             or sample == pairing.moments[samples_at].sample_stop):
         return
     cdef bint later = samples_at > rows_at
-    cdef const Edge* edge = &track.latest if later else &track.earliest
+    cdef const TrackEdge* edge = &track.latest if later else &track.earliest
     cdef key_t now = edge_at(&track.now, keys, row, 0), time = (<const key_t*>track.times)[sample]
     cdef key_t limit, distance = span(now, time) if later else span(time, now)
     if edge.kind == AT_DISTANCE or edge.kind == NO_EDGE:
@@ -127,7 +127,7 @@ cdef void settle(const key_t* keys, Pairing* pairing, const key_t* coming,
 
 cdef void pair_piece(const key_t* keys, Pairing* pairing, index_t row, index_t rows, index_t sample,
                      index_t samples, index_t* found) noexcept nogil:
-    cdef const Edge* now = &pairing.track.now
+    cdef const TrackEdge* now = &pairing.track.now
     cdef const key_t* times = <const key_t*>pairing.track.times
     cdef Moment* moments = pairing.moments
     cdef Moment* moment
@@ -162,7 +162,7 @@ cdef void pair_piece(const key_t* keys, Pairing* pairing, index_t row, index_t r
     settle(keys, pairing, <const key_t*>NULL, found)
 
 
-cdef bint pair_rows(const key_t* keys, const Track* track, const Axis* axis,
+cdef bint pair_rows(const key_t* keys, const Track* track, const AxisArrays* axis,
                     index_t* found) noexcept nogil:
     """Pair within each piece of the axis, which must be a whole group. False means no memory."""
     cdef index_t piece, start, stop, most = 1

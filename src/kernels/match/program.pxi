@@ -8,10 +8,10 @@ cdef Slot slot_of(tuple slot) except *:
     return NO_SLOT if slot is None else Slot(slot[0], slot[1])
 
 
-cdef Edge edge_of(object edge) except *:
-    cdef Edge found
-    memset(&found, 0, sizeof(Edge))
-    found.kind, found.reach = NO_EDGE, Reach(UINT64_MAX, INFINITY, Wide(INT64_MAX // 2, 0))
+cdef TrackEdge edge_of(object edge) except *:
+    cdef TrackEdge found
+    memset(&found, 0, sizeof(TrackEdge))
+    found.kind, found.reach = NO_EDGE, Distance(UINT64_MAX, INFINITY, Wide(INT64_MAX // 2, 0))
     if edge is not None:
         found.kind, found.array, found.reach.real = edge.kind, edge.array, edge.length
         if edge.kind == AT_DISTANCE:
@@ -81,7 +81,7 @@ cdef class Bound(Tracks):
     def __bool__(self):
         return self.track_count > 0
 
-    cdef int point_at_samples(self, Track* track, Samples samples, object expiries) except -1:
+    cdef int point_at_samples(self, Track* track, SearchOrder samples, object expiries) except -1:
         cdef index_t size = samples.times.size
         track.times, track.size, track.kind = samples.times.data, size, samples.kind
         track.unchecked, track.groups = samples.unchecked, samples.groups
@@ -118,13 +118,16 @@ cdef class Bound(Tracks):
         cdef index_t size = self.tracks[self.track_count - 1].size
         cdef int type = column.type.number
         require(column.values.size == size, "a value for each sample")
-        require(type == FLOAT64 or (type == FLOAT32 and not (
-            output.period and folds_values(output.method))) or (
-            output.method == SUM and type in (INT64, UINT64)), "values that suit the method")
+        cdef bint folds_angles = output.period and output.kernel.fold != NULL
+        require(type == FLOAT64 or (type == FLOAT32 and not folds_angles)
+                or (type in (INT64, UINT64) and output.kernel.takes_integers and not folds_angles),
+                "values that suit the method")
         output.values, output.value_type = column.values, type
         self.held.append((column, summary))
         if summary is not None:
-            size = summary_size(size) * fold_width(output.method) * (2 if output.period else 1) // 8
+            require(output.kernel.fold != NULL, "a fold for each summary")
+            trees = 2 if output.period else 1
+            size = (trees * summary_size(size) * output.kernel.partial_bytes + 7) // 8
             if summary.memory is None:
                 summary.memory = np.empty(size, np.int64)
             output.summary = items(summary.memory, 8, size)
@@ -146,7 +149,7 @@ cdef class OutputNeeds:
 
 
 cdef class Program(Tracks):
-    """Tracks and outputs that name their inputs as `Series.view` takes them."""
+    """Tracks and outputs that name their inputs as `SeriesBase.view` takes them."""
     cdef list track_needs, output_needs
     cdef object latest
 
@@ -171,11 +174,11 @@ cdef class Program(Tracks):
         self.track_needs.append(needs)
         self.latest = series, search
 
-    def add_output(self, int method, needs, slots, opening, angles, double ticks_per_age):
+    def add_output(self, str kernel, needs, slots, opening, angles, double ticks_per_age):
         """`needs` are for the source, the values and the summary."""
         cdef Output output
         memset(&output, 0, sizeof(Output))
-        output.method, output.opening = method, edge_of(opening)
+        output.kernel, output.opening = kernel_named(kernel), edge_of(opening)
         output.ticks_per_age = ticks_per_age
         if angles is not None:
             output.low, output.period, output.rounding = angles
@@ -195,8 +198,8 @@ cdef class Program(Tracks):
         A series may be None, to leave it out. None means that the keys must be wide.
         """
         cdef Bound bound = Bound()
-        cdef Series one
-        cdef Samples samples, previous = None
+        cdef SeriesBase one
+        cdef SearchOrder samples, previous = None
         cdef Track* track = NULL
         cdef const Track* model
         cdef index_t i, j
@@ -213,9 +216,9 @@ cdef class Program(Tracks):
             if samples is None or (expiries is not None and one.view_of(expiries) is None):
                 return None
             # Columns that turn out to have nothing to skip share one search.
-            if needs.follows and samples is previous and SLERP not in (
-                    self.outputs[model.first_output].method,
-                    bound.outputs[bound.output_count - 1].method):
+            if needs.follows and samples is previous and not (
+                    self.outputs[model.first_output].kernel.columns_together
+                    or bound.outputs[bound.output_count - 1].kernel.columns_together):
                 track.only_values &= model.only_values
             else:
                 track, previous = bound.add(model), samples
@@ -230,11 +233,11 @@ cdef class Program(Tracks):
                 require(suits(track, &bound.outputs[j]), "outputs that suit their track")
         return bound
 
-    cdef int bind_output(self, Bound bound, index_t number, Series series,
-                         Samples samples) except -1:
+    cdef int bind_output(self, Bound bound, index_t number, SeriesBase series,
+                         SearchOrder samples) except -1:
         cdef Output* output = bound.extend(&self.outputs[number])
         output.opens = bound.tracks[bound.track_count - 1].outputs == 1 or memcmp(
-            &output.opening, &(output - 1).opening, sizeof(Edge)) != 0
+            &output.opening, &(output - 1).opening, sizeof(TrackEdge)) != 0
         cdef OutputNeeds needs = <OutputNeeds>self.output_needs[number]
         if needs.source is not None:
             bound.point_at_source(output, series.view_of(needs.source), samples.table_rows)
@@ -245,17 +248,19 @@ cdef class Program(Tracks):
 
 
 cdef bint suits(const Track* track, const Output* output) noexcept:
-    cdef int method = output.method
-    if method == LINEAR or method == SLERP:
-        return (track.search == AROUND and output.values.width and output.cells.block >= 0
-                and (method == LINEAR or track.outputs == 4))
-    if (track.search == COVERED) == (method == PICK):
+    """Return whether the output has every array that its kernel will read or write."""
+    cdef const Kernel* kernel = output.kernel
+    cdef bint has_cells = output.cells.block >= 0
+    if (track.search == COVERED) != (kernel.finish != NULL):
         return False
-    if folds_values(method) and not output.values.width:
+    if kernel.interpolate != NULL:
+        return (track.search == AROUND and output.values.width and has_cells
+                and kernel.columns_together in (0, track.outputs))
+    if kernel.fold != NULL and not output.values.width:
         return False
-    if method in (PICK, FIRST, LAST, MIN, MAX):
-        return output.cells.block < 0 or output.source.width
-    return output.rows.block < 0 and (output.cells.block >= 0 or method == COUNT)
+    if kernel.gives == GIVES_SAMPLE:
+        return not has_cells or output.source.width
+    return output.rows.block < 0 and (has_cells or kernel.gives == GIVES_COUNT)
 
 
 cdef Bound bind_copies(list columns, list copies):
@@ -267,7 +272,7 @@ cdef Bound bind_copies(list columns, list copies):
     cdef index_t place
     memset(&track, 0, sizeof(Track))
     memset(&model, 0, sizeof(Output))
-    track.search, model.method = SAME_ROW, PICK
+    track.search, model.kernel = SAME_ROW, ASOF
     model.rows = model.ages = model.age_misses = NO_SLOT
     bound.reserve(len(copies), len(copies))
     for place, cells, misses in copies:

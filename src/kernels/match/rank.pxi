@@ -23,7 +23,7 @@ cdef struct Ahead:
     bint out_of_step  # whether steady runs were looked for in vain
 
 
-cdef struct Lane:
+cdef struct MergeCursor:
     index_t row, sample
 
 
@@ -127,7 +127,7 @@ cdef inline void merge_tail(side_t* side, const key_t* keys, index_t row, index_
         row += 1
 
 
-cdef inline void take_step(side_t* side, const key_t* keys, const key_t* times, Lane* lane,
+cdef inline void take_step(side_t* side, const key_t* keys, const key_t* times, MergeCursor* lane,
                            index_t* ranks) noexcept nogil:
     cdef index_t step = passed(side, times[lane.sample], keys[lane.row])
     ranks[lane.row] = lane.sample
@@ -135,7 +135,7 @@ cdef inline void take_step(side_t* side, const key_t* keys, const key_t* times, 
     lane.row += not step
 
 
-cdef inline void take_steps(side_t* side, const key_t* keys, const key_t* times, Lane* lanes,
+cdef inline void take_steps(side_t* side, const key_t* keys, const key_t* times, MergeCursor* lanes,
                             index_t* ranks) noexcept nogil:
     # Spelled out, so that every compiler keeps each lane in registers.
     take_step(side, keys, times, lanes, ranks)
@@ -146,16 +146,16 @@ cdef inline void take_steps(side_t* side, const key_t* keys, const key_t* times,
     take_step(side, keys, times, lanes + 5, ranks)
 
 
-cdef inline index_t steps_left(Lane lane, Lane room) noexcept nogil:
+cdef inline index_t steps_left(MergeCursor lane, MergeCursor room) noexcept nogil:
     """How many a lane can take and stay in bounds, whichever way they go."""
     return min(room.row - lane.row, room.sample - lane.sample)
 
 
-cdef inline bint advance_lanes(side_t* side, const key_t* keys, const key_t* times, Lane* at,
-                               index_t steps, Lane room, index_t* ranks, size_t* wanted,
+cdef inline bint advance_lanes(side_t* side, const key_t* keys, const key_t* times, MergeCursor* at,
+                               index_t steps, MergeCursor room, index_t* ranks, size_t* wanted,
                                const size_t* paces) noexcept nogil:
     """All lanes but the last must have that many steps left. False if the last one runs out."""
-    cdef Lane lanes[LANES]
+    cdef MergeCursor lanes[LANES]
     cdef size_t a = wanted[0], b = wanted[1], c = wanted[2]
     cdef size_t a_pace = paces[0], b_pace = paces[1], c_pace = paces[2]
     cdef index_t i, _, blocks = min(steps, steps_left(at[LANES - 1], room)) // STEPS_PER_PREFETCH
@@ -205,8 +205,8 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
     """
     cdef index_t starts[LANES]
     cdef size_t paces[STREAMS]
-    cdef Lane at[LANES]
-    cdef Lane room = Lane(key_room, time_room + bias)
+    cdef MergeCursor at[LANES]
+    cdef MergeCursor room = MergeCursor(key_room, time_room + bias)
     cdef index_t lane, row, steps, done = 0
     # The last sample, and the first row that passes it, stop the last lane.
     cdef index_t samples = high - 1 - low, merged = max(rows - 9, 0)
@@ -221,7 +221,7 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
 
     place_lanes(side, keys, merged, times + low, samples, length, starts)
     for lane in range(LANES):
-        at[lane] = Lane(starts[lane], low + bias + lane * length - starts[lane])
+        at[lane] = MergeCursor(starts[lane], low + bias + lane * length - starts[lane])
     for lane in range(STREAMS):
         paces[lane] = (ahead.stop[lane] - ahead.at[lane]) // (length // STEPS_PER_PREFETCH + 1)
     while done < length:
@@ -232,7 +232,7 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
                                            ahead.at, paces):
             return False
         done += steps
-    cdef Lane end = at[LANES - 1]
+    cdef MergeCursor end = at[LANES - 1]
     if end.row > merged or end.sample - bias >= high:
         return False
     for lane in range(1, LANES):

@@ -4,7 +4,7 @@ cdef enum:
     SMALL_RESULT = 1 << 20  # bytes, for which any machine has room
 
 
-cdef class Result:
+cdef class ResultBase:
     """The Python subclass is asked for checks that are seldom due, and wraps the blocks.
 
     `axis` has the columns that the plan takes as given. `out` is the one block, if given.
@@ -25,8 +25,6 @@ cdef class Result:
         row_bytes = plan.row_bytes
         if <double>rows * <index_t>row_bytes > SMALL_RESULT:
             self.check_fits(row_bytes)
-        cdef double size = <double>rows * <index_t>self.layout.new_bytes
-        keep_pages(size)
         self.blocks = []
         cdef str role
         for role, dtype, positions in <list?>self.layout.blocks:
@@ -34,9 +32,6 @@ cdef class Result:
                 self.blocks.append(np.ascontiguousarray(axis.columns[positions[0]].data)[None])
             elif role == "mask":
                 self.blocks.append(zeros((len(positions), rows), dtype))
-            elif size > MOST_KEPT and len(positions) * rows * dtype.itemsize > MOST_KEPT:
-                memory = held_blocks.take(len(positions) * rows * dtype.itemsize, self.spare_room())
-                self.blocks.append(memory.view(dtype).reshape(-1, rows))
             else:
                 self.blocks.append(empty((len(positions), rows), dtype))
         self.run = Run(self.blocks)

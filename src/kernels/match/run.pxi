@@ -9,7 +9,7 @@ cdef enum:
 
 # A bound program against an axis.
 cdef struct Job:
-    Axis axis
+    AxisArrays axis
     const Track* tracks
     const Output* outputs
     index_t track_count
@@ -27,9 +27,7 @@ cdef class Summarising(Work):
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
         cdef const Track* track = <const Track*>self.pairs[2 * task]
         cdef const Output* output = <const Output*>self.pairs[2 * task + 1]
-        fold(output, folding_of(track, output, False), NULL, NULL)
-        if output.period:
-            fold(output, folding_of(track, output, True), NULL, NULL)
+        build_summaries(track, output)
 
 
 cdef int summarise(list programs, int threads) except -1:
@@ -94,7 +92,7 @@ cdef class Run(Work):
         """Roughly the nanoseconds that the jobs take on one thread."""
         return self.cost
 
-    cdef bint fits(self, Slot slot, const Axis* axis, int type, bint or_float) noexcept:
+    cdef bint fits(self, Slot slot, const AxisArrays* axis, int type, bint or_float) noexcept:
         if slot.block < 0:
             return True
         if slot.block >= self.block_count:
@@ -103,12 +101,12 @@ cdef class Run(Work):
         return (0 <= slot.column < block.columns and 0 <= axis.offset <= block.rows - axis.rows
                 and (block.type == type or (or_float and is_float(block.type))))
 
-    cdef bint can_write(self, const Output* output, const Axis* axis) noexcept:
+    cdef bint can_write(self, const Output* output, const AxisArrays* axis) noexcept:
         cdef int type = output.source_type
         cdef bint or_float = True
-        if output.method == COUNT:
+        if output.kernel.gives == GIVES_COUNT:
             type = INT64
-        elif output.method in (LINEAR, SLERP, SUM, MEAN, STD, TIME_MEAN):
+        elif output.kernel.gives == GIVES_NUMBER:
             or_float = is_float(output.value_type)
             type = FLOAT64 if or_float else INT64
         return (self.fits(output.cells, axis, type, or_float)
@@ -117,7 +115,7 @@ cdef class Run(Work):
                 and self.fits(output.ages, axis, INT64, True)
                 and self.fits(output.age_misses, axis, UINT8, False))
 
-    cdef int read_axis(self, Axis* axis, Bound bound, list arrays, object pieces) except -1:
+    cdef int read_axis(self, AxisArrays* axis, Bound bound, list arrays, object pieces) except -1:
         cdef const Track* track
         cdef index_t i, count = len(arrays)
         require(count > 0 and key_kind(arrays[0]) == bound.tracks.kind, "one kind of key")
@@ -154,7 +152,7 @@ cdef class Run(Work):
         cdef Job* job = &self.jobs[self.job_count]
         memset(job, 0, sizeof(Job))
         self.job_count += 1  # it has no tracks until all is checked
-        cdef Axis* axis = &job.axis
+        cdef AxisArrays* axis = &job.axis
         cdef const Track* track
         cdef index_t i
         axis.offset, axis.rows = offset, bound.tracks.size
@@ -169,7 +167,7 @@ cdef class Run(Work):
             elif track.search != SAME_ROW:
                 job.cost += axis.rows + (track.size if track.codes else 0)
             if track.search == AROUND:
-                job.cost += (12.0 if bound.outputs[track.first_output].method == SLERP
+                job.cost += (12.0 if bound.outputs[track.first_output].kernel.columns_together
                              else 4.0) * axis.rows * track.outputs
             elif track.search == PAIRED:
                 job.least_rows = axis.rows

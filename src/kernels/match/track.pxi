@@ -14,10 +14,6 @@ cpdef enum:
     PAIRED  # the nearest that no closer row takes
     SAME_ROW  # a copy
 
-# What an output makes of them.
-cpdef enum:
-    PICK, LINEAR, SLERP, COUNT, FIRST, LAST, MIN, MAX, SUM, MEAN, STD, TIME_MEAN
-
 cpdef enum:
     NO_EDGE
     AT_DISTANCE  # from the time
@@ -25,12 +21,12 @@ cpdef enum:
     AT_ROUNDED_TIMES  # those, shifted and with a margin
 
 # A time that is worked out from a row's, or from a sample's.
-cdef struct Edge:
+cdef struct TrackEdge:
     int kind
     index_t array  # which of the axis' arrays
     index_t shifts  # which of them says how far each time was shifted, or 0
-    Reach reach
-    Margin margin
+    Distance reach
+    MarginTerms margin
 
 # A block's number, which is negative for none, and a column in that block.
 cdef struct Slot:
@@ -38,13 +34,13 @@ cdef struct Slot:
 
 # One result column, with its miss flags and its ages.
 cdef struct Output:
-    int method
+    const Kernel* kernel
     Array source, nulls  # by table row: what is picked
     int source_type
     Array values  # by sample: what is interpolated or folded
     int value_type
     void* summary
-    Edge opening  # of the look-back
+    TrackEdge opening  # of the look-back
     bint opens  # whether that differs from the previous output's
     double low, period, rounding  # of angles; other values have no period
     double ticks_per_age
@@ -57,10 +53,10 @@ cdef struct Knowledge:
 cdef struct Track:
     int search, kind
     bint exact, unchecked, only_values
-    Edge now  # the row's own time
-    Edge earliest, latest  # the tolerance around that
-    Edge closing  # where look-backs close, if that may be before the row's own time
-    Edge hold  # how long after a sample its value lasts
+    TrackEdge now  # the row's own time
+    TrackEdge earliest, latest  # the tolerance around that
+    TrackEdge closing  # where look-backs close, if that may be before the row's own time
+    TrackEdge hold  # how long after a sample its value lasts
     const void* times
     const void* expiries  # per sample, for a hold that is AT_TIMES
     index_t size
@@ -76,7 +72,7 @@ cdef struct Track:
     index_t first_output, outputs
 
 # The axis, as pieces in which every array ascends within one group.
-cdef struct Axis:
+cdef struct AxisArrays:
     const void** arrays  # the keys, then edges and cutoffs
     index_t rows, pieces
     const index_t* bounds
@@ -162,7 +158,7 @@ cdef inline index_t tiles_in(index_t rows) noexcept nogil:
     return (rows + TILE - 1) // TILE
 
 
-cdef inline key_t edge_at(const Edge* edge, const key_t* times, index_t at,
+cdef inline key_t edge_at(const TrackEdge* edge, const key_t* times, index_t at,
                           int side) noexcept nogil:
     if key_t is double:
         if edge.kind == AT_ROUNDED_TIMES:
@@ -170,11 +166,11 @@ cdef inline key_t edge_at(const Edge* edge, const key_t* times, index_t at,
     return times[at]
 
 
-cdef inline const key_t* edge_times(const Edge* edge, const Axis* axis, index_t first,
+cdef inline const key_t* edge_times(const TrackEdge* edge, const AxisArrays* axis, index_t first,
                                     index_t count, int side, key_t* room) noexcept nogil:
     """`edge_at` for some rows, written to `room` unless the axis has them already."""
     cdef const key_t* times = <const key_t*>axis.arrays[edge.array] + first
-    cdef Margin margin = edge.margin
+    cdef MarginTerms margin = edge.margin
     cdef const double* shifts = <const double*>axis.arrays[edge.shifts] + first
     cdef index_t row
     if key_t is double:
@@ -189,7 +185,7 @@ cdef inline const key_t* edge_times(const Edge* edge, const Axis* axis, index_t 
     return times
 
 
-cdef void settle_on_samples(const Edge* edge, const Axis* axis, const Track* track,
+cdef void settle_on_samples(const TrackEdge* edge, const AxisArrays* axis, const Track* track,
                             const Tile* tile, double* ends) noexcept nogil:
     """Narrow the ends of the rows' margins down to the closest sample within them.
 
@@ -214,7 +210,7 @@ cdef void settle_on_samples(const Edge* edge, const Axis* axis, const Track* tra
                 ends[row] = closest
 
 
-cdef inline const key_t* search_keys(const Edge* edge, const Axis* axis, const Track* track,
+cdef inline const key_t* search_keys(const TrackEdge* edge, const AxisArrays* axis, const Track* track,
                                      const Tile* tile, index_t count, int side,
                                      key_t* room) noexcept nogil:
     """`edge_times` for the rows of an open tile, as a search among a track's samples takes them."""
@@ -225,7 +221,7 @@ cdef inline const key_t* search_keys(const Edge* edge, const Axis* axis, const T
     return keys
 
 
-cdef inline void samples_of(const Track* track, const Axis* axis, index_t piece, index_t* start,
+cdef inline void samples_of(const Track* track, const AxisArrays* axis, index_t piece, index_t* start,
                             index_t* stop) noexcept nogil:
     cdef index_t group = axis.groups[piece] if axis.groups else 0
     if group < 0 or (track.starts and group >= track.groups):
@@ -236,7 +232,7 @@ cdef inline void samples_of(const Track* track, const Axis* axis, index_t piece,
         start[0], stop[0] = 0, track.size
 
 
-cdef void open_tile(const key_t* keys, Tile* tile, const Axis* axis, const Track* track,
+cdef void open_tile(const key_t* keys, Tile* tile, const AxisArrays* axis, const Track* track,
                     index_t first, index_t stop) noexcept nogil:
     cdef index_t count = 0
     cdef index_t piece = bisect(INCLUSIVE, <int64_t>first, <const int64_t*>axis.bounds,
@@ -260,7 +256,7 @@ cdef void open_tile(const key_t* keys, Tile* tile, const Axis* axis, const Track
 cdef struct Walk:
     const Track* track
     const Output* outputs
-    const Axis* axis
+    const AxisArrays* axis
     const Block* blocks
     Tile* tile
     index_t start, stop

@@ -14,21 +14,12 @@ cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcep
     cdef const Output* output
     cdef index_t i
     cdef Matches matches = Matches(found, found, NULL, False)
-    cdef bint narrow
     if walk.track.search == AROUND:
         matches.computed = tile.computed
     for i in range(walk.track.outputs):
         output = &walk.outputs[i]
-        if output.method == SLERP:
-            if i == 0:
-                weigh_arcs(output, tile)
-            blend(output, tile)
-        elif output.method == LINEAR:
-            narrow = walk.blocks[output.cells.block].type == FLOAT32
-            if output.value_type == FLOAT32:
-                interpolate(<const float*>output.values.data, output, narrow, tile)
-            else:
-                interpolate(<const double*>output.values.data, output, narrow, tile)
+        if output.kernel.interpolate != NULL:
+            output.kernel.interpolate(walk, output)
         matches.missed = tile.missed
         write_output(keys, walk, output, matches, table_rows)
 
@@ -98,7 +89,7 @@ cdef void fill_cover(const key_t* keys, Walk* walk, Cover* cover) noexcept nogil
     cdef index_t i, number, at, lookbacks = 0
     cdef bint timed = False
     for i in range(track.outputs):
-        timed |= walk.outputs[i].method == TIME_MEAN
+        timed |= walk.outputs[i].kernel.needs_lengths
     for number in range(tiles_in(cover.rows)):
         at = number * TILE
         enter_tile(keys, walk, cover.first + at, cover)
@@ -115,7 +106,7 @@ cdef void fill_cover(const key_t* keys, Walk* walk, Cover* cover) noexcept nogil
             if not count_covered(track, cover):
                 walk.faults |= OUT_OF_MEMORY
                 return
-        matches = aggregate(keys, walk, output, cover)
+        matches = aggregate(walk, output, cover)
         if walk.faults & OUT_OF_MEMORY:
             return
         for number in range(tiles_in(cover.rows)):
@@ -232,7 +223,7 @@ cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef const Output* output = walk.outputs
-    cdef Array source = output.source if output.method == PICK else output.values
+    cdef Array source = output.source if output.kernel == ASOF else output.values
     cdef index_t samples = hint.samples + 64
     cdef Cells out
     if tile.pieces > 1:

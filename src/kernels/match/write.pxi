@@ -85,8 +85,9 @@ cdef inline void write_misses(const Walk* walk, Slot slot, const index_t* found)
 cdef void write_computed(const Output* output, Matches matches, index_t rows, uint64_t miss,
                          Cells out) noexcept nogil:
     cdef const int64_t* whole = <const int64_t*>matches.computed
+    cdef bint counts = output.kernel.gives == GIVES_COUNT
     cdef index_t row
-    if output.method != COUNT and is_float(output.value_type):
+    if not counts and is_float(output.value_type):
         store_reals(<const double*>matches.computed, rows, out)
     elif out.type == FLOAT32:
         for row in range(rows):
@@ -97,7 +98,7 @@ cdef void write_computed(const Output* output, Matches matches, index_t rows, ui
     else:
         for row in range(rows):
             (<int64_t*>out.data)[row * out.step] = (
-                whole[row] if matches.found[row] >= 0 or output.method == COUNT else <int64_t>miss)
+                whole[row] if matches.found[row] >= 0 or counts else <int64_t>miss)
 
 
 cdef void write_output(const key_t* keys, Walk* walk, const Output* output, Matches matches,
@@ -115,7 +116,7 @@ cdef void write_output(const key_t* keys, Walk* walk, const Output* output, Matc
         place_cells(walk, output.cells)
     if output.misses.block < 0:
         pass
-    elif output.nulls.data and (output.method == LINEAR or not matches.computed):
+    elif output.nulls.data and (walk.track.search == AROUND or not matches.computed):
         out = open_cells(walk, output.misses)
         if matches.computed:
             mark_null_neighbours(output.nulls, walk.track, walk.tile, <uint8_t*>out.data, out.step)

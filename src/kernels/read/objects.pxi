@@ -42,14 +42,3 @@ def all_text(list names):
         if type(name) is not str:
             return False
     return True
-
-
-def same_items(tuple a, tuple b):
-    """Whether both hold the very same objects."""
-    cdef index_t i, count = len(a)
-    if count != len(b):
-        return False
-    for i in range(count):
-        if PyTuple_GetItem(a, i) != PyTuple_GetItem(b, i):
-            return False
-    return True

@@ -4,7 +4,7 @@
 @cython.final
 @cython.no_gc
 @cython.freelist(64)
-cdef class Samples:
+cdef class SearchOrder:
     """Keys that ascend within each group. `rows` maps them to the table, unless they are as there.
 
     With groups, either each is the stretch `starts[g]:stops[g]`, or all keys ascend together and
@@ -43,7 +43,7 @@ cdef inline bint may_be_null(const key_t* key) noexcept:
         return False
 
 
-cdef Samples samples_in_place(Column times):
+cdef SearchOrder samples_in_place(Column times):
     """None unless the kernels can search the column as it is, and checking it finds any null."""
     cdef Array keys = times.values
     if not times.is_searchable():
@@ -51,7 +51,7 @@ cdef Samples samples_in_place(Column times):
     if keys.size and (may_be_null(<const double*>keys.data) if times.type.kind == REAL_KEYS
                       else may_be_null(<const int64_t*>keys.data)):
         return None
-    cdef Samples samples = Samples.__new__(Samples)
+    cdef SearchOrder samples = SearchOrder.__new__(SearchOrder)
     samples.times, samples.kind, samples.column = keys, times.type.kind, times
     samples.table_rows, samples.unchecked = keys.size, True
     return samples
@@ -64,7 +64,7 @@ cdef enum:
 cdef list NO_COLUMNS = []
 
 
-cdef class Series:
+cdef class SeriesBase:
     """A table with its keys found. `names` are its value columns' names in the result."""
     cdef public object key, segment, rule, time_type, known, codes
     cdef public Table table
@@ -72,7 +72,7 @@ cdef class Series:
     cdef list own_names
     cdef object only_name  # in place of a list of one
     cdef public bint named, keys_in_index
-    cdef public Samples samples  # None until they are arranged
+    cdef public SearchOrder samples  # None until they are arranged
     cdef public Column time_column
     cdef public object parsed_times  # None until Python needs them
     cdef dict views
@@ -125,7 +125,7 @@ cdef class Series:
         return 0
 
     @cython.final
-    cdef bint is_laid_out_as(self, Series other, bint picks_columns) except -1:
+    cdef bint is_laid_out_as(self, SeriesBase other, bint picks_columns) except -1:
         cdef index_t i, position
         if other.time_position != self.time_position or other.width != self.width:
             return False
@@ -140,7 +140,7 @@ cdef class Series:
         return self.rule.columns is None or other.table.names == self.table.names
 
     @cython.final
-    cdef int read(self, object on, bint picks_columns, Series previous) except -1:
+    cdef int read(self, object on, bint picks_columns, SeriesBase previous) except -1:
         """Lists of positions are never changed, so they are those of `previous` where equal."""
         cdef Table table = self.table
         cdef index_t i, position, key = self.key_position(on)
@@ -221,7 +221,7 @@ cdef class Series:
 
 def read_each(kind, items, bint named, segment, common, rule_for, readers, source_class):
     """A `kind` of Series for each item of a list or dict, and the rules of all but the first."""
-    cdef Series series = None, previous = None
+    cdef SeriesBase series = None, previous = None
     cdef TableReader reader = None
     cdef bint keyed = type(items) is dict
     items = items.copy()  # which no other thread can change
@@ -259,7 +259,7 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
 
 
 def value_names(list series):
-    cdef Series one
+    cdef SeriesBase one
     cdef list names = []
     for one in series:
         if one.own_names is None:
@@ -271,7 +271,7 @@ def value_names(list series):
 
 def signature(list passed, list series):
     """The types of an axis' columns and of series, for a key. Those alike are only counted."""
-    cdef Series one, previous = None
+    cdef SeriesBase one, previous = None
     cdef Column column
     cdef list parts = [column.type for column in passed]
     cdef index_t position, repeats = 0
@@ -291,7 +291,7 @@ def signature(list passed, list series):
     return tuple(parts)
 
 
-cdef bint plans_alike(Series a, Series b) except -1:
+cdef bint plans_alike(SeriesBase a, SeriesBase b) except -1:
     """False where that would need a closer look."""
     cdef index_t i, count = len(a.columns)
     cdef Column own, other
@@ -311,7 +311,7 @@ def unarranged(list series, bint check_later, threads_for, threads):
     Those with groups keep their samples if these lie in place and ascend throughout.
     """
     cdef OrderCheck check = OrderCheck()
-    cdef Series one
+    cdef SeriesBase one
     cdef index_t first = 0, stop
     cdef list checked = [], stops = []
     cdef bint rearranges = False, sorts = False
@@ -337,19 +337,19 @@ def unarranged(list series, bint check_later, threads_for, threads):
 
 
 def with_groups(list series):
-    cdef Series one
+    cdef SeriesBase one
     return [one for one in series if one.by]
 
 
 def all_samples(list series):
-    cdef Series one
+    cdef SeriesBase one
     return [one.samples for one in series]
 
 
 def alike(list series):
     """The series that share a type of time and the timing of their rule, in lists by those."""
     cdef dict found = {}
-    cdef Series one
+    cdef SeriesBase one
     cdef list own = None
     rule = time_type = None
     for one in series:
@@ -380,7 +380,7 @@ def extent(list samples, groups, dtype):
     cdef const index_t* codes = &zero if groups is None else indices(groups, count)
     cdef const index_t* starts = &zero
     cdef const index_t* stops
-    cdef Samples own
+    cdef SearchOrder own
     earliest, latest, seen = zeros(count, dtype), zeros(count, dtype), zeros(count, FLAG_DTYPE)
     cdef void* lows = items(earliest, 8, count)
     cdef void* highs = items(latest, 8, count)

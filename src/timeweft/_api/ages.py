@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .. import _kernels
-from .._time.times import REAL, UNSIGNED, Times, TimeType
+from .._time.time_types import REAL, UNSIGNED, TimeType
+from .._time.times import Times
 from .._time.units import UNITS, Array, arange
 
 # Where to sample a column, as shares of its length. Golden steps keep clear of any period.
@@ -24,24 +25,24 @@ def lengths_of(ages: Times) -> tuple[Array, Array]:
     return matched, lengths if ages.type.real else lengths.view(np.uint64)
 
 
-class Summary(NamedTuple):
+class AgeSummary(NamedTuple):
     rows: int
     matched: int
     median: Any
     greatest: Any
 
 
-def _summary(type: TimeType, rows: int, matched: int, found: Any) -> Summary:
+def _summary(type: TimeType, rows: int, matched: int, found: Any) -> AgeSummary:
     """`found` has the two middle lengths and the greatest, as uint64 or the bits of floats."""
     if not matched:
-        return Summary(rows, 0, *((pd.NaT, pd.NaT) if type.temporal else (np.nan, None)))
+        return AgeSummary(rows, 0, *((pd.NaT, pd.NaT) if type.temporal else (np.nan, None)))
     low, high, most = np.array(found, np.uint64).view("f8" if type.real else "u8").tolist()
     twice, tick = low + high, type.tick
     if not type.temporal:
-        return Summary(rows, matched, twice / 2, most)
+        return AgeSummary(rows, matched, twice / 2, most)
     finer = twice % 2 and tick > 1 and twice * 500 < 2**63
     median = _timedelta(twice * 500, tick // 1000) if finer else _timedelta(twice // 2, tick)
-    return Summary(rows, matched, median, _timedelta(most, tick))
+    return AgeSummary(rows, matched, median, _timedelta(most, tick))
 
 
 def _timedelta(count: int, tick: int) -> pd.Timedelta:
@@ -56,7 +57,7 @@ def _probe(ages: Times) -> Array:
     return np.sort(lengths_of(ages.take(rows))[1].view(np.uint64))
 
 
-def summarise(ages: Times) -> Summary:
+def summarise(ages: Times) -> AgeSummary:
     """A sample brackets the median, so that few of the ages need be put in order."""
     type, sample = ages.type, _probe(ages)
     longest = 0x7FF << 52 if type.real else 2**63 - type.temporal
@@ -105,7 +106,7 @@ class AgeCounts:
         starts = np.flatnonzero(np.append(True, ages[1:] != ages[:-1])[: len(ages)])
         self._ages, self._counts = ages[starts], np.add.reduceat(counts, starts)
 
-    def summary(self) -> Summary:
+    def summary(self) -> AgeSummary:
         if not len(self._ages):
             lengths = np.concatenate([self._ages, *self._loose])
             self._loose = [lengths]

@@ -10,15 +10,14 @@ from .._core.driver import build_table, prepare
 from .._core.series import SeriesArgument, named_items, read_series
 from .._core.stack import stacked_table
 from .._errors import AT, AlignError
+from .._rules.methods import MethodName
 from .._rules.options import (
     CallOptions,
     Direction,
     Durations,
     KnownBy,
-    Method,
     Names,
     Revisions,
-    options_by_place,
     options_for,
 )
 from .._time.durations import DurationLike
@@ -33,7 +32,7 @@ def align(
     direction: Direction = "backward",
     tolerance: DurationLike | None = None,
     allow_exact_matches: bool | None = None,
-    method: Method | Sequence[Method] = "asof",
+    method: MethodName | Sequence[MethodName] = "asof",
     lookback: Durations | None = None,
     delay: DurationLike | None = None,
     offset: Durations | None = None,
@@ -88,7 +87,7 @@ def align(
         on, by, direction, tolerance, allow_exact_matches, method, lookback, delay, offset, skipna,
         known_at, known_by, revisions, wrap, unique, sort, dtype, age, threads,
     )  # fmt: skip
-    options = options_by_place("align", ALIGN_OPTIONS, given)
+    options = options_for("align", dict(zip(ALIGN_OPTIONS, given)))
     return build_table(prepare(read_series(series, options, at is None), at, options), options)
 
 

@@ -6,25 +6,26 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 import pandas as pd
 
+from .._core.arrange import ordered_samples
 from .._core.axis import Axis
 from .._core.driver import arrange_alone, build_table, prepare
 from .._core.plan import check_distinct, matched_names
-from .._core.samples import ordered_samples
 from .._core.series import Series, SeriesArgument
 from .._errors import AlignError, Option
-from .._kernels import Samples
+from .._kernels import SearchOrder
 from .._machine import take_each
 from .._rules.options import CallOptions, Options, options_for
-from .._stream.batch import Batch, join
+from .._stream.batch import at_last_time, group_codes
 from .._stream.feed import Feed
 from .._stream.inputs import SeriesInput
-from .._stream.job import STEP_CELLS, Job
+from .._stream.job import STEP_CELLS, StreamJob
 from .._stream.reading import is_axis_stream
 from .._tables import PANDAS, Column
+from .._tables.samples import Samples, concatenate
 from .._tables.times import read_times
 from .._tables.values import absent, array_column
 from .._time.times import Times
-from .ages import AgeCounts, Summary, summarise
+from .ages import AgeCounts, AgeSummary, summarise
 
 # Takes the times of some rows and the number of series, and gives what takes the number of one
 # series and its ages at those rows.
@@ -40,7 +41,7 @@ def coverage(
     `align_batches`, unless `unique` is set. The result's columns are:
 
         samples, first, last: The series' number of samples, and its earliest and latest time.
-        duplicates: Samples that repeat the previous time of their group.
+        duplicates: SearchOrder that repeat the previous time of their group.
         matched: The share of the axis' rows that find a sample, from 0 to 1.
         median_age, max_age: The distance between those rows and their samples.
     """
@@ -58,11 +59,11 @@ class Report:
         series.named = bool(self.names)
         series.names = [f"{number} {place}" for place in range(len(series.columns))]
         self.width = len(matched_names(series))
-        self.ages: list[Summary] = []
+        self.ages: list[AgeSummary] = []
         self.samples = self.duplicates = 0
         self.first = self.last = pd.NaT if series.time_type.temporal else None
 
-    def count(self, series: Series, samples: Samples, counted: int = 0) -> None:
+    def count(self, series: Series, samples: SearchOrder, counted: int = 0) -> None:
         """Add later samples, the first few of which may be `counted` already."""
         keys, times = samples.keys, series.times
         if len(keys):
@@ -80,13 +81,13 @@ class Report:
         """Count a stream's samples as they are read."""
         before = feed.stream.head.keys_only()[:0]
 
-        def count(batch: Batch) -> None:
+        def count(batch: Samples) -> None:
             nonlocal before
-            keys = join([before, batch.keys_only()])
-            series = keys.as_series(feed.model)
-            series.codes, groups = keys.group_codes(threads) if keys.by else (None, 0)
+            keys = concatenate([before, batch.keys_only()])
+            series = feed.model.with_samples(keys)
+            series.codes, groups = group_codes(keys, threads) if keys.by else (None, 0)
             self.count(series, ordered_samples(series, groups, threads), len(before))
-            before = keys.at_last_time(threads)
+            before = at_last_time(keys, threads)
 
         feed.stream.listeners.append(count)
 
@@ -97,10 +98,10 @@ def _stand_ins(series: Series) -> list[Column]:
     Where no value has a say there are none, and all columns share the ages of the bare samples.
     """
     rule = series.rule
-    methods = {method.name for method in rule.methods}
-    if "slerp" in methods or (rule.wrap and methods & {"mean", "time_mean"}):
+    # A quaternion of no length is a miss, and so is the mean of angles that cancel out.
+    if any(m.columns_together > 1 or (rule.wrap and m.covers and m.computes) for m in rule.methods):
         return series.columns
-    if not rule.skipna and methods <= {"asof", "linear"}:
+    if not rule.skipna and not any(method.covers for method in rule.methods):
         return []
     present = np.zeros(len(series.times.keys), np.float32)
     return [
@@ -130,7 +131,7 @@ def survey(
 ) -> list[Report]:
     """Match everything once."""
     options = options_for("coverage", {**given, "age": True, "dtype": None})
-    job = Job(series, at, options)
+    job = StreamJob(series, at, options)
     inputs = job.open_series()
     streamed_axis = at is not None and not job.generated and is_axis_stream(at)
     if any(rule.unique for rule in job.rules) and (
@@ -159,7 +160,7 @@ def _survey_tables(
     threads, first = options.threads, None
     if at is None:
         at = inputs[0].gathered_axis([one.model for one in inputs[1:]], options)
-        first, inputs = inputs[0].model.with_rows(at.times, at.by, []), inputs[1:]
+        first, inputs = inputs[0].model.with_samples(Samples(at.times, at.by)), inputs[1:]
         at = _without_columns(at)
     series = [one.gathered(_stand_ins) for one in inputs]
     reports = _reports(series)
@@ -194,7 +195,7 @@ def _parts(reports: Sequence[Report], columns: int) -> Iterator[slice]:
             start, width = stop, 0
 
 
-def _survey_streams(job: Job, inputs: list[SeriesInput], watch: Watch | None) -> list[Report]:
+def _survey_streams(job: StreamJob, inputs: list[SeriesInput], watch: Watch | None) -> list[Report]:
     given, inputs = job.open_axis(inputs), inputs[job.at is None :]
     streams = [one.as_values(_stand_ins) for one in inputs]
     reports = _reports([one.model for one in inputs])

@@ -11,11 +11,11 @@ from .. import _kernels
 from .._core.groups import ascending, check_alike, factorize, recode
 from .._core.series import position_of
 from .._errors import AlignError
-from .._machine import in_bulk, threads_for
+from .._machine import threads_for
 from .._rules.options import Names
 from .._rules.rule import as_names
 from .._tables import PANDAS, Column, Library, Native, native_of, table_library
-from .._tables.frames import row_numbers
+from .._tables.pandas_internals import row_numbers
 from .._tables.values import comparable
 from .._time.units import Array
 
@@ -103,7 +103,7 @@ def from_long(
     tables = (
         map(table_of, pieces) if mixed else library.slices(table_of(slice(0, len(codes))), pieces)
     )
-    return in_bulk(len(wanted), dict, zip(wanted, tables))
+    return dict(zip(wanted, tables))
 
 
 def _own_type(objects: Array) -> Native:

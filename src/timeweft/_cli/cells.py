@@ -54,7 +54,7 @@ def without(cells: Cells, markers: Cells) -> Cells:
 
 
 def composed(cells: Cells) -> Cells:
-    """Keys with one spelling for each accented letter, for zero and for a missing number."""
+    """KeyValues with one spelling for each accented letter, for zero and for a missing number."""
     if cells.type in (pa.float32(), pa.float64()):
         return blanked(pc.add(cells, pa.scalar(0, cells.type)), pc.is_nan(cells))
     if cells.type != pa.string() or bytes_of(cells).isascii():

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from .. import AlignError, __version__, coverage, plot_coverage
 from .flags import COMMON
-from .job import Job
+from .job import FileJob
 from .messages import worded
 from .output import TABLE_SUFFIXES, laid_out, print_out, replacing, write
 from .request import Request
@@ -31,10 +31,10 @@ def _output(*names: str, suffixes: Sequence[str], help: str) -> Callable[[Any], 
 
 
 @contextmanager
-def _running(request: Request, prints_rows: bool = False) -> Iterator[Job]:
+def _running(request: Request, prints_rows: bool = False) -> Iterator[FileJob]:
     hide_progress = request.quiet or (prints_rows and sys.stdout.isatty())
     with closing(Workspace(request.threads, hide_progress)) as space:
-        job = Job(request, space)
+        job = FileJob(request, space)
         try:
             job.open()
             yield job

@@ -14,7 +14,7 @@ from .reading import Reading, find_column, find_columns, no_column, pick_columns
 from .stamps import DATE, TIME_OF_DAY, Stamps
 from .stream import BadData, Batch, Stream, numbered
 from .text import TextTable
-from .values import NUMBER, Keys, Values
+from .values import NUMBER, KeyValues, Values
 from .workspace import Workspace
 
 OTHER_FORMATS = {"a spreadsheet": "xls[xmb]|ods|numbers", "JSON": "(nd)?jsonl?"}
@@ -60,7 +60,7 @@ class InputFile:
             if name in reading.times and types[name] == pa.string():
                 self.columns[name] = Stamps(reading, name == reading.time and self.date is not None)
             elif self.is_text:
-                kind = Keys if name in reading.by else Values
+                kind = KeyValues if name in reading.by else Values
                 self.columns[name] = kind(reading, name, as_text=place in kept)
 
     @contextmanager

@@ -10,7 +10,8 @@ import click
 import pandas as pd
 import pyarrow as pa
 
-from .._rules.rule import DIRECTIONS, KNOWN_BY, METHODS, REVISIONS
+from .._rules.methods import METHODS
+from .._rules.rule import DIRECTIONS, KNOWN_BY, REVISIONS
 from .._time.calendar import tzinfo_of
 from .clocks import PER_SECOND
 from .header import SPACES

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from .. import Grid, align
 from .._rules.options import options_for
-from .._time.steps import follows_wall
-from .._time.ticks import Extent, resolve
+from .._time.grid_rows import Extent, resolve
+from .._time.grid_steps import follows_wall
 from .._time.times import Times, times_of
 from .stream import BadData, Stream, joined
 from .workspace import Workspace

@@ -19,7 +19,7 @@ OPEN_QUOTE = "a quote is opened and not closed. Correct the row."
 _DETAIL = re.compile(r"\d+(:\d|[./-]\d+[./-]\d)")  # as in "Time,12:30", above a table
 
 
-class Row(NamedTuple):
+class HeaderRow(NamedTuple):
     line: int  # where it begins, from 0
     separator: str
     number: int  # as in a spreadsheet
@@ -46,7 +46,7 @@ def tidy(cell: str) -> str:
     return re.sub(r"\s*[\r\n]\s*", " ", cell.strip("\0\ufeff").strip())
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[Row]:
+def _rows(lines: list[str], separator: str) -> Iterator[HeaderRow]:
     """A stray quote, as in a title, spoils no more than its own line."""
     line = number = 0
     while line < len(lines):
@@ -58,7 +58,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
         is_open = count == 1 and "".join(cells[-1:]).endswith(("\n", "\r"))
         is_comment = bool(re.match(COMMENT, lines[line]))
         cells = list(map(tidy, cells))[is_comment and separator[0] == " " :]
-        yield Row(line, separator, number := number + 1, cells, is_open, is_comment)
+        yield HeaderRow(line, separator, number := number + 1, cells, is_open, is_comment)
         line += count
 
 
@@ -103,7 +103,7 @@ class Header:
     def _place(self, cells: list[str]) -> int | None:
         return find_column(_numbered(cells), self._reading.on) if any(cells) else None
 
-    def _found(self, separators: Sequence[str]) -> Row | None:
+    def _found(self, separators: Sequence[str]) -> HeaderRow | None:
         """The last row above the data that names the time column."""
         header, place, is_detail = None, 0, False
         rows = [row for separator in separators for row in _rows(self._lines, separator)]
@@ -125,14 +125,14 @@ class Header:
                     header, place, is_detail = row, found, detail
         return header if header and self._may_separate(header, header) else None
 
-    def _at_line(self, separators: Sequence[str]) -> Row | None:
+    def _at_line(self, separators: Sequence[str]) -> HeaderRow | None:
         """The widest reading of the row of --header-line that names the time column."""
         number = int(self._reading.header_line or 0)
         readings = (islice(_rows(self._lines, one), number - 1, number) for one in separators)
         rows = [row for rows in readings for row in rows if self._place(row.cells) is not None]
         return max(rows, key=lambda row: (len(row.cells), row.separator == ";"), default=None)
 
-    def _may_separate(self, header: Row, first: Row) -> bool:
+    def _may_separate(self, header: HeaderRow, first: HeaderRow) -> bool:
         """Spaces also occur within names and times, so they separate only if nothing else does."""
         if header.separator != SPACES or self._reading.separator:
             return True
@@ -140,13 +140,13 @@ class Header:
         has_data = first is not header or not "".join(self._lines[header.line + 1 :]).strip()
         return not others and has_data and len(header.cells) == len(first.cells)
 
-    def _given(self, separators: Sequence[str]) -> Row | None:
+    def _given(self, separators: Sequence[str]) -> HeaderRow | None:
         """The header of --names, as if it stood just above the first row of data."""
         names = list(map(tidy, next(split([self._reading.names or ""], ","))))
         place = self._place(names) or 0
         firsts = []
 
-        def has_data(row: Row) -> bool:
+        def has_data(row: HeaderRow) -> bool:
             timeless = len(row.cells) == len(names) and row.cell(place) in self._nulls
             return row.is_data(place) or (timeless and any(map(NUMBER.fullmatch, row.cells)))
 
@@ -157,13 +157,13 @@ class Header:
         first = min(firsts, key=lambda row: (row.line, row.separator == ","), default=None)
         return first and first._replace(number=first.number - 1, cells=names, is_open=False)
 
-    def _notes(self, rows: Sequence[Row]) -> int:
+    def _notes(self, rows: Sequence[HeaderRow]) -> int:
         """How many rows below the header are no data: comments, or words above numbers."""
         above = list(takewhile(lambda row: not row.is_data(self.time), rows))
         below = zip_longest(*(r.cells for r in rows if r.is_data(self.time)), fillvalue="")
         numbers = [any(map(NUMBER.fullmatch, cells)) for cells in below]
 
-        def is_note(row: Row) -> bool:
+        def is_note(row: HeaderRow) -> bool:
             cells = ["" if cell == "1" else cell for cell in row.cells]  # the unit of a ratio
             units = any(number and c not in self._nulls for c, number in zip(cells, numbers))
             wordy = units and not any(map(NUMBER.fullmatch, cells))
@@ -171,7 +171,7 @@ class Header:
 
         return len(list(takewhile(is_note, above)))
 
-    def _refuse_rivals(self, header: Row, first: Row) -> None:
+    def _refuse_rivals(self, header: HeaderRow, first: HeaderRow) -> None:
         top, below = self._lines[header.line], self._lines[first.line]
         for row in self.above if header.is_comment and self.separator == SPACES else ():
             fits = len(row.cells) == len(header.cells) and self._place(row.cells) is not None
@@ -213,7 +213,7 @@ class Header:
         )
 
 
-def _is_note_on(header: Row, row: Row, time: int) -> bool:
+def _is_note_on(header: HeaderRow, row: HeaderRow, time: int) -> bool:
     """A comment, or units as in "Date,m" below "Date,Level". A title leaves a column unnamed."""
     alike = row.number == header.number + 1 and row.cell(time) == header.cell(time)
     named = all(name or not unit for name, unit in zip(header.cells, row.cells))

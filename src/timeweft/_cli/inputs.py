@@ -18,7 +18,7 @@ from .clocks import check_one_clock, on_the_clock
 from .files import InputFile
 from .reading import Reading, find_columns, pick_values
 from .stream import ORIGIN, BadData, Stream, joined
-from .values import Keys, Marks, Values, two_spellings
+from .values import KeyValues, Marks, Values, two_spellings
 from .workspace import Extent, Workspace
 
 
@@ -129,7 +129,9 @@ def _parsed(inputs: list[Input], space: Workspace) -> list[Input]:
 
 def _agree_on_key(name: str, inputs: list[Input]) -> None:
     """Keep a group key as text, unless it is whole numbers throughout or Parquet has numbers."""
-    keys = {one.stream.label: k for one in inputs if isinstance(k := one.columns.get(name), Keys)}
+    keys = {
+        one.stream.label: k for one in inputs if isinstance(k := one.columns.get(name), KeyValues)
+    }
     stored = [one.stream.schema.field(name).type for one in inputs if not one.file.is_text]
     whole = all(k.are_whole for k in keys.values()) and not all(k.is_blank for k in keys.values())
     for one in inputs:
@@ -150,7 +152,7 @@ def _agree_on_key(name: str, inputs: list[Input]) -> None:
         if not one.file.is_text and one.stream.schema.field(name).type == pa.string():
             one.stream = one.stream.mapped({name: lambda cells, _: pc.utf8_trim_whitespace(cells)})
             if any(key.has_numerals for key in keys.values()):
-                keys[one.stream.label] = key = Keys(one.reading, name, as_text=True)
+                keys[one.stream.label] = key = KeyValues(one.reading, name, as_text=True)
                 for batch in one.stream.read([name]):
                     key.note(batch[0].unique())
     for (path, own), (other_path, other) in combinations(keys.items(), 2):

@@ -18,7 +18,7 @@ from .workspace import Workspace
 from .zones import check_days_are_known, check_no_hour_repeats
 
 
-class Job:
+class FileJob:
     """`inputs` holds each series, and the file of --at, under its name in the library's errors."""
 
     def __init__(self, request: Request, space: Workspace) -> None:

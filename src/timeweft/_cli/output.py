@@ -22,7 +22,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from .._time.calendar import utc_offsets
-from .._time.scales import whole_seconds
+from .._time.rescaling import whole_seconds
 from .._time.units import NANOSECONDS
 from .cells import Cells, matching
 from .clocks import PER_SECOND

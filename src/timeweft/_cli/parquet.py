@@ -29,7 +29,7 @@ def is_parquet(path: str) -> bool:
         return False
 
 
-class Part:
+class ParquetPart:
     """One file. `given` holds the columns that it does not store: its folders' keys, or a range."""
 
     def __init__(self, path: Path, folders: tuple[str, ...]) -> None:
@@ -109,10 +109,10 @@ class ParquetTable:
                 yield [part.column(name, batch, start).cast(type) for name, type in fields]
 
 
-def _parts(path: Path) -> list[Part]:
+def _parts(path: Path) -> list[ParquetPart]:
     """In the order of their names, with day=9 before day=10. Names with . or _ are not data."""
     if not path.is_dir():
-        return [Part(path, ())]
+        return [ParquetPart(path, ())]
     if (path / "_delta_log").exists() or (path / ".hoodie").exists():
         raise BadData(f"{path} is a Delta or Hudi table, which keeps outdated files. Export it.")
     files = [f.relative_to(path) for f in path.rglob("*") if f.is_symlink() or not f.is_dir()]
@@ -122,7 +122,7 @@ def _parts(path: Path) -> list[Part]:
         raise BadData(f"{link} is no file, and links to folders are not followed. Copy the files.")
     for stray in [file for file in files if not is_parquet(str(path / file))] if files else [""]:
         raise BadData(f"{path / stray} is not Parquet. A folder must hold Parquet files alone.")
-    return [Part(path / file, file.parts[:-1]) for file in files]
+    return [ParquetPart(path / file, file.parts[:-1]) for file in files]
 
 
 def _fits_nanoseconds(times: Cells) -> bool:

@@ -16,6 +16,7 @@ import pyarrow as pa
 from click import UsageError, format_filename
 
 from .. import AlignError, Grid, Source, align, grid
+from .._rules.methods import METHODS
 from .._time.durations import read_duration
 from .clocks import PER_SECOND
 from .flags import LISTS, READING, checked
@@ -37,7 +38,8 @@ class Request:
         unit, exact = flags.pop("time_unit"), flags.pop("exact_matches")
         if unit and any(reading.epoch for reading in self.readings):
             raise UsageError("--epoch makes the times datetimes, so leave out --time-unit.")
-        first, self.compares = self.readings[0], bool({"min", "max"} & set(flags["method"]))
+        first = self.readings[0]
+        self.compares = any(METHODS[name].compares for name in flags["method"])
         try:
             for name in ("every", "tolerance", "delay"):
                 flags[name] = _duration(name, flags[name], unit)

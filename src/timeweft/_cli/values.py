@@ -210,7 +210,7 @@ def _pointed(cells: Cells, mark: str) -> Cells:
     return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
 
 
-class Keys(Values):
+class KeyValues(Values):
     """Group keys, which stay as they are written unless they are plainly whole numbers."""
 
     def __init__(self, reading: Reading, name: str, as_text: bool) -> None:
@@ -233,7 +233,7 @@ class Keys(Values):
         """The keys that are numbers, as they are written. 7.0 counts as 7."""
         return {text.removesuffix(".0") for text in self._numerals}
 
-    def spelt_otherwise(self, other: "Keys") -> tuple[str, str] | None:
+    def spelt_otherwise(self, other: "KeyValues") -> tuple[str, str] | None:
         """A number that each of the two columns spells in a way that the other never does."""
         theirs = {_exactly(text): text for text in other._numerals - self._numerals}
         own = (text for text in self._numerals - other._numerals if _exactly(text) in theirs)

@@ -14,17 +14,19 @@ from .._rules.keys import Key, has_own_key, two_readings_error
 from .._rules.options import Options
 from .._tables import Column, Library, Table, read_array, table_library
 from .._tables.times import read_times, time_column
-from .._time.clock import finest_tick
+from .._tables.values import rows_of_column
 from .._time.durations import Duration
 from .._time.grid import Grid, PlacedRows
-from .._time.ticks import Extent, Ticks, resolve
-from .._time.times import UNTYPED, Times, check_comparable
+from .._time.grid_rows import Extent, GridRows, resolve
+from .._time.row_edges import finest_tick
+from .._time.time_types import UNTYPED, check_comparable
+from .._time.times import Times
 from .._time.union import delayed_keys
 from .._time.units import FLOAT64, INT64, SIGN, UINT64, Array
+from .arrange import check_order, with_keys
 from .group_list import GroupList
 from .order import time_order
 from .rows import Pieces, one_piece
-from .samples import check_order, with_keys
 from .series import Series, key_column, key_names, read_alone
 from .union import union
 from .views import as_type
@@ -109,18 +111,6 @@ def sort_axis(axis: Axis) -> None:
         axis.own_keys[key] = [rows_of_column(column, order) for column in columns]
 
 
-def rows_of_column(column: Column, rows: slice | Array) -> Column:
-    """A slice shares the column's memory, and an array of positions lets go of it."""
-    library, type, data = column.library, column.type, column.data
-    if data is None:
-        native = column.native
-        return library.column(
-            native[rows] if isinstance(rows, slice) else library.take(native, rows)
-        )
-    mask = None if column.mask is None else column.mask[rows]
-    return Column(library, None, data[rows], mask, type.zone, type.style)
-
-
 def given_axis(at: Any, matched: list[Series], options: Options, library: Library) -> Axis:
     """A table, or bare times that become a column of `library`, for the `matched` series."""
     rule = options.keys_rule
@@ -202,7 +192,7 @@ def extents_of(kinds: list[list[Series]], groups: GroupList | None) -> list[Exte
     return extents
 
 
-def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> Ticks:
+def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> GridRows:
     """The grid over some arranged series."""
     kinds = _kernels.alike(series)
     model = model_series([alike[0] for alike in kinds])
@@ -221,7 +211,7 @@ def pieces_of(counts: Array, groups: Array | None) -> Pieces:
     return Pieces(bounds, None if groups is None else groups[used])
 
 
-def _check_grid_fits(ticks: Ticks, series: list[Series], keys: int, options: Options) -> None:
+def _check_grid_fits(ticks: GridRows, series: list[Series], keys: int, options: Options) -> None:
     """Refuse a grid before its times are made, counting the least that the result will need."""
     if ticks.total < 1 << 20:
         return

@@ -11,15 +11,15 @@ from .._errors import AlignError, Option
 from .._rules.keys import Key
 from .._rules.options import Options
 from .._tables import PANDAS, native_of
-from .._tables.frames import header_of
+from .._tables.pandas_internals import header_of
 from .._time.grid import Grid
+from .arrange import arrange, ordered_samples, refuse_null_times
 from .axis import Axis, first_series_axis, generated_axis, given_axis, is_generated, sort_axis
 from .group_list import GroupList, list_groups
 from .groups import encode_groups
 from .plan import Plan, check_distinct, plan_for
 from .result import Result
 from .rows import Rows
-from .samples import arrange, ordered_samples, refuse_null_times
 from .series import Series
 
 

@@ -159,7 +159,6 @@ class Layout:
         """Work out, once, what every call would otherwise."""
         sizes = [(own.role, own.dtype.itemsize * len(own.positions)) for own in self.blocks]
         self.row_bytes = sum(size for _, size in sizes) + 16 * len(self.taken)
-        self.new_bytes = sum(size for role, size in sizes if not role.startswith("given"))
         self.direct = [
             (number, np.array(block.positions, np.intp))
             for number, block in enumerate(self.blocks)

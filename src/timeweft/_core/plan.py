@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels
+from .._caching import BoundedCache
 from .._errors import Advice, AlignError, Option
-from .._rules.options import Options, remember
+from .._rules.methods import Gives
+from .._rules.options import Options
 from .._rules.rule import Match
-from .._time.clock import Lane
 from .._time.durations import Duration
-from .._time.margin import Margin
-from .._time.times import check_comparable
+from .._time.float_margin import Margin
+from .._time.row_edges import Lane
+from .._time.time_types import check_comparable
 from .._time.units import DAY, FLOAT32, FLOAT64, INT64, SECOND, UINT64
 from . import views
 from .axis import Axis
@@ -26,25 +28,11 @@ from .search import Finding, findings
 from .series import Series, numbers
 from .views import Need
 
-KERNEL_METHODS = {
-    "asof": _kernels.PICK,
-    "linear": _kernels.LINEAR,
-    "slerp": _kernels.SLERP,
-    "count": _kernels.COUNT,
-    "first": _kernels.FIRST,
-    "last": _kernels.LAST,
-    "min": _kernels.MIN,
-    "max": _kernels.MAX,
-    "sum": _kernels.SUM,
-    "mean": _kernels.MEAN,
-    "std": _kernels.STD,
-    "time_mean": _kernels.TIME_MEAN,
-}
 # How far rounding may take the mean of unit vectors from zero, in last places of the angles.
 ANGLE_ROUNDING = 16
 
 
-class Output(NamedTuple):
+class PlannedOutput(NamedTuple):
     """One match of one value column, or of a series' events if `column` is None."""
 
     series: int
@@ -52,11 +40,18 @@ class Output(NamedTuple):
     match: Match
     finding: Finding
     samples: Need
-    method: int
     source: Need
     values: Need
     slots: Slots
     angles: tuple[float, float, float] | None = None
+
+    @property
+    def kernel(self) -> str:
+        """The name of its kernel. Events have no values, so they are only found or counted."""
+        method = self.match.method
+        if self.column is not None:
+            return method.name
+        return "count" if method.covers else "asof"
 
 
 class Plan:
@@ -68,7 +63,7 @@ class Plan:
         for place, column in enumerate(axis.columns):
             dtype = options.dtype if place in axis.numeric else None
             layout.add_axis_column(column.type, dtype, axis.owned)
-        outputs: list[Output] = []
+        outputs: list[PlannedOutput] = []
         for number, one in enumerate(series):
             outputs += self._add_series(number, one, findings_for(one, axis, ages))
         for output in outputs if options.age else ():
@@ -84,7 +79,7 @@ class Plan:
         self.margins: set[tuple[Margin, Duration]] = {m for clock in clocks for m in clock.margins}
         self.checks_first = bool(self.idle or self.margins)
         # Each program's outputs, in its order.
-        self.outputs_of: dict[_kernels.Program, list[Output]] = defaultdict(list)
+        self.outputs_of: dict[_kernels.Program, list[PlannedOutput]] = defaultdict(list)
         self.programs = self._programs(outputs, series)
         temporary = [lane for lane, _ in self.programs if not lane.as_is]
         self.row_bytes = layout.row_bytes + sum(8 * len(lane.moves) for lane in temporary)
@@ -96,31 +91,31 @@ class Plan:
             return output_names(series, self._options.age)
         return _kernels.value_names(series)
 
-    def _add_series(self, number: int, series: Series, found: list[Finding]) -> list[Output]:
+    def _add_series(self, number: int, series: Series, found: list[Finding]) -> list[PlannedOutput]:
         rule, outputs = series.rule, []
-        if any(method.name == "slerp" for method in rule.methods) and len(series.columns) != 4:
-            raise AlignError(
-                *(series.label, ": ", Option("method", "slerp"), " needs four value columns that "),
-                f"are a quaternion, but it has {len(series.columns)}.",
-                Advice("columns", "Pick them with Source(data, columns=[...])."),
-            )
+        for method in rule.methods:
+            if method.columns_together not in (1, len(series.columns)):
+                raise AlignError(
+                    *(series.label, ": ", Option("method", method.name), " needs four value "),
+                    f"columns that are a quaternion, but it has {len(series.columns)}.",
+                    Advice("columns", "Pick them with Source(data, columns=[...])."),
+                )
         shared: dict[int, dict[str, Slot]] = defaultdict(dict)
         for column in range(len(series.columns)):
             for place, (match, finding) in enumerate(zip(rule.matches, found)):
                 skips = rule.skips(match.method)
                 samples: Need = (views.present, column) if skips else None
-                if skips and match.method.name == "slerp":
+                if skips and match.method.columns_together > 1:
                     samples = (views.whole_rows,)
                 how = self._add_column(number, series, column, match, samples, shared[place])
-                outputs.append(Output(number, column, match, finding, samples, *how))
+                outputs.append(PlannedOutput(number, column, match, finding, samples, *how))
         if series.named and not series.columns:
             for match, finding in zip(rule.matches, found):
-                counted = match.method.name == "count"
+                counted = match.method.counts
                 if counted or self._options.age:
                     slots = self.layout.add_count(self._dtype or INT64) if counted else Slots()
-                    method = _kernels.COUNT if match.method.covers else _kernels.PICK
                     outputs.append(
-                        Output(number, None, match, finding, None, method, None, None, slots)
+                        PlannedOutput(number, None, match, finding, None, None, None, slots)
                     )
         return outputs
 
@@ -133,44 +128,49 @@ class Plan:
         samples: Need,
         shared: dict[str, Slot],
     ) -> tuple[Any, ...]:
-        """The fields of an Output from `method` on."""
+        """The fields of a PlannedOutput from `source` on."""
         layout, dtype, type = self.layout, self._dtype, series.columns[column].type
-        name, method = match.method.name, KERNEL_METHODS[match.method.name]
-        if name == "count":
-            return method, None, None, layout.add_count(dtype or INT64)
+        method = match.method
+        if method.counts:
+            return None, None, layout.add_count(dtype or INT64)
         integers = dtype is not None and dtype == INT64
         in_place = not integers and type.dtype is not None and type.dtype in (FLOAT32, FLOAT64)
         if dtype is not None or match.method.computes:
             own = type.dtype if in_place else series.number_type(column)
         if not match.method.computes:
             values: Need = None
-            if name in ("min", "max"):
+            if method.compares:
                 values = (
                     views.in_order,
                     samples,
                     column if in_place else (views.ranks, column),
                     None,
                 )
-            together = shared if name == "asof" and samples is None else None
+            together = shared if method.is_directed and samples is None else None
             if dtype is None and layout.takes(type):
-                return method, None, values, layout.add_taken(number, column, together)
+                return None, values, layout.add_taken(number, column, together)
             # Beside a float `dtype`, the nulls of a column without a fixed width are not known yet.
             together = None if type.has_nulls or type.dtype is None else together
             if dtype is not None:
                 source: Need = column if in_place else views.as_type(column, dtype)
-                return method, source, values, layout.add_value(dtype, None, together)
+                return source, values, layout.add_value(dtype, None, together)
             assert type.dtype is not None
-            return method, column, values, layout.add_value(type.dtype, type, together)
+            return column, values, layout.add_value(type.dtype, type, together)
 
         assert own is not None
-        if integers and (name != "sum" or own.kind == "f"):
+        if integers and (method.gives is not Gives.TOTAL or own.kind == "f"):
             raise AlignError(
-                *(series.label, ": ", Option("method", name), f" of {own} gives floats, so it "),
+                *(
+                    series.label,
+                    ": ",
+                    Option("method", method.name),
+                    f" of {own} gives floats, so it ",
+                ),
                 *("cannot go with ", Option("dtype", "int64"), "."),
             )
-        if name == "sum" and (dtype is None or integers) and own.kind != "f":
+        if method.gives is Gives.TOTAL and (dtype is None or integers) and own.kind != "f":
             whole = (views.in_order, samples, (numbers, column), UINT64 if own == UINT64 else INT64)
-            return method, None, whole, layout.add_value(INT64, None, None)
+            return None, whole, layout.add_value(INT64, None, None)
         source = column if in_place else (views.convertible, column)
         wrap, angles = series.rule.wrap, None
         if wrap is not None:
@@ -182,18 +182,22 @@ class Plan:
             source,
             FLOAT64 if wrap and match.method.covers else None,
         )
-        narrow = own == FLOAT32 and (name != "slerp" or _all_narrow(series))
+        narrow = own == FLOAT32 and (method.columns_together == 1 or _all_narrow(series))
         slots = layout.add_value(dtype or (FLOAT32 if narrow else FLOAT64), None, None)
-        return method, source if name == "linear" else None, values, slots, angles
+        # An interpolation is null where a neighbour is, so it needs the column's own nulls.
+        needs_nulls = method.interpolates and method.columns_together == 1
+        return source if needs_nulls else None, values, slots, angles
 
     def _programs(
-        self, outputs: list[Output], series: Sequence[Series]
+        self, outputs: list[PlannedOutput], series: Sequence[Series]
     ) -> list[tuple[Lane, _kernels.Program]]:
         """A program for each lane, with a track for outputs that share a search and samples."""
-        tracks: dict[Hashable, dict[Need, list[Output]]] = defaultdict(lambda: defaultdict(list))
+        tracks: dict[Hashable, dict[Need, list[PlannedOutput]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for output in outputs:
             own = output.series, output.finding.clock, output.finding.search
-            tracks[*own, output.method == _kernels.SLERP][output.samples].append(output)
+            tracks[*own, output.match.method.columns_together][output.samples].append(output)
         programs: dict[Lane, _kernels.Program] = defaultdict(_kernels.Program)
         for by_samples in tracks.values():
             for together in by_samples.values():
@@ -206,8 +210,8 @@ class Plan:
                     self.outputs_of[program].append(output)
         return list(programs.items())
 
-    def _add_output(self, program: _kernels.Program, output: Output) -> None:
-        finding = output.finding
+    def _add_output(self, program: _kernels.Program, output: PlannedOutput) -> None:
+        finding, method = output.finding, output.match.method
         # Look-backs that do not overlap are folded sample by sample, unless that may happen often.
         summarised = (
             output.values is not None
@@ -216,14 +220,14 @@ class Plan:
                 finding.search.cutoffs or (finding.tiles and self._options.caller != "Aligner")
             )
         )
-        fold = _kernels.SUM if output.method == _kernels.MEAN else output.method
-        timed = (finding.clock.scale, finding.search.hold) if fold == _kernels.TIME_MEAN else ()
-        summary = (views.summary, fold, output.values, *timed)
+        # Methods with the same fold, as "sum" and "mean" have, share one summary.
+        timed = (finding.clock.scale, finding.search.hold) if "tolerance" in method.options else ()
+        summary = (views.summary, _kernels.fold_of(output.kernel), output.values, *timed)
         needs = output.source, output.values, summary if summarised else None
         # Ages in an array are floats, which count seconds.
         per_age = finding.clock.ticks_per_second
         program.add_output(
-            output.method, needs, output.slots, finding.opening, output.angles, per_age
+            output.kernel, needs, output.slots, finding.opening, output.angles, per_age
         )
 
 
@@ -243,9 +247,7 @@ def output_names(series: Sequence[Series], age: bool) -> list[Hashable]:
     for one in series:
         own, matches = matched_names(one), one.rule.matches
         aged += own
-        values += (
-            own if one.names else [n for n, m in zip(own, matches) if m.method.name == "count"]
-        )
+        values += own if one.names else [n for n, m in zip(own, matches) if m.method.counts]
     return values + list(map(age_name, aged)) if age else values
 
 
@@ -253,7 +255,7 @@ def _all_narrow(series: Series) -> bool:
     return all(series.number_type(column) == FLOAT32 for column in range(len(series.columns)))
 
 
-def _add_track(program: _kernels.Program, first: Output, tolerance: Duration | None) -> None:
+def _add_track(program: _kernels.Program, first: PlannedOutput, tolerance: Duration | None) -> None:
     finding, base = first.finding, first.samples
     scale, hold = finding.clock.scale, finding.search.hold
     narrow, wide = ((views.on_scale, base, scale, wide) for wide in (False, True))
@@ -284,7 +286,10 @@ def findings_for(series: Series, axis: Axis, ages: int) -> list[Finding]:
         raise error.about(series.label) from None
 
 
-_plans: dict[Hashable, Plan] = {}
+# A plan takes about a kilobyte for each column of its result.
+MOST_PLANNED_COLUMNS = 32_000
+COLUMNS_PER_PLAN = 30  # This stands for the part of a plan that does not grow with its columns.
+_plans = BoundedCache[Plan](MOST_PLANNED_COLUMNS)
 
 
 def plan_for(
@@ -298,9 +303,10 @@ def plan_for(
     times, types = axis.times, _kernels.signature(axis.columns, series)
     own = axis.library, times.type, times.step, times.binning, axis.grain, axis.numeric, axis.owned
     key: Any = options, kind, ages, own, types
-    plan: Plan = _plans.get(key) or remember(
-        _plans, key, Plan(axis, series, options, kind(axis.library), ages if options.age else DAY)
-    )
+    plan = _plans.get(key)
+    if plan is None:
+        plan = Plan(axis, series, options, kind(axis.library), ages if options.age else DAY)
+        _plans.keep(key, plan, COLUMNS_PER_PLAN + len(axis.columns) + len(plan.outputs))
     return plan
 
 

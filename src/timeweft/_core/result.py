@@ -6,28 +6,25 @@ from typing import Any
 from .. import _kernels
 from .._errors import AlignError, Option
 from .._kernels import has_nul
-from .._machine import check_result_fits, in_bulk, spare_bytes, threads_for
+from .._machine import check_result_fits, threads_for
 from .._tables import Block, Native
-from .._tables.frames import masked_arrays, row_numbers
-from .._time.margin import check_fine_enough
+from .._tables.pandas_internals import masked_arrays, row_numbers
+from .._time.float_margin import check_fine_enough
 from .._time.units import Array
+from .arrange import changed_error, check_order
 from .layout import Slot
 from .plan import Plan
 from .rows import Rows
-from .samples import changed_error, check_order
 from .series import Series
 
 
-class Result(_kernels.Result):
+class Result(_kernels.ResultBase):
     """The jobs that fill one table or array, which run in a single entry to the kernels."""
 
     __slots__ = ()
 
     def check_fits(self, row_bytes: int) -> None:
         check_result_fits(self.rows, row_bytes)
-
-    def spare_room(self) -> int:
-        return spare_bytes()
 
     def check_first(self, plan: Plan, series: list[Series | None], rows: Rows) -> None:
         """What the kernels would not find as they go."""
@@ -106,11 +103,6 @@ class Result(_kernels.Result):
             )
         if index is None and not library.arrow_based:
             index = row_numbers(self.rows)
-        return in_bulk(layout.width, self._by_column, names, index, threads, more)
-
-    def _by_column(
-        self, names: Any, index: Any, threads: int | None, more: Sequence[Native]
-    ) -> Any:
         natives, blocks = self.columns(threads)
         if more:
             natives.update(enumerate(more, self.layout.width))

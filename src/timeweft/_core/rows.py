@@ -7,8 +7,8 @@ import numpy as np
 
 from .. import _kernels
 from .._machine import threads_for
-from .._time.clock import Lane
-from .._time.scales import as_numbers, steps_back
+from .._time.rescaling import as_numbers, steps_back
+from .._time.row_edges import Lane
 from .._time.times import Times
 from .._time.units import Array, arange
 from .order import ascends_between, time_order, times_ascend

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from .. import _kernels
 from .._errors import AlignError, Option
 from .._rules.rule import Match, Rule
-from .._time.clock import Clock, Edge, Lane
 from .._time.durations import Duration
-from .._time.times import Binning, TimeType
+from .._time.row_edges import Clock, Edge, Lane
+from .._time.time_types import TimeType
+from .._time.times import Binning
 
 DIRECTIONS = {
     "backward": _kernels.BACKWARD,

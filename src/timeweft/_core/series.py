@@ -11,10 +11,12 @@ from .._errors import Advice, AlignError, ColumnName, Option, SeriesName
 from .._rules.options import Options, Source
 from .._rules.rule import Rule
 from .._tables import PANDAS, READERS, UNNAMED, Column, Table, native_of, table_library
+from .._tables.samples import Samples
 from .._tables.times import read_times
 from .._tables.values import DATABASE_DECIMALS, as_numbers, is_database_decimal
 from .._tables.vectors import vector_parts
-from .._time.times import Times, check_comparable
+from .._time.time_types import check_comparable
+from .._time.times import Times
 
 SeriesArgument: TypeAlias = Iterable[Any] | Mapping[Any, Any]
 
@@ -28,7 +30,7 @@ KEY_ADVICE = {
 }
 
 
-class Series(_kernels.Series):
+class Series(_kernels.SeriesBase):
     """One series of a call. The compiled half reads it, and asks this one for what is unusual."""
 
     __slots__ = ()
@@ -49,18 +51,20 @@ class Series(_kernels.Series):
     def zone(self) -> Any:
         return (self.parsed_times or self.time_column).zone
 
-    def with_rows(
-        self, times: Times, by: list[Column], columns: list[Column], known: Times | None = None
-    ) -> Self:
+    def with_samples(self, samples: Samples) -> Self:
         """A series of the same names and rule, with other samples that are not yet arranged."""
         other = type(self)()
         other.key, other.segment, other.named = self.key, self.segment, self.named
         other.rule, other.table, other.names = self.rule, self.table, self.names
         other.positions, other.key_positions = self.positions, self.key_positions
         other.keys_in_index = self.keys_in_index
-        other.parsed_times, other.time_type = times, times.type
-        other.by, other.columns, other.known = by, list(columns), known
+        other.parsed_times, other.time_type = samples.times, samples.times.type
+        other.by, other.columns, other.known = samples.by, list(samples.columns), samples.known
         return other
+
+    def as_samples(self) -> Samples:
+        """Return its samples in the order of its table."""
+        return Samples(self.times, self.by, self.columns, self.known)
 
     def parse_times(self) -> None:
         self.parsed_times = read_times(self.time_column)

@@ -15,7 +15,8 @@ from .._tables import (
     native_of,
     read_array,
 )
-from .._time.times import UNTYPED, Times
+from .._time.time_types import UNTYPED
+from .._time.times import Times
 from .._time.units import arange
 from .axis import Axis
 from .driver import Segment, copied_index, lay_out, prepare, result_names, rows_in

@@ -8,8 +8,9 @@ import numpy as np
 from .._errors import AlignError, ColumnName
 from .._rules.options import Options
 from .._tables import Column, Library, is_blank, type_name
+from .._tables.values import rows_of_column
 from .._time.units import SECOND, in_unit, tick_of
-from .axis import GENERATED, rows_of_column
+from .axis import GENERATED
 from .driver import Segment
 from .group_list import join_labels
 from .plan import Plan, findings_for, plan_for
@@ -47,7 +48,7 @@ def unify_values(versions: Sequence[Series], library: Library, options: Options)
         types = {column.type for column in columns}
         if len(types) == 1 and columns[0].type.dtype is not None:
             continue
-        if options.dtype is None and any(m.name != "count" for m in versions[0].rule.methods):
+        if options.dtype is None and not versions[0].rule.only_counts:
             columns = unify(name, columns, library)
         elif options.dtype is not None:
             numbers = [series.view((convertible, position)) for series in versions]

@@ -4,12 +4,13 @@ import numpy as np
 
 from .. import _kernels
 from .._errors import AlignError
-from .._kernels import Samples
+from .._kernels import SearchOrder
 from .._machine import threads_for
-from .._time.times import Times, TimeType
+from .._time.time_types import TimeType
+from .._time.times import Times
 from .._time.union import delayed_keys, is_rounded, union_type, without_near_repeats
 from .._time.units import SIGN, UINT64, Array
-from .samples import with_keys
+from .arrange import with_keys
 from .series import Series
 
 
@@ -20,8 +21,8 @@ def union(
     by_kind = _kernels.alike(series)
     kinds = list(dict.fromkeys((alike[0].time_type, alike[0].rule.delay) for alike in by_kind))
     type = union_type(kinds, model.type)
-    lists: list[Samples] = []
-    given: list[Samples] = []
+    lists: list[SearchOrder] = []
+    given: list[SearchOrder] = []
     for alike in by_kind:
         delay = alike[0].rule.delay
         if delay is None and alike[0].time_type is type and type.key_dtype is not UINT64:
@@ -42,7 +43,7 @@ def union(
     return Times(keys, type, model.zone), counts
 
 
-def _on_union_scale(series: Series, type: TimeType) -> Samples:
+def _on_union_scale(series: Series, type: TimeType) -> SearchOrder:
     samples = series.samples
     try:
         times = Times(samples.keys, series.time_type, series.zone)
@@ -51,6 +52,6 @@ def _on_union_scale(series: Series, type: TimeType) -> Samples:
         raise error.about(series.label) from None
 
 
-def _merged(lists: list[Samples], groups: Array | None, workers: int) -> tuple[Array, Array]:
+def _merged(lists: list[SearchOrder], groups: Array | None, workers: int) -> tuple[Array, Array]:
     order = None if groups is None else groups.astype(np.intp)
     return _kernels.merge_all(sorted(lists, key=len), order, workers)

@@ -12,20 +12,20 @@ import numpy as np
 
 from .. import _kernels
 from .._errors import Advice, AlignError
-from .._kernels import Samples
+from .._kernels import SearchOrder
 from .._machine import threads_for
 from .._tables import Column
 from .._tables.values import absent, array_column, as_ranks, present_rows, with_nan
-from .._time.clock import SampleScale
 from .._time.durations import Duration
+from .._time.row_edges import SampleScale
 from .._time.units import FLOAT64, INT64, NAT, Array, arange
-from .samples import checked, only, with_keys
+from .arrange import checked, only, with_keys
 from .series import NOT_NUMERIC, Series, advice_for, numbers
 
 Need: TypeAlias = int | tuple[Any, ...] | None
 
 
-def present(series: Series, position: int) -> Samples:
+def present(series: Series, position: int) -> SearchOrder:
     """The samples that have a value in a column."""
     column = series.columns[position]
     kept = present_rows(
@@ -34,7 +34,7 @@ def present(series: Series, position: int) -> Samples:
     return series.samples if kept is None else only(checked(series), kept)
 
 
-def whole_rows(series: Series) -> Samples:
+def whole_rows(series: Series) -> SearchOrder:
     """The samples that have a value in every column."""
     gaps = [flags for flags in map(absent, series.columns) if flags is not None]
     if not gaps:
@@ -44,13 +44,13 @@ def whole_rows(series: Series) -> Samples:
     return series.samples if kept is None else only(checked(series), kept)
 
 
-def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> Samples | None:
+def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> SearchOrder | None:
     """Checked samples on a clock's scale, or None if they must be wide."""
-    samples: Samples | None = series.view(base)
+    samples: SearchOrder | None = series.view(base)
     assert samples is not None
     if base is not None and (samples is series.samples or scale.delay is not None):
         # A sample that lacks this value may still hold back a later one that has it.
-        shared: Samples | None = series.view((on_scale, None, scale, wide))
+        shared: SearchOrder | None = series.view((on_scale, None, scale, wide))
         if shared is None or samples is series.samples:
             return shared
         return with_keys(samples, shared.keys[_positions_among_all(series, samples)])
@@ -62,7 +62,7 @@ def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> Samp
     return None if keys is None else with_keys(samples, keys)
 
 
-def _positions_among_all(series: Series, some: Samples) -> Array:
+def _positions_among_all(series: Series, some: SearchOrder) -> Array:
     """Where some of a series' samples lie among all of them."""
     rows = series.samples.rows
     assert some.rows is not None

@@ -14,7 +14,7 @@ class MergeError(AlignError, pd.errors.MergeError):  # type: ignore[misc]
     """Raised where pandas raises its MergeError, and caught as either library's error."""
 
 
-class Keys(NamedTuple):
+class MergeKeys(NamedTuple):
     """Each side's keys as they were given. A time of None stands for the index."""
 
     left_on: Any
@@ -48,7 +48,7 @@ def resolve_keys(
     right_by: Any,
     left_index: bool = False,
     right_index: bool = False,
-) -> Keys:
+) -> MergeKeys:
     """Check that the arguments give each side one time and equally many group columns."""
     if on is not None:
         if left_on is not None or right_on is not None or left_index or right_index:
@@ -67,7 +67,7 @@ def resolve_keys(
             "Give both sides equally many."
         )
     left_on = _time_key("left", left_on, left_index)
-    return Keys(left_on, _time_key("right", right_on, right_index), left_by, right_by)
+    return MergeKeys(left_on, _time_key("right", right_on, right_index), left_by, right_by)
 
 
 def _as_list(keys: Any) -> list[Any]:
@@ -100,7 +100,7 @@ def _time_key(side: str, given: Any, use_index: bool) -> Any:
 def add_suffixes(
     left_names: list[Hashable], right_names: list[Hashable], suffixes: Any, *, levels: bool = False
 ) -> tuple[list[Hashable], list[Hashable]]:
-    """Each side's names in the result. `right_names` must already lack `Keys.shared()`.
+    """Each side's names in the result. `right_names` must already lack `MergeKeys.shared()`.
 
     With `levels` the names are the tuples of a MultiIndex, which are suffixed part by part.
     """

@@ -8,16 +8,13 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._caching import BoundedCache, argument_key
 from .._errors import AT, Advice, AlignError, Option
-from .._kernels import same_items
 from .._time.durations import DurationLike
+from .methods import MethodName
 from .rule import MATCHING_DEFAULTS, Rule, as_flag, is_many
 
 Direction: TypeAlias = Literal["backward", "forward", "nearest"]
-Method: TypeAlias = Literal[
-    "asof", "linear", "slerp", "mean", "sum", "min", "max", "count", "first", "last", "std",
-    "time_mean",
-]  # fmt: skip
 Revisions: TypeAlias = Literal["replace", "add"]
 KnownBy: TypeAlias = Literal["row", "offset"]
 Names: TypeAlias = Hashable | Sequence[Hashable]
@@ -30,7 +27,7 @@ class SeriesOptions(TypedDict, total=False):
     direction: Direction
     tolerance: DurationLike | None
     allow_exact_matches: bool | None
-    method: Method | Sequence[Method]
+    method: MethodName | Sequence[MethodName]
     lookback: Durations | None
     delay: DurationLike | None
     offset: Durations | None
@@ -68,32 +65,20 @@ SCALARS = frozenset([type(None), str, bool, int, float])
 MOST_REMEMBERED = 1024
 
 
-def _frozen(value: Any) -> Any:
-    if isinstance(value, list | tuple):  # whose items name columns as they print
-        return tuple((type(item), _frozen(item), str(item)) for item in value)
-    return (value.dtype.str, int(value.view(np.int64))) if type(value) is np.timedelta64 else value
-
-
 def _keyed(options: Any) -> tuple[Any, Hashable]:
-    """`options` with lists of its own, and a key that only options of one meaning share."""
-    values = tuple(options.values())
-    kinds = tuple(map(type, values))
-    if SCALARS.issuperset(kinds):
-        return options, (tuple(options), kinds, values)
-    options = {n: list(v) if n in LISTS and is_many(v) else v for n, v in options.items()}
-    key = (tuple(options), kinds, tuple(map(_frozen, options.values())))
+    """Return `options` with lists of its own, and a key that only options of one meaning share."""
+    values, printed = tuple(options.values()), None
+    if not SCALARS.issuperset(map(type, values)):
+        options = {n: list(v) if n in LISTS and is_many(v) else v for n, v in options.items()}
+        values = tuple(options.values())
+        # The items of a list name columns as they print, and 0.0 equals -0.0.
+        printed = tuple(str(item) for value in values if type(value) is list for item in value)
+    key = tuple(options), argument_key(values), printed
     try:
         hash(key)
-    except TypeError:  # which reading the options will explain
+    except (TypeError, ValueError):  # Reading the options will explain what is wrong.
         return options, object()
     return options, key
-
-
-def remember(known: dict[Any, Any], key: Hashable, value: Any) -> Any:
-    if len(known) >= MOST_REMEMBERED:
-        known.clear()
-    known[key] = value
-    return value
 
 
 class Source:
@@ -151,8 +136,8 @@ class Options:
         self.rule = Rule(self.inherited, {}, caller, self.dtype is not None, self.threads)
         # For an axis, of which only the keys are read.
         self.keys_rule = Rule(self.inherited, {"known_at": None, "columns": []}, caller)
-        self._rules: dict[Hashable, Rule] = {}
-        self._passed: dict[Hashable, bool] = {}
+        self._rules = BoundedCache[Rule](MOST_REMEMBERED)
+        self._passed = BoundedCache[bool](MOST_REMEMBERED)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return options_for, (self.caller, self.given)
@@ -160,8 +145,7 @@ class Options:
     def rule_for(self, item: object) -> Rule:
         if not isinstance(item, Source):
             return self.rule
-        rule: Rule = self._rules.get(item._key) or remember(
-            self._rules,
+        rule: Rule = self._rules.get(item._key) or self._rules.keep(
             item._key,
             Rule(
                 self.inherited,
@@ -202,29 +186,17 @@ class Options:
             if reached and all(name in rule.ignores for rule in reached):
                 raise _no_use(name, reached[0])
         others = tuple(dict.fromkeys(rule for rule, _ in rules[1:]))
-        remember(self._passed, (rules[0][0], others, first_is_axis), True)
+        self._passed.keep((rules[0][0], others, first_is_axis), True)
 
 
-_known_options: dict[Hashable, Options] = {}
-# A loop passes the same objects in each call, which is quicker to see than that they are equal.
-_latest_options: dict[str, tuple[tuple[str, ...], tuple[Any, ...], Options]] = {}
+_known_options = BoundedCache[Options](MOST_REMEMBERED)
 
 
 def options_for(caller: str, given: Any) -> Options:
-    return options_by_place(caller, tuple(given), tuple(given.values()))
-
-
-def options_by_place(caller: str, names: tuple[str, ...], values: tuple[Any, ...]) -> Options:
-    latest = _latest_options.get(caller)
-    if latest is not None and latest[0] == names and same_items(latest[1], values):
-        return latest[2]
-    given, key = _keyed(dict(zip(names, values, strict=True)))
-    options: Options = _known_options.get((caller, key)) or remember(
-        _known_options, (caller, key), Options(caller, given)
-    )
-    if type(key) is tuple:
-        _latest_options[caller] = names, tuple(given.values()), options
-    return options
+    """Return the checked options of a call to the function named `caller`."""
+    given, key = _keyed(given)
+    options = _known_options.get((caller, key))
+    return options or _known_options.keep((caller, key), Options(caller, given))
 
 
 def _no_use(name: str, rule: Rule) -> AlignError:

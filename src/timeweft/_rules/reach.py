@@ -16,21 +16,23 @@ margins. It does not keep what only an error needs, such as the two samples that
 """
 
 import math
-from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import _kernels
+from .._tables.samples import Samples
 from .._time.calendar import DAY_SECONDS, move_limits, seconds_later
-from .._time.clock import finest_tick, is_real
 from .._time.durations import Duration, as_float
-from .._time.margin import margin_of
-from .._time.moments import Moment, at_or_before, count_before, count_through, moment_at
-from .._time.scales import Moved, as_numbers, running_latest, whole_seconds
-from .._time.steps import steps_in
-from .._time.times import Times, TimeType
+from .._time.float_margin import margin_of
+from .._time.grid_steps import steps_in
+from .._time.moved_times import Moved
+from .._time.rescaling import as_numbers, running_latest, whole_seconds
+from .._time.row_edges import finest_tick, is_real
+from .._time.single_times import Moment, at_or_before, count_before, count_through, moment_at
+from .._time.time_types import TimeType
+from .._time.times import Times
 from .._time.units import DAY, SECOND, Array, arange
 from .rule import Rule
 
@@ -40,29 +42,11 @@ FIRST_LOOK = 16
 LONGEST_PERIOD = 200 * 366 * DAY
 
 
-class Held(NamedTuple):
-    """Samples in time order, those of one time in the order given. Groups may be interleaved.
-
-    `times_of` in `_time.times` makes Times of a NumPy array. No time may be null.
-    """
-
-    times: Times
-    groups: Array | None = None  # codes from 0
-    # For each value column, where it is absent, or None if nowhere. Only `Reach.skips` reads them.
-    gaps: Sequence[Array | None] = ()
-    known: Times | None = None
-
-    def part(self, rows: slice | Array) -> "Held":
-        return Held(
-            self.times.take(rows),
-            None if self.groups is None else self.groups[rows],
-            [None if flags is None else flags[rows] for flags in self.gaps],
-            None if self.known is None else self.known.take(rows),
-        )
-
-
 class Reach:
     """How far a rule reaches on a type of series. All times in and out are moments.
+
+    Its methods take `Samples` in time order, with no null time, and read their `codes`, `gaps` and
+    `known`. Samples of one time are in the order given, and groups may be interleaved.
 
     `axis` is the type of the rows' times, if that is known, and `step` that of their grid.
 
@@ -124,10 +108,9 @@ class Reach:
             lookback = limits(match.lookback or step)[1] if method.covers else 0
             starts.append(least - latest - lookback)
             stops.append(most - soonest)
-            directed = "direction" not in method.ignores
-            if rule.direction != "forward" if directed else "tolerance" not in method.ignores:
+            if method.takes_closest_before(rule.direction):
                 backs.append(starts[-1])
-            if rule.direction != "backward" if directed else method.interpolates:
+            if method.takes_closest_after(rule.direction):
                 aheads.append(stops[-1])
 
         self.looks_back, self.looks_ahead = bool(backs), bool(aheads)
@@ -183,30 +166,30 @@ class Reach:
         """The rows before this need no sample at or after `moment`."""
         return self._moved(moment, -self._farthest, -1)
 
-    def needed(self, held: Held, first: Moment, last: Moment = math.inf) -> Array:
+    def needed(self, held: Samples, first: Moment, last: Moment = math.inf) -> Array:
         """The ascending positions of the samples that rows from `first` to `last` can need."""
         times = held.times
         low, start = (count_before(times, edge(first)) for edge in (self.oldest, self.start))
         stop, high = (count_through(times, edge(last)) for edge in (self.stop, self.farthest))
-        before = low + self.last_ones(held.part(slice(low, start)), first, last)
-        after = stop + self.first_ones(held.part(slice(stop, high)))
+        before = low + self.last_ones(held[low:start], first, last)
+        after = stop + self.first_ones(held[stop:high])
         return np.concatenate([before, arange(start, stop), after])
 
-    def last_ones(self, held: Held, first: Moment = -math.inf, last: Moment = math.inf) -> Array:
+    def last_ones(self, held: Samples, first: Moment = -math.inf, last: Moment = math.inf) -> Array:
         """Of samples that all lie before `start(first)`, the positions of those needed."""
         size = len(held.times.keys)
         if not (size and self.looks_back) or self.keeps_all:
             return arange(size * self.looks_back)
-        is_plain = held.groups is None and held.known is None and self._delay is None
+        is_plain = held.codes is None and held.known is None and self._delay is None
         if is_plain and self._has_no_gaps(held):
             return arange(size - 1, size)
         start = self._hidden(held, first)
-        held = held.part(slice(start, None)) if start else held
+        held = held[start:] if start else held
         if held.known is not None:
             return start + self._still_visible(held, held.known, first, last)
         return start + self._ends(held, True)
 
-    def first_ones(self, held: Held) -> Array:
+    def first_ones(self, held: Samples) -> Array:
         """Of samples that all lie after `stop(last)`, the positions of those needed."""
         size = len(held.times.keys)
         if not (size and self.looks_ahead) or self.keeps_all:
@@ -217,23 +200,23 @@ class Reach:
         ):
             look *= 4
         if look < size:  # with every sample of the last time, which may be corrections
-            held = held.part(slice(count_through(held.times, moment_at(held.times, look - 1))))
+            held = held[: count_through(held.times, moment_at(held.times, look - 1))]
         return self._ends(held, False)
 
-    def without_repeats(self, held: Held) -> Array:
+    def without_repeats(self, held: Samples) -> Array:
         """The positions of the samples that any row can need, which is few of a stuck clock's."""
         keys = held.times.keys
         if self.covers or not (keys[1:] == keys[:-1]).any():
             return arange(len(keys))
-        order, followed = _versions(held._replace(known=None))
+        order, followed = _versions(Samples(held.times, codes=held.codes))
         runs = np.empty(len(keys), np.intp)
         runs[order] = np.cumsum(~followed) - ~followed
-        kept = self._both_ends(held._replace(groups=runs), -math.inf)
+        kept = self._both_ends(_regrouped(held, runs), -math.inf)
         if self._replaces:  # which may withdraw a version that is held elsewhere
             kept[order[~followed]] = True
         return np.flatnonzero(kept)
 
-    def needed_by(self, held: Held, rows: Times, first: Moment, later: Moment) -> Array:
+    def needed_by(self, held: Samples, rows: Times, first: Moment, later: Moment) -> Array:
         """The positions of the samples for some rows, and for any from `later` on.
 
         No row is before `first`. More samples of the last time held may still come.
@@ -253,39 +236,39 @@ class Reach:
         # Each time near a row is a stretch of its own, and so is each run between such times.
         begins = (near[1:] | near[:-1] | (opens[1:size] > 0)) & (keys[1:] != keys[:-1])
         stretches = np.append(0, np.cumsum(begins))
-        if held.groups is not None:
-            pairs = held.groups.astype(np.int64) * size + stretches
+        if held.codes is not None:
+            pairs = held.codes.astype(np.int64) * size + stretches
             stretches = np.unique(pairs, return_inverse=True)[1]
-        return np.flatnonzero(self._both_ends(held._replace(groups=stretches), first))
+        return np.flatnonzero(self._both_ends(_regrouped(held, stretches), first))
 
-    def _both_ends(self, held: Held, first: Moment) -> Array:
+    def _both_ends(self, held: Samples, first: Moment) -> Array:
         kept = np.zeros(len(held.times.keys), bool)
         kept[self.last_ones(held, first)] = kept[self.first_ones(held)] = True
         return kept
 
-    def sets(self, held: Held) -> list[Array | None]:
+    def sets(self, held: Samples) -> list[Array | None]:
         """For each set of samples that is searched on its own, those left out of it, if any."""
         gaps = [flags for flags in held.gaps if flags is not None] if self.skips else []
-        names = {method.name for method in self._rule.methods}
+        together = [method.columns_together > 1 for method in self._rule.methods]
         sets: list[Array | None] = []
-        if gaps and "slerp" in names:
+        if gaps and any(together):
             sets.append(np.logical_or.reduce(gaps))
-        if names != {"slerp"}:
+        if not all(together):
             sets += gaps
         return sets if gaps and len(gaps) == len(held.gaps) else [*sets, None]
 
-    def _has_no_gaps(self, held: Held) -> bool:
+    def _has_no_gaps(self, held: Samples) -> bool:
         return not self.skips or all(flags is None for flags in held.gaps)
 
-    def _is_simple(self, held: Held) -> bool:
+    def _is_simple(self, held: Samples) -> bool:
         """Whether any one sample of a set hides all that lie beyond it."""
-        return held.groups is None and not (self.skips and self._replaces)
+        return held.codes is None and not (self.skips and self._replaces)
 
-    def _hidden(self, held: Held, first: Moment) -> int:
+    def _hidden(self, held: Samples, first: Moment) -> int:
         """How many of the earliest samples surely do not count, found without reading those."""
         size, look = len(held.times.keys), FIRST_LOOK
-        while look < size and held.groups is None:
-            tail = held.part(slice(size - look, None))
+        while look < size and held.codes is None:
+            tail = held[size - look :]
             late = np.False_ if tail.known is None else ~at_or_before(tail.known, first)
             if not self._is_simple(held):  # only a time's last version hides others for good
                 order, followed = _versions(tail)
@@ -297,7 +280,7 @@ class Reach:
             look *= 4
         return 0
 
-    def _ends(self, held: Held, latest: bool) -> Array:
+    def _ends(self, held: Samples, latest: bool) -> Array:
         """Each group's last or first sample in each set."""
         size = len(held.times.keys)
         kept = np.zeros(size, bool)
@@ -309,16 +292,16 @@ class Reach:
         for gaps in self.sets(held):
             left_out = gaps if replaced is None else replaced if gaps is None else gaps | replaced
             rows = arange(size) if left_out is None else np.flatnonzero(~left_out)
-            kept[_last_by_group(rows if latest else rows[::-1], held.groups)] = True
+            kept[_last_by_group(rows if latest else rows[::-1], held.codes)] = True
         if self._delay is not None:
             # The last sample stands for all later ones, which these may hold back as well.
-            kept[_last_by_group(arange(size * latest), held.groups)] = True
+            kept[_last_by_group(arange(size * latest), held.codes)] = True
             kept[_awaited(held, self._delay)[kept]] = True
             if self._in_chunks and self.skips:
                 kept |= _may_be_awaited(held.times, self._delay)
         return np.flatnonzero(kept)
 
-    def _still_visible(self, held: Held, known: Times, first: Moment, last: Moment) -> Array:
+    def _still_visible(self, held: Samples, known: Times, first: Moment, last: Moment) -> Array:
         """The samples that are the last one visible to some row, and what replaces them."""
         order, followed = _versions(held)
         size, followed = len(order), followed & self._replaces
@@ -326,7 +309,7 @@ class Reach:
         since = np.ones(size, np.int64)
         late = np.flatnonzero(~at_or_before(known, first)[order])
         since[late] = 2 + np.unique(known.keys[order[late]], return_inverse=True)[1]
-        floors = 0 if held.groups is None else held.groups[order].astype(np.int64) * (size + 3)
+        floors = 0 if held.codes is None else held.codes[order].astype(np.int64) * (size + 3)
         never = floors + size + 2
         since += floors
         useful = ~(followed & (since == np.roll(since, -1)))
@@ -345,7 +328,12 @@ class Reach:
         return np.sort(order[kept])
 
 
-def _awaited(held: Held, delay: Duration) -> Array:
+def _regrouped(held: Samples, codes: Array) -> Samples:
+    """The same samples in other groups."""
+    return Samples(held.times, known=held.known, codes=codes, gaps=held.gaps)
+
+
+def _awaited(held: Samples, delay: Duration) -> Array:
     """For each sample, the one that it waits for: the last to be known of its group up to it."""
     moved, tick = Moved(held.times).by(delay), finest_tick(held.times.type, delay)
     keys = moved.keys(tick)
@@ -354,10 +342,10 @@ def _awaited(held: Held, delay: Duration) -> Array:
     by_delay = np.argsort(as_numbers(keys), kind="stable")
     ranks = np.empty_like(by_delay)
     ranks[by_delay] = arange(len(keys))
-    if held.groups is None:
+    if held.codes is None:
         return by_delay[running_latest(ranks)]
-    order = np.argsort(held.groups, kind="stable")
-    starts = np.flatnonzero(np.diff(held.groups[order], prepend=-1))
+    order = np.argsort(held.codes, kind="stable")
+    starts = np.flatnonzero(np.diff(held.codes[order], prepend=-1))
     ranks[order] = running_latest(ranks[order], starts)
     return by_delay[ranks]
 
@@ -372,9 +360,9 @@ def _may_be_awaited(times: Times, delay: Duration) -> Array:
     return np.asarray(np.min(later, axis=0) < now)
 
 
-def _versions(held: Held) -> tuple[Array, Array]:
+def _versions(held: Samples) -> tuple[Array, Array]:
     """The order by group, time and `known`, and whether the next in it has the same time."""
-    keys, groups = held.times.keys, held.groups
+    keys, groups = held.times.keys, held.codes
     order = arange(len(keys)) if groups is None else np.argsort(groups, kind="stable")
     followed = np.zeros(len(keys), bool)
     followed[:-1] = keys[order[1:]] == keys[order[:-1]]

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._errors import AlignError, Option
 from .._time.durations import Duration, add_up_to_future, as_float, read_duration
-from .._time.spans import Timing
+from .._time.grid_spans import Timing
+from .methods import METHODS, Method
 
 DIRECTIONS = ("backward", "forward", "nearest")
 REVISIONS = ("replace", "add")
@@ -28,46 +29,6 @@ MATCHING_DEFAULTS: dict[str, Any] = {
     "revisions": None,
     "wrap": None,
     "unique": False,
-}
-
-
-class Method(NamedTuple):
-    name: str
-    ignores: frozenset[str]  # the options that it has no use for
-    covers: bool = False  # whether it takes a look-back
-    interpolates: bool = False
-    computes: bool = False  # whether it makes a new number, where others pick or count values
-    skips: bool = False  # whether it passes over absent values even without `skipna`
-    takes_angles: bool = True
-    counts_events: bool = False  # Whether silence is a result, and not just a lack of one.
-
-
-_BETWEEN = frozenset({"lookback", "direction", "allow_exact_matches", "unique"})
-_OVER = frozenset({"direction", "tolerance", "unique"})
-METHODS = {
-    method.name: method
-    for method in [
-        Method("asof", frozenset({"lookback"})),
-        Method("linear", _BETWEEN, interpolates=True, computes=True),
-        Method("slerp", _BETWEEN, interpolates=True, computes=True, takes_angles=False),
-        Method("mean", _OVER, covers=True, computes=True, skips=True),
-        Method(
-            "sum",
-            _OVER,
-            covers=True,
-            computes=True,
-            skips=True,
-            takes_angles=False,
-            counts_events=True,
-        ),
-        Method("min", _OVER, covers=True, skips=True, takes_angles=False),
-        Method("max", _OVER, covers=True, skips=True, takes_angles=False),
-        Method("count", _OVER, covers=True, skips=True, counts_events=True),
-        Method("first", _OVER, covers=True, skips=True),
-        Method("last", _OVER, covers=True, skips=True),
-        Method("std", _OVER, covers=True, computes=True, skips=True, takes_angles=False),
-        Method("time_mean", _OVER - {"tolerance"}, covers=True, computes=True),
-    ]
 }
 
 
@@ -133,6 +94,7 @@ class Rule:
         self.unique = as_flag("unique", given["unique"]) and "unique" not in self.ignores
 
         self.computes = any(method.computes for method in self.methods)
+        self.only_counts = all(method.counts for method in self.methods)
         self.needs_numbers = converts or self.computes
         self.picks_columns = bool(self.by) or columns is not None or self.known_at is not None
         self.rearranges = self.known_at is not None or self.revisions == "replace"
@@ -167,7 +129,7 @@ class Rule:
 
     def skips(self, method: Method) -> bool:
         """Whether the method passes over absent values."""
-        return self.skipna or method.skips
+        return self.skipna or method.skips_absent
 
     @property
     def durations(self) -> list[Duration]:
@@ -179,8 +141,7 @@ class Rule:
     @property
     def looks_ahead(self) -> bool:
         """Whether a row may take a sample after its shifted time."""
-        forward = self.direction != "backward" and "direction" not in self.ignores
-        return forward or any(method.interpolates for method in self.methods)
+        return any(method.takes_closest_after(self.direction) for method in self.methods)
 
     def check_together(self) -> None:
         """Refuse options that do not go together."""

@@ -20,7 +20,7 @@ from typing import Any, Unpack
 from .._core.series import SeriesArgument
 from .._errors import AlignError, Option
 from .._rules.options import CallOptions, options_for
-from .job import Job
+from .job import StreamJob
 
 
 def align_batches(
@@ -37,7 +37,7 @@ def align_batches(
         at: As in `align`. A table may be a stream too. With `by`, a grid needs both bounds.
         **options: As in `align`, except `sort` and `unique`.
     """
-    job = Job(series, at, options_for("align_batches", options))
+    job = StreamJob(series, at, options_for("align_batches", options))
     if any(rule.sort for rule in job.rules):
         raise AlignError(
             "align_batches cannot sort, as that needs a whole series at once. Sort the series "

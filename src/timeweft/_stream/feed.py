@@ -1,9 +1,7 @@
 """The samples of one series that are read and may still be needed."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +10,17 @@ from .._core.driver import build_table, prepare
 from .._core.series import Series
 from .._rules.keys import Key
 from .._rules.options import Options, Source, options_for
-from .._rules.reach import Held, Reach
+from .._rules.reach import Reach
 from .._rules.rule import Rule
 from .._tables import PANDAS
+from .._tables.samples import Samples, concatenate
 from .._tables.values import absent
-from .._time.moments import Moment, count_before, count_through, moment_at
+from .._time.single_times import Moment, count_before, count_through, moment_at
 from .._time.units import Array, arange
-from .batch import STEP_ROWS, Batch, join
-from .reading import Stream
-from .step import Windows
-
-if TYPE_CHECKING:
-    from .pending import Pending
+from .batch import STEP_ROWS, group_codes
+from .pending import Pending
+from .reading import InputReader
+from .step import StepSamples
 
 # So many samples of a new batch are copied behind those held. The rest are mostly used in place.
 SEAM_ROWS = 1 << 11
@@ -37,14 +34,14 @@ class Feed:
     reach: Reach  # set once the type of the axis is known
     key_columns: slice  # Those among the `by` of the axis' rows that it is matched on.
 
-    def __init__(self, model: Series, stream: Stream, options: Options) -> None:
+    def __init__(self, model: Series, stream: InputReader, options: Options) -> None:
         self.model, self.stream, self._options = model, stream, options
         self.held = self._batch = stream.head[:0]
         self._taken = 0  # how much of the batch has gone into `held`
         self._visible = 0  # how much of it the next step may use
         self._apart = 0  # how many of the first held samples do not lead straight up to `_taken`
         self.horizon: Moment = -math.inf  # for rows before this, `reach.stop` is in view
-        self._aside: list[tuple[Batch, int]] = []  # samples, and the pending row they serve up to
+        self._aside: list[tuple[Samples, int]] = []  # samples, and the pending row they serve up to
         self._extensions = 0  # of this step
         self._floor: Moment | None = None  # of the last `forget`, if nothing was taken since
         self._last_ones = 0  # how many samples before its floor that kept
@@ -79,7 +76,7 @@ class Feed:
         if stop <= self._taken:
             return
         if self._apart:
-            self.held = join([self.held, self._batch[self._taken : stop]])
+            self.held = concatenate([self.held, self._batch[self._taken : stop]])
         else:
             self.held = self._batch[self._taken - len(self.held) : stop]
         self._taken, self._floor = stop, None
@@ -121,14 +118,14 @@ class Feed:
         self.advance(least)
         return True
 
-    def windows(self, count: int) -> Windows:
+    def windows(self, count: int) -> StepSamples:
         """The samples for a step of `count` rows, which ends here."""
         parts, self._aside, self._look, self._extensions = self._aside, [], 0, 0
         if not parts or parts[-1][1] < count:
             parts.append((self.held, count))
-        series = [samples.as_series(self.model) for samples, _ in parts]
+        series = [self.model.with_samples(samples) for samples, _ in parts]
         origins = [samples.origin for samples, _ in parts]
-        return Windows(series, [0, *(stop for _, stop in parts)], origins)
+        return StepSamples(series, [0, *(stop for _, stop in parts)], origins)
 
     def look_further(self, count: int) -> None:
         """Hold a share more samples, so that a long wait takes few looks."""
@@ -177,15 +174,19 @@ class Feed:
     def _keep(self, rows: Array) -> None:
         self.held, self._apart = self.held[rows], len(rows)
 
-    def _described(self, rows: slice) -> Held:
+    def _described(self, rows: slice) -> Samples:
         held = self.held
         if not (held.by or held.known or self.reach.skips):
-            return Held(held.times.take(rows))
-        part = Batch(held.times, held.by, held.columns * self.reach.skips, None, held.known)[rows]
-        codes = part.group_codes(self._options.threads)[0] if part.by else None
-        return Held(part.times, codes, list(map(absent, part.columns)), part.known)
+            return Samples(held.times.take(rows))
+        part = Samples(held.times, held.by, held.columns if self.reach.skips else [], held.known)[
+            rows
+        ]
+        codes = group_codes(part, self._options.threads)[0] if part.by else None
+        return Samples(
+            part.times, known=part.known, codes=codes, gaps=list(map(absent, part.columns))
+        )
 
-    def _finds_later(self, keys: Batch) -> bool:
+    def _finds_later(self, keys: Samples) -> bool:
         """Whether each row has a final sample at or after it, for every offset and column."""
         held, rule = self.held, self.model.rule
         held = held[: self._final_before(math.inf)] if self._replaces else held
@@ -193,10 +194,10 @@ class Feed:
         present = np.zeros(len(held), np.float32)
         marks = [
             PANDAS.column(present if flags is None else np.where(flags, np.nan, present))
-            for flags in self.reach.sets(Held(held.times, None, gaps))
+            for flags in self.reach.sets(Samples(held.times, gaps=gaps))
         ]
-        series = Batch(held.times, held.by, marks).as_series(self.model)
-        exact = rule.is_exact() or "asof" not in (method.name for method in rule.methods)
+        series = self.model.with_samples(Samples(held.times, held.by, marks))
+        exact = rule.is_exact() or not any(method.is_directed for method in rule.methods)
         series.names = list(range(len(marks)))
         series.rule = self.rule_with(
             method="asof", direction="forward", tolerance=None, allow_exact_matches=exact, wrap=None

@@ -8,29 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from .._core.axis import Axis, grid_ticks, rows_of_column
+from .._core.axis import Axis, grid_ticks
 from .._core.driver import arrange_alone
 from .._core.groups import ascending, encode_groups, first_rows, group_labels
 from .._core.plan import output_names
 from .._rules.options import Options
 from .._tables import READERS, Column, Table
-from .._tables.values import join_columns
-from .._time.clock import finest_tick
+from .._tables.samples import Samples, concatenate
+from .._tables.values import join_columns, rows_of_column
 from .._time.grid import Grid
-from .._time.moments import Moment, moment_at
+from .._time.row_edges import finest_tick
+from .._time.single_times import Moment, moment_at
 from .._time.times import Times
 from .._time.union import delayed_keys
 from .._time.units import Array, arange
-from .batch import STEP_ROWS, Batch, join
+from .batch import STEP_ROWS
 from .feed import Feed
-from .pending import GeneratedRows, Pending, pending_rows
+from .pending import Pending, pending_rows
+from .row_sources import GeneratedRows
 
 
 class GridTimes:
     """The times of a grid by position, as far as the samples read so far decide them."""
 
     def __init__(self, grid: Grid, series: Sequence[tuple[Feed, Times]], options: Options) -> None:
-        stand_ins = [feed.model.with_rows(times, [], []) for feed, times in series]
+        stand_ins = [feed.model.with_samples(Samples(times)) for feed, times in series]
         arrange_alone(stand_ins, options)
         self._ticks = grid_ticks(grid, stand_ins, None)
         counts = self._ticks.counts
@@ -63,7 +65,7 @@ class GridTimes:
         return min(self._moment(position), self._floors[span + 1])
 
 
-class GridRows(GeneratedRows):
+class StreamedGrid(GeneratedRows):
     """A grid without groups. Its default end moves on as the series are read."""
 
     def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
@@ -76,7 +78,7 @@ class GridRows(GeneratedRows):
         self._times = self._resolve()
         super().__init__(feeds, replace(model, times=self._times.at(arange(0))), options)
 
-    def _note(self, feed: Feed, batch: Batch) -> None:
+    def _note(self, feed: Feed, batch: Samples) -> None:
         extent, delay = self._extents[feed], feed.model.rule.delay
         latest = batch.times.keys[-1:]
         if delay is not None and delay.varies(extent.type):
@@ -94,7 +96,7 @@ class GridRows(GeneratedRows):
                 self._times = self._resolve()
             stop = min(self._listed + max(least, STEP_ROWS), self._times.known)
             times = self._times.at(arange(self._listed, stop))
-            batch = join([self._rows.batch, self._with_columns(Batch(times, [], []))])
+            batch = concatenate([self._rows.batch, self._with_columns(Samples(times, [], []))])
             self._rows, self._listed = pending_rows(batch, self._times.floor_from(stop)), stop
         return self._rows if len(self._rows) or not self._times.final else None
 
@@ -110,7 +112,7 @@ class Cohort:
         return len(self.keys[0].native)
 
 
-class GroupedGridRows(GeneratedRows):
+class StreamedGridByGroup(GeneratedRows):
     """A grid for every group. Groups that turn up late first catch up with the others.
 
     By then the samples of shared series are forgotten, so their columns are kept for each time.
@@ -129,7 +131,7 @@ class GroupedGridRows(GeneratedRows):
         for feed in self._shaping:
             feed.stream.listeners.append(functools.partial(self._note, feed.stream.label))
 
-    def _note(self, label: object, batch: Batch) -> None:
+    def _note(self, label: object, batch: Samples) -> None:
         threads = self._options.threads
         tables = [batch.by, *(cohort.keys for cohort in self._cohorts)]
         owners = [label, *["the samples before"] * len(self._cohorts)]
@@ -159,7 +161,7 @@ class GroupedGridRows(GeneratedRows):
             times = self._times.at(arange(cohort.done, stop))
             times = times.take(arange(len(times.keys)).repeat(len(cohort)))
             members = np.tile(arange(len(cohort)), stop - cohort.done)
-            batch = Batch(times, [rows_of_column(key, members) for key in cohort.keys], [])
+            batch = Samples(times, [rows_of_column(key, members) for key in cohort.keys], [])
             self._rows = pending_rows(self._with_columns(batch), self._times.floor_from(stop))
         if cohorts and (len(self._rows) or not all(feed.stream.ended for feed in self._shaping)):
             return self._rows

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
+from .._core.arrange import arrange
 from .._core.axis import Axis, first_series_axis, given_axis
 from .._core.order import time_order
-from .._core.samples import arrange
 from .._core.series import Series, read_alone
 from .._errors import AT, Advice, AlignError, Row
 from .._rules.options import Options
 from .._tables import PANDAS, Column, Library, Table, table_library
+from .._tables.samples import Samples, concatenate
 from .._time.units import arange
-from .batch import Batch, join
-from .reading import Stream, batches_of, is_axis_stream
+from .batch import at_last_time, group_codes
+from .reading import InputReader, batches_of, is_axis_stream
 from .step import axis_of
 
 
@@ -33,10 +34,11 @@ class SeriesInput:
         self._typed = False
         self._own_key_names: list[Hashable] = []  # Those of other series, if it is their axis.
 
-    def as_values(self, values_of: Callable[[Series], list[Column]]) -> Stream:
+    def as_values(self, values_of: Callable[[Series], list[Column]]) -> InputReader:
         """A stream of the columns that `values_of` gives for each batch."""
         return self._open(
-            lambda one: Batch(one.times, one.by, values_of(one), None, one.known), keep_order=False
+            lambda one: Samples(one.times, one.by, values_of(one), one.known),
+            keep_order=False,
         )
 
     def gathered(self, values_of: Callable[[Series], list[Column]]) -> Series:
@@ -45,7 +47,7 @@ class SeriesInput:
             self.model.columns = values_of(self.model)
             return self.model
         stream = self.as_values(values_of)
-        return (stream.read(1) or stream.head).as_series(self.model)
+        return self.model.with_samples(stream.read(1) or stream.head)
 
     def gathered_axis(self, matched: list[Series], options: Options) -> Axis:
         """All of a `whole` first series, as the axis of the others."""
@@ -56,10 +58,10 @@ class SeriesInput:
 
     def as_axis(
         self, matched: list[Series], options: Options, keys_only: bool = False
-    ) -> tuple[Axis, Stream]:
+    ) -> tuple[Axis, InputReader]:
         models = []
 
-        def rows_of(series: Series) -> Batch:
+        def rows_of(series: Series) -> Samples:
             axis = first_series_axis(series, matched, options)
             if series is self.model:
                 models.append(emptied(axis))
@@ -71,8 +73,8 @@ class SeriesInput:
         stream = self._open(rows_of, keep_order=True)
         return models[-1], stream
 
-    def _open(self, rows_of: Callable[[Series], Batch], *, keep_order: bool) -> Stream:
-        def read_batch(given: Any) -> tuple[Batch, list[Hashable]]:
+    def _open(self, rows_of: Callable[[Series], Samples], *, keep_order: bool) -> InputReader:
+        def read_batch(given: Any) -> tuple[Samples, list[Hashable]]:
             series, self._first = self._first, None
             if series is None:
                 series = read_alone(given, self.model.key, self.model.rule, self.named, ())
@@ -86,56 +88,58 @@ class SeriesInput:
             batch = rows_of(series)
             return batch, keys + self._own_key_names + [series.table.names[p] for p in positions]
 
-        def in_order(batch: Batch) -> Batch:
+        def in_order(batch: Samples) -> Samples:
             if not batch.times.checked or batch.known is not None:
                 _check_samples(batch, self.model, self._threads)
             ordered = keep_order or batch.times.checked
             return batch if ordered else batch[time_order(batch.times.keys)]
 
-        stream = Stream(self.model.label, self._given, read_batch, self._threads, whole=self.whole)
+        stream = InputReader(
+            self.model.label, self._given, read_batch, self._threads, whole=self.whole
+        )
         if self.whole:
             stream.gather(in_order)
         # The model outlives the first batch, and must not keep it alive.
-        self.model, table = stream.head.as_series(self.model), self.model.table
+        self.model, table = self.model.with_samples(stream.head), self.model.table
         self.model.table = Table(table.library, table.names, [None] * len(table.names))
         if stream.head.known is not None and not self.whole:
             stream.listeners.append(KnownCheck(self.model, stream.head, self._threads))
         return stream
 
 
-def _check_samples(batch: Batch, model: Series, threads: int | None) -> None:
+def _check_samples(batch: Samples, model: Series, threads: int | None) -> None:
     """Raise what `align` would for the order of these samples and the times they are known at."""
-    batch = Batch(batch.times, batch.by[: len(model.rule.by)], [], None, batch.known)
-    series = batch.as_series(model)
-    series.codes, groups = batch.group_codes(threads) if batch.by else (None, 0)
+    batch = Samples(batch.times, batch.by[: len(model.rule.by)], known=batch.known)
+    series = model.with_samples(batch)
+    series.codes, groups = group_codes(batch, threads) if batch.by else (None, 0)
     arrange([series], groups, threads)
 
 
 class KnownCheck:
     """Checks `known_at` as a stream is read, since the engine never sees most samples together."""
 
-    def __init__(self, model: Series, head: Batch, threads: int | None) -> None:
+    def __init__(self, model: Series, head: Samples, threads: int | None) -> None:
         self._model, self._threads = model, threads
         self._before, self._rows = head.keys_only()[:0], 0
 
-    def __call__(self, batch: Batch) -> None:
+    def __call__(self, batch: Samples) -> None:
         assert batch.known is not None
         if self._model.rule.revisions is None or batch.known.nulls() is not None:
-            keys = join([self._before, batch.keys_only()])
+            keys = concatenate([self._before, batch.keys_only()])
             try:
                 _check_samples(keys, self._model, self._threads)
             except AlignError as error:
                 start = self._rows - len(self._before)
                 pieces = (Row(start + p.number) if type(p) is Row else p for p in error.args)
                 raise AlignError(*pieces) from None
-            self._before = keys.at_last_time(self._threads)
+            self._before = at_last_time(keys, self._threads)
         self._rows += len(batch)
 
 
-def batch_of(axis: Axis) -> Batch:
+def batch_of(axis: Axis) -> Samples:
     """An axis' rows. Their `by` has the columns of the common key, and then of each other one."""
     others = [column for columns in axis.own_keys.values() for column in columns]
-    return Batch(axis.times, [*axis.by, *others], axis.columns, axis.index)
+    return Samples(axis.times, [*axis.by, *others], axis.columns, index=axis.index)
 
 
 def own_key_names(axis: Axis) -> list[Hashable]:
@@ -144,19 +148,19 @@ def own_key_names(axis: Axis) -> list[Hashable]:
 
 def emptied(axis: Axis) -> Axis:
     """What describes an axis, without the memory of its rows."""
-    none = Batch(axis.times, [], [])[arange(0)]
+    none = Samples(axis.times, [], [])[arange(0)]
     model = Axis(axis.label, none.times, [], axis.library, axis.names, [], None, axis.numeric)
     model.own_keys = {key: [] for key in axis.own_keys}
     return model
 
 
-def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, Stream]:
+def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, InputReader]:
     """A table or bare times, whole or as a stream."""
     library = matched[0].table.library
     streamed = is_axis_stream(at)
     models: list[Axis] = []
 
-    def read_batch(given: Any) -> tuple[Batch, list[Hashable]]:
+    def read_batch(given: Any) -> tuple[Samples, list[Hashable]]:
         if streamed and table_library(given) is None:
             raise AlignError(f"its batches must be tables, not {type(given).__name__}.")
         axis = given_axis(given, matched, options, library)
@@ -170,7 +174,9 @@ def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, S
         ]
 
     given = batches_of(at, AT) if streamed else iter([at])
-    stream = Stream(AT, given, read_batch, options.threads, whole=not streamed, null_times=True)
+    stream = InputReader(
+        AT, given, read_batch, options.threads, whole=not streamed, null_times=True
+    )
     return models[0], stream
 
 

@@ -15,14 +15,16 @@ from .._errors import AT, AlignError, SeriesName
 from .._rules.options import Options, Source
 from .._rules.reach import Reach
 from .._tables import PANDAS, Column, Library
+from .._tables.samples import Samples
 from .._time.grid import Grid
-from .._time.moments import Moment, count_before, count_through, moment_at
-from .batch import STEP_ROWS, Batch
+from .._time.single_times import Moment, count_before, count_through, moment_at
+from .batch import STEP_ROWS
 from .feed import Feed
-from .grids import GridRows, GroupedGridRows
+from .grids import StreamedGrid, StreamedGridByGroup
 from .inputs import ArrowValues, SeriesInput, open_axis
-from .pending import Pending, RowSource, TableRows
-from .reading import Stream, batches_of, is_series_stream
+from .pending import Pending
+from .reading import InputReader, batches_of, is_series_stream
+from .row_sources import RowSource, TableRows
 from .step import Step, key_slices
 from .union import UnionRows
 
@@ -34,7 +36,7 @@ STEP_CELLS = 1 << 22
 OVERLAPPED_ROWS = 1 << 15
 
 
-class Job:
+class StreamJob:
     """One pass over the input. Nothing is read until a table is asked for."""
 
     def __init__(self, series: SeriesArgument, at: Any, options: Options) -> None:
@@ -101,7 +103,7 @@ class Job:
 
     def _feed(self, one: SeriesInput, library: Library) -> Feed:
         rule = one.model.rule
-        computed = self.options.dtype or all(m.computes or m.name == "count" for m in rule.methods)
+        computed = self.options.dtype or all(m.computes or m.counts for m in rule.methods)
         if library.arrow_based and not computed:
             stream = one.as_values(ArrowValues(library, one.whole))
         else:
@@ -111,14 +113,14 @@ class Job:
     def generate(self) -> RowSource:
         feeds, options = self.feeds, self.options
         # The engine checks the first samples, and names and types the axis from them.
-        heads = [_open_to_nulls(feed.stream).as_series(feed.model) for feed in feeds]
+        heads = [feed.model.with_samples(_open_to_nulls(feed.stream)) for feed in feeds]
         model = generated_axis("union", heads, arrange_alone(heads, options), options)
         if not isinstance(self.at, Grid):
             return UnionRows(feeds, model, options)
         grouped = any(feed.model.by for feed in feeds)
-        return (GroupedGridRows if grouped else GridRows)(self.at, feeds, model, options)
+        return (StreamedGridByGroup if grouped else StreamedGrid)(self.at, feeds, model, options)
 
-    def steps(self, source: RowSource) -> Iterator[tuple[Batch, Any]]:
+    def steps(self, source: RowSource) -> Iterator[tuple[Samples, Any]]:
         """Rows of the axis with their table. If there are none, one step without rows."""
         empty = self._step(source, source.no_rows, 0).table()
         most = min(STEP_ROWS, STEP_CELLS // max(empty.shape[1], 1))
@@ -142,18 +144,18 @@ class Job:
         for feed in self.feeds:
             feed.reach = reach(feed.model.rule, feed.model.time_type, times.type, times.step)
             feed.key_columns = key_slices(source.model, source.no_rows)[feed.key_in(source.model)]
-            scouts = isinstance(source, GroupedGridRows) and feed.model.by
+            scouts = isinstance(source, StreamedGridByGroup) and feed.model.by
             feed.advance(SCOUTED_ROWS if scouts else 1)
         done = 0
         while (rows := self._ready_rows(source, most)) is not None:
             yield self._step(source, rows, done), source.consume(len(rows))
             done += len(rows)
 
-    def _step(self, source: RowSource, rows: Batch, done: int) -> Step:
+    def _step(self, source: RowSource, rows: Samples, done: int) -> Step:
         windows = [feed.windows(len(rows)) for feed in self.feeds]
         return Step(source.model, rows, done, windows, self.options)
 
-    def _ready_rows(self, source: RowSource, most: int) -> Batch | None:
+    def _ready_rows(self, source: RowSource, most: int) -> Samples | None:
         """Read until no later sample can change the next rows. None at the end of the axis."""
         until: Moment | None = None  # the rows that wait end here, or reading would add to them
         while (rows := source.pending(self._least)) is not None:
@@ -207,7 +209,7 @@ def _read_towards(
     return count_through(rows.highs, cap)
 
 
-def _open_to_nulls(stream: Stream) -> Batch:
+def _open_to_nulls(stream: InputReader) -> Samples:
     """The first sample, with group keys that stay nullable in pandas, as a null may come later."""
     head = stream.head
     by = [
@@ -218,4 +220,4 @@ def _open_to_nulls(stream: Stream) -> Batch:
         )
         for key in head.by
     ]
-    return Batch(head.times, by, [])
+    return Samples(head.times, by, [])

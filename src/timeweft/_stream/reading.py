@@ -9,9 +9,9 @@ import pandas as pd
 from .._core.order import first_step_back, times_ascend
 from .._errors import Advice, AlignError, UnsortedError, null_time_error, unsorted_error
 from .._tables import Column, Library, is_in_memory, lazy_copies, table_library
+from .._tables.samples import Samples, concatenate
 from .._time.times import Times
 from .._time.units import Array, arange
-from .batch import Batch, join
 
 
 def is_series_stream(data: Any) -> bool:
@@ -76,7 +76,7 @@ def batches_of(data: Any, label: object) -> Iterator[Any]:
         )
 
 
-class Stream:
+class InputReader:
     """The batches of one input, all of one type and, unless it is `whole`, in time order.
 
     `read_batch` turns what the caller gave into a batch and the names of its columns. `head` is
@@ -87,17 +87,17 @@ class Stream:
         self,
         label: object,
         given: Iterator[Any],
-        read_batch: Callable[[Any], tuple[Batch, list[Hashable]]],
+        read_batch: Callable[[Any], tuple[Samples, list[Hashable]]],
         threads: int | None,
         *,
         whole: bool,
         null_times: bool = False,
     ) -> None:
         self.label, self.whole = label, whole
-        self.listeners: list[Callable[[Batch], None]] = []
+        self.listeners: list[Callable[[Samples], None]] = []
         self.drained = False  # whether the listeners have seen every batch
         self.ended = False  # whether `read` has found no more
-        self._ready: Batch | None = None
+        self._ready: Samples | None = None
         self._given, self._read_batch, self._threads = given, read_batch, threads
         self._null_times = null_times
         self._rows = 0
@@ -111,7 +111,7 @@ class Stream:
         self._ahead = [first] if len(first) else []
         self.head = first[arange(min(len(first), 1))]
 
-    def read(self, least: int) -> Batch | None:
+    def read(self, least: int) -> Samples | None:
         """The next batches as one, of about `least` rows if there are as many. None at the end."""
         self.read_ahead(least)
         batch, self._ready = self._ready, None
@@ -130,19 +130,19 @@ class Stream:
                 size += len(batch)
         self.drained = not parts
         if parts:
-            self._ready = join(parts)
+            self._ready = concatenate(parts)
             for listener in self.listeners:
                 listener(self._ready)
 
-    def gather(self, arrange: Callable[[Batch], Batch]) -> None:
+    def gather(self, arrange: Callable[[Samples], Samples]) -> None:
         """Read all that is left into one batch, and have it put in order."""
         while (batch := self._next()) is not None:
             self._ahead.append(batch)
         if self._ahead:
-            self._ahead = [arrange(join(self._ahead))]
+            self._ahead = [arrange(concatenate(self._ahead))]
             self.head = self._ahead[0][arange(1)]
 
-    def _next(self) -> Batch | None:
+    def _next(self) -> Samples | None:
         for given in self._given:
             try:
                 batch, names = self._read_batch(given)
@@ -158,7 +158,7 @@ class Stream:
             return batch
         return None
 
-    def _check_order(self, batch: Batch) -> None:
+    def _check_order(self, batch: Samples) -> None:
         times = batch.times
         rows: range | Array = range(len(batch))
         ascends = times.checked = times_ascend(times, self._threads)
@@ -181,7 +181,7 @@ class Stream:
         self._last = Times(keys[-1:].copy(), times.type, times.zone), start + rows[-1]
 
     def _unsorted(
-        self, batch: Batch, row: int, time: str, row_before: int, time_before: str
+        self, batch: Samples, row: int, time: str, row_before: int, time_before: str
     ) -> UnsortedError:
         across = ", across its groups too" if batch.by else ""
         advice = Advice("sort", f"A stream must be in time order{across}, so sort it first.")
@@ -189,7 +189,7 @@ class Stream:
             self.label, (), (int(row), time), (int(row_before), time_before), advice
         )
 
-    def _check_types(self, batch: Batch, names: list[Hashable]) -> None:
+    def _check_types(self, batch: Samples, names: list[Hashable]) -> None:
         """`names` are those of the time, any `known_at`, the groups and the columns."""
         timed = [batch.times] if batch.known is None else [batch.times, batch.known]
         # The engine's own types are quicker to compare, and tell all of a column of fixed width.

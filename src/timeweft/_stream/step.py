@@ -16,23 +16,28 @@ from .._core.unify import unify_values
 from .._rules.keys import Key
 from .._rules.options import Options
 from .._tables import PANDAS
+from .._tables.samples import Samples
 from .._tables.values import as_numbers, with_nan
-from .batch import Batch
 
 
-class Windows(NamedTuple):
+class StepSamples(NamedTuple):
     """The samples of one series: `series[i]` serve the rows `offsets[i]:offsets[i + 1]`."""
 
     series: list[Series]
     offsets: list[int]
-    origins: list[list[object]]  # See `Batch`.
+    origins: list[list[object]]  # See `Samples`.
 
 
 class Step:
     """Rows of the axis, with their table laid out but not yet filled."""
 
     def __init__(
-        self, model: Axis, rows: Batch, first_row: int, windows: Sequence[Windows], options: Options
+        self,
+        model: Axis,
+        rows: Samples,
+        first_row: int,
+        windows: Sequence[StepSamples],
+        options: Options,
     ) -> None:
         self.rows, self._windows, self._threads = rows, windows, options.threads
         axis, index = axis_of(model, rows), rows.index
@@ -64,7 +69,7 @@ class Step:
         return self._result.table(self._names, self._index, None)
 
 
-def key_slices(model: Axis, rows: Batch) -> dict[Key | None, slice]:
+def key_slices(model: Axis, rows: Samples) -> dict[Key | None, slice]:
     """Where each key's columns are in the `by` of an axis' rows. None is the common key."""
     stop = len(rows.by) - sum(map(len, model.own_keys))
     slices: dict[Key | None, slice] = {None: slice(stop)}
@@ -74,7 +79,7 @@ def key_slices(model: Axis, rows: Batch) -> dict[Key | None, slice]:
     return slices
 
 
-def axis_of(model: Axis, rows: Batch) -> Axis:
+def axis_of(model: Axis, rows: Samples) -> Axis:
     """Some rows of a stream's axis, as the driver takes them."""
     columns = [
         with_nan(as_numbers(column)) if place in model.numeric else column

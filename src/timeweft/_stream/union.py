@@ -11,14 +11,17 @@ from .._core.order import time_order
 from .._core.series import Series
 from .._errors import AlignError
 from .._rules.options import Options
-from .._time.moments import Moment, count_before, count_through, moment_at
-from .._time.scales import running_latest, steps_back
-from .._time.times import UNSIGNED, Times, TimeType
+from .._tables.samples import Samples, concatenate
+from .._time.rescaling import running_latest, steps_back
+from .._time.single_times import Moment, count_before, count_through, moment_at
+from .._time.time_types import UNSIGNED, TimeType
+from .._time.times import Times
 from .._time.union import delayed_keys, is_rounded, repeat_margin
 from .._time.units import SIGN, arange
-from .batch import STEP_ROWS, Batch, join
+from .batch import STEP_ROWS, at_last_time, group_codes
 from .feed import Feed
-from .pending import GeneratedRows, Pending, pending_rows
+from .pending import Pending, pending_rows
+from .row_sources import GeneratedRows
 
 
 class Unlisted:
@@ -30,7 +33,7 @@ class Unlisted:
     def __init__(self, feed: Feed, type: TimeType, threads: int | None) -> None:
         self.feed, self._type, self._threads = feed, type, threads
         self.edge: Moment = -math.inf
-        self._model, self._delay = feed.stream.head.as_series(feed.model), feed.model.rule.delay
+        self._model, self._delay = feed.model.with_samples(feed.stream.head), feed.model.rule.delay
         self._varies = self._delay is not None and self._delay.varies(self._model.time_type)
         if self._varies:  # which depends on samples that are listed already, so it is added here
             self._model.rule = feed.rule_with(delay=None)
@@ -40,9 +43,9 @@ class Unlisted:
     def known(self) -> Times:
         return self._keys.known or self._keys.times
 
-    def _delayed(self, batch: Batch) -> Batch:
+    def _delayed(self, batch: Samples) -> Samples:
         if self._delay is None:
-            return Batch(batch.times, batch.by, [])
+            return Samples(batch.times, batch.by, [])
         each_alone = arange(len(batch)) if self._varies and batch.by else None
         try:
             keys = delayed_keys(batch.times, self._delay, each_alone, self._type)
@@ -51,17 +54,17 @@ class Unlisted:
         keys = keys.view(np.uint64) ^ SIGN if self._type is UNSIGNED else keys
         known = Times(keys, self._type, batch.times.zone)
         return (
-            Batch(known, batch.by, [])
+            Samples(known, batch.by, [])
             if self._varies
-            else Batch(batch.times, batch.by, [], None, known)
+            else Samples(batch.times, batch.by, known=known)
         )
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Samples) -> None:
         before, keys = [self._keys], self._keys.times.keys
         if len(keys) > 2 and keys[len(keys) // 2] == keys[-1]:  # a frozen clock
             earlier = self._keys[: int(keys.searchsorted(keys[-1]))]
-            before = [earlier, self._keys.at_last_time(self._threads)]
-        self._keys = join([*before, self._delayed(batch)])
+            before = [earlier, at_last_time(self._keys, self._threads)]
+        self._keys = concatenate([*before, self._delayed(batch)])
         self.edge = moment_at(self.known, -1)
         if self._delay is not None and self._varies:
             self.edge = moment_at(batch.times, -1) + self._delay.limits(batch.times.type)[0]
@@ -70,7 +73,7 @@ class Unlisted:
 
     def _hold_back(self) -> None:
         """No sample is known before an earlier one of its group, and those that are listed were."""
-        codes = self._keys.group_codes(self._threads)[0]
+        codes = group_codes(self._keys, self._threads)[0]
         order = np.argsort(codes, kind="stable")
         keys = self._keys[order]
         starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
@@ -80,7 +83,7 @@ class Unlisted:
     def take(self, count: int) -> Series:
         """The first samples, which get their rows now."""
         first, self._keys = self._keys[:count], self._keys[count:]
-        return self._model.with_rows(first.times, first.by, [])
+        return self._model.with_samples(Samples(first.times, first.by))
 
 
 class UnionRows(GeneratedRows):
@@ -131,8 +134,10 @@ class UnionRows(GeneratedRows):
             series = [own.take(count) for own, count in zip(self._all, counts)]
             groups = arrange_alone(series, self._options)
             axis = generated_axis("union", series, groups, self._options)
-            keys = Batch(axis.times, axis.columns[:-1], [])
+            keys = Samples(axis.times, axis.columns[:-1], [])
             if keys.by:
                 keys = keys[time_order(keys.times.keys)]
-            batch = join([batch, self._with_columns(Batch(keys.times, self._typed(keys.by), []))])
+            batch = concatenate(
+                [batch, self._with_columns(Samples(keys.times, self._typed(keys.by), []))]
+            )
         self._rows = pending_rows(batch, later)

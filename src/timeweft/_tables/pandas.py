@@ -30,7 +30,8 @@ from .._kernels import (
 )
 from .._time.units import NANOSECONDS, Array, in_unit
 from .base import Block, Library, Native
-from .frames import (
+from .numpy import PLAIN, plain, stacked, zeros_and_ones
+from .pandas_internals import (
     MASKED,
     PRIVATE,
     arrow_array_like,
@@ -41,7 +42,6 @@ from .frames import (
     sliced_frames,
     temporal_array,
 )
-from .numpy import PLAIN, plain, stacked, zeros_and_ones
 
 if TYPE_CHECKING:
     from .arrow import Arrow

@@ -11,7 +11,8 @@ import pandas as pd
 
 from .._errors import AlignError
 from .._kernels import Column, object_classes
-from .._time.times import UNTYPED, Times, times_of
+from .._time.time_types import UNTYPED
+from .._time.times import Times, times_of
 from .._time.units import Array
 from .base import type_name
 from .numpy import object_array

@@ -29,6 +29,18 @@ def array_column(data: Array, mask: Array | None = None) -> Column:
     return Column(PANDAS, None, data, mask)
 
 
+def rows_of_column(column: Column, rows: slice | Array) -> Column:
+    """A slice shares the column's memory, and an array of positions lets go of it."""
+    library, type, data = column.library, column.type, column.data
+    if data is None:
+        native = column.native
+        return library.column(
+            native[rows] if isinstance(rows, slice) else library.take(native, rows)
+        )
+    mask = None if column.mask is None else column.mask[rows]
+    return Column(library, None, data[rows], mask, type.zone, type.style)
+
+
 def join_columns(columns: Sequence[Column]) -> Column:
     library, type = columns[0].library, columns[0].type
     if type.dtype is not None and not type.has_nulls and all(c.type is type for c in columns):

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import Advice, AlignError, Option
-from .times import UNTYPED, TimeType
+from .time_types import UNTYPED, TimeType
 from .units import DAY, SECOND
 
 DurationLike: TypeAlias = str | dt.timedelta | np.timedelta64 | float

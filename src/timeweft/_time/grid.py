@@ -17,7 +17,8 @@ from .._errors import AlignError
 from .._kernels import object_classes
 from .calendar import tzinfo_of
 from .durations import Duration, nanoseconds_in, read_duration, read_number
-from .times import WHOLE, Times, TimeType, time_type
+from .time_types import WHOLE, TimeType, time_type
+from .times import Times
 from .units import tick_of
 
 MANY_BOUNDS = 16

@@ -6,11 +6,13 @@ from typing import TypeAlias
 import numpy as np
 
 from .._errors import AlignError
-from .clock import finest_tick, is_real
 from .durations import Duration
-from .margin import Margin, margin_of
-from .scales import Moved, exact_floats, running_latest
-from .times import REAL, UNSIGNED, UNTYPED, WHOLE, Times, TimeType, time_type
+from .float_margin import Margin, margin_of
+from .moved_times import Moved
+from .rescaling import exact_floats, running_latest
+from .row_edges import finest_tick, is_real
+from .time_types import REAL, UNSIGNED, UNTYPED, WHOLE, TimeType, time_type
+from .times import Times
 from .units import NAT, UINT64, Array, arange
 
 # The type of a series' times, and its delay.

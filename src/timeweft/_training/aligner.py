@@ -3,21 +3,21 @@
 from collections.abc import Hashable
 from typing import Any, Unpack
 
+from .._arrays.arguments import check_out, read_at
+from .._arrays.prepared import Prepared, finished
+from .._arrays.shifted import ShiftedRows
 from .._core.axis import generated_axis, given_axis, is_generated
 from .._core.driver import Segment, build_table, on_common_key, prepare
 from .._core.groups import encode_groups
 from .._core.rows import SHORT_PIECE, Rows
 from .._core.series import SeriesArgument, read_series
 from .._errors import AT
+from .._live.aligner import Live
 from .._rules.keys import Key
 from .._rules.options import CallOptions, options_for
+from .._time.anchor_offsets import read_offsets
 from .._time.durations import DurationLike
-from .._time.offsets import read_offsets
 from .._time.units import Array
-from .arguments import check_out, read_at
-from .live import Live
-from .prepared import Prepared, finished
-from .shifted import ShiftedRows
 from .windows import Windows
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._time.ticks import Ticks
+from .._time.grid_rows import GridRows
 from .._time.times import Times
 from .._time.units import Array
 
@@ -12,7 +12,7 @@ from .._time.units import Array
 class GridAnchors:
     """The owner of a row is the place of its group, which has a piece for each of `spans`."""
 
-    def __init__(self, ticks: Ticks, spans: int) -> None:
+    def __init__(self, ticks: GridRows, spans: int) -> None:
         self.ticks, self.spans = ticks, spans
         self.counts, self.firsts = ticks.counts, ticks.stops - ticks.counts
 

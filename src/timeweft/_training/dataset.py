@@ -6,12 +6,12 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
+from .._arrays.pickling import dumps
+from .._arrays.prepared import Prepared
 from .._machine import check_result_fits
 from .._time.units import Array, arange
 from .anchors import GridAnchors, ListedAnchors
 from .batch import Batch
-from .pickling import dumps
-from .prepared import Prepared
 from .selection import Selection
 
 Index: TypeAlias = int | slice | Sequence[int] | Array

@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays.prepared import Prepared
 from .._core.axis import extents_of
-from .._core.plan import Output
+from .._core.plan import PlannedOutput
 from .._core.views import Need
 from .._errors import AT, AlignError, Option
+from .._tables.samples import Samples
+from .._time.anchor_limits import Shift, lengths
+from .._time.anchor_offsets import Offsets
 from .._time.durations import Duration, add_up_to_future
-from .._time.limits import Shift, lengths
-from .._time.offsets import Offsets
-from .._time.times import UNTYPED, Times
+from .._time.time_types import UNTYPED
+from .._time.times import Times
 from .._time.units import NAT, Array, arange
-from .prepared import Prepared
 
 
 class Last(NamedTuple):
@@ -79,7 +81,7 @@ class Ending:
 def _last_of(source: Prepared, number: int, samples: Need, like: Times) -> Last:
     """The end of some of a series' samples: all of them, or those that have a value."""
     whole, lookup = source.numeric[number], source.codes[source.keys.numbers[number]]
-    series = whole.with_rows(whole.times, whole.by, [])
+    series = whole.with_samples(Samples(whole.times, whole.by))
     series.samples = whole.view(samples)
     groups = lookup.groups if lookup is not None and series.by else None
     (extent,) = extents_of([[series]], groups)
@@ -105,7 +107,7 @@ def _ahead(offsets: Offsets, offset: Duration | None, like: Times) -> list[int]:
     ]
 
 
-def check_needs_no_end(source: Prepared, outputs: list[Output], offsets: Offsets) -> None:
+def check_needs_no_end(source: Prepared, outputs: list[PlannedOutput], offsets: Offsets) -> None:
     """Refuse to count the future while silence may also mean that the recording has stopped."""
     for output in outputs:
         method, offset = output.match.method, output.match.offset
@@ -121,7 +123,7 @@ def check_needs_no_end(source: Prepared, outputs: list[Output], offsets: Offsets
 
 
 def endings(
-    source: Prepared, outputs: list[Output], offsets: Offsets, like: Times, end: Times | None
+    source: Prepared, outputs: list[PlannedOutput], offsets: Offsets, like: Times, end: Times | None
 ) -> list[Ending]:
     """For anchors `like` these.
 

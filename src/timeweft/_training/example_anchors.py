@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels
+from .._arrays.prepared import Prepared
 from .._core.axis import extents_of, given_axis
 from .._core.group_list import GroupList
 from .._core.groups import encode_groups
@@ -14,16 +15,17 @@ from .._errors import AT, AlignError, Option, Row
 from .._rules.options import options_for
 from .._rules.rule import is_many
 from .._tables import PANDAS, Column, Table, table_library
+from .._tables.samples import Samples
 from .._tables.times import read_times
 from .._tables.values import as_numbers, with_nan
 from .._tables.vectors import as_matrix
+from .._time.anchor_limits import read_limit
 from .._time.grid import Grid
-from .._time.limits import read_limit
-from .._time.ticks import Extent, resolve
-from .._time.times import UNTYPED, Times, check_comparable
+from .._time.grid_rows import Extent, resolve
+from .._time.time_types import UNTYPED, check_comparable
+from .._time.times import Times
 from .._time.units import Array, arange
 from .anchors import GridAnchors, ListedAnchors
-from .prepared import Prepared
 
 END = Option("end")
 LAST_SAMPLE = "last"
@@ -104,7 +106,7 @@ def _joint_groups(
     holders, firsts, seen = [], [], np.zeros(count, bool)
     for groups, columns, own in zip(grouped.values(), labels, codes):
         series, new = groups.holders[0][0], np.flatnonzero(~seen[own])
-        holders.append((series.with_rows(series.times, columns, []), new))
+        holders.append((series.with_samples(Samples(series.times, columns)), new))
         firsts.append(own[new])
         seen[own] = True
     joint, place_of = GroupList(holders, np.concatenate(firsts), count), np.zeros(count, np.intp)

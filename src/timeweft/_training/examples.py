@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from .. import _kernels
+from .._arrays.prepared import Prepared, finished
 from .._errors import AT, AlignError, Option
 from .._machine import check_result_fits
 from .._rules.rule import as_flag
 from .._tables import PANDAS, lazy_copies
 from .._tables.times import time_column
+from .._time.anchor_limits import Shift, no_offsets, read_limit
+from .._time.anchor_offsets import read_offsets
 from .._time.grid import Grid
-from .._time.limits import Shift, no_offsets, read_limit
-from .._time.offsets import read_offsets
 from .._time.times import Times
 from .._time.units import Array, arange
 from .aligner import Aligner, prepared_of
@@ -25,7 +26,6 @@ from .anchors import GridAnchors
 from .dataset import Dataset
 from .example_anchors import find_anchors
 from .field import Field
-from .prepared import Prepared, finished
 from .selection import Selection
 
 NO_ROWS = np.zeros(0, np.int64)

@@ -4,21 +4,21 @@ import math
 
 import numpy as np
 
-from .._core.plan import Output
+from .._arrays.prepared import Prepared, presence
+from .._arrays.shifted import ShiftedRows
+from .._core.plan import PlannedOutput
 from .._core.rows import Rows
 from .._errors import AlignError, Option
+from .._time.anchor_limits import Shift, lengths, no_offsets
+from .._time.anchor_offsets import Offsets
+from .._time.anchor_shifts import shifts_for
 from .._time.durations import as_float
-from .._time.limits import Shift, lengths, no_offsets
-from .._time.offsets import Offsets
-from .._time.shifts import shifts_for
 from .._time.times import Times
 from .._time.units import Array
 from .anchors import GridAnchors, ListedAnchors
 from .ends import Ending, check_needs_no_end, endings
 from .example_anchors import Found
-from .prepared import Prepared, presence
 from .selection import counting
-from .shifted import ShiftedRows
 
 # How many cells, and how many rows of a grid, are held at a time while present cells are counted.
 MOST_CELLS = 1 << 20
@@ -52,7 +52,7 @@ class Field:
             check_needs_no_end(source, outputs, offsets)
         self._endings = endings(source, outputs, offsets, like, found.end)
 
-    def _future_outputs(self, source: Prepared, like: Times) -> list[Output]:
+    def _future_outputs(self, source: Prepared, like: Times) -> list[PlannedOutput]:
         """The outputs that an offset can make depend on what happens after the anchor."""
         outputs = source.plan(like, self._grain)[0].outputs
         return [own for own in outputs if not source.series[own.series].rule.sees_only_the_present]
@@ -144,8 +144,8 @@ class Field:
         for output in self._future_outputs(source, like):
             series, method = source.series[output.series], output.match.method
             rule, tolerance = series.rule, None
-            directed = rule.direction != "backward" and "direction" not in method.ignores
-            if directed or method.interpolates:
+            directed = method.is_directed
+            if method.takes_closest_after(rule.direction):
                 tolerance = rule.tolerance
                 if tolerance is None or as_float(tolerance.amount) == math.inf:
                     cause = ("direction", rule.direction) if directed else ("method", method.name)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._arrays.prepared import Prepared, finished
+from .._arrays.shifted import even_bounds
 from .._caching import cached_property
 from .._core.axis import grid_ticks
 from .._core.order import first_step_back, times_ascend
@@ -19,9 +21,7 @@ from .._time.times import Times
 from .._time.units import Array, arange
 from .anchors import GridAnchors, ListedAnchors
 from .dataset import Dataset, Index
-from .prepared import Prepared, finished
 from .selection import Selection
-from .shifted import even_bounds
 
 # No axis has more rows than this.
 ENDLESS = 2**63 - 1

@@ -10,8 +10,8 @@ from pyspark.sql import DataFrame
 from .._rules.options import CallOptions, Names, options_for
 from ._call import Call, read_call, series_parts
 from ._grid import GridAxis, grid_rows
-from ._match import Matching
-from ._parts import Input, Part, outputs_of, with_reaches
+from ._match import ShardMatcher
+from ._parts import Part, SparkSeries, outputs_of, with_reaches
 from ._shards import (
     Draws,
     Sharding,
@@ -35,7 +35,7 @@ def align(
 ) -> DataFrame:
     """Align Spark DataFrames onto one time axis, by the rules of `timeweft.align`.
 
-    Input needs no order and the result has none. A miss is null, and a sample with a null time
+    SparkSeries needs no order and the result has none. A miss is null, and a sample with a null time
     never matches. The call runs a job that reads the time and `by` columns, to share out the work.
 
     Args:
@@ -62,7 +62,7 @@ def _run(call: Call) -> DataFrame:
         fields = fields | {field.name: field for field in at.place_fields}
         at = grid_rows(at, call.series, call.axis, struct_of(fields, call.axis.schema.names), rows)
     call = replace(call, fields=fields)
-    by_key: dict[tuple[str, ...], list[Input]] = {}
+    by_key: dict[tuple[str, ...], list[SparkSeries]] = {}
     for one in call.series:
         by_key.setdefault(tuple(one.part.keys), []).append(one)
     shared = by_key.pop((), [])
@@ -78,8 +78,8 @@ def _run(call: Call) -> DataFrame:
 
 def _align_on_key(
     call: Call,
-    shared: list[Input],
-    grouped: list[Input],
+    shared: list[SparkSeries],
+    grouped: list[SparkSeries],
     axis: Part,
     at: DataFrame | None,
     bare_at: DataFrame | None,
@@ -87,10 +87,11 @@ def _align_on_key(
 ) -> DataFrame:
     """Add the columns of some series to `at`. `bare_at` has its rows without running any join."""
     fields = call.fields
-    on_axis = [] if at is None else [Input(at, axis, fields)]
+    on_axis = [] if at is None else [SparkSeries(at, axis, fields)]
     inputs = [*shared, *grouped, *on_axis]
     drawn = draw(
-        [*shared, *grouped, *([] if bare_at is None else [Input(bare_at, axis, fields)])], rows
+        [*shared, *grouped, *([] if bare_at is None else [SparkSeries(bare_at, axis, fields)])],
+        rows,
     )
     step = call.at.grid.every if isinstance(call.at, GridAxis) else None
     seen = np.concatenate([positions for _, positions in drawn])
@@ -109,18 +110,23 @@ def _align_on_key(
     positions = np.concatenate([one.positions for one in (draws[-1:] if on_axis else draws[own])])
     zeros = np.zeros(len(positions), np.int64)
     draws = [*draws[: own.start], Draws(len(positions), zeros, positions, zeros)]
-    inputs = [*inputs[: own.start], Input(frame, axis, fields)]
+    inputs = [*inputs[: own.start], SparkSeries(frame, axis, fields)]
     return _align_once(call, inputs, draws, axis, cut(draws, size), rows)
 
 
 def _align_once(
-    call: Call, inputs: list[Input], draws: list[Draws], axis: Part, sharding: Sharding, rows: int
+    call: Call,
+    inputs: list[SparkSeries],
+    draws: list[Draws],
+    axis: Part,
+    sharding: Sharding,
+    rows: int,
 ) -> DataFrame:
     """Align through one shuffle. The last input is the axis, unless that is a union."""
     series, options = series_parts(inputs), call.options
     outputs = [output.name for output in outputs_of(series, options.age)]
     schema = struct_of(call.fields, [*axis.schema.names, *outputs])
-    matching = Matching(
+    matching = ShardMatcher(
         series,
         axis,
         len(series) == len(inputs),

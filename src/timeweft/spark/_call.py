@@ -18,13 +18,13 @@ from .._time.grid import Grid
 from ._grid import GridAxis, grid_axis, small_grid
 from ._keys import check_key, common_key, key_types
 from ._local import local_axis
-from ._parts import KNOWN, TIME, Input, Part, SeriesPart, key_names, outputs_of
+from ._parts import KNOWN, TIME, Part, SeriesPart, SparkSeries, key_names, outputs_of
 from ._types import arrow_schema, example_table, session_zone, spark_type, struct_of
 
 
 @dataclass(frozen=True)
 class Call:
-    series: list[Input]
+    series: list[SparkSeries]
     axis: Part
     at: DataFrame | GridAxis | None  # None for a union
     fields: dict[str, StructField]  # the result's columns, by our names for them
@@ -144,7 +144,7 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
     return Call(inputs, rows, at, fields, options, zone.name, key_fields)
 
 
-def series_parts(inputs: Iterable[Input]) -> list[SeriesPart]:
+def series_parts(inputs: Iterable[SparkSeries]) -> list[SeriesPart]:
     return [one.part for one in inputs if isinstance(one.part, SeriesPart)]
 
 
@@ -177,7 +177,7 @@ def _axis(
     names: dict[int, str],
     own_keys: dict[Key, list[str]],
     zone: str,
-) -> Input:
+) -> SparkSeries:
     """The axis' columns, and then a copy of each column of `own_keys` that no `dtype` converts."""
     columns: list[Any] = frame.columns
     keys = [key for key in key_names(len(names)) if key in names.values()]
@@ -220,7 +220,7 @@ def _axis_names(columns: Sequence[Hashable], rule: Rule) -> dict[int, str]:
 
 def _selected(
     label: object, frame: DataFrame, names: dict[int, str], keys: list[str], zone: str
-) -> Input:
+) -> SparkSeries:
     """The columns at some positions, under new names."""
     own = frame.schema
     fields = {name: own[position] for position, name in names.items()}
@@ -231,7 +231,7 @@ def _selected(
     except AlignError as error:
         raise error.about(label) from None
     renamed = frame.toDF(*(names.get(position, "_tw_unused") for position in range(len(own))))
-    return Input(renamed, Part(pa.schema(zip(fields, types)), keys), fields)
+    return SparkSeries(renamed, Part(pa.schema(zip(fields, types)), keys), fields)
 
 
 def _series_input(
@@ -241,7 +241,7 @@ def _series_input(
     ties: list[Hashable],
     named: bool,
     zone: str,
-) -> Input:
+) -> SparkSeries:
     label, frame, rule = series
     subject, columns = SeriesName(label), list[Hashable](frame.columns)
     if rule.unique:
@@ -269,20 +269,28 @@ def _series_input(
     return replace(selected, part=part)
 
 
-def _with_common_keys(inputs: list[Input], keys: dict[str, str], zone: str) -> list[Input]:
+def _with_common_keys(
+    inputs: list[SparkSeries], keys: dict[str, str], zone: str
+) -> list[SparkSeries]:
     parts = [one.part for one in inputs]
     common = {key: common_key(name, key, key_types(parts, key)) for key, name in keys.items()}
 
-    def converted(one: Input) -> Input:
+    def converted(one: SparkSeries) -> SparkSeries:
         frame = one.frame.selectExpr(*(f"{common.get(n, n)} as {n}" for n in one.part.schema.names))
         schema = pa.schema(zip(frame.columns, arrow_schema(frame.schema, zone).types))
-        return Input(frame, replace(one.part, schema=schema), {f.name: f for f in frame.schema})
+        return SparkSeries(
+            frame, replace(one.part, schema=schema), {f.name: f for f in frame.schema}
+        )
 
     return [converted(one) if one.part.keys else one for one in inputs]
 
 
 def _result_fields(
-    axis_names: list[str], example: pa.Schema, series: list[Input], axis: Input | None, age: bool
+    axis_names: list[str],
+    example: pa.Schema,
+    series: list[SparkSeries],
+    axis: SparkSeries | None,
+    age: bool,
 ) -> dict[str, StructField]:
     """A column that keeps its values and Arrow type keeps its Spark type, which may say more."""
     originals = {

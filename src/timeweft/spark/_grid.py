@@ -13,16 +13,17 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DoubleType, LongType, StructField, StructType
 
 from .._errors import AlignError
-from .._time.clock import finest_tick
 from .._time.durations import Duration
 from .._time.grid import Grid, PlacedRows
-from .._time.scales import Moved
-from .._time.spans import Timing
-from .._time.ticks import Extent, Ticks, resolve
-from .._time.times import UNTYPED, Binning, Times
+from .._time.grid_rows import Extent, GridRows, resolve
+from .._time.grid_spans import Timing
+from .._time.moved_times import Moved
+from .._time.row_edges import finest_tick
+from .._time.time_types import UNTYPED
+from .._time.times import Binning, Times
 from .._time.units import Array, arange
 from ._parcels import slices
-from ._parts import TIME, Input, Part, SeriesPart, read_times, stacked
+from ._parts import TIME, Part, SeriesPart, SparkSeries, read_times, stacked
 from ._types import conformed
 
 MOST_ROWS = 10**11
@@ -31,7 +32,7 @@ SPAN_BOUNDS = "_tw_span_start", "_tw_span_end"
 DELAYED = "_tw_delayed"
 
 
-class Kind(NamedTuple):
+class ExtentKind(NamedTuple):
     """What series must share to have one extent."""
 
     type: pa.DataType
@@ -44,8 +45,8 @@ class Kind(NamedTuple):
         return delay is not None and delay.varies(_no_times(self.type).type)
 
 
-def kind_of(part: SeriesPart) -> Kind:
-    return Kind(part.schema.field(TIME).type, part.rule.timing)
+def kind_of(part: SeriesPart) -> ExtentKind:
+    return ExtentKind(part.schema.field(TIME).type, part.rule.timing)
 
 
 def _no_times(type: pa.DataType) -> Times:
@@ -64,11 +65,11 @@ class GridAxis:
 
     grid: Grid
     keys: list[str]
-    kinds: list[Kind]  # of the series that give the bounds
+    kinds: list[ExtentKind]  # of the series that give the bounds
     model: Times  # which have the type and zone of the first series
     bin_offsets: list[Duration | None]
 
-    def _resolve(self, extents: pa.RecordBatch | None) -> Ticks:
+    def _resolve(self, extents: pa.RecordBatch | None) -> GridRows:
         found = []
         for i, (type, timing) in enumerate(self.kinds):
             first, last = (
@@ -110,7 +111,7 @@ class GridAxis:
         origins, steps = table[ORIGIN].to_numpy(), table[STEPS].to_numpy()
         return PlacedRows(table, ticks.placed(origins, steps, spans))
 
-    def _ticks(self, extents: pa.RecordBatch) -> tuple[Ticks, Array, Array]:
+    def _ticks(self, extents: pa.RecordBatch) -> tuple[GridRows, Array, Array]:
         """The ticks, and where each row's group starts among them and how many it has."""
         groups = extents if self.keys else extents[:1]
         ticks = self._resolve(groups)
@@ -153,7 +154,7 @@ def grid_axis(grid: Grid, series: Sequence[SeriesPart]) -> GridAxis:
 
 
 def add_delayed(
-    kind: Kind, delay: Duration, batches: Iterable[pa.RecordBatch]
+    kind: ExtentKind, delay: Duration, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     for batch in filter(len, batches):
         times = read_times(pa.chunked_array([batch[TIME].cast(kind.type)]))
@@ -163,7 +164,7 @@ def add_delayed(
         yield batch.append_column(DELAYED, pa.array(keys))
 
 
-def _extents(axis: GridAxis, series: Sequence[Input]) -> DataFrame:
+def _extents(axis: GridAxis, series: Sequence[SparkSeries]) -> DataFrame:
     frames, slots = [], [f"{TIME}{i}" for i in range(len(axis.kinds))]
     for one in series:
         if isinstance(one.part, SeriesPart) and one.part.keys == axis.keys:
@@ -185,7 +186,7 @@ def _extents(axis: GridAxis, series: Sequence[Input]) -> DataFrame:
 
 
 def grid_rows(
-    axis: GridAxis, series: Sequence[Input], part: Part, schema: StructType, most: int
+    axis: GridAxis, series: Sequence[SparkSeries], part: Part, schema: StructType, most: int
 ) -> DataFrame:
     """The rows, made in parallel, at `most` so many at a time. One job counts them."""
     extents = _extents(axis, series)

@@ -22,7 +22,7 @@ VALUES_PER_ROW = 8
 
 
 @dataclass(frozen=True)
-class Matching:
+class ShardMatcher:
     """What each shard does. The axis is the last part, so that it can stream past the samples."""
 
     series: list[SeriesPart]

@@ -40,7 +40,7 @@ def merge_asof(
 ) -> DataFrame:
     """Join each row of `left` to its closest row of `right`, with `pandas.merge_asof`'s columns.
 
-    Input needs no order and the result has none. A miss is null. `tiebreak` names the columns of
+    SparkSeries needs no order and the result has none. A miss is null. `tiebreak` names the columns of
     `right` that order rows with equal times; rows that still tie are ordered by their values.
     """
     left_names: list[Hashable] = [*check_frame("left", left).columns]

@@ -13,7 +13,8 @@ from .._rules.options import Source
 from .._rules.reach import Reach
 from .._rules.rule import MATCHING_DEFAULTS, Rule, is_many
 from .._time.durations import Duration
-from .._time.times import UNTYPED, Times, TimeType, times_of
+from .._time.time_types import UNTYPED, TimeType
+from .._time.times import Times, times_of
 from .._time.units import Array
 
 TIME, KNOWN, HASH, PART = "_tw_time", "_tw_known", "_tw_hash", "_tw_part"
@@ -37,7 +38,7 @@ class Part:
         return read_times(pa.chunked_array([], self.schema.field(TIME).type)).type
 
 
-class Output(NamedTuple):
+class ResultColumn(NamedTuple):
     name: str
     picks: str | None = None  # the column whose values it holds, if it makes no new ones
 
@@ -63,16 +64,16 @@ class SeriesPart(Part):
         delay = self.rule.given["delay"]
         return Source(table, on=TIME, by=self.keys or None, columns=[], delay=delay)
 
-    def outputs(self, ages: bool) -> list[Output]:
+    def outputs(self, ages: bool) -> list[ResultColumn]:
         """Its values in the result, or their ages."""
         found = []
         for place, column in enumerate([None] if self.events else self.values):
             for turn, (method, *_) in enumerate(self.rule.matches):
                 name = f"_tw_{'age' if ages else 'out'}{self.number}_{place}_{turn}"
-                if ages or method.name == "count":
-                    found.append(Output(name))
+                if ages or method.counts:
+                    found.append(ResultColumn(name))
                 elif column is not None:
-                    found.append(Output(name, None if method.computes else column))
+                    found.append(ResultColumn(name, None if method.computes else column))
         return found
 
     @property
@@ -116,14 +117,14 @@ def with_reaches(
     ]
 
 
-def outputs_of(series: Sequence[SeriesPart], age: bool) -> list[Output]:
+def outputs_of(series: Sequence[SeriesPart], age: bool) -> list[ResultColumn]:
     """The columns that follow the axis' own."""
     kinds = (False, True) if age else (False,)
     return [output for ages in kinds for part in series for output in part.outputs(ages)]
 
 
 @dataclass(frozen=True)
-class Input:
+class SparkSeries:
     """A part with its rows, for the driver. The frame may have further columns."""
 
     frame: DataFrame

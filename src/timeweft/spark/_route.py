@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._errors import AlignError, Option, SeriesName
-from .._rules.reach import Held
+from .._tables.samples import Samples
 from .._time.units import Array
 from ._order import in_sample_order
 from ._parcels import Parcel, gathered, slices, to_batches
@@ -122,11 +122,11 @@ def _samples_by_shard(
     reaches = part.reaches
     gaps = [_absent(group[name]) for name in part.values] if reaches[0].skips else []
     known = None if part.rule.known_at is None else read_times(group[KNOWN])
-    held = Held(read_times(group[TIME]), None, gaps, known)
+    held = Samples(read_times(group[TIME]), known=known, gaps=gaps)
     # So that a stuck clock cannot flood a shard. Offsets make no difference here.
     kept = _merged([reach.without_repeats(held) for reach in {reaches[0], reaches[-1]}])
     if len(kept) < len(group):
-        group, held = group.take(kept), held.part(kept)
+        group, held = group.take(kept), held[kept]
     for shard, (first, last) in enumerate(sharding.spans(band)):
         rows = _merged([reach.needed(held, first, last) for reach in reaches])
         if len(rows):

@@ -17,11 +17,11 @@ from pyspark.sql import SparkSession
 
 from .._errors import AlignError
 from .._time.durations import as_float
-from .._time.moments import Moment
+from .._time.single_times import Moment
 from .._time.units import Array
 from ._keys import group_hash
 from ._local import to_table
-from ._parts import HASH, PART, TIME, Input, Part, SeriesPart, positions_of, stacked
+from ._parts import HASH, PART, TIME, Part, SeriesPart, SparkSeries, positions_of, stacked
 
 SETTING = "spark.timeweft.rowsPerCell"
 DEFAULT_ROWS = 2_000_000
@@ -51,7 +51,7 @@ class Draws(NamedTuple):
     lookbacks: Array
 
 
-def draw(inputs: Sequence[Input], rows: int) -> list[tuple[Array, Array]]:
+def draw(inputs: Sequence[SparkSeries], rows: int) -> list[tuple[Array, Array]]:
     """The hashes and positions of some rows of each input, in one job that reads no values."""
     parts = [one.part for one in inputs]
     hashed = group_hash(parts)

@@ -9,12 +9,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from . import _parcels
 from ._keys import group_hash
-from ._parts import HASH, PART, TIME, Input, stacked
+from ._parts import HASH, PART, TIME, SparkSeries, stacked
 from ._route import needs_whole_times, route
 from ._shards import Sharding
 
 
-def shuffled(inputs: Sequence[Input], sizes: Sequence[float], sharding: Sharding) -> DataFrame:
+def shuffled(
+    inputs: Sequence[SparkSeries], sizes: Sequence[float], sharding: Sharding
+) -> DataFrame:
     """`sizes` are the inputs' estimated rows, as shares of the most that a shard holds."""
     hashed = group_hash([one.part for one in inputs])
     parcels = []
@@ -43,7 +45,7 @@ def shuffled(inputs: Sequence[Input], sizes: Sequence[float], sharding: Sharding
 
 
 def _bundles(
-    inputs: Sequence[Input], sizes: Sequence[float], sharding: Sharding
+    inputs: Sequence[SparkSeries], sizes: Sequence[float], sharding: Sharding
 ) -> list[list[int]]:
     """Small inputs of the same types share tasks, since a Python task costs 0.1 s to run empty."""
     alike = defaultdict(list)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._rules.merge_names import Keys, MergeError, add_suffixes, is_name, resolve_keys
+from ..._rules.merge_names import MergeError, MergeKeys, add_suffixes, is_name, resolve_keys
 from ..._rules.options import Direction
 from ..._tables import PANDAS, Column
-from ..._tables.frames import header_of, row_numbers
+from ..._tables.pandas_internals import header_of, row_numbers
 from ..._time.units import arange
 from .matching import Matching
 from .side import Side
@@ -117,7 +117,7 @@ def _header(left: pd.Index, right: pd.Index, rows: int) -> pd.Index:
     return left.append(right)
 
 
-def _index(left: Side, right: Side, keys: Keys) -> pd.Index:
+def _index(left: Side, right: Side, keys: MergeKeys) -> pd.Index:
     if keys.right_on is None and not len(left.index):
         return right.index.take(np.empty(0, np.intp))
     if keys.left_on is None or keys.right_on is None:
@@ -130,7 +130,7 @@ def _add_keys(
     names: list[Hashable],
     left: Side,
     right: Side,
-    keys: Keys,
+    keys: MergeKeys,
     left_keys: list[Column],
     matching: Matching,
 ) -> None:

@@ -18,7 +18,7 @@ from ..._rules.merge_names import MergeError
 from ..._rules.options import options_for
 from ..._tables import PANDAS, Block, Column, Native
 from ..._tables.values import array_column
-from ..._time.times import TimeType, check_comparable
+from ..._time.time_types import TimeType, check_comparable
 from ..._time.units import Array
 from .side import Side
 from .widening import widen

@@ -1,0 +1,111 @@
+# What a method is to the compiled code, and the register in which Python finds it by name.
+#
+# Each file of this folder fills in one `Kernel` for each of its methods when the module is loaded.
+# The stages call a method only through that record, so none of them knows any method by name.
+#
+# Needs: the structs of match/track.pxi.
+# Offers: Kernel, Folding, value_at, add_kernel, add_aggregate and kernel_named.
+
+cdef enum:
+    MOST_KERNELS = 64
+
+# What the cells of an output hold.
+cdef enum:
+    GIVES_SAMPLE  # They hold the value of the sample that was found, whatever its type.
+    GIVES_COUNT  # They hold an int64, which is 0 and not a miss where there is no sample.
+    GIVES_NUMBER  # They hold a double or, if the values are integers, an int64.
+
+# A double that is an angle. It has a type of its own so that `value_at` can tell it from others.
+cdef struct Angle:
+    double value
+
+# The types of the values that can be folded.
+ctypedef fused value_t:
+    float
+    double
+    int64_t
+    Angle
+
+# One request to fold an output's values.
+cdef struct Folding:
+    const Track* track
+    const Output* output
+    const Cover* cover  # These are the rows to fold for. NULL asks to build the summary instead.
+    void* running  # This is scratch room for 2 * TILE partial results.
+    index_t step  # The values lie this many items apart.
+    const void* summary  # This is the tree of partial results over blocks of samples, or NULL.
+    uint64_t reversal  # With all bits set, the least value is found in reverse order: the greatest.
+    bint has_signs  # This says whether integer values are signed.
+    double low, radians, phase  # An angle is read as cos((value - low) * radians - phase).
+
+cdef struct Kernel:
+    int gives
+
+    # An interpolation has this. It writes a value for each of the tile's rows to `tile.computed`.
+    void (*interpolate)(const Walk* walk, const Output* output) noexcept nogil
+    index_t columns_together  # If it is above 0, a track must have exactly so many outputs.
+
+    # An aggregate that reads values has this. It writes each row's partial result, of
+    # `partial_bytes`, to `cover.partials`. It returns False if there was no memory.
+    bint (*fold)(Folding* folding) noexcept nogil
+    index_t partial_bytes
+    bint takes_integers  # Without this, its values must be floats.
+
+    # Every aggregate has this. It makes the rows' results from what the cover holds.
+    Matches (*finish)(Walk* walk, const Folding* folding, Cover* cover) noexcept nogil
+    bint needs_lengths  # With this, the cover also has `lengths` and `group_starts`.
+
+
+cdef Kernel kernels[MOST_KERNELS]
+cdef dict kernel_numbers = {}
+
+
+cdef Kernel* add_kernel(str name, int gives) except NULL:
+    """Register a method, and return its record for the caller to fill in."""
+    cdef index_t number = len(kernel_numbers)
+    require(number < MOST_KERNELS and name not in kernel_numbers, "a new name for each kernel")
+    kernel_numbers[name] = number
+    kernels[number].gives = gives
+    return &kernels[number]
+
+
+cdef Kernel* add_aggregate(
+    str name, int gives, bint (*fold)(Folding*) noexcept nogil, index_t partial_bytes,
+    Matches (*finish)(Walk*, const Folding*, Cover*) noexcept nogil,
+) except NULL:
+    """Register an aggregate. `fold` is NULL for one that does not read the values."""
+    require(partial_bytes <= <index_t>sizeof(Partial), "a partial result that fits a Partial")
+    cdef Kernel* kernel = add_kernel(name, gives)
+    kernel.fold, kernel.partial_bytes, kernel.finish = fold, partial_bytes, finish
+    return kernel
+
+
+cdef const Kernel* kernel_named(str name) except NULL:
+    if name not in kernel_numbers:
+        raise NotImplementedError(f"the method {name!r} has no compiled kernel")
+    return &kernels[<index_t>kernel_numbers[name]]
+
+
+def kernel_names():
+    """Return the names of all methods that have a kernel."""
+    return list(kernel_numbers)
+
+
+def fold_of(str kernel):
+    """Return a number that two kernels share only if they fold their values in the same way."""
+    return <size_t><void*>kernel_named(kernel).fold
+
+
+cdef inline bint picks_by_value(const Kernel* kernel) noexcept nogil:
+    """Return whether the kernel compares values to choose a sample, as "min" does."""
+    return kernel.gives == GIVES_SAMPLE and kernel.fold != NULL
+
+
+cdef inline double value_at(const value_t* values, const Folding* folding,
+                            index_t sample) noexcept nogil:
+    """Return a sample's value as a double. For an angle, that is its cosine or its sine."""
+    if value_t is Angle:
+        return cos((values[sample * folding.step].value - folding.low) * folding.radians
+                   - folding.phase)
+    else:
+        return values[sample * folding.step]

@@ -1,0 +1,97 @@
+# "sum" and "mean". Floats are added with their rounding errors kept, and integers in 128 bits,
+# so the result hardly depends, or does not depend, on where a look-back was split.
+#
+# Needs: kernel.pxi, and fold_values and fold_floats of match/aggregate.pxi.
+# Offers: the folds Total and WholeTotal, and the kernels "sum" and "mean".
+
+cdef struct Total:
+    double sum
+    double error  # This is what rounding has taken from the sum so far.
+
+
+cdef inline Total total_of_none() noexcept nogil:
+    return Total(0, 0)
+
+
+cdef inline Total total_of_one(double value) noexcept nogil:
+    return Total(value, -0.0)  # The compiler can leave out an addition of -0.0.
+
+
+cdef inline Total join_totals(Total earlier, Total later) noexcept nogil:
+    """Add two totals. Knuth's two-sum finds the exact rounding error of that addition."""
+    cdef double total = earlier.sum + later.sum
+    cdef double later_part = total - earlier.sum
+    cdef double rounding = (earlier.sum - (total - later_part)) + (later.sum - later_part)
+    return Total(total, earlier.error + (later.error + rounding))
+
+
+# The two halves of a 128-bit integer.
+cdef struct WholeTotal:
+    int64_t high
+    uint64_t low
+
+
+cdef inline WholeTotal whole_total_of_none() noexcept nogil:
+    return WholeTotal(0, 0)
+
+
+cdef inline WholeTotal whole_total_of_one(const int64_t* values, const Folding* folding,
+                                          index_t sample) noexcept nogil:
+    cdef int64_t value = values[sample * folding.step]
+    cdef int64_t is_negative = folding.has_signs & (value < 0)
+    return WholeTotal(-is_negative, value)
+
+
+cdef inline WholeTotal join_whole_totals(WholeTotal earlier, WholeTotal later) noexcept nogil:
+    cdef uint64_t low = earlier.low + later.low
+    cdef int64_t carry = low < earlier.low
+    return WholeTotal(earlier.high + later.high + carry, low)
+
+
+cdef bint fold_total(Folding* folding) noexcept nogil:
+    cdef const Output* output = folding.output
+    if output.period:
+        return fold_values(<Total*>NULL, <const Angle*>output.values.data, folding)
+    if is_float(output.value_type):
+        return fold_floats(<Total*>NULL, folding)
+    return fold_values(<WholeTotal*>NULL, <const int64_t*>output.values.data, folding)
+
+
+cdef inline Matches finish_totals(Cover* cover, bint as_means) noexcept nogil:
+    cdef const Total* partials = <const Total*>cover.partials
+    cdef const index_t* counts = cover.counts
+    cdef double* results = cover.results
+    cdef index_t row
+    cdef double total
+    for row in range(cover.rows):
+        total = partials[row].sum + partials[row].error
+        # The error of an infinite sum is NaN, which must not spoil the sum itself.
+        total = partials[row].sum if isnan(total) else total
+        total = total / counts[row] if as_means else total
+        results[row] = total if counts[row] else NAN
+    return Matches(found=cover.newest, aged=cover.newest, computed=results, missed=cover.missed)
+
+
+cdef Matches finish_mean(Walk* walk, const Folding* folding, Cover* cover) noexcept nogil:
+    return finish_totals(cover, True)
+
+
+cdef Matches finish_sum(Walk* walk, const Folding* folding, Cover* cover) noexcept nogil:
+    if is_float(folding.output.value_type):
+        return finish_totals(cover, False)
+    cdef const WholeTotal* partials = <const WholeTotal*>cover.partials
+    cdef int64_t* results = <int64_t*>cover.results
+    cdef index_t row
+    cdef bint all_fit = True
+    for row in range(cover.rows):
+        results[row] = <int64_t>partials[row].low
+        # A sum fits 64 bits if its high half only repeats the sign of its low half.
+        all_fit &= partials[row].high == <int64_t>partials[row].low >> 63
+    if not all_fit:
+        walk.faults |= SUM_OVERFLOW
+    return Matches(found=cover.newest, aged=cover.newest, computed=results, missed=cover.missed)
+
+
+# Both kinds of total have the same size.
+add_aggregate("mean", GIVES_NUMBER, fold_total, sizeof(Total), finish_mean)
+add_aggregate("sum", GIVES_NUMBER, fold_total, sizeof(Total), finish_sum).takes_integers = True

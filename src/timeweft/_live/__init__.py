@@ -1,0 +1,1 @@
+"""Serving: an Aligner whose series take samples as they come."""

@@ -1,0 +1,85 @@
+"""Where the pending rows come from: a table, or the series themselves."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._core.axis import Axis
+from .._rules.options import Options
+from .._tables import Column
+from .._tables.samples import Samples, concatenate
+from .._tables.times import time_column
+from .._time.single_times import moment_at
+from .feed import Feed
+from .pending import Pending, pending_rows
+from .reading import InputReader
+
+
+class RowSource(ABC):
+    """An axis as it unfolds. `model` has its label, library and column names."""
+
+    groups = 0  # how many it keeps track of
+    keeps_rows = True  # whether reading the series only ever adds to the pending rows
+    awaited: Feed | None = None  # the series to read for more rows, if not just any that is behind
+
+    def __init__(self, model: Axis, no_rows: Samples) -> None:
+        self.model, self.no_rows = model, no_rows
+        self._rows = pending_rows(no_rows, -math.inf)
+
+    @abstractmethod
+    def pending(self, least: int) -> Pending | None:
+        """The next rows, `least` of them if that many are known. None after the last.
+
+        No rows means that the series must be read past `later` first.
+        """
+
+    def consume(self, count: int) -> Callable[[Any], Any]:
+        """Let go of the first pending rows, and return what completes their table."""
+        self._rows = self._rows.after(count)
+        return lambda table: table
+
+
+class TableRows(RowSource):
+    def __init__(self, model: Axis, stream: InputReader) -> None:
+        super().__init__(model, stream.head[:0])
+        self._stream = stream
+
+    def pending(self, least: int) -> Pending | None:
+        rows, stream = self._rows, self._stream
+        if len(rows) < least and not stream.ended:
+            more = stream.read(least)
+            if more is None:
+                rows.later = math.inf
+            else:
+                later = rows.later
+                rows = self._rows = pending_rows(concatenate([rows.batch, more]), later)
+                rows.later = math.inf if stream.whole else max(later, moment_at(rows.highs, -1))
+        return rows if len(rows) else None
+
+
+class GeneratedRows(RowSource):
+    """An axis that is worked out from the series, in time order."""
+
+    def __init__(self, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
+        """`model` is the union of the first samples."""
+        self._library, self._options = model.library, options
+        # Series that are shared with every group add no groups and no times.
+        self._shaping = [feed for feed in feeds if feed.model.by] or list(feeds)
+        self._key_types = model.columns[:-1]
+        super().__init__(model, self._with_columns(Samples(model.times, self._key_types, [])[:0]))
+
+    def _with_columns(self, keys: Samples) -> Samples:
+        return Samples(keys.times, keys.by, [*keys.by, time_column(keys.times)])
+
+    def _typed(self, by: Sequence[Column]) -> list[Column]:
+        """Group keys in the result's types, whichever series they come from."""
+        library, typed = self._library, []
+        for column, model in zip(by, self._key_types):
+            native = library.adopt(column)
+            if library.type_of(native) != library.type_of(model.native):
+                if library.family(native) != library.family(model.native):
+                    native = library.decoded(native)
+                native = library.concat([model.native, native])[len(model.native) :]
+            typed.append(library.column(native))
+        return typed
