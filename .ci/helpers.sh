@@ -37,6 +37,18 @@ pip_install() {
     pip install --no-compile "$@"
 }
 
+# requirements_of EXTRA...  Prints what the package and those extras depend on, one to a line.
+requirements_of() {
+    python - "$@" << 'END'
+import sys, tomllib
+
+with open("pyproject.toml", "rb") as file:
+    project = tomllib.load(file)["project"]
+extras = [line for extra in sys.argv[1:] for line in project["optional-dependencies"][extra]]
+print(*project["dependencies"], *(line for line in extras if "timeweft" not in line), sep="\n")
+END
+}
+
 # enter_venv NAME [PYTHON]
 enter_venv() {
     [ -d "$scratch/$1" ] || "${2:-/usr/bin/python3}" -m venv "$scratch/$1"

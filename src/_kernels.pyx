@@ -2,11 +2,16 @@
 # cython: initializedcheck=False, auto_pickle=False, binding=False, always_allow_keywords=False
 """The compiled half of timeweft: whatever is done for each row, or for each series.
 
-    base    arrays, keys, order and threads
-    read    tables to pointers, and filled blocks to Arrow
-    match   from programs to filled blocks
-    groups  numbering, sorting and merging
-    live    buffers that take pushes, and that the same programs read
+    base     arrays, keys, order and threads
+    read     tables to pointers, and filled blocks to Arrow
+    match    from programs to filled blocks
+    methods  the arithmetic of each `method`
+    groups   numbering, sorting and merging
+    live     buffers that take pushes, and that the same programs read
+
+Cython inlines only within one module, so all files are included into this one. Each opens with
+what it is for, what it needs and what it offers. `timeweft/_kernels.pyi` declares all that Python
+may call here, and every Python method that is called from here.
 
 The axis is cut into tiles of TILE rows, small enough that each stage of matching
 finds the previous one's output in cache:
@@ -17,7 +22,9 @@ finds the previous one's output in cache:
     write      move the values to the result             (value type x result type)
 
 The stages talk through arrays of sample positions, so their variants add up
-instead of multiplying.
+instead of multiplying. A function is compiled once for each member of a fused type such as
+`key_t`. A pointer named `kind` or `side` is passed only for its type, to choose among those.
+"a..b" stands for the positions from a up to, but not including, b.
 
 Another thread may rewrite the caller's arrays at any moment. No loop therefore
 relies on sorted times to stay in bounds: order decides which position is found,
@@ -54,11 +61,11 @@ from collections import deque
 import numpy as np
 import pandas as pd
 
-cdef double PI = 3.141592653589793  # M_PI is not standard C
+cdef double PI = 3.141592653589793  # M_PI is not standard C.
 cdef object ndarray = np.ndarray, empty = np.empty, zeros = np.zeros, frombuffer = np.frombuffer
 cdef object WHOLE_DTYPE = np.dtype(np.int64), FLAG_DTYPE = np.dtype(bool)
 cdef object INDEX_DTYPE = np.dtype(np.intp)
-cdef object UNNAMED = ...  # the name of a value column that has none
+cdef object UNNAMED = ...  # This stands in for the name of a value column that has none.
 
 include "kernels/base/arrays.pxi"
 include "kernels/base/threads.pxi"

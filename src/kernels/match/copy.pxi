@@ -1,4 +1,7 @@
-# Columns whose rows are known without a search.
+# Copying consecutive values: the columns of an axis, and runs of samples that keep step with it.
+#
+# Needs: write.pxi and fill.pxi.
+# Offers: copy_outputs.
 
 cdef index_t[TILE] CONSECUTIVE = range(TILE)
 
@@ -22,6 +25,7 @@ cdef void copy_range(const Walk* walk, Array source, int type, index_t sample, i
 
 
 cdef void copy_outputs(const Walk* walk, index_t sample, index_t row, index_t count) noexcept nogil:
+    """Call `copy_range` for the values and the nulls of every output of the track."""
     cdef const Output* output
     cdef index_t i
     for i in range(walk.track.outputs):

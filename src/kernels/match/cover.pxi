@@ -4,13 +4,15 @@
 # Offers: cover_in, find_closings, find_openings and count_covered, to be called in that order.
 
 cdef Cover cover_in(uint64_t* memory, index_t first, index_t rows) noexcept nogil:
-    """A cover in COVER_ARRAYS * (rows + TILE_ROOM - TILE) words."""
+    """Lay out a cover in `memory`, which has COVER_ARRAYS * (rows + TILE_ROOM - TILE) words."""
     cdef index_t room = rows + TILE_ROOM - TILE
     cdef index_t* whole = <index_t*>memory
     cdef double* real = <double*>memory
-    return Cover(first, rows, NULL, whole, whole + room, whole + 2 * room, whole + 3 * room,
-                 whole + 4 * room, whole + 5 * room, whole + 6 * room, real + 7 * room,
-                 real + 8 * room, real + 9 * room, memory + 10 * room, False)
+    return Cover(first=first, rows=rows, cutoffs=NULL, starts=whole, stops=whole + room,
+                 group_starts=whole + 2 * room, counts=whole + 3 * room, oldest=whole + 4 * room,
+                 newest=whole + 5 * room, chosen=whole + 6 * room, lengths=real + 7 * room,
+                 results=real + 8 * room, cosines=real + 9 * room, partials=memory + 10 * room,
+                 missed=False)
 
 
 cdef void find_closings(const key_t* kind, const Walk* walk, index_t* stops) noexcept nogil:
@@ -36,8 +38,8 @@ cdef void find_openings(const key_t* kind, const Walk* walk, const TrackEdge* op
     cdef index_t piece, row, at = tile.first - cover.first
     cdef bint inclusive = track.exact
     if opening.kind == AT_DISTANCE:
-        # The distance is that of the farthest sample covered, so that stopping at the
-        # smallest key still covers a sample there.
+        # Python gives the distance of the farthest sample that is still covered. So a sample at
+        # the edge is inside, even where `reach_back` has had to stop at the smallest key.
         inclusive = False
         for row in range(tile.rows):
             (<key_t*>tile.edge_times)[row] = reach_back(keys[row], &opening.reach)
@@ -45,7 +47,9 @@ cdef void find_openings(const key_t* kind, const Walk* walk, const TrackEdge* op
         edges = search_keys(opening, walk.axis, track, tile, tile.rows, 1 if inclusive else -1,
                             <key_t*>tile.edge_times)
     search(inclusive, edges, tile.rows, track, tile, hint, 0, cover.starts + at)
-    for piece in range(tile.pieces if timed else 0):
+    if not timed:
+        return
+    for piece in range(tile.pieces):
         for row in range(tile.cuts[piece], tile.cuts[piece + 1]):
             cover.group_starts[at + row] = tile.group_starts[piece]
             cover.lengths[at + row] = opening.reach.real if opening.array == 0 else signed_gap(
@@ -53,7 +57,7 @@ cdef void find_openings(const key_t* kind, const Walk* walk, const TrackEdge* op
 
 
 cdef bint count_covered(const Track* track, Cover* cover) noexcept nogil:
-    """Find each row's number of samples, and its oldest and newest. False means no memory."""
+    """Write each row's count, oldest and newest sample. Return False if there was no memory."""
     cdef const Seen* seen = <const Seen*>cover.partials
     cdef index_t* starts = cover.starts
     cdef const index_t* stops = cover.stops
@@ -73,7 +77,7 @@ cdef bint count_covered(const Track* track, Cover* cover) noexcept nogil:
             misses |= newest[row]
     else:
         for row in range(rows):
-            empty = -<index_t>(starts[row] == stops[row])
+            empty = -<index_t>(starts[row] == stops[row])  # This is -1 or 0, as a mask.
             counts[row] = stops[row] - starts[row]
             oldest[row], newest[row] = starts[row] | empty, (stops[row] - 1) | empty
             misses |= empty

@@ -1,4 +1,10 @@
-# Moving values into the result's cells.
+# The loops that move values into the result's cells.
+#
+# They take an array `found` with a position for each row, which is -1 for a miss. Since -1 has all
+# bits set, `found >> 63` is a mask for misses, and the loops use it in place of a branch.
+#
+# Needs: Array and the type numbers of base/arrays.pxi.
+# Offers: Cells, gather, spread, copy_two_columns, mark_misses, store_reals and position_or_first.
 
 ctypedef fused number_t:
     int8_t
@@ -13,9 +19,9 @@ ctypedef fused number_t:
     double
 
 cdef enum:
-    GATHER_AHEAD = 1024  # bytes
+    GATHER_AHEAD = 1024  # The values are prefetched so many bytes ahead.
 
-# Where consecutive cells go.
+# Where the cells of consecutive rows go: `step` cells apart, each of `width` bytes.
 cdef struct Cells:
     char* data
     index_t step, width
@@ -23,12 +29,13 @@ cdef struct Cells:
 
 
 cdef inline index_t position_or_first(index_t found) noexcept nogil:
-    # Reading sample 0 on a miss is cheaper than branching around the read.
+    """Return the position, or 0 for a miss. Reading sample 0 is cheaper than a branch."""
     return found & ~(found >> 63)
 
 
 cdef inline bits_t cell_at(const bits_t* source, index_t step, index_t found, bint missed,
                            const bits_t* miss) noexcept nogil:
+    """Return source[found], or the `miss` for -1. With `missed` false, there must be no -1."""
     if not missed:
         return source[found * step]
     # Position -1 is steered to `miss` by arithmetic, since compilers turn a choice into a branch.
@@ -43,7 +50,7 @@ cdef inline void copy_cells(const bits_t* source, index_t source_step, const ind
     cdef index_t i, paired = count & ~3
     cdef bits_t a, b, c, d
     for i in range(0, paired, 4):
-        # Loads before stores, so that the compiler may pair both.
+        # All loads come before the stores, so that the compiler may pair up both.
         a = cell_at(source, source_step, found[i], missed, miss)
         b = cell_at(source, source_step, found[i + 1], missed, miss)
         c = cell_at(source, source_step, found[i + 2], missed, miss)
@@ -55,6 +62,7 @@ cdef inline void copy_cells(const bits_t* source, index_t source_step, const ind
 
 cdef void copy_bits(const bits_t* source, index_t source_step, const index_t* found, index_t count,
                     bint missed, uint64_t miss, bits_t* out, index_t step) noexcept nogil:
+    """Gather values of one width. Each call has constant arguments, so gets its own loop."""
     cdef bits_t stored = <bits_t>miss
     if source_step == 1 and step == 1:
         if missed:
@@ -74,7 +82,7 @@ cdef inline void copy_four(const bits_t* source, const index_t* found, bits_t* o
 
 cdef void copy_two_columns(const bits_t* a, const bits_t* b, const index_t* found, index_t count,
                            bits_t* a_out, bits_t* b_out) noexcept nogil:
-    """For columns that are not in cache, and no miss. It is a fifth faster than one by one."""
+    """Gather from two columns with no miss. Out of cache, that is a fifth faster than in turn."""
     cdef index_t _, i, per_line = CACHE_LINE // sizeof(bits_t)
     cdef index_t rows[4]
     for _ in range(count // per_line):
@@ -89,8 +97,9 @@ cdef void copy_two_columns(const bits_t* a, const bits_t* b, const index_t* foun
         a_out[i], b_out[i] = a[found[i]], b[found[i]]
 
 
-cdef void convert(const number_t* source, index_t source_step, const index_t* found,
-                  index_t count, bint missed, real_t* out, index_t step) noexcept nogil:
+cdef void convert(const number_t* source, index_t source_step, const index_t* found, index_t count,
+                  bint missed, real_t* out, index_t step) noexcept nogil:
+    """Gather numbers of any type as floats, with NaN for a miss."""
     cdef index_t i, paired = count & ~3
     cdef real_t a, b, c, d
     cdef real_t choices[2]
@@ -119,7 +128,10 @@ cdef inline void convert_from(const number_t* source, index_t step, const index_
 
 cdef void gather(Array source, int type, const index_t* found, index_t count, bint missed,
                  uint64_t miss, Cells out) noexcept nogil:
-    """out[i] = source[found[i]]. `missed` must be set if any position is -1."""
+    """Set out[i] = source[found[i]], or `miss` where that position is -1.
+
+    `missed` must be set if any position is -1. `out` has the `type` of the source, or is of floats.
+    """
     cdef const char* data = source.data
     cdef index_t i, step = source.step
     cdef uint64_t placeholder = 0

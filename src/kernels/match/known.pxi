@@ -1,11 +1,15 @@
 # Samples that a row sees only once they are known, and until they are replaced.
 #
-# What is visible changes from row to row anywhere in a look-back, so nothing can be folded
-# once for all. Short look-backs are scanned. For long ones that overlap, a tree over their
-# samples is kept up to date as the rows go by, at a logarithmic cost for each change.
+# Each row has a cutoff: the time up to which it knows things. What is visible changes from row to
+# row anywhere in a look-back, so nothing can be folded once for all. Short look-backs are scanned.
+# For long ones that overlap, a tree over their samples is kept up to date as the rows go by, at a
+# logarithmic cost for each change.
+#
+# Needs: track.pxi, ranges.pxi, and the folds of methods/index.pxi.
+# Offers: keep_visible, last_visible, fold_visible and summarise_knowledge.
 
 cdef enum:
-    SCANS_PER_SWEEP = 48  # a sweep costs about as much as this many visits to each sample
+    SCANS_PER_SWEEP = 48  # A sweep costs about as much as this many visits to each sample.
 
 
 cdef inline bint visible(const Track* track, index_t sample, int64_t cutoff) noexcept nogil:
@@ -15,12 +19,13 @@ cdef inline bint visible(const Track* track, index_t sample, int64_t cutoff) noe
 
 cdef index_t last_visible(const Track* track, index_t start, index_t stop,
                           int64_t cutoff) noexcept nogil:
-    """The last of the samples start..stop that is visible, or -1."""
+    """Return the last of the samples start..stop that is visible, or -1."""
     cdef const Knowledge* level
     cdef Knowledge block
     cdef index_t width, size, hidden
     while stop > start:
         level, size, width, hidden = track.knowledge, track.size // FAN_OUT, FAN_OUT, 0
+        # Find the largest block of the tree that ends at `stop` and is hidden as a whole.
         while track.knowledge and stop & (width - 1) == 0:
             block = level[stop // width - 1]
             if block.earliest <= cutoff < block.latest:
@@ -45,7 +50,7 @@ cdef void keep_visible(const Walk* walk) noexcept nogil:
 
 
 def summarise_knowledge(known, replaced):
-    """The tree that lets `last_visible` pass over whole blocks."""
+    """Return the tree that lets `last_visible` pass over whole blocks."""
     cdef Track track
     cdef Folding folding
     track.size, folding.track = len(known), &track
@@ -56,14 +61,21 @@ def summarise_knowledge(known, replaced):
     return levels
 
 
-cdef inline fold_t leaf_if_visible(const fold_t* kind, const value_t* values, const Folding* folding,
-                                   index_t sample, int64_t cutoff) noexcept nogil:
-    return partial_of_one(kind, values, folding, sample) if visible(folding.track, sample, cutoff) else partial_of_none(kind)
+cdef inline fold_t leaf_if_visible(const fold_t* kind, const value_t* values,
+                                   const Folding* folding, index_t sample,
+                                   int64_t cutoff) noexcept nogil:
+    if visible(folding.track, sample, cutoff):
+        return partial_of_one(kind, values, folding, sample)
+    return partial_of_none(kind)
 
 
 cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding, const Cover* cover,
                 index_t first, index_t stop) noexcept nogil:
-    """Fold rows first..stop, whose look-backs and cutoffs ascend. False means no memory."""
+    """Fold the rows first..stop, whose look-backs and cutoffs ascend, with a binary tree.
+
+    Node n of the tree joins the nodes 2n and 2n + 1, and the samples are its last `size` nodes.
+    Return False if there was no memory.
+    """
     cdef const Track* track = folding.track
     cdef const int64_t* moments
     cdef int64_t moment
@@ -71,7 +83,8 @@ cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding,
     cdef index_t row, node, change, low, high
     cdef fold_t early, late
     cdef fold_t* tree = <fold_t*>malloc(2 * size * sizeof(fold_t))
-    # The changes of visibility that each row is the first to see, as linked lists.
+    # Change 2s is sample s becoming known, and change 2s + 1 is its being replaced. Each row has
+    # a linked list of the changes that it is the first to see.
     cdef index_t* links = <index_t*>malloc((2 * size + stop - first) * sizeof(index_t))
     if tree == NULL or links == NULL:
         free(tree)
@@ -86,8 +99,10 @@ cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding,
             row = bisect(EXCLUSIVE, moment, cover.cutoffs, first, stop - 1)
             links[change], heads[row - first] = heads[row - first], change
     for node in range(size):
-        tree[size + node] = leaf_if_visible(tree, values, folding, base + node, cover.cutoffs[first])
-    # With a size that is no power of two, a few nodes join samples out of order. None is read.
+        tree[size + node] = leaf_if_visible(tree, values, folding, base + node,
+                                            cover.cutoffs[first])
+    # With a size that is no power of two, a few nodes join samples out of order.
+    # No look-back ever reads those nodes.
     for node in range(size - 1, 0, -1):
         tree[node] = join(tree[2 * node], tree[2 * node + 1], values, folding)
 
@@ -95,7 +110,8 @@ cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding,
         change = heads[row - first]
         while change >= 0:
             node = size + change // 2
-            tree[node] = leaf_if_visible(tree, values, folding, base + change // 2, cover.cutoffs[row])
+            tree[node] = leaf_if_visible(tree, values, folding, base + change // 2,
+                                         cover.cutoffs[row])
             while node > 1:
                 node >>= 1
                 tree[node] = join(tree[2 * node], tree[2 * node + 1], values, folding)
@@ -116,7 +132,10 @@ cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding,
 
 cdef bint fold_visible(fold_t* partials, const value_t* values, Folding folding,
                        const Cover* cover) noexcept nogil:
-    """`fold_rows` for samples that become known. False means no memory."""
+    """Do what `fold_rows` does, with only the samples that each row can see.
+
+    Return False if there was no memory.
+    """
     cdef index_t i, end, sample, visits, row = 0
     cdef fold_t folded
     while row < cover.rows:
@@ -133,7 +152,7 @@ cdef bint fold_visible(fold_t* partials, const value_t* values, Folding folding,
                 folded = partial_of_none(partials)
                 for sample in range(cover.starts[i], cover.stops[i]):
                     if visible(folding.track, sample, cover.cutoffs[i]):
-                        folded = join(folded, partial_of_one(partials, values, &folding, sample), values, &folding)
+                        folded = with_sample(partials, folded, values, &folding, sample)
                 partials[i] = folded
         row = end
     return True

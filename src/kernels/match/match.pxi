@@ -1,4 +1,13 @@
-# From ranks to the sample that fills each row.
+# The match stage: from ranks to the one sample that fills each row.
+#
+# `find_neighbours` writes the sample before and the sample after each row to the tile, and `choose`
+# applies direction and tolerance to them. A miss is -1, which has all bits set. So the loops turn a
+# position into a miss by or-ing it with a mask, and find out whether any row is a miss by or-ing
+# all positions together.
+#
+# Needs: track.pxi, rank.pxi, and weigh_neighbours of neighbours.pxi.
+# Offers: locate, search, search_now, find_neighbours, latest_in_group, earliest_in_group and
+# choose.
 
 cdef void locate(side_t* side, const key_t* keys, const Track* track, Tile* tile,
                  Hint* hint) noexcept nogil:
@@ -33,7 +42,7 @@ cdef void locate(side_t* side, const key_t* keys, const Track* track, Tile* tile
 
 cdef inline void plan_piece(Tile* tile, index_t piece, const void* times,
                             index_t key_width) noexcept nogil:
-    """Pieces lie far apart, so want this one's values and the next one's times."""
+    """Ask for this piece's values and the next one's times to be fetched, as they lie far apart."""
     cdef const index_t* ends = tile.end_ranks + 2 * piece
     cdef index_t most = 2 * (tile.cuts[piece + 1] - tile.cuts[piece])
     want(&tile.ahead, 1, tile.ahead.values.data, ends[0], min(ends[1] - ends[0], most) + 1,
@@ -42,8 +51,8 @@ cdef inline void plan_piece(Tile* tile, index_t piece, const void* times,
         want(&tile.ahead, 0, times, ends[2], min(ends[3] - ends[2], most), key_width)
 
 
-cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* track,
-                    Tile* tile, index_t bias, index_t* ranks) noexcept nogil:
+cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* track, Tile* tile,
+                    index_t bias, index_t* ranks) noexcept nogil:
     """Write rank + bias for every row of a located tile."""
     cdef index_t piece, row, low, high
     for piece in range(tile.pieces):
@@ -59,8 +68,9 @@ cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* 
                       tile.run_stops, &tile.ahead)
 
 
-cdef void search(bint inclusive, const key_t* keys, index_t room, const Track* track,
-                 Tile* tile, Hint* hint, index_t bias, index_t* ranks) noexcept nogil:
+cdef void search(bint inclusive, const key_t* keys, index_t room, const Track* track, Tile* tile,
+                 Hint* hint, index_t bias, index_t* ranks) noexcept nogil:
+    """Write rank + bias for a key of each of the tile's rows. `room` keys may be read."""
     if inclusive:
         locate(INCLUSIVE, keys, track, tile, hint)
         rank_tile(INCLUSIVE, keys, room, track, tile, bias, ranks)
@@ -70,7 +80,10 @@ cdef void search(bint inclusive, const key_t* keys, index_t room, const Track* t
 
 
 cdef void drop_outsiders(Tile* tile, index_t bias, index_t* found) noexcept nogil:
-    """Turn positions just outside a piece's group into misses."""
+    """Turn positions just outside a piece's group into misses.
+
+    The position -1 before the very first sample is a miss already.
+    """
     cdef index_t piece, row, outside
     for piece in range(tile.pieces):
         outside = tile.group_starts[piece] - 1 if bias else tile.group_stops[piece]
@@ -82,12 +95,13 @@ cdef void drop_outsiders(Tile* tile, index_t bias, index_t* found) noexcept nogi
 
 cdef inline void search_now(bint inclusive, const key_t* kind, const Track* track, Tile* tile,
                             Hint* hint, index_t bias, index_t* ranks) noexcept nogil:
-    """`search` for the rows' own times."""
+    """Call `search` for the rows' own times. Only the type of `kind` is used."""
     search(inclusive, <const key_t*>(tile.highs if inclusive else tile.lows), tile.room, track,
            tile, hint, bias, ranks)
 
 
 cdef void find_neighbours(const key_t* kind, const Track* track, Tile* tile) noexcept nogil:
+    """Write the sample before each row, the one after it, or both, as the search needs."""
     cdef index_t row
     if track.search == FORWARD:
         search_now(not track.exact, kind, track, tile, &tile.after_hint, 0, tile.after)
@@ -106,7 +120,11 @@ cdef void find_neighbours(const key_t* kind, const Track* track, Tile* tile) noe
 
 cdef index_t latest_in_group(const Track* track, const int32_t* codes, index_t rows, index_t seen,
                              index_t* slots, index_t* found) noexcept nogil:
-    """Replace ranks among all samples by the last sample of each row's own group."""
+    """Replace each row's position among all samples by the last sample of the row's own group.
+
+    `slots` has each group's last sample before the position `seen`. The new `seen` is returned, so
+    that the next tile can go on from there.
+    """
     cdef const int32_t* sample_codes = track.codes
     cdef index_t row, rank
     for row in range(rows):
@@ -118,9 +136,12 @@ cdef index_t latest_in_group(const Track* track, const int32_t* codes, index_t r
     return seen
 
 
-cdef void earliest_in_group(const Track* track, const int32_t* codes, index_t rows,
-                            index_t* slots, index_t* found) noexcept nogil:
-    """The mirror of `latest_in_group`, which therefore needs all its rows at once."""
+cdef void earliest_in_group(const Track* track, const int32_t* codes, index_t rows, index_t* slots,
+                            index_t* found) noexcept nogil:
+    """Replace each row's rank among all samples by the next sample of the row's own group.
+
+    It goes backward from the last sample, so it must be given all rows of a walk at once.
+    """
     cdef const int32_t* sample_codes = track.codes
     cdef index_t row, rank, seen = track.size
     for row in range(rows - 1, -1, -1):
@@ -131,21 +152,24 @@ cdef void earliest_in_group(const Track* track, const int32_t* codes, index_t ro
         found[row] = slots[codes[row]]
 
 
-# These take `later` and `missed` as constants, so that each call compiles to its own loop.
+# The functions below are called with constants for `later` (the matches lie after their rows) and
+# `missed` (some may be -1), so that each call compiles to a loop of its own.
 
 cdef inline index_t if_within(key_t key, const key_t* times, key_t limit, bint later, bint missed,
                               index_t match) noexcept nogil:
+    """Return the match, or -1 if its time is more than `limit` from the key."""
     cdef key_t time = times[position_or_first(match) if missed else match]
     return match | (no_longer(span(key, time) if later else span(time, key), limit) - 1)
 
 
 cdef inline bint keep_within(const key_t* keys, const Track* track, index_t rows, bint later,
                              bint missed, index_t* found) noexcept nogil:
+    """Turn matches beyond a fixed tolerance into misses, and return whether there is any miss."""
     cdef const key_t* times = <const key_t*>track.times
     cdef key_t limit = span_of(&track.earliest.reach, keys)
     cdef index_t row, a, b, c, d, misses = 0
     for row in range(0, rows & ~3, 4):
-        # Loads before stores, so that the compiler may pair both.
+        # All loads come before the stores, so that the compiler may pair up both.
         a = if_within(keys[row], times, limit, later, missed, found[row])
         b = if_within(keys[row + 1], times, limit, later, missed, found[row + 1])
         c = if_within(keys[row + 2], times, limit, later, missed, found[row + 2])
@@ -160,7 +184,7 @@ cdef inline bint keep_within(const key_t* keys, const Track* track, index_t rows
 
 cdef inline bint keep_inside(const key_t* kind, const Walk* walk, bint later,
                              index_t* found) noexcept nogil:
-    """`keep_within`, for a tolerance that is no fixed distance."""
+    """Do what `keep_within` does, for a tolerance that is no fixed distance."""
     cdef Tile* tile = walk.tile
     cdef const key_t* times = <const key_t*>walk.track.times
     cdef const key_t* edges = edge_times(
@@ -178,11 +202,12 @@ cdef inline bint keep_inside(const key_t* kind, const Walk* walk, bint later,
 
 cdef inline void drop_distant(const key_t* keys, const Walk* walk, bint later,
                               index_t* found) noexcept nogil:
+    """Turn matches that lie outside the tolerance on one side of their rows into misses."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     if track.earliest.kind == NO_EDGE:
-        pass
-    elif track.earliest.kind != AT_DISTANCE:
+        return
+    if track.earliest.kind != AT_DISTANCE:
         tile.missed = keep_inside(keys, walk, later, found)
     elif later:
         tile.missed = (keep_within(keys, track, tile.rows, True, True, found) if tile.missed
@@ -194,6 +219,10 @@ cdef inline void drop_distant(const key_t* keys, const Walk* walk, bint later,
 
 cdef inline bint keep_nearest(const key_t* keys, const Track* track, Tile* tile,
                               bint missed) noexcept nogil:
+    """Write each row's nearer neighbour to `tile.before`, and return whether there is any miss.
+
+    The earlier one wins a tie. A tolerance that is a fixed distance is applied too.
+    """
     cdef const key_t* times = <const key_t*>track.times
     cdef key_t back, forth, limit = span_of(&track.earliest.reach, keys)
     cdef index_t row, before, after, earlier, match, misses = 0
@@ -214,7 +243,8 @@ cdef index_t* choose(const key_t* kind, const Walk* walk) noexcept nogil:
     """Apply direction and tolerance to the neighbours, and return the matches."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
-    # From the low end of the margin, what rounding keeps from being a tie goes backward too.
+    # Distances count from the low end of a float time's margin. The earlier neighbour then also
+    # wins where only rounding keeps the two from being equally near.
     cdef const key_t* keys = <const key_t*>tile.lows
     if track.size == 0:
         pass

@@ -1,14 +1,18 @@
-# Pairing rows and samples one to one, the closest pair first.
+# The option `unique`: pairing rows and samples one to one, the closest pair first.
 #
-# The closest pair that is left has no row or sample between its two times. So the
-# distinct times form a linked list, and a heap holds only pairs of neighbours in it. A pair
-# is taken as soon as no later time could be closer to it, which keeps the heap small.
+# The closest pair that is left has no free row or sample between its two times. So the distinct
+# times form a linked list, and a heap holds only pairs of neighbours in it. A pair is taken as soon
+# as no later time could be closer to it, which keeps the heap small.
+#
+# Needs: track.pxi, and the spans of base/keys.pxi.
+# Offers: pair_rows.
 
-# The rows and the samples at one time that are still free.
-cdef struct Moment:
+# One distinct time in the list, with its rows and samples that are still free.
+cdef struct Station:
     index_t row, row_stop, sample, sample_stop
     index_t previous, following
 
+# A possible match of one station's rows with another's samples.
 cdef struct Pair:
     Wide distance
     index_t rows_at, samples_at
@@ -16,13 +20,14 @@ cdef struct Pair:
 cdef struct Pairing:
     const Track* track
     const AxisArrays* axis
-    Moment* moments
+    Station* stations
     Pair* heap
-    index_t size
-    index_t last  # in the list
+    index_t size  # The heap holds so many pairs.
+    index_t last  # This is the last station of the list, or -1.
 
 
 cdef inline bint comes_first(const Pair* a, const Pair* b) noexcept nogil:
+    """Return whether `a` is the closer pair or, at equal distances, the earlier one."""
     if a.distance.high != b.distance.high or a.distance.low != b.distance.low:
         return at_most(a.distance, b.distance)
     return a.rows_at < b.rows_at or (a.rows_at == b.rows_at and a.samples_at < b.samples_at)
@@ -33,11 +38,12 @@ cdef inline Wide as_wide(key_t distance) noexcept nogil:
     if key_t is Wide:
         wide = distance
     else:
-        memcpy(&wide.low, &distance, 8)  # floats from 0 up are in the order of their bits
+        memcpy(&wide.low, &distance, 8)  # Floats from 0 up are in the order of their bits.
     return wide
 
 
 cdef inline void drop_closest(Pairing* pairing) noexcept nogil:
+    """Remove the top of the heap."""
     cdef Pair* heap = pairing.heap
     cdef index_t at = 0, child = 1
     pairing.size -= 1
@@ -51,11 +57,11 @@ cdef inline void drop_closest(Pairing* pairing) noexcept nogil:
 
 cdef void propose(const key_t* keys, Pairing* pairing, index_t rows_at,
                   index_t samples_at) noexcept nogil:
-    """Queue the rows of one moment with the samples of another, if they are within tolerance."""
+    """Queue the rows of one station with the samples of another, if they are within tolerance."""
     cdef const Track* track = pairing.track
-    cdef index_t row = pairing.moments[rows_at].row, sample = pairing.moments[samples_at].sample
-    if (row == pairing.moments[rows_at].row_stop
-            or sample == pairing.moments[samples_at].sample_stop):
+    cdef index_t row = pairing.stations[rows_at].row, sample = pairing.stations[samples_at].sample
+    if (row == pairing.stations[rows_at].row_stop
+            or sample == pairing.stations[samples_at].sample_stop):
         return
     cdef bint later = samples_at > rows_at
     cdef const TrackEdge* edge = &track.latest if later else &track.earliest
@@ -78,16 +84,18 @@ cdef void propose(const key_t* keys, Pairing* pairing, index_t rows_at,
 
 cdef inline void link(const key_t* keys, Pairing* pairing, index_t early,
                       index_t late) noexcept nogil:
+    """Make two stations neighbours, and queue their pairs. Either may be -1 for an end."""
     if early >= 0:
-        pairing.moments[early].following = late
+        pairing.stations[early].following = late
     if late >= 0:
-        pairing.moments[late].previous = early
+        pairing.stations[late].previous = early
     if early >= 0 and late >= 0:
         propose(keys, pairing, early, late)
         propose(keys, pairing, late, early)
 
 
-cdef inline bint pair_up(Moment* rows, Moment* samples, index_t* found) noexcept nogil:
+cdef inline bint pair_up(Station* rows, Station* samples, index_t* found) noexcept nogil:
+    """Match free rows with free samples in their order, and return whether there were any."""
     cdef bint paired = False
     while rows.row < rows.row_stop and samples.sample < samples.sample_stop:
         found[rows.row], paired = samples.sample, True
@@ -96,41 +104,45 @@ cdef inline bint pair_up(Moment* rows, Moment* samples, index_t* found) noexcept
     return paired
 
 
-cdef inline bint is_spent(const Moment* moment) noexcept nogil:
-    return moment.row == moment.row_stop and moment.sample == moment.sample_stop
+cdef inline bint is_spent(const Station* station) noexcept nogil:
+    return station.row == station.row_stop and station.sample == station.sample_stop
 
 
 cdef void settle(const key_t* keys, Pairing* pairing, const key_t* coming,
                  index_t* found) noexcept nogil:
-    """Take the closest pairs while they are nearer to each other than to the `coming` time."""
-    cdef Moment* moments = pairing.moments
-    cdef Moment* moment
+    """Take the closest pairs while they are nearer to each other than to the `coming` time.
+
+    With NULL for that time, take all that are left.
+    """
+    cdef Station* stations = pairing.stations
+    cdef Station* station
     cdef index_t side
     cdef key_t late
     cdef Pair pair
     while pairing.size:
         pair = pairing.heap[0]
         if coming:
-            late = ((<const key_t*>pairing.track.times)[moments[pair.samples_at].sample_stop - 1]
+            late = ((<const key_t*>pairing.track.times)[stations[pair.samples_at].sample_stop - 1]
                     if pair.samples_at > pair.rows_at
-                    else edge_at(&pairing.track.now, keys, moments[pair.rows_at].row_stop - 1, 1))
+                    else edge_at(&pairing.track.now, keys, stations[pair.rows_at].row_stop - 1, 1))
             if at_most(coming[0], late) or at_most(as_wide(span(late, coming[0])), pair.distance):
                 return
         drop_closest(pairing)
-        if pair_up(&moments[pair.rows_at], &moments[pair.samples_at], found):
+        if pair_up(&stations[pair.rows_at], &stations[pair.samples_at], found):
             for side in range(2):
-                moment = &moments[pair.samples_at if side else pair.rows_at]
-                if is_spent(moment):
-                    pairing.last = moment.previous if moment.following < 0 else pairing.last
-                    link(keys, pairing, moment.previous, moment.following)
+                station = &stations[pair.samples_at if side else pair.rows_at]
+                if is_spent(station):
+                    pairing.last = station.previous if station.following < 0 else pairing.last
+                    link(keys, pairing, station.previous, station.following)
 
 
 cdef void pair_piece(const key_t* keys, Pairing* pairing, index_t row, index_t rows, index_t sample,
                      index_t samples, index_t* found) noexcept nogil:
+    """Pair the rows row..rows with the samples sample..samples, in one pass through time."""
     cdef const TrackEdge* now = &pairing.track.now
     cdef const key_t* times = <const key_t*>pairing.track.times
-    cdef Moment* moments = pairing.moments
-    cdef Moment* moment
+    cdef Station* stations = pairing.stations
+    cdef Station* station
     cdef index_t count = 0
     cdef key_t first, last
     cdef bint has_row
@@ -140,22 +152,22 @@ cdef void pair_piece(const key_t* keys, Pairing* pairing, index_t row, index_t r
                                   or at_most(edge_at(now, keys, row, -1), times[sample]))
         first = edge_at(now, keys, row, -1) if has_row else times[sample]
         settle(keys, pairing, &first, found)
-        moment = &moments[count]
-        moment[0] = Moment(row, row, sample, sample, -1, -1)
+        station = &stations[count]
+        station[0] = Station(row, row, sample, sample, -1, -1)
         if has_row:
             last = edge_at(now, keys, row, 1)
             row += 1
-            while row < rows and at_most(keys[row], keys[moment.row]):
+            while row < rows and at_most(keys[row], keys[station.row]):
                 row += 1
         else:
             last = times[sample]
             sample += 1
         while sample < samples and at_most(times[sample], last):
             sample += 1
-        moment.row_stop, moment.sample_stop = row, sample
+        station.row_stop, station.sample_stop = row, sample
         if pairing.track.exact:
-            pair_up(moment, moment, found)
-        if not is_spent(moment):
+            pair_up(station, station, found)
+        if not is_spent(station):
             link(keys, pairing, pairing.last, count)
             pairing.last = count
             count += 1
@@ -164,19 +176,24 @@ cdef void pair_piece(const key_t* keys, Pairing* pairing, index_t row, index_t r
 
 cdef bint pair_rows(const key_t* keys, const Track* track, const AxisArrays* axis,
                     index_t* found) noexcept nogil:
-    """Pair within each piece of the axis, which must be a whole group. False means no memory."""
+    """Write each row's sample or -1. Return False if there was no memory.
+
+    Each piece of the axis must be a whole group.
+    """
     cdef index_t piece, start, stop, most = 1
     for piece in range(axis.pieces):
         samples_of(track, axis, piece, &start, &stop)
         most = max(most, stop - start + axis.bounds[piece + 1] - axis.bounds[piece])
-    # Each moment queues up to two pairs when it is linked, and two when it is spent.
-    cdef Pairing pairing = Pairing(track, axis, <Moment*>malloc(most * sizeof(Moment)),
+    # Each station queues up to two pairs when it is linked, and two when it is spent.
+    cdef Pairing pairing = Pairing(track, axis, <Station*>malloc(most * sizeof(Station)),
                                    <Pair*>malloc(4 * most * sizeof(Pair)), 0, -1)
-    cdef bint enough = pairing.moments != NULL and pairing.heap != NULL
+    cdef bint enough = pairing.stations != NULL and pairing.heap != NULL
     memset(found, -1, axis.rows * sizeof(index_t))
-    for piece in range(axis.pieces if enough else 0):
-        samples_of(track, axis, piece, &start, &stop)
-        pair_piece(keys, &pairing, axis.bounds[piece], axis.bounds[piece + 1], start, stop, found)
-    free(pairing.moments)
+    if enough:
+        for piece in range(axis.pieces):
+            samples_of(track, axis, piece, &start, &stop)
+            pair_piece(keys, &pairing, axis.bounds[piece], axis.bounds[piece + 1], start, stop,
+                       found)
+    free(pairing.stations)
     free(pairing.heap)
     return enough

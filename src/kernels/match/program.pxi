@@ -1,5 +1,11 @@
-# The series' side of a job. Python writes a program once for a kind of call, and each call
-# binds it to its own series. Lengths and types are checked then, so the stages can trust them.
+# The series' side of a job.
+#
+# Python's plan writes a Program once for a kind of call. It holds tracks and outputs that only name
+# their inputs. Each call binds it to its own series, which gives a Bound with real pointers.
+# Lengths and types are checked then, so that the stages can trust them.
+#
+# Needs: track.pxi, the kernels of methods/, and SeriesBase, SearchOrder and Column of read/.
+# Offers: Program, Bound, Summary and bind_copies.
 
 cdef Slot NO_SLOT = Slot(-1, 0)
 
@@ -9,16 +15,18 @@ cdef Slot slot_of(tuple slot) except *:
 
 
 cdef TrackEdge edge_of(object edge) except *:
-    cdef TrackEdge found
-    memset(&found, 0, sizeof(TrackEdge))
-    found.kind, found.reach = NO_EDGE, Distance(UINT64_MAX, INFINITY, Wide(INT64_MAX // 2, 0))
+    """Return the compiled form of an `Edge`. None gives an edge that is infinitely far away."""
+    cdef TrackEdge compiled
+    memset(&compiled, 0, sizeof(TrackEdge))  # Edges are compared by their bytes, padding included.
+    compiled.kind = NO_EDGE
+    compiled.reach = Distance(UINT64_MAX, INFINITY, Wide(INT64_MAX // 2, 0))
     if edge is not None:
-        found.kind, found.array, found.reach.real = edge.kind, edge.array, edge.length
+        compiled.kind, compiled.array, compiled.reach.real = edge.kind, edge.array, edge.length
         if edge.kind == AT_DISTANCE:
-            found.reach = make_reach(edge.ticks, edge.length)
+            compiled.reach = make_reach(edge.ticks, edge.length)
         elif edge.kind == AT_ROUNDED_TIMES:
-            found.margin, found.shifts = margin_of(edge.margin), edge.shifts
-    return found
+            compiled.margin, compiled.shifts = margin_of(edge.margin), edge.shifts
+    return compiled
 
 
 cdef class Summary:
@@ -28,7 +36,7 @@ cdef class Summary:
 
 
 cdef class Tracks:
-    """Tracks, and the outputs of each."""
+    """A growing list of tracks, and one of their outputs, in which each track's lie together."""
     cdef Track* tracks
     cdef Output* outputs
     cdef index_t track_count, output_count, track_room, output_room
@@ -72,7 +80,8 @@ cdef class Tracks:
 @cython.final
 cdef class Bound(Tracks):
     """A program with pointers into series that share one kind of key. It can be run many times."""
-    cdef list held, summaries
+    cdef list held  # These objects output_needs the memory that the pointers lead into.
+    cdef list summaries  # This has each unbuilt summary, with its track and output numbers.
     cdef index_t unchecked_samples
 
     def __cinit__(self):
@@ -138,26 +147,31 @@ cdef class Bound(Tracks):
 
 @cython.final
 cdef class TrackNeeds:
+    """Which series a track searches, and the views of it that give its samples."""
     cdef index_t series
     cdef object samples, expiries, wide_samples, wide_expiries
-    cdef bint follows  # the track before it, with the same series and search
+    cdef bint follows  # This is set if the track before it has the same series and search.
 
 
 @cython.final
 cdef class OutputNeeds:
+    """The views of a series that give an output's arrays. None means that it has no such array."""
     cdef object source, values, summary
 
 
 cdef class Program(Tracks):
-    """Tracks and outputs that name their inputs as `SeriesBase.view` takes them."""
+    """Tracks and outputs that name their inputs as needs, which `Series.view` looks up."""
     cdef list track_needs, output_needs
-    cdef object latest
+    cdef object latest  # This is the series and the search of the track that was added last.
 
     def __cinit__(self):
         self.track_needs, self.output_needs = [], []
 
     def add_track(self, index_t series, search, tuple samples, tuple expiries):
-        """`samples` and `expiries` each have a need for 64-bit keys, and one for wide keys."""
+        """Add a search of the series with that number.
+
+        `samples` and `expiries` are pairs of needs: one for 64-bit keys and one for wide keys.
+        """
         cdef Track track
         memset(&track, 0, sizeof(Track))
         track.search, track.exact, track.cutoffs = search.search, search.exact, search.cutoffs
@@ -175,7 +189,7 @@ cdef class Program(Tracks):
         self.latest = series, search
 
     def add_output(self, str kernel, needs, slots, opening, angles, double ticks_per_age):
-        """`needs` are for the source, the values and the summary."""
+        """Add an output to the latest track. `needs` are for its source, values and summary."""
         cdef Output output
         memset(&output, 0, sizeof(Output))
         output.kernel, output.opening = kernel_named(kernel), edge_of(opening)
@@ -185,20 +199,21 @@ cdef class Program(Tracks):
         output.cells, output.misses = slot_of(slots.cells), slot_of(slots.misses)
         output.rows = slot_of(slots.rows)
         output.ages, output.age_misses = slot_of(slots.ages), slot_of(slots.age_misses)
-        cdef OutputNeeds own = OutputNeeds()
-        own.source, own.values, own.summary = needs
+        cdef OutputNeeds output_needs = OutputNeeds()
+        output_needs.source, output_needs.values, output_needs.summary = needs
         self.extend(&output)
         self.tracks[self.track_count - 1].only_values &= (
             slots.cells is not None and slots.rows is None and slots.ages is None)
-        self.output_needs.append(own)
+        self.output_needs.append(output_needs)
 
     cpdef Bound bind(self, list series, bint by_group, bint wide):
-        """The tracks whose samples are in stretches by group, or else all the others.
+        """Bind the tracks whose samples are in stretches `by_group`, or else all the others.
 
-        A series may be None, to leave it out. None means that the keys must be wide.
+        A series may be None, to leave it out. Return None if the keys need 128 bits, in which case
+        the caller must try again with `wide`.
         """
         cdef Bound bound = Bound()
-        cdef SeriesBase one
+        cdef SeriesBase searched
         cdef SearchOrder samples, previous = None
         cdef Track* track = NULL
         cdef const Track* model
@@ -208,14 +223,15 @@ cdef class Program(Tracks):
         for i in range(self.track_count):
             model, needs = &self.tracks[i], <TrackNeeds>self.track_needs[i]
             require(0 <= needs.series < len(series), "a series for each track")
-            one = series[needs.series]
-            if one is None or (one.samples.starts is not None) != by_group:
+            searched = series[needs.series]
+            if searched is None or (searched.samples.starts is not None) != by_group:
                 continue
-            samples = one.view_of(needs.wide_samples if wide else needs.samples)
+            samples = searched.view_of(needs.wide_samples if wide else needs.samples)
             expiries = needs.wide_expiries if wide else needs.expiries
-            if samples is None or (expiries is not None and one.view_of(expiries) is None):
+            if samples is None or (expiries is not None and searched.view_of(expiries) is None):
                 return None
-            # Columns that turn out to have nothing to skip share one search.
+            # With `skipna`, each column has a track of its own. Those that turn out to have no
+            # absent value get the very same samples, so they can share one search.
             if needs.follows and samples is previous and not (
                     self.outputs[model.first_output].kernel.columns_together
                     or bound.outputs[bound.output_count - 1].kernel.columns_together):
@@ -223,9 +239,9 @@ cdef class Program(Tracks):
             else:
                 track, previous = bound.add(model), samples
                 bound.point_at_samples(track, samples,
-                                       None if expiries is None else one.view_of(expiries))
+                                       None if expiries is None else searched.view_of(expiries))
             for j in range(model.first_output, model.first_output + model.outputs):
-                self.bind_output(bound, j, one, samples)
+                self.bind_output(bound, j, searched, samples)
         for i in range(bound.track_count):
             track = &bound.tracks[i]
             require(track.outputs > 0, "an output for each track")
@@ -264,7 +280,11 @@ cdef bint suits(const Track* track, const Output* output) noexcept:
 
 
 cdef Bound bind_copies(list columns, list copies):
-    """Tracks in which each row takes its own value. A copy is a place, cells and misses."""
+    """Return tracks in which each row takes its own value, to pass an axis' columns through.
+
+    Each of the `copies` is a column's place in `columns`, its slot for cells and its slot for
+    misses.
+    """
     cdef Bound bound = Bound()
     cdef Track track
     cdef Output model

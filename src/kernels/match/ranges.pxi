@@ -1,40 +1,63 @@
-# Folding ranges of samples that overlap.
+# Folding the look-backs of many rows, which mostly overlap.
 #
-# Nothing is ever subtracted from a running total, so a huge or infinite value
-# touches only the rows that cover it. Rows whose look-backs share a point (the
-# pivot) fold outwards from it, which visits each sample at most twice however
-# much they overlap. Long stretches are read from a tree of block summaries.
+# Nothing is ever subtracted from a running total, so a huge or infinite value touches only the rows
+# that cover it. Instead, rows whose look-backs share a point (the pivot) fold outwards from it.
+# That visits each sample at most twice, however much they overlap:
+#
+#     row 0   (----------]
+#     row 1      (-------|---]
+#     row 2         (----|-------]
+#                <-- pivot -->
+#
+# A long stretch is read from the summary. That is a tree in one array: first the partial result of
+# every FAN_OUT samples, then of every FAN_OUT of those, and so on.
+#
+# Needs: the folds of methods/index.pxi, and a cover from cover.pxi.
+# Offers: fold_rows, build_summary, summary_size, with_sample and follows.
 
 cdef enum:
     FAN_OUT = 32
 
 
 cdef inline index_t summary_size(index_t samples) noexcept nogil:
+    """Return how many partial results the summary of so many samples has room for."""
     return samples // (FAN_OUT - 1) + 1
+
+
+cdef inline fold_t with_sample(const fold_t* kind, fold_t folded, const value_t* values,
+                               const Folding* folding, index_t sample) noexcept nogil:
+    """Return a partial result with one more sample at its end."""
+    return join(folded, partial_of_one(kind, values, folding, sample), values, folding)
 
 
 cdef inline fold_t fold_samples(const fold_t* kind, const value_t* values, const Folding* folding,
                                 index_t start, index_t stop) noexcept nogil:
+    """Return the partial result of the samples start..stop, reading each of them."""
     cdef fold_t folded = partial_of_none(kind)
     cdef fold_t second = folded, third = folded, fourth = folded
     cdef index_t i, quarter = (stop - start) >> 2
-    if quarter >= 4:  # each join waits for the one before, so four stretches go side by side
+    # Each join waits for the one before it, so four quarters are folded side by side.
+    if quarter >= 4:
         for i in range(start, start + quarter):
             prefetch(<size_t>(values + 4 * i - 3 * start) + PREFETCH_BYTES // 4)
-            folded = join(folded, partial_of_one(kind, values, folding, i), values, folding)
-            second = join(second, partial_of_one(kind, values, folding, i + quarter), values, folding)
-            third = join(third, partial_of_one(kind, values, folding, i + 2 * quarter), values, folding)
-            fourth = join(fourth, partial_of_one(kind, values, folding, i + 3 * quarter), values, folding)
-        folded = join(join(folded, second, values, folding), join(third, fourth, values, folding), values,
-                      folding)
+            folded = with_sample(kind, folded, values, folding, i)
+            second = with_sample(kind, second, values, folding, i + quarter)
+            third = with_sample(kind, third, values, folding, i + 2 * quarter)
+            fourth = with_sample(kind, fourth, values, folding, i + 3 * quarter)
+        folded = join(join(folded, second, values, folding), join(third, fourth, values, folding),
+                      values, folding)
         start += 4 * quarter
     for i in range(start, stop):
-        folded = join(folded, partial_of_one(kind, values, folding, i), values, folding)
+        folded = with_sample(kind, folded, values, folding, i)
     return folded
 
 
-cdef void build_summary(fold_t* level, const value_t* values, const Folding* folding) noexcept nogil:
-    """Threads may build one summary at once, so each entry is written with its final value."""
+cdef void build_summary(fold_t* level, const value_t* values,
+                        const Folding* folding) noexcept nogil:
+    """Fill in the summary, from its lowest level up.
+
+    Two calls may build one summary at once, so no entry is ever written with a passing value.
+    """
     cdef index_t block, i, size = folding.track.size // FAN_OUT
     cdef fold_t folded
     for block in range(size):
@@ -51,6 +74,7 @@ cdef void build_summary(fold_t* level, const value_t* values, const Folding* fol
 
 cdef fold_t fold_long_range(const fold_t* level, const value_t* values, const Folding* folding,
                             index_t start, index_t stop) noexcept nogil:
+    """Fold the samples start..stop: their ragged ends one by one, and the rest from the summary."""
     cdef index_t size = folding.track.size // FAN_OUT
     cdef index_t first = (start + FAN_OUT - 1) // FAN_OUT, last = stop // FAN_OUT
     cdef fold_t early = fold_samples(level, values, folding, start, first * FAN_OUT)
@@ -76,22 +100,29 @@ cdef inline fold_t fold_range(const fold_t* kind, const value_t* values, const F
 
 cdef inline fold_t extended(fold_t folded, fold_t more, bint onwards, const value_t* values,
                             const Folding* folding) noexcept nogil:
+    """Join `more` after the partial result if `onwards`, and else before it."""
     return join(folded, more, values, folding) if onwards else join(more, folded, values, folding)
 
 
 cdef inline void fold_outwards(fold_t* partials, const value_t* values, const Folding* folding,
                                index_t pivot, const index_t* edges, index_t rows, bint onwards,
                                fold_t* running) noexcept nogil:
-    """Give each row the samples from its start to the pivot or, `onwards`, add the rest."""
+    """Fold from the pivot to each row's edge.
+
+    The first pass goes back to the rows' starts, and writes their partial results. The second goes
+    `onwards` to their stops, and adds to those results.
+    """
     cdef index_t i, heading = 1 if onwards else -1, row = 0 if onwards else rows - 1
     cdef index_t at = edges[row], sample = at if onwards else at - 1
     cdef index_t samples = (edges[rows - 1 - row] - at) * heading
     cdef fold_t folded = fold_range(partials, values, folding, min(at, pivot), max(at, pivot))
     if samples < min(2 * TILE, 4 * rows + 16):
-        # One loop over samples and one over rows, with no branch to mispredict per row.
+        # With few samples per row, keep every running result and let each row look its own up.
+        # That leaves no inner loop whose varying length the processor would mispredict.
         running[0] = folded
         for i in range(samples):
-            folded = extended(folded, partial_of_one(partials, values, folding, sample), onwards, values, folding)
+            folded = extended(folded, partial_of_one(partials, values, folding, sample), onwards,
+                              values, folding)
             running[i + 1] = folded
             sample += heading
         for row in range(rows):
@@ -108,18 +139,19 @@ cdef inline void fold_outwards(fold_t* partials, const value_t* values, const Fo
 
 
 cdef inline bint follows(const Cover* cover, index_t row) noexcept nogil:
-    """Whether neither end of the row's look-back lies before that of the previous row."""
+    """Return whether neither end of the row's look-back lies before that of the previous row."""
     return (cover.starts[row] >= cover.starts[row - 1]) & (cover.stops[row] >= cover.stops[row - 1])
 
 
 cdef void fold_rows(fold_t* partials, const value_t* values, Folding folding, const Cover* cover,
                     void* running) noexcept nogil:
+    """Write the partial result of each row's look-back."""
     cdef const index_t* starts = cover.starts
     cdef const index_t* stops = cover.stops
     cdef index_t end, pivot, row = 0, rows = cover.rows
     while row < rows:
         pivot, end = stops[row], row + 1
-        if pivot - starts[row] > 4:
+        if pivot - starts[row] > 4:  # A shorter look-back is folded faster on its own.
             while end < rows and starts[end] < pivot and follows(cover, end):
                 end += 1
         if end == row + 1:

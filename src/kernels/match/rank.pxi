@@ -1,62 +1,76 @@
-# A row's rank is the position of the first sample that it has not passed.
-# Irregular times make every comparison a coin toss, so these loops do not branch
-# on one, and each keeps several independent searches in flight.
+# The rank stage: how many samples lie before each row.
+#
+# A row has passed a sample that lies before it. `side` says whether one at exactly its time counts.
+# A row's rank is the position of the first sample that it has not passed:
+#
+#     sample times   10  20  20  35
+#     row at 20      rank 3 if inclusive, and 1 if exclusive
+#
+# The loops write `rank + bias`. A bias of -1 gives the last sample passed, which is a backward
+# match. Irregular times make every comparison a coin toss, so no loop branches on one, and each
+# keeps several independent searches in flight.
+#
+# Needs: the comparisons of base/keys.pxi, and the two guesses of steady.pxi.
+# Offers: TILE, rank_rows, the searches for single keys (bisect, gallop and rank_near), and Ahead.
 
 cdef enum:
-    TILE = 2048
-    FENCE = 16  # rows between the ranks that find out where samples crowd
-    MOST_FENCES = 128  # TILE / FENCE
-    LANES = 6
+    TILE = 2048  # The most rows that go through the stages together.
+    FENCE = 16  # Ranking every 16th row first shows where the samples crowd.
+    MOST_FENCES = 128  # This is TILE / FENCE.
+    CURSORS = 6  # So many parts of one merge advance side by side.
     STEPS_PER_PREFETCH = 4
     CACHE_LINE = 64
-    STREAMS = 3
-    FEWEST_LANE_STEPS = 8
-    ROWS_PER_RUN = 16  # with this many rows per sample, search from the samples' side
-    SAMPLES_PER_BISECTION = 8  # with this many samples per row, bisect instead of merging
+    PREFETCHED = 3  # The next times, the values and the result's cells are fetched ahead.
+    FEWEST_CURSOR_STEPS = 8  # A shorter merge is not worth dividing among cursors.
+    ROWS_PER_RUN = 16  # With this many rows per sample, the samples are sought among the rows.
+    SAMPLES_PER_BISECTION = 8  # With this many samples per row, bisecting beats merging.
 
-# Memory that later stages will need. Merging is bound by arithmetic and they are
-# bound by memory, so fetching it during the merge hides most of their cost.
+# Memory that later stages will need. Merging is bound by arithmetic and they are bound by memory,
+# so fetching it during the merge hides most of their cost.
 cdef struct Ahead:
-    size_t at[STREAMS]
-    size_t stop[STREAMS]
-    Array values  # by sample, for a tile of several pieces
-    bint out_of_step  # whether steady runs were looked for in vain
+    size_t at[PREFETCHED]  # Each stretch of addresses runs from `at` to `stop`.
+    size_t stop[PREFETCHED]
+    Array values  # A tile of several pieces takes each piece's stretch from these values.
+    bint out_of_step  # This is set if a guess of steady runs was already tried for the tile.
 
 
+# How far a merge has got: its next row and its next sample.
 cdef struct MergeCursor:
     index_t row, sample
 
 
 cdef inline void want(Ahead* ahead, int stream, const void* start, index_t first, index_t count,
                       index_t width) noexcept nogil:
+    """Ask for `count` items of `width` bytes, from item `first` on, to be fetched ahead."""
     ahead.at[stream] = <size_t>start + first * width
     ahead.stop[stream] = ahead.at[stream] + count * width
 
 
-cdef inline index_t bisect(side_t* side, key_t key, const key_t* times,
-                           index_t low, index_t high) noexcept nogil:
+cdef inline index_t bisect(side_t* side, key_t key, const key_t* times, index_t low,
+                           index_t high) noexcept nogil:
+    """Return the rank of a key, which must lie in low..high."""
     cdef index_t half, size = high - low
     if size <= 0:
         return low
     while size > 1:
         half = size >> 1
-        low += half & -passed(side, times[low + half], key)
+        low += half & -passed(side, times[low + half], key)  # This adds half or 0, with no branch.
         size -= half
     return low + passed(side, times[low], key)
 
 
-cdef inline index_t gallop(side_t* side, key_t key, const key_t* times,
-                           index_t low, index_t high, index_t step) noexcept nogil:
-    """`bisect` for a rank expected within `step` of `low`."""
+cdef inline index_t gallop(side_t* side, key_t key, const key_t* times, index_t low, index_t high,
+                           index_t step) noexcept nogil:
+    """Return the rank of a key, quickly if it is within `step` of `low`."""
     while step < high - low and passed(side, times[low + step], key):
         low += step
         step *= 2
     return bisect(side, key, times, low, min(low + step, high))
 
 
-cdef inline index_t rank_soon(side_t* side, key_t key, const key_t* times,
-                              index_t low, index_t high) noexcept nogil:
-    """`bisect` for a rank expected at `low` or just after."""
+cdef inline index_t rank_soon(side_t* side, key_t key, const key_t* times, index_t low,
+                              index_t high) noexcept nogil:
+    """Return the rank of a key, quickly if it is at `low` or just after."""
     cdef const key_t* next = times + low
     if high - low <= 4 or passed(side, next[4], key):
         return gallop(side, key, times, low, high, 4)
@@ -66,7 +80,7 @@ cdef inline index_t rank_soon(side_t* side, key_t key, const key_t* times,
 
 cdef inline index_t rank_near(side_t* side, key_t key, const key_t* times, index_t low,
                               index_t high, index_t hint) noexcept nogil:
-    """`bisect` for a rank that is probably at `hint` or soon after."""
+    """Return the rank of a key, quickly if it is at `hint` or soon after."""
     if hint == low or (low < hint <= high and passed(side, times[hint - 1], key)):
         return rank_soon(side, key, times, hint, high)
     return bisect(side, key, times, low, high)
@@ -74,7 +88,10 @@ cdef inline index_t rank_near(side_t* side, key_t key, const key_t* times, index
 
 cdef void bisect_rows(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                       index_t low, index_t high, index_t bias, index_t* ranks) noexcept nogil:
-    """Bisect low < high for all rows at once, a level at a time."""
+    """Rank all rows among the samples low..high, of which there must be one or more.
+
+    The rows are bisected together, a level at a time, so that their cache misses overlap.
+    """
     cdef index_t row, half, size = high - low
     for row in range(rows):
         ranks[row] = low
@@ -89,7 +106,7 @@ cdef void bisect_rows(side_t* side, const key_t* keys, index_t rows, const key_t
 
 cdef void bisect_ranges(side_t* side, const key_t* keys, index_t count, const key_t* times,
                         index_t* ranks, index_t* sizes) noexcept nogil:
-    """As `bisect_rows`, but each key has its own range: sizes[i] >= 1 samples from ranks[i]."""
+    """Rank each key among its own sizes[i] >= 1 samples, which start at ranks[i]."""
     cdef index_t i, half, largest = 1
     for i in range(count):
         largest = max(largest, sizes[i])
@@ -105,7 +122,7 @@ cdef void bisect_ranges(side_t* side, const key_t* keys, index_t count, const ke
 
 cdef void rows_before_samples(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                               index_t samples, index_t* stops) noexcept nogil:
-    """Where the run of rows with each rank ends. There are samples + 1 runs."""
+    """Write where the run of rows with each rank ends. There are samples + 1 such runs."""
     if side_t is Inclusive:
         bisect_rows(EXCLUSIVE, times, samples, keys, 0, rows, 0, stops)
     else:
@@ -116,6 +133,7 @@ cdef void rows_before_samples(side_t* side, const key_t* keys, index_t rows, con
 cdef inline void merge_tail(side_t* side, const key_t* keys, index_t row, index_t rows,
                             const key_t* times, index_t seen, index_t high, index_t bias,
                             index_t* ranks) noexcept nogil:
+    """Rank the rows from `row` on with a single cursor, which starts at the sample `seen`."""
     cdef index_t step
     while row < rows and seen < high:
         step = passed(side, times[seen], keys[row])
@@ -127,40 +145,45 @@ cdef inline void merge_tail(side_t* side, const key_t* keys, index_t row, index_
         row += 1
 
 
-cdef inline void take_step(side_t* side, const key_t* keys, const key_t* times, MergeCursor* lane,
+cdef inline void take_step(side_t* side, const key_t* keys, const key_t* times, MergeCursor* cursor,
                            index_t* ranks) noexcept nogil:
-    cdef index_t step = passed(side, times[lane.sample], keys[lane.row])
-    ranks[lane.row] = lane.sample
-    lane.sample += step
-    lane.row += not step
+    """Move past one sample or one row. A row's rank is written until the cursor leaves it."""
+    cdef index_t step = passed(side, times[cursor.sample], keys[cursor.row])
+    ranks[cursor.row] = cursor.sample
+    cursor.sample += step
+    cursor.row += not step
 
 
-cdef inline void take_steps(side_t* side, const key_t* keys, const key_t* times, MergeCursor* lanes,
-                            index_t* ranks) noexcept nogil:
-    # Spelled out, so that every compiler keeps each lane in registers.
-    take_step(side, keys, times, lanes, ranks)
-    take_step(side, keys, times, lanes + 1, ranks)
-    take_step(side, keys, times, lanes + 2, ranks)
-    take_step(side, keys, times, lanes + 3, ranks)
-    take_step(side, keys, times, lanes + 4, ranks)
-    take_step(side, keys, times, lanes + 5, ranks)
+cdef inline void take_steps(side_t* side, const key_t* keys, const key_t* times,
+                            MergeCursor* cursors, index_t* ranks) noexcept nogil:
+    # The loop is spelled out, so that every compiler keeps each cursor in registers.
+    take_step(side, keys, times, cursors, ranks)
+    take_step(side, keys, times, cursors + 1, ranks)
+    take_step(side, keys, times, cursors + 2, ranks)
+    take_step(side, keys, times, cursors + 3, ranks)
+    take_step(side, keys, times, cursors + 4, ranks)
+    take_step(side, keys, times, cursors + 5, ranks)
 
 
-cdef inline index_t steps_left(MergeCursor lane, MergeCursor room) noexcept nogil:
-    """How many a lane can take and stay in bounds, whichever way they go."""
-    return min(room.row - lane.row, room.sample - lane.sample)
+cdef inline index_t steps_left(MergeCursor cursor, MergeCursor room) noexcept nogil:
+    """Return how many steps a cursor can take and stay in bounds, whichever way they go."""
+    return min(room.row - cursor.row, room.sample - cursor.sample)
 
 
-cdef inline bint advance_lanes(side_t* side, const key_t* keys, const key_t* times, MergeCursor* at,
-                               index_t steps, MergeCursor room, index_t* ranks, size_t* wanted,
-                               const size_t* paces) noexcept nogil:
-    """All lanes but the last must have that many steps left. False if the last one runs out."""
-    cdef MergeCursor lanes[LANES]
+cdef inline bint advance_cursors(side_t* side, const key_t* keys, const key_t* times,
+                                 MergeCursor* at, index_t steps, MergeCursor room, index_t* ranks,
+                                 size_t* wanted, const size_t* paces) noexcept nogil:
+    """Move every cursor by `steps`. Return False if the last one runs out of room.
+
+    All other cursors must have that many steps left. Meanwhile the three `wanted` addresses are
+    prefetched, and each moves on by its pace.
+    """
+    cdef MergeCursor cursors[CURSORS]
     cdef size_t a = wanted[0], b = wanted[1], c = wanted[2]
     cdef size_t a_pace = paces[0], b_pace = paces[1], c_pace = paces[2]
-    cdef index_t i, _, blocks = min(steps, steps_left(at[LANES - 1], room)) // STEPS_PER_PREFETCH
-    for i in range(LANES):
-        lanes[i] = at[i]
+    cdef index_t i, _, blocks = min(steps, steps_left(at[CURSORS - 1], room)) // STEPS_PER_PREFETCH
+    for i in range(CURSORS):
+        cursors[i] = at[i]
     for _ in range(blocks):
         prefetch(a)
         prefetch(a + a_pace // 2)
@@ -168,79 +191,81 @@ cdef inline bint advance_lanes(side_t* side, const key_t* keys, const key_t* tim
         prefetch(c)
         a, b, c = a + a_pace, b + b_pace, c + c_pace
         for i in range(STEPS_PER_PREFETCH):
-            take_steps(side, keys, times, lanes, ranks)
+            take_steps(side, keys, times, cursors, ranks)
     for _ in range(steps - blocks * STEPS_PER_PREFETCH):
-        if lanes[LANES - 1].row == room.row or lanes[LANES - 1].sample == room.sample:
+        if cursors[CURSORS - 1].row == room.row or cursors[CURSORS - 1].sample == room.sample:
             return False
-        take_steps(side, keys, times, lanes, ranks)
-    for i in range(LANES):
-        at[i] = lanes[i]
+        take_steps(side, keys, times, cursors, ranks)
+    for i in range(CURSORS):
+        at[i] = cursors[i]
     wanted[0], wanted[1], wanted[2] = a, b, c
     return True
 
 
-cdef inline void place_lanes(side_t* side, const key_t* keys, index_t rows, const key_t* times,
-                             index_t samples, index_t length, index_t* starts) noexcept nogil:
-    """The row that the merge of rows >= 1 and samples is at, after each multiple of `length`."""
-    cdef index_t lane, half, row, size = min(rows, samples) + 1
-    for lane in range(LANES):
-        starts[lane] = max(0, lane * length - samples)
+cdef inline void place_cursors(side_t* side, const key_t* keys, index_t rows, const key_t* times,
+                               index_t samples, index_t length, index_t* starts) noexcept nogil:
+    """Write the row at which the merge stands after each multiple of `length` steps."""
+    cdef index_t cursor, half, row, size = min(rows, samples) + 1
+    for cursor in range(CURSORS):
+        starts[cursor] = max(0, cursor * length - samples)
     while size > 1:
         half = size >> 1
-        for lane in range(1, LANES):
-            row = min(starts[lane] + half, min(lane * length, rows))
-            starts[lane] += (row - starts[lane]) & (
-                passed(side, times[lane * length - row], keys[row - 1]) - 1)
+        for cursor in range(1, CURSORS):
+            row = min(starts[cursor] + half, min(cursor * length, rows))
+            starts[cursor] += (row - starts[cursor]) & (
+                passed(side, times[cursor * length - row], keys[row - 1]) - 1)
         size -= half
 
 
-cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key_room,
-                      const key_t* times, index_t low, index_t high, index_t time_room,
-                      index_t bias, index_t* ranks, Ahead* ahead) noexcept nogil:
-    """Merge rows with samples low..high as LANES equal stretches of the merge path.
+cdef bint merge_cursors(side_t* side, const key_t* keys, index_t rows, index_t key_room,
+                        const key_t* times, index_t low, index_t high, index_t time_room,
+                        index_t bias, index_t* ranks, Ahead* ahead) noexcept nogil:
+    """Merge the rows with the samples low..high, as CURSORS parts of equal length.
 
-    Every step takes one row or one sample, so each lane starts where row + sample is
-    a known diagonal. Lanes may stray as far as the rooms allow. False means that there
-    is too little to merge, or that they did not meet, which only unsorted input can cause.
+    Every step takes one row or one sample, so after n steps row + sample = n, and a bisection finds
+    where each part starts. A cursor may read up to `key_room` rows and `time_room` samples. Return
+    False if there is too little to merge, or if the parts did not meet, which only unsorted input
+    can cause.
     """
-    cdef index_t starts[LANES]
-    cdef size_t paces[STREAMS]
-    cdef MergeCursor at[LANES]
+    cdef index_t starts[CURSORS]
+    cdef size_t paces[PREFETCHED]
+    cdef MergeCursor at[CURSORS]
     cdef MergeCursor room = MergeCursor(key_room, time_room + bias)
-    cdef index_t lane, row, steps, done = 0
-    # The last sample, and the first row that passes it, stop the last lane.
+    cdef index_t i, cursor, row, steps, done = 0
+    # The last sample, and the rows that pass it, are left to `merge_tail`. They keep the last
+    # cursor in bounds. Those rows are usually few, so the last nine are searched first.
     cdef index_t samples = high - 1 - low, merged = max(rows - 9, 0)
     merged = 0 if passed(side, times[high - 1], keys[merged]) else merged
     if side_t is Inclusive:
         merged = bisect(EXCLUSIVE, times[high - 1], keys, merged, rows - 1)
     else:
         merged = bisect(INCLUSIVE, times[high - 1], keys, merged, rows - 1)
-    cdef index_t length = (merged + samples) // LANES
+    cdef index_t length = (merged + samples) // CURSORS
     if merged == 0 or length == 0:
         return False
 
-    place_lanes(side, keys, merged, times + low, samples, length, starts)
-    for lane in range(LANES):
-        at[lane] = MergeCursor(starts[lane], low + bias + lane * length - starts[lane])
-    for lane in range(STREAMS):
-        paces[lane] = (ahead.stop[lane] - ahead.at[lane]) // (length // STEPS_PER_PREFETCH + 1)
+    place_cursors(side, keys, merged, times + low, samples, length, starts)
+    for cursor in range(CURSORS):
+        at[cursor] = MergeCursor(starts[cursor], low + bias + cursor * length - starts[cursor])
+    for i in range(PREFETCHED):
+        paces[i] = (ahead.stop[i] - ahead.at[i]) // (length // STEPS_PER_PREFETCH + 1)
     while done < length:
         steps = length - done
-        for lane in range(LANES - 1):
-            steps = min(steps, steps_left(at[lane], room))
-        if steps <= 0 or not advance_lanes(side, keys, times - bias, at, steps, room, ranks,
-                                           ahead.at, paces):
+        for cursor in range(CURSORS - 1):
+            steps = min(steps, steps_left(at[cursor], room))
+        if steps <= 0 or not advance_cursors(side, keys, times - bias, at, steps, room, ranks,
+                                             ahead.at, paces):
             return False
         done += steps
-    cdef MergeCursor end = at[LANES - 1]
+    cdef MergeCursor end = at[CURSORS - 1]
     if end.row > merged or end.sample - bias >= high:
         return False
-    for lane in range(1, LANES):
-        row = starts[lane]
-        if at[lane - 1].row != row:
+    for cursor in range(1, CURSORS):
+        row = starts[cursor]
+        if at[cursor - 1].row != row:
             return False
-        # Where two lanes share a row, the earlier one wrote last and had not finished it.
-        ranks[row] = rank_soon(side, keys[row], times, low + lane * length - row, high) + bias
+        # Where two cursors share a row, the earlier one wrote last and had not finished it.
+        ranks[row] = rank_soon(side, keys[row], times, low + cursor * length - row, high) + bias
     merge_tail(side, keys, end.row, rows, times, end.sample - bias, high, bias, ranks)
     return True
 
@@ -248,7 +273,7 @@ cdef bint merge_lanes(side_t* side, const key_t* keys, index_t rows, index_t key
 cdef void rank_evenly(side_t* side, const key_t* keys, index_t rows, index_t key_room,
                       const key_t* times, index_t low, index_t high, index_t time_room,
                       index_t bias, index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
-    """Write rank + bias for ascending rows whose ranks lie in low..high, by the cheapest walk."""
+    """Rank ascending rows whose ranks lie in low..high, in the way that suits their density."""
     cdef index_t sample, row, stop, start = 0, samples = high - low
     if samples * ROWS_PER_RUN <= rows:
         rows_before_samples(side, keys, rows, times + low, samples, scratch)
@@ -259,15 +284,19 @@ cdef void rank_evenly(side_t* side, const key_t* keys, index_t rows, index_t key
             start = stop
     elif samples > rows * SAMPLES_PER_BISECTION:
         bisect_rows(side, keys, rows, times, low, high, bias, ranks)
-    elif rows + samples < LANES * FEWEST_LANE_STEPS or not merge_lanes(
+    elif rows + samples < CURSORS * FEWEST_CURSOR_STEPS or not merge_cursors(
             side, keys, rows, key_room, times, low, high, time_room, bias, ranks, ahead):
         merge_tail(side, keys, 0, rows, times, low, high, bias, ranks)
 
 
 cdef void rank_rows(side_t* side, const key_t* keys, index_t rows, index_t key_room,
-                    const key_t* times, index_t low, index_t high, index_t time_room,
-                    index_t bias, index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
-    """Guess the ranks, or `rank_evenly` after setting apart the rows where samples crowd."""
+                    const key_t* times, index_t low, index_t high, index_t time_room, index_t bias,
+                    index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
+    """Write rank + bias for ascending rows whose ranks lie in low..high.
+
+    A steady clock's ranks are guessed. Otherwise the rows among which samples crowd are bisected,
+    and `rank_evenly` takes the stretches between those.
+    """
     cdef key_t fence_keys[MOST_FENCES]
     cdef index_t fences[MOST_FENCES]
     cdef index_t fence, stop, rank, start = 0, reached = low, count = (rows - 1) // FENCE

@@ -1,20 +1,27 @@
 # A result's blocks, and the jobs that a plan makes of each segment to fill them.
+#
+# A block is a NumPy array shaped (columns, rows), which holds result columns of one type. This is
+# the compiled half of `Result` in _core/result.py. It exists because every call runs through it.
+#
+# Needs: run.pxi and program.pxi. It calls check_fits, check_first and blamed of its Python
+# subclass, Rows.for_lane, and Segment.by_key.
+# Offers: ResultBase.
 
 cdef enum:
-    SMALL_RESULT = 1 << 20  # bytes, for which any machine has room
+    SMALL_RESULT = 1 << 20  # Any machine has room for so many bytes, so they need no check.
 
 
 cdef class ResultBase:
-    """The Python subclass is asked for checks that are seldom due, and wraps the blocks.
+    """The blocks that a plan lays out, and the run that will fill them.
 
-    `axis` has the columns that the plan takes as given. `out` is the one block, if given.
-    Where that is of int64, a miss is its least value.
+    With `axis`, the columns that the plan marks as given become blocks as they are, without a copy.
+    With `out`, that array is the only block, and if it is of int64, a miss is its least value.
     """
     cdef readonly object layout
     cdef readonly index_t rows
     cdef readonly Run run
     cdef readonly list blocks, axes
-    cdef readonly list matched  # series, with the first row that they fill and the one after
+    cdef readonly list matched  # Each entry is some series, and the start and stop of their rows.
 
     def __init__(self, plan, index_t rows, axis=None, out=None):
         self.layout, self.rows, self.axes, self.matched = plan.layout, rows, [], []
@@ -37,7 +44,7 @@ cdef class ResultBase:
         self.run = Run(self.blocks)
 
     def begin_again(self):
-        """Take jobs for the next `fill`, apart from those that are under way or done."""
+        """Start a new run on the same blocks, while the last one is under way or done."""
         self.run = Run(self.blocks)
 
     cpdef copy(self, axis, index_t offset=0):
@@ -48,9 +55,10 @@ cdef class ResultBase:
             self.run.add(bind_copies(axis.columns, copies), None, None, offset)
 
     cpdef match(self, plan, list series, rows, label, index_t offset=0, dict bindings=None):
-        """Fill the rows from `offset` on. A series that is None is left for another call.
+        """Add the jobs that fill the rows from `offset` on.
 
-        `bindings` keeps the bound programs, for later calls with the same plan and series.
+        A series that is None is left for another call. `label` names the axis in errors. `bindings`
+        keeps the bound programs, for later calls with the same plan and series.
         """
         cdef Program program
         cdef Bound bound
@@ -60,6 +68,7 @@ cdef class ResultBase:
             self.check_first(plan, series, rows)
         for lane, program in <list?>plan.programs:
             for by_group in <tuple?>plan.groupings:
+                # Keys are 128 bits wide only if the samples or the rows do not fit in 64.
                 for wide in (False, True):
                     bound = None if bindings is None else bindings.get((program, by_group, wide))
                     if bound is None:
@@ -79,7 +88,7 @@ cdef class ResultBase:
                         break
 
     def lay_out(self, segment, plan, index_t offset=0):
-        """`match` and `copy` for a segment, whose plan must suit this result."""
+        """Call `match` and `copy` for a segment, whose plan must suit this result."""
         axis = segment.axis
         if segment.own_rows:
             for rows, series in segment.by_key(segment.series):

@@ -1,10 +1,17 @@
 # Bound programs joined with axes and result blocks, and cut into tasks for the threads.
+#
+# A Run holds the jobs that fill one result. A Job is one bound program against one axis, and a Task
+# is some of a job's tracks over some of its rows. Costs are rough nanoseconds on one thread. They
+# decide only how many threads and tasks there are, and never a result.
+#
+# Needs: program.pxi, walk.pxi, copy.pxi, and Work of base/threads.pxi.
+# Offers: Run.
 
 cdef enum:
-    TASK_ROWS = 16 * TILE  # their keys stay in cache from one track to the next
-    SMALLEST_TASK = 1 << 14
+    TASK_ROWS = 16 * TILE  # The keys of so many rows stay in cache from one track to the next.
+    SMALLEST_TASK = 1 << 14  # These two bound the cost of a task.
     LARGEST_TASK = 1 << 20
-    KNOWN_TASKS = 8  # each sweeps its own look-backs, which may cover all samples
+    KNOWN_TASKS = 8  # A job with `known_at` gets few tasks, as each may have to sweep all samples.
 
 
 # A bound program against an axis.
@@ -13,7 +20,7 @@ cdef struct Job:
     const Track* tracks
     const Output* outputs
     index_t track_count
-    index_t least_rows  # of a task
+    index_t least_rows  # No task may have fewer rows. 0 means that there is no such limit.
     double cost
 
 cdef struct Task:
@@ -22,7 +29,8 @@ cdef struct Task:
 
 
 cdef class Summarising(Work):
-    cdef const void** pairs  # a track and an output for each task
+    """The work of building summaries, with one task for each."""
+    cdef const void** pairs  # This has a track and an output for each task.
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
         cdef const Track* track = <const Track*>self.pairs[2 * task]
@@ -66,7 +74,7 @@ cdef class Run(Work):
     cdef list held, programs
 
     def __cinit__(self, list blocks, whole_miss=None):
-        """`whole_miss` is what a miss is in a block of int64."""
+        """Take the blocks. `whole_miss` is the number that stands for a miss in those of int64."""
         cdef Block* block
         self.held, self.programs = [tuple(blocks)], []
         self.scratch_bytes = sizeof(Tile)
@@ -93,6 +101,8 @@ cdef class Run(Work):
         return self.cost
 
     cdef bint fits(self, Slot slot, const AxisArrays* axis, int type, bint or_float) noexcept:
+        """Return whether a slot lies inside its block, which has that type or, if allowed, floats.
+        """
         if slot.block < 0:
             return True
         if slot.block >= self.block_count:
@@ -116,6 +126,7 @@ cdef class Run(Work):
                 and self.fits(output.age_misses, axis, UINT8, False))
 
     cdef int read_axis(self, AxisArrays* axis, Bound bound, list arrays, object pieces) except -1:
+        """Point `axis` at the arrays and pieces, having checked that they suit the program."""
         cdef const Track* track
         cdef index_t i, count = len(arrays)
         require(count > 0 and key_kind(arrays[0]) == bound.tracks.kind, "one kind of key")
@@ -151,7 +162,7 @@ cdef class Run(Work):
         self.jobs = <Job*>grown(self.jobs, self.job_count, sizeof(Job))
         cdef Job* job = &self.jobs[self.job_count]
         memset(job, 0, sizeof(Job))
-        self.job_count += 1  # it has no tracks until all is checked
+        self.job_count += 1  # The job gets no tracks until all is checked, so a bad one never runs.
         cdef AxisArrays* axis = &job.axis
         cdef const Track* track
         cdef index_t i
@@ -189,14 +200,15 @@ cdef class Run(Work):
         if job.least_rows:
             rows, tracks = (job.least_rows // TILE + 1) * TILE, 1
         elif self.row_major:
-            rows = TILE  # all columns of a tile are written while its rows are in cache
+            rows = TILE  # All columns of a tile are then written while its rows are in cache.
         elif job.axis.codes or job.axis.order:
-            # Each such task replays earlier samples, or scatters over whole columns.
+            # Such a task goes through all earlier samples again, or writes all over its columns.
+            # So a track is cut no further than it takes to keep every thread busy.
             rows = (total // ((threads + tracks - 1) // tracks) // TILE + 1) * TILE
             tracks = 1
         else:
             tracks = max(1, <index_t>(tracks * task_cost / (job.cost + 1) * max(1, total // rows)))
-        while start < max(total, 1):
+        while start < max(total, 1):  # Even without rows, a task must check the samples' order.
             first = 0
             while first < job.track_count:
                 self.queue = <Task*>grown(self.queue, self.tasks, sizeof(Task))
@@ -229,7 +241,7 @@ cdef class Run(Work):
         task.faults = walk.faults
 
     def start(self, int threads):
-        """Begin on the other threads. `finish` or `abandon` must follow, and no `add`."""
+        """Let the other threads begin. `finish` or `abandon` must follow, and no further `add`."""
         cdef double task_cost = min(max(self.cost / (16 * threads), SMALLEST_TASK), LARGEST_TASK)
         cdef index_t i
         summarise(self.programs, threads)

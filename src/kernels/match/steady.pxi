@@ -1,28 +1,32 @@
 # Ranks on steady clocks, which can be guessed and then only checked.
 #
-# At the rate of the axis, each row passes one more sample than the row before it, until a
-# dropout or drift breaks the run. At a much higher rate, a rank follows from the time by a
-# division. Both guesses give up within a few rows on irregular times.
+# At the rate of the axis, each row passes one more sample than the row before it, until a dropout
+# or drift breaks the run. At a much higher rate, a rank follows from the time by a division. Both
+# guesses give up within a few rows on irregular times.
+#
+# Needs: the searches of rank.pxi, and `ascends` of base/order.pxi.
+# Offers: find_steady_runs, rank_in_step and rank_by_division.
 
 cdef enum:
-    RUN_CHECK = 16  # rows that are checked at once
-    FIRST_RUN = 4  # the fewest rows before a break. No caller has fewer
-    ROWS_PER_BREAK = 96  # with shorter runs than this, merging is faster
+    RUN_CHECK = 16  # So many rows are checked at once.
+    FIRST_RUN = 4  # A guess is dropped unless so many rows keep step. Callers have more rows.
+    ROWS_PER_BREAK = 96  # With shorter runs than this, merging is faster.
     MOST_RUNS = TILE // ROWS_PER_BREAK + 6
 
-# Rows up to `stop`, of which row i has the rank i + shift.
+# A run of rows that ends before `stop`, and in which row i has the rank i + shift.
 cdef struct SteadyRun:
     index_t stop, shift
 
 
 cdef inline bint in_step(side_t* side, const key_t* keys, const key_t* times,
                          index_t count) noexcept nogil:
-    """Whether each row i has passed times[i - 1] but not times[i]."""
+    """Return whether each row i has passed times[i - 1] but not times[i]."""
     cdef index_t i
     cdef uint64_t wrong = 0, key
     for i in range(count):
         if key_t is int64_t:
-            # Signs of differences, since not every processor compares vectors of 64 bits.
+            # A difference that is negative sets the top bits. Unlike a comparison of 64-bit
+            # integers, a subtraction can be vectorised on every processor.
             key = <uint64_t>keys[i] - (side_t is Exclusive)
             wrong |= ((key - <uint64_t>times[i - 1]) | (<uint64_t>times[i] - key - 1))
         else:
@@ -35,15 +39,16 @@ cdef inline bint in_step(side_t* side, const key_t* keys, const key_t* times,
 cdef index_t find_steady_runs(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                               index_t rank, index_t low, index_t high, Array values,
                               SteadyRun* runs) noexcept nogil:
-    """The runs that cover all rows, the first of which has `rank`. None if they are too short.
+    """Write the runs that cover all rows, and return their number, or 0 if they are too short.
 
-    Every rank is then between low and high, exclusive, and the samples from the one before the
-    first rank to that of the last are known to ascend. Their `values` are fetched meanwhile.
+    `rank` is that of the first row. If there are runs, every rank lies strictly between low and
+    high, and the samples that they span are known to ascend. Those samples' `values` are prefetched
+    on the way.
     """
     cdef index_t i, start, stop, good, shift, count = 0, row = 0
     if key_t is int64_t:
         if keys[0] < INT64_MIN // 2 + 2 or keys[rows - 1] > INT64_MAX // 2:
-            return 0  # differences might wrap around
+            return 0  # The differences in `in_step` might wrap around.
     if not (low < rank <= high - FIRST_RUN and in_step(side, keys, times + rank, FIRST_RUN)):
         return 0
     while low < rank < high and count <= min(row // FIRST_RUN, 3 + row // ROWS_PER_BREAK):
@@ -57,7 +62,7 @@ cdef index_t find_steady_runs(side_t* side, const key_t* keys, index_t rows, con
             prefetch(<size_t>values.data + (shift + row) * values.width)
             row += RUN_CHECK
         good, start = True, row
-        for i in range(min(RUN_CHECK, stop - row)):  # without a branch on where the run ends
+        for i in range(min(RUN_CHECK, stop - row)):  # This finds the end without a branch.
             good &= in_step(side, keys + start + i, times + shift + start + i, 1)
             row += good
         runs[count] = SteadyRun(row, shift)
@@ -72,6 +77,7 @@ cdef index_t find_steady_runs(side_t* side, const key_t* keys, index_t rows, con
 
 cdef bint rank_in_step(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                        index_t low, index_t size, index_t bias, index_t* ranks) noexcept nogil:
+    """Rank rows that keep step with the samples, and return whether they do."""
     cdef SteadyRun runs[MOST_RUNS]
     cdef index_t run, row, shift, start = 0
     cdef index_t count = find_steady_runs(side, keys, rows, times, low, 0, size, NO_ARRAY, runs)
@@ -85,7 +91,7 @@ cdef bint rank_in_step(side_t* side, const key_t* keys, index_t rows, const key_
 
 cdef bint rank_by_division(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                            index_t low, index_t high, index_t bias, index_t* ranks) noexcept nogil:
-    """Rank rows among the four or more samples low..high, if those are evenly spaced."""
+    """Rank rows among four or more evenly spaced samples, and return whether they are such."""
     cdef key_t first = times[low]
     cdef double rate = (high - 1 - low) / gap(first, times[high - 1])
     cdef double last = high - 2 - low
@@ -95,7 +101,7 @@ cdef bint rank_by_division(side_t* side, const key_t* keys, index_t rows, const 
         if not fabs(gap(first, times[low + near]) * rate - near) < 0.5:
             return False
     for row in range(rows):
-        # The sample that should be nearest. It is the only one that could lie on either side.
+        # Guess the nearest sample. If the guess is right, one comparison with it gives the rank.
         ranks[row] = <index_t>fmin(fmax(gap(first, keys[row]) * rate + 0.5, 1), last)
     for row in range(rows):
         near = low + ranks[row]

@@ -1,152 +1,179 @@
 # What the stages share: a series as the kernels see it, the axis, and one tile's state.
+#
+# A Track is one search among one series' samples, and each of its Outputs is one result column that
+# is made from what the search found. A Walk takes a track over a range of the axis' rows, one Tile
+# at a time:
+#
+#     axis    | piece: group a        | piece: group b | piece: group a |
+#     tiles   | tile         | tile         | tile         | tile       |
+#
+# Needs: TILE and the searches of rank.pxi, and the keys and margins of base/.
+# Offers: the structs below, open_tile, and the times of a row's edges (edge_at, edge_times and
+# search_keys).
 
 cdef enum:
-    TILE_SAMPLES = 4 * TILE  # more would leave the cache between the order check and the search
-    TILE_ROOM = TILE + 1024  # how far merge lanes may stray
-    LOOKBACK_HINTS = 4
-    MOST_WAITING = 16
+    TILE_SAMPLES = 4 * TILE  # More would leave the cache between the order check and the search.
+    TILE_ROOM = TILE + 1024  # Arrays by row have this size, as a merge may run past the tile's end.
+    LOOKBACK_HINTS = 4  # So many look-backs of a track keep a hint of their own.
+    MOST_WAITING = 16  # So many tiles of a wide track are matched before any is written.
 
 # Which samples a track finds for a row.
 cpdef enum:
     BACKWARD, FORWARD, NEAREST
-    AROUND  # the one on either side
-    COVERED  # those of a look-back
-    PAIRED  # the nearest that no closer row takes
-    SAME_ROW  # a copy
+    AROUND  # It finds the sample on either side.
+    COVERED  # It finds those of a look-back.
+    PAIRED  # It finds the nearest one that no closer row takes.
+    SAME_ROW  # Row i takes sample i, which copies a column.
 
+# How an edge is found.
 cpdef enum:
-    NO_EDGE
-    AT_DISTANCE  # from the time
-    AT_TIMES  # as an array has them
-    AT_ROUNDED_TIMES  # those, shifted and with a margin
+    NO_EDGE  # There is no limit on this side.
+    AT_DISTANCE  # It lies a fixed distance from the time.
+    AT_TIMES  # An array has it, as is needed for calendar durations.
+    AT_ROUNDED_TIMES  # An array of floats has it, to which a shift and a margin are applied.
 
-# A time that is worked out from a row's, or from a sample's.
+# A time that is worked out from a row's or a sample's, such as where its tolerance ends.
 cdef struct TrackEdge:
     int kind
-    index_t array  # which of the axis' arrays
-    index_t shifts  # which of them says how far each time was shifted, or 0
+    index_t array  # This is the number of the axis' array that it is read from.
+    index_t shifts  # This is the number of the array of each time's own shift, or 0 for none.
     Distance reach
     MarginTerms margin
 
-# A block's number, which is negative for none, and a column in that block.
+# A place in the result: a block's number, which is negative for none, and a column of that block.
 cdef struct Slot:
     index_t block, column
 
 # One result column, with its miss flags and its ages.
 cdef struct Output:
     const Kernel* kernel
-    Array source, nulls  # by table row: what is picked
+    Array source, nulls  # Values are picked from these, which are in the order of the table.
     int source_type
-    Array values  # by sample: what is interpolated or folded
+    Array values  # These are interpolated or folded, and are in the order of the samples.
     int value_type
-    void* summary
-    TrackEdge opening  # of the look-back
-    bint opens  # whether that differs from the previous output's
-    double low, period, rounding  # of angles; other values have no period
+    void* summary  # This is the tree of partial results that ranges.pxi describes, or NULL.
+    TrackEdge opening  # The look-back starts here.
+    bint opens  # This is set unless the previous output has the same look-back.
+    double low, period  # Angles lie in [low, low + period). For other values the period is 0.
+    double rounding  # A mean of unit vectors that is no longer than this has no direction.
     double ticks_per_age
-    Slot cells, misses, rows, ages, age_misses
+    Slot cells, misses, ages, age_misses
+    Slot rows  # This takes each match's table row, for values that only their library can move.
 
+# The span of cutoffs outside which no sample of a stretch is visible.
 cdef struct Knowledge:
     int64_t earliest, latest
 
 # Samples that are searched once, for any number of outputs.
 cdef struct Track:
-    int search, kind
-    bint exact, unchecked, only_values
-    TrackEdge now  # the row's own time
-    TrackEdge earliest, latest  # the tolerance around that
-    TrackEdge closing  # where look-backs close, if that may be before the row's own time
-    TrackEdge hold  # how long after a sample its value lasts
+    int search
+    int kind  # This is WHOLE_KEYS, REAL_KEYS or WIDE_KEYS.
+    bint exact  # With this, a sample at exactly a row's time can match.
+    bint unchecked  # With this, the walk must check that the samples ascend.
+    bint only_values  # This marks a plain backward or forward match that writes no ages or rows.
+    TrackEdge now  # This is the row's own time.
+    TrackEdge earliest, latest  # The tolerance runs between these.
+    TrackEdge closing  # Look-backs close here, where that may be before the row's own time.
+    TrackEdge hold  # A sample's value lasts until here.
     const void* times
-    const void* expiries  # per sample, for a hold that is AT_TIMES
+    const void* expiries  # For a hold that is AT_TIMES, this has one time for each sample.
     index_t size
-    const index_t* rows  # each sample's row in the caller's table, unless it is its position
+    const index_t* rows  # This has each sample's table row. NULL means that it is its position.
+    # Either group g is the stretch starts[g]..stops[g], or all samples ascend together and
+    # `codes` has each one's group. Without groups, all three are NULL.
     index_t groups
-    const index_t* starts  # either each group is a stretch of samples,
+    const index_t* starts
     const index_t* stops
-    const int32_t* codes  # or all ascend together and each names its group
-    const int64_t* known  # a sample is visible to rows with known <= cutoff < replaced
+    const int32_t* codes
+    # With `known_at`, a row sees a sample if known <= the row's cutoff < replaced.
+    const int64_t* known
     const int64_t* replaced
-    const Knowledge* knowledge
-    index_t cutoffs  # which of the axis' arrays
+    const Knowledge* knowledge  # This tree lets a search pass over blocks that are all hidden.
+    index_t cutoffs  # This is the number of the axis' array of cutoffs, or 0 for none.
     index_t first_output, outputs
 
-# The axis, as pieces in which every array ascends within one group.
+# The axis, as pieces. Within a piece all rows are of one group, and every array ascends.
 cdef struct AxisArrays:
-    const void** arrays  # the keys, then edges and cutoffs
+    const void** arrays  # The first has the rows' keys, and the others have edges or cutoffs.
     index_t rows, pieces
-    const index_t* bounds
-    const int32_t* groups  # per piece; negative for rows without a time
-    const int32_t* codes  # per row, for tracks with codes
-    const index_t* order  # each row's place in the result, unless it is its position
-    index_t offset
+    const index_t* bounds  # Piece p is the rows bounds[p]..bounds[p + 1].
+    const int32_t* groups  # This has each piece's group, which is negative for rows without a time.
+    const int32_t* codes  # This has each row's group, for tracks that have codes.
+    const index_t* order  # This has each row's place in the result. NULL means that it stays.
+    index_t offset  # The axis fills the result from this row on.
 
-# Where the last tile's search ended, and how many samples it covered.
+# Where the last tile's search ended and how many samples it spanned, as a guess for the next.
 cdef struct Hint:
     index_t rank, samples
 
-# What some rows found.
+# What some rows found for one output.
 cdef struct Matches:
-    const index_t* found  # a sample for each, or -1 for a miss
-    const index_t* aged  # the sample that its age counts from
-    const void* computed  # NULL if the value is that of the sample
-    bint missed
+    const index_t* found  # This has a sample for each row, or -1 for a miss.
+    const index_t* aged  # This has the sample that the row's age counts from.
+    const void* computed  # This has each row's value. NULL means the value of the found sample.
+    bint missed  # This must be set if any row may be a miss.
 
-# Room for the running result of any fold.
+# Room for the partial result of any fold.
 cdef struct Partial:
     double words[4]
 
-# The samples in the look-backs of some rows, and what is folded of them.
+# The look-backs of the rows first..first + rows. Each array has one item for each of those rows.
 cdef struct Cover:
     index_t first, rows
-    const int64_t* cutoffs
-    index_t* starts
+    const int64_t* cutoffs  # This is NULL unless the samples become known over time.
+    index_t* starts  # A look-back is the samples starts[row]..stops[row].
     index_t* stops
-    index_t* group_starts
-    index_t* counts
-    index_t* oldest
+    index_t* group_starts  # This has the first sample of the row's group.
+    index_t* counts  # This has how many samples of the look-back the row can see.
+    index_t* oldest  # These two have the first and the last of those samples, or -1.
     index_t* newest
-    index_t* chosen
-    double* lengths
-    double* results
-    double* cosines
-    void* partials
-    bint missed
+    index_t* chosen  # A kernel may write a sample for each row here.
+    double* lengths  # This has the length of the look-back in time.
+    double* results  # A kernel may write a value for each row here.
+    double* cosines  # The first half of a mean of angles waits here for the second.
+    void* partials  # A kernel's fold writes here.
+    bint missed  # This is set if any count is 0.
 
 cdef enum:
-    COVER_ARRAYS = 14  # of 8 bytes a row
+    COVER_ARRAYS = 14  # A cover takes so many words for each row, of which a Partial takes four.
 
 # A tile whose matches are found but not yet written.
 cdef struct Waiting:
     index_t first, rows
     bint missed
 
+# One thread's working memory for the rows first..first + rows.
 cdef struct Tile:
-    index_t first, rows, room, pieces
+    index_t first, rows, pieces
+    index_t room  # So many keys from `first` on may be read, which is at least `rows`.
     bint missed
-    bint located  # whether `end_ranks` are already those of the next search
-    const void* lows  # per row: its time less and plus the margin, if it has one
+    bint located  # This is set while `end_ranks` are already those of the next search.
+    const void* lows  # These have each row's time less and plus its margin, if it has one.
     const void* highs
     Ahead ahead
     Hint before_hint, after_hint
     Hint opening_hints[LOOKBACK_HINTS]
-    index_t cuts[TILE + 1]  # per piece: its rows, its group's samples, its first and last rank
+
+    # For each piece: its rows, its group's samples, and the ranks of its first and last row.
+    index_t cuts[TILE + 1]
     index_t group_starts[TILE]
     index_t group_stops[TILE]
     index_t end_ranks[2 * TILE]
     Wide end_keys[2 * TILE]
-    index_t before[TILE_ROOM]  # per row: the sample on either side, or -1
+
+    # For each row: the sample on either side or -1, and the table row of its match.
+    index_t before[TILE_ROOM]
     index_t after[TILE_ROOM]
     index_t table_rows[TILE]
-    index_t run_stops[2 * TILE]
+    index_t run_stops[2 * TILE]  # This has where each run of rows with one rank ends.
     double low_times[TILE_ROOM]
     double high_times[TILE_ROOM]
     Wide edge_times[TILE]
-    double shares[TILE]  # of the later sample, in an interpolation
+    double shares[TILE]  # This has the weight of the later sample in an interpolation.
     double earlier_shares[TILE]
     double computed[TILE]
     double ages[TILE]
-    uint64_t unplaced[TILE]  # cells that have yet to go to their rows
+    uint64_t unplaced[TILE]  # Cells wait here until they are spread to their rows.
     Partial running[2 * TILE]
     index_t waiting
     Waiting waiting_tiles[MOST_WAITING]
@@ -160,6 +187,10 @@ cdef inline index_t tiles_in(index_t rows) noexcept nogil:
 
 cdef inline key_t edge_at(const TrackEdge* edge, const key_t* times, index_t at,
                           int side) noexcept nogil:
+    """Return times[at] as the edge reads it.
+
+    For rounded float times, `side` is -1 or 1 for the low or high end of the margin, or else 0.
+    """
     if key_t is double:
         if edge.kind == AT_ROUNDED_TIMES:
             return rounded_time(edge.margin, times[at], side)
@@ -168,7 +199,7 @@ cdef inline key_t edge_at(const TrackEdge* edge, const key_t* times, index_t at,
 
 cdef inline const key_t* edge_times(const TrackEdge* edge, const AxisArrays* axis, index_t first,
                                     index_t count, int side, key_t* room) noexcept nogil:
-    """`edge_at` for some rows, written to `room` unless the axis has them already."""
+    """Return `edge_at` for some rows: in the axis' own array if it will do, or else in `room`."""
     cdef const key_t* times = <const key_t*>axis.arrays[edge.array] + first
     cdef MarginTerms margin = edge.margin
     cdef const double* shifts = <const double*>axis.arrays[edge.shifts] + first
@@ -210,10 +241,10 @@ cdef void settle_on_samples(const TrackEdge* edge, const AxisArrays* axis, const
                 ends[row] = closest
 
 
-cdef inline const key_t* search_keys(const TrackEdge* edge, const AxisArrays* axis, const Track* track,
-                                     const Tile* tile, index_t count, int side,
+cdef inline const key_t* search_keys(const TrackEdge* edge, const AxisArrays* axis,
+                                     const Track* track, const Tile* tile, index_t count, int side,
                                      key_t* room) noexcept nogil:
-    """`edge_times` for the rows of an open tile, as a search among a track's samples takes them."""
+    """Return the keys with which to search a track's samples for an edge of the tile's rows."""
     cdef const key_t* keys = edge_times(edge, axis, tile.first, count, side, room)
     if key_t is double:
         if edge.margin.share:
@@ -221,8 +252,9 @@ cdef inline const key_t* search_keys(const TrackEdge* edge, const AxisArrays* ax
     return keys
 
 
-cdef inline void samples_of(const Track* track, const AxisArrays* axis, index_t piece, index_t* start,
-                            index_t* stop) noexcept nogil:
+cdef inline void samples_of(const Track* track, const AxisArrays* axis, index_t piece,
+                            index_t* start, index_t* stop) noexcept nogil:
+    """Write the stretch of samples that a piece's rows may match."""
     cdef index_t group = axis.groups[piece] if axis.groups else 0
     if group < 0 or (track.starts and group >= track.groups):
         start[0] = stop[0] = 0
@@ -234,6 +266,7 @@ cdef inline void samples_of(const Track* track, const AxisArrays* axis, index_t 
 
 cdef void open_tile(const key_t* keys, Tile* tile, const AxisArrays* axis, const Track* track,
                     index_t first, index_t stop) noexcept nogil:
+    """Set the tile up for the rows first..stop: cut it into pieces, and find its search keys."""
     cdef index_t count = 0
     cdef index_t piece = bisect(INCLUSIVE, <int64_t>first, <const int64_t*>axis.bounds,
                                 0, axis.pieces) - 1
@@ -253,6 +286,7 @@ cdef void open_tile(const key_t* keys, Tile* tile, const AxisArrays* axis, const
     tile.highs = search_keys(&track.now, axis, track, tile, tile.room, 1, <key_t*>tile.high_times)
 
 
+# One track, taken over the rows start..stop.
 cdef struct Walk:
     const Track* track
     const Output* outputs
@@ -262,6 +296,7 @@ cdef struct Walk:
     index_t start, stop
     int faults
 
+# The bits of `Walk.faults`. Code without the GIL cannot raise, so Python does afterwards.
 cpdef enum:
     UNSORTED = 1
     AGE_OVERFLOW = 2

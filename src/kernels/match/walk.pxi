@@ -1,10 +1,21 @@
-# One track over a range of rows: the driver that takes each tile through the stages.
+# The driver that takes one track over a range of rows, each tile through all stages.
+#
+#     walk_tracks -> walk_track -+- walk_stretches    no groups, or each is a stretch of samples
+#                                +- walk_interleaved  groups that are mixed, in time order
+#                                +- walk_paired       `unique`
+#                                +- walk_known        aggregates with `known_at`
+#
+# `walk_stretches` is the usual one. For each tile it first tries two ways that skip the stages:
+# copying samples that keep step with the rows, and repeating the values of a slow series.
+#
+# Needs: all the stages in this folder.
+# Offers: walk_tracks.
 
 cdef enum:
     TRACKS_AT_ONCE = 32
-    FEW_SAMPLES = 512  # are not worth fetching ahead
-    WIDE_OUTPUTS = 6
-    TILES_BETWEEN_GUESSES = 4  # after a wrong one
+    FEW_SAMPLES = 512  # So few samples are not worth fetching ahead.
+    WIDE_OUTPUTS = 6  # A track with so many outputs is wide.
+    TILES_BETWEEN_GUESSES = 4  # After a wrong guess of steady runs, the next one waits so long.
 
 
 cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcept nogil:
@@ -25,7 +36,10 @@ cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcep
 
 
 cdef bint is_wide(const Walk* walk) noexcept nogil:
-    """Whether it has so many columns that it is faster to write a long stretch of each in turn."""
+    """Return whether the track has so many outputs that it is faster to write them later.
+
+    A long stretch of one column is then written before the next column is touched.
+    """
     cdef index_t i
     if walk.track.outputs < WIDE_OUTPUTS or walk.track.search == AROUND or walk.axis.order:
         return False
@@ -36,6 +50,7 @@ cdef bint is_wide(const Walk* walk) noexcept nogil:
 
 
 cdef void write_waiting(const key_t* keys, Walk* walk) noexcept nogil:
+    """Write all waiting tiles, two outputs at a time."""
     cdef Tile* tile = walk.tile
     cdef const index_t* table_rows
     cdef index_t first, i, number, count
@@ -56,7 +71,7 @@ cdef void write_waiting(const key_t* keys, Walk* walk) noexcept nogil:
 
 
 cdef void fill_later(const key_t* keys, Walk* walk, const index_t* found) noexcept nogil:
-    """`fill_tile` for a wide track. `write_waiting` must follow the last."""
+    """Keep a wide track's matches for later. `write_waiting` must follow the last tile."""
     cdef Tile* tile = walk.tile
     memcpy(tile.waiting_rows + tile.waiting * TILE, table_rows_of(walk, found),
            tile.rows * sizeof(index_t))
@@ -75,13 +90,14 @@ cdef inline void fill_matches(const key_t* keys, Walk* walk, bint wide) noexcept
 
 cdef inline void enter_tile(const key_t* keys, Walk* walk, index_t first,
                             const Cover* cover) noexcept nogil:
+    """Open the tile of a cover that starts at the row `first`, unless it is open already."""
     if walk.tile.first != first:
         open_tile(keys, walk.tile, walk.axis, walk.track, first,
                   min(first + TILE, cover.first + cover.rows))
 
 
 cdef void fill_cover(const key_t* keys, Walk* walk, Cover* cover) noexcept nogil:
-    """Write every aggregate for the rows of a cover, whose first tile is open."""
+    """Write every aggregate for the rows of a cover, which may span several tiles."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef const Output* output
@@ -122,7 +138,10 @@ cdef void fill_cover(const key_t* keys, Walk* walk, Cover* cover) noexcept nogil
 
 cdef bint fill_runs(side_t* side, const key_t* keys, Walk* walk, Hint* hint,
                     index_t bias) noexcept nogil:
-    """Fill the tile a run of rows at a time if its samples are few, and tell whether it did."""
+    """Fill the tile by repeating each sample's value over its run of rows, and say if so.
+
+    That is done only if the tile spans few samples and has no miss.
+    """
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     locate(side, keys, track, tile, hint)
@@ -154,6 +173,8 @@ cdef inline void write_runs(const Walk* walk, Array source, int type, index_t ru
 
 
 cdef inline bint try_runs(const key_t* kind, Walk* walk) noexcept nogil:
+    """Call `fill_runs` if the track and the tile are plain enough, and say if it filled the tile.
+    """
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef bint forward = track.search == FORWARD
@@ -167,9 +188,9 @@ cdef inline bint try_runs(const key_t* kind, Walk* walk) noexcept nogil:
 
 cdef index_t copy_steady(side_t* side, const key_t* keys, Walk* walk, Hint* hint,
                          index_t bias) noexcept nogil:
-    """Fill the tile by copying runs of samples, if it is in step with them.
+    """Fill the tile by copying runs of samples, if it keeps step with them.
 
-    Returns the first row's rank, or 0 if nothing was written.
+    Return the first row's rank, or 0 if nothing was written.
     """
     cdef const key_t* times = <const key_t*>walk.track.times
     cdef Tile* tile = walk.tile
@@ -192,6 +213,7 @@ cdef index_t copy_steady(side_t* side, const key_t* keys, Walk* walk, Hint* hint
 
 
 cdef inline index_t try_steady(const key_t* kind, Walk* walk) noexcept nogil:
+    """Return what `copy_steady` does, or 0 unless the track and the tile are plain enough."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef bint forward = track.search == FORWARD
@@ -205,10 +227,11 @@ cdef inline index_t try_steady(const key_t* kind, Walk* walk) noexcept nogil:
 
 
 cdef inline index_t share_boundary(const key_t* keys, const Walk* walk, index_t row) noexcept nogil:
-    """Where the order checks of two neighbouring row ranges meet.
+    """Return the sample at which the order checks of the walks before and after a row meet.
 
-    These points lead from the first sample to the last, so the steps forward
-    between them cover every sample even if the samples are unsorted.
+    Each walk checks the samples from its first row's boundary to that of the row after its last.
+    The first boundary is 0 and the last is the number of samples, so together the walks check every
+    sample, even if unsorted samples make some boundaries step back.
     """
     if row == walk.axis.rows and row:
         return walk.track.size
@@ -219,7 +242,8 @@ cdef inline index_t share_boundary(const key_t* keys, const Walk* walk, index_t 
 
 
 cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
-    """Guess that this tile and the next cover as many samples as the last one did."""
+    """Ask for memory to be prefetched, guessing that each tile spans as many samples as the last.
+    """
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef const Output* output = walk.outputs
@@ -240,7 +264,10 @@ cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
 
 
 cdef inline index_t rows_before_first_sample(const key_t* keys, const Walk* walk) noexcept nogil:
-    """Such rows get a tile of their own, since one without a miss is faster to fill."""
+    """Return how many rows at the very start of the axis lie before every sample.
+
+    They get a tile of their own, so that the rest of the first tile has no miss and fills faster.
+    """
     cdef const Track* track = walk.track
     if walk.start or track.search != BACKWARD or walk.axis.pieces > 1 or track.starts:
         return 0
@@ -260,6 +287,7 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
     cdef Hint guess
     cdef bint leading, wide = is_wide(walk)
     if track.unchecked:
+        # A dense series gets shorter tiles, so that checked samples are still in cache.
         while hint.samples > TILE_SAMPLES and rows > 32:
             rows //= 2
             hint.samples //= 2
@@ -274,7 +302,8 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
         rank = 0 if pause or leading else try_steady(keys, walk)
         pause = 0 if rank or leading else (pause + 1) % TILES_BETWEEN_GUESSES
         tile.ahead.out_of_step = track.only_values and not track.rows
-        if rank:  # which checked the order of its own samples
+        if rank:
+            # The steady runs checked their own samples, which leaves only those before them.
             if not ascends(times, checked, min(rank, check_stop)):
                 break
             checked, first = max(checked, hint.rank), stop
@@ -304,7 +333,10 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
 
 
 cdef void walk_interleaved(const key_t* keys, Walk* walk, index_t* slots) noexcept nogil:
-    """Walk a track whose groups are interleaved, keeping one slot per group."""
+    """Walk a track whose groups are interleaved.
+
+    `slots` has a word for each group and, unless the search is backward, one for each row.
+    """
     cdef const Track* track = walk.track
     cdef const int32_t* codes = walk.axis.codes
     cdef Tile* tile = walk.tile
@@ -333,6 +365,7 @@ cdef void walk_interleaved(const key_t* keys, Walk* walk, index_t* slots) noexce
 
 
 cdef void walk_paired(const key_t* keys, Walk* walk, index_t* found) noexcept nogil:
+    """Pair all rows of the axis with samples first, and then write them tile by tile."""
     cdef index_t number, first
     expect(walk.start == 0 and walk.stop == walk.axis.rows)
     if not pair_rows(keys, walk.track, walk.axis, found):
@@ -354,10 +387,12 @@ cdef void walk_known(const key_t* keys, Walk* walk, uint64_t* memory) noexcept n
 
 
 cdef void walk_track(const key_t* keys, Walk* walk, index_t first_rank) noexcept nogil:
+    """Choose the walk that suits the track, and give it the memory that it needs."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef index_t i, words, rows = walk.stop - walk.start
-    # The order check reads every sample anyway; other walks should not look far without need.
+    # The first hint is the average number of samples per tile if all must be read for the order
+    # check anyway. Otherwise it is small, so that a short call reads little of a long series.
     tile.before_hint = tile.after_hint = Hint(
         first_rank, TILE * track.size // max(walk.axis.rows, 1) if track.unchecked
         else min(TILE, walk.axis.rows))
@@ -386,7 +421,10 @@ cdef void walk_track(const key_t* keys, Walk* walk, index_t first_rank) noexcept
 
 cdef void walk_tracks(const key_t* keys, Walk* walk, const Track* tracks, index_t count,
                       const Output* outputs) noexcept nogil:
-    """Walk up to TRACKS_AT_ONCE tracks, whose first searches overlap their cache misses."""
+    """Walk up to TRACKS_AT_ONCE tracks.
+
+    The first row's rank is bisected in all of them side by side, so that the cache misses overlap.
+    """
     cdef index_t ranks[TRACKS_AT_ONCE]
     cdef index_t sizes[TRACKS_AT_ONCE]
     cdef index_t i, half, largest = 0

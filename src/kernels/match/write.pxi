@@ -1,6 +1,13 @@
-# Writing what a tile's rows found to the slots of an output.
+# The write stage: from what a tile's rows found to the slots of an output.
+#
+# If the axis had to be sorted, `axis.order` has each row's place in the result. Cells are then
+# written to the tile first, and spread to their places afterwards.
+#
+# Needs: track.pxi, and the loops of fill.pxi.
+# Offers: write_output, write_two, cells_at and table_rows_of.
 
 cdef inline Cells cells_at(const Walk* walk, Slot slot, index_t row) noexcept nogil:
+    """Return where a slot's cells lie, from a row of the axis on."""
     cdef const Block* block = &walk.blocks[slot.block]
     return Cells(block.data + slot.column * block.column_bytes
                  + (walk.axis.offset + row) * block.step * block.width,
@@ -8,7 +15,7 @@ cdef inline Cells cells_at(const Walk* walk, Slot slot, index_t row) noexcept no
 
 
 cdef inline Cells open_cells(const Walk* walk, Slot slot) noexcept nogil:
-    """Where to write the tile's cells. `place_cells` must follow."""
+    """Return where to write the tile's cells. `place_cells` must follow the writing."""
     cdef Cells out = cells_at(walk, slot, walk.tile.first)
     if walk.axis.order:
         out.data, out.step = <char*>walk.tile.unplaced, 1
@@ -22,6 +29,7 @@ cdef inline void place_cells(const Walk* walk, Slot slot) noexcept nogil:
 
 
 cdef const index_t* table_rows_of(const Walk* walk, const index_t* found) noexcept nogil:
+    """Return the row in the caller's table of each found sample. A miss stays -1."""
     cdef const index_t* rows = walk.track.rows
     cdef index_t* table_rows = walk.tile.table_rows
     cdef index_t row
@@ -34,6 +42,7 @@ cdef const index_t* table_rows_of(const Walk* walk, const index_t* found) noexce
 
 cdef void mark_null_neighbours(Array nulls, const Track* track, const Tile* tile, uint8_t* out,
                                index_t step) noexcept nogil:
+    """Flag the rows of an interpolation that are a miss, or have a null neighbour."""
     cdef index_t row, before, after
     for row in range(tile.rows):
         before, after = tile.before[row], tile.after[row]
@@ -45,7 +54,10 @@ cdef void mark_null_neighbours(Array nulls, const Track* track, const Tile* tile
 
 cdef void write_ages(const key_t* keys, Walk* walk, const Output* output,
                      const index_t* found) noexcept nogil:
-    """Write each row's time less its sample's."""
+    """Write each row's time less its sample's: exactly in ticks, or as a float.
+
+    A sample within the margin of a float time is on that time, so its age is 0.
+    """
     cdef const Track* track = walk.track
     cdef const key_t* times = <const key_t*>track.times
     cdef Tile* tile = walk.tile
@@ -84,6 +96,7 @@ cdef inline void write_misses(const Walk* walk, Slot slot, const index_t* found)
 
 cdef void write_computed(const Output* output, Matches matches, index_t rows, uint64_t miss,
                          Cells out) noexcept nogil:
+    """Write a kernel's own results, which are doubles or, for counts and whole sums, int64."""
     cdef const int64_t* whole = <const int64_t*>matches.computed
     cdef bint counts = output.kernel.gives == GIVES_COUNT
     cdef index_t row
@@ -103,10 +116,15 @@ cdef void write_computed(const Output* output, Matches matches, index_t rows, ui
 
 cdef void write_output(const key_t* keys, Walk* walk, const Output* output, Matches matches,
                        const index_t* table_rows) noexcept nogil:
-    """Miss flags start false, so they are written only where there may be a miss."""
+    """Write every slot that an output has, for the tile's rows.
+
+    Miss flags start out false, so they are written only where there may be a miss.
+    """
     cdef index_t row, rows = walk.tile.rows
     cdef uint64_t miss
     cdef Cells out
+    cdef bint inherits_nulls = output.nulls.data and (walk.track.search == AROUND
+                                                      or not matches.computed)
     if output.cells.block >= 0:
         out, miss = open_cells(walk, output.cells), walk.blocks[output.cells.block].miss
         if matches.computed:
@@ -114,16 +132,14 @@ cdef void write_output(const key_t* keys, Walk* walk, const Output* output, Matc
         else:
             gather(output.source, output.source_type, table_rows, rows, matches.missed, miss, out)
         place_cells(walk, output.cells)
-    if output.misses.block < 0:
-        pass
-    elif output.nulls.data and (walk.track.search == AROUND or not matches.computed):
+    if output.misses.block >= 0 and inherits_nulls:
         out = open_cells(walk, output.misses)
         if matches.computed:
             mark_null_neighbours(output.nulls, walk.track, walk.tile, <uint8_t*>out.data, out.step)
         else:
             gather(output.nulls, UINT8, table_rows, rows, matches.missed, 1, out)
         place_cells(walk, output.misses)
-    elif matches.missed:
+    elif output.misses.block >= 0 and matches.missed:
         write_misses(walk, output.misses, matches.found)
     if output.rows.block >= 0:
         out = open_cells(walk, output.rows)
@@ -138,7 +154,10 @@ cdef void write_output(const key_t* keys, Walk* walk, const Output* output, Matc
 
 cdef bint write_two(const Walk* walk, const Output* outputs,
                     const index_t* table_rows) noexcept nogil:
-    """Write two outputs without a miss or an age, if both only move values of 4 or of 8 bytes."""
+    """Write two outputs at once if both just move values of 4 or of 8 bytes, and say if so.
+
+    The tile must have no miss, and the outputs no ages.
+    """
     cdef Cells out[2]
     cdef const Output* output
     cdef index_t i, rows = walk.tile.rows
