@@ -1,15 +1,23 @@
-# Pointers into NumPy arrays. Whoever keeps a pointer also keeps the array.
+# Raw views of NumPy arrays, the types of their values, and checked allocation.
+#
+# An `Array` or a `Block` holds no reference. Whoever keeps one must also keep the NumPy array.
+#
+# Needs: intrinsics.h.
+# Offers: index_t, bits_t, real_t, the value types (INT8 to FLOAT64) with WIDTHS, is_float, type_of
+#     and miss_bits; Array with describe, strided, packed, items, indices and bits_set_in; Block
+#     with block_of; expect and require; prefetch and prefetch_near; resized, allocated, grown and
+#     zeroed.
 
 cdef extern from *:
-    const bint TIMEWEFT_CHECKED
+    const bint TIMEWEFT_CHECKED  # setup.py sets this for the build that has the sanitizers.
 
 cdef extern from "intrinsics.h" nogil:
     void prefetch "timeweft_prefetch"(size_t address)
-    void prefetch_near "timeweft_prefetch_near"(size_t address)  # into the first cache
+    void prefetch_near "timeweft_prefetch_near"(size_t address)  # This loads the L1 cache.
 
 ctypedef Py_ssize_t index_t
 
-# Bit patterns, for moving values whose meaning does not matter.
+# Code that only moves values treats them as bit patterns of one of these widths.
 ctypedef fused bits_t:
     uint8_t
     uint16_t
@@ -20,6 +28,7 @@ ctypedef fused real_t:
     float
     double
 
+# These are the types of values. WIDTHS has the size of each in bytes.
 cdef enum:
     INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT32, FLOAT64
 
@@ -30,77 +39,87 @@ cdef inline bint is_float(int type) noexcept nogil:
     return type == FLOAT32 or type == FLOAT64
 
 
+# An Array is a view of one dimension.
 cdef struct Array:
     char* data
-    index_t size
-    index_t step  # in items
-    index_t width
+    index_t size  # This is the number of items.
+    index_t step  # Neighbours lie this many items apart, so 1 means contiguous.
+    index_t width  # This is the size of an item in bytes.
 
 cdef Array NO_ARRAY = Array(NULL, 0, 0, 0)
 
 
 cdef inline void expect(bint invariant) noexcept nogil:
+    """Abort a checked build if the invariant is broken. In other builds this costs nothing."""
     if TIMEWEFT_CHECKED and not invariant:
         abort()
 
 
 cdef inline int require(bint condition, str what) except -1:
+    """Raise ValueError unless the condition holds. `what` names what the kernels need."""
     if not condition:
         raise ValueError(f"timeweft's kernels need {what}")
     return 0
 
 
-cdef int describe(object array, Array* found, index_t row=-1) except -1:
-    """Fill in `found` for a row of an array, or without `row` for an array of one dimension.
+cdef int describe(object array, Array* out, index_t row=-1) except -1:
+    """Point `out` at an array of one dimension, or at a `row` of an array of two.
 
-    Returns its dimensions, or 0 if it has no such row or its items are not aligned.
+    Return the number of dimensions, or 0 if there is no such row or its items are not aligned.
+    An array of one dimension counts as its own row 0.
     """
     cdef Py_buffer view
     cdef index_t stride
+    cdef bint usable
     # Not asking for the format lets datetime64 and object arrays through.
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
     cdef int dimensions = view.ndim
-    cdef bint usable = view.itemsize > 0 and (
-        row <= 0 if dimensions == 1 else dimensions == 2 and 0 <= row < view.shape[0])
+    if dimensions == 1:
+        usable = view.itemsize > 0 and row <= 0
+    else:
+        usable = view.itemsize > 0 and dimensions == 2 and 0 <= row < view.shape[0]
     if usable:
-        stride = view.strides[view.ndim - 1]
-        found[0] = Array(<char*>view.buf + max(row, 0) * view.strides[0], view.shape[view.ndim - 1],
-                         stride // view.itemsize, view.itemsize)
-        if found.size < 2:
-            found.step = 1
-        usable = found.size == 0 or (<size_t>found.data % min(view.itemsize, 8) == 0 and (
-            found.size == 1 or stride % view.itemsize == 0))
+        stride = view.strides[dimensions - 1]
+        out[0] = Array(<char*>view.buf + max(row, 0) * view.strides[0], view.shape[dimensions - 1],
+                       stride // view.itemsize, view.itemsize)
+        if out.size < 2:  # NumPy may give any stride to so short an array.
+            out.step = 1
+        usable = out.size == 0 or (<size_t>out.data % min(view.itemsize, 8) == 0 and (
+            out.size == 1 or stride % view.itemsize == 0))
     PyBuffer_Release(&view)
     return dimensions if usable else 0
 
 
 cdef Array strided(object array) except *:
-    cdef Array found = NO_ARRAY
-    require(describe(array, &found), "an aligned array of one dimension")
-    return found
+    """Return a view of an aligned array of one dimension, whatever its step."""
+    cdef Array view = NO_ARRAY
+    require(describe(array, &view), "an aligned array of one dimension")
+    return view
 
 
 cdef Array packed(object array) except *:
-    cdef Array found = strided(array)
-    require(found.step == 1, "a contiguous array")
-    return found
+    """Return a view of an aligned and contiguous array of one dimension."""
+    cdef Array view = strided(array)
+    require(view.step == 1, "a contiguous array")
+    return view
 
 
 cdef void* items(object array, index_t width, index_t size) except? NULL:
-    """The start of an optional contiguous array of at least `size` items."""
+    """Return the start of a contiguous array of at least `size` items, or NULL for None."""
     if array is None:
         return NULL
-    cdef Array found = packed(array)
-    require(found.width == width and found.size >= size, "another array type or length")
-    return found.data
+    cdef Array view = packed(array)
+    require(view.width == width and view.size >= size, "another array type or length")
+    return view.data
 
 
 cdef inline index_t* indices(object array, index_t size) except? NULL:
+    """Return `items` of an array of positions."""
     return <index_t*>items(array, sizeof(index_t), size)
 
 
 cdef uint8_t bits_set_in(Array flags) noexcept nogil:
-    """Every bit that any of some bytes has."""
+    """Return the bitwise OR of all items of an array of bytes."""
     cdef index_t i
     cdef uint8_t bits = 0
     if flags.step == 1:  # This loop compiles to vector instructions.
@@ -113,8 +132,12 @@ cdef uint8_t bits_set_in(Array flags) noexcept nogil:
 
 
 cdef int type_for(Py_UCS4 kind, index_t width) except -1:
+    """Return the value type for a NumPy dtype's kind and item size.
+
+    Datetimes and timedeltas count as INT64. Booleans and half floats count as unsigned integers.
+    """
     require(width in (1, 2, 4, 8) and kind in "biufMm", "fixed-width values")
-    cdef int doublings = (width > 1) + (width > 2) + (width > 4)
+    cdef int doublings = (width > 1) + (width > 2) + (width > 4)  # This is log2(width).
     if kind == "f" and width >= 4:
         return FLOAT32 if width == 4 else FLOAT64
     return (INT8 if kind in "iMm" else UINT8) + doublings
@@ -125,17 +148,22 @@ cdef inline int type_of(object dtype) except -1:
 
 
 cdef uint64_t miss_bits(Py_UCS4 kind, index_t width) noexcept:
-    if kind == "f":
-        return 0x7E00 if width == 2 else 0x7FC00000 if width == 4 else 0x7FF8000000000000ULL
-    return <uint64_t>INT64_MIN if kind in "Mm" else 0
+    """Return the bits that stand for a miss in a NumPy dtype: those of NaN, of NaT, or else 0."""
+    if kind != "f":
+        return <uint64_t>INT64_MIN if kind in "Mm" else 0
+    if width == 2:
+        return 0x7E00
+    return 0x7FC00000 if width == 4 else 0x7FF8000000000000ULL
 
 
-# Result columns of one type.
+# A Block is a view of the result's columns of one type, as an array of shape (columns, rows).
 cdef struct Block:
     char* data
-    index_t columns, rows, column_bytes, step, width
+    index_t columns, rows
+    index_t column_bytes  # Each column starts this many bytes after the one before.
+    index_t step, width  # These describe one column, as they do in an Array.
     int type
-    uint64_t miss  # the bits of a miss
+    uint64_t miss  # These bits are written for a miss.
 
 
 cdef Block block_of(object array) except *:
@@ -155,6 +183,7 @@ cdef Block block_of(object array) except *:
 
 
 cdef void* resized(void* memory, index_t size) except NULL:
+    """Call realloc, and raise MemoryError if it fails. The old memory is then still valid."""
     memory = realloc(memory, size)
     if memory == NULL:
         raise MemoryError()
@@ -162,12 +191,18 @@ cdef void* resized(void* memory, index_t size) except NULL:
 
 
 cdef inline void* allocated(index_t size) except NULL:
-    """Unlike `zeroed`, it is served from glibc's fastest cache."""
+    """Return memory that is not cleared, which glibc serves faster than `zeroed` memory.
+
+    Both ask for one byte more, because an allocation of 0 bytes may give NULL.
+    """
     return resized(NULL, size + 1)
 
 
 cdef void* grown(void* memory, index_t used, index_t width) except NULL:
-    """`memory` with room for one more item. It doubles when `used` is a power of two."""
+    """Return `memory`, which holds `used` items, with room for one more.
+
+    The room doubles whenever `used` is a power of two, so no capacity has to be stored.
+    """
     return resized(memory, max(2 * used, 1) * width) if used & (used - 1) == 0 else memory
 
 

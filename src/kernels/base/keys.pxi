@@ -1,6 +1,14 @@
-# Exact order and distance for the three kinds of time key.
+# Exact order and distance for keys, which are times as the kernels compare them.
+#
+# A key is an int64, a double or a 128-bit integer. Cython compiles a function that takes a `key_t`
+# once for each of the three, and resolves tests such as `key_t is Wide` while it does so.
+#
+# Needs: arrays.pxi.
+# Offers: Wide, key_t and key_kind; side_t, INCLUSIVE and EXCLUSIVE; at_most, passed and
+#     ordered_bits; Distance, make_reach, span, span_of, no_longer, gap, signed_gap, reach_back and
+#     exact_age; and to Python, progressions and scaled.
 
-# For integer times that leave 64 bits once they share a unit.
+# A Wide is a 128-bit key, for integer times that overflow 64 bits when brought to a common unit.
 cdef struct Wide:
     int64_t high
     uint64_t low
@@ -10,16 +18,18 @@ ctypedef fused key_t:
     double
     Wide
 
+# These name the three types of key at run time, in the same order.
 cdef enum:
     WHOLE_KEYS, REAL_KEYS, WIDE_KEYS
 
-# A tolerance or look-back, in the form that each kind of key needs.
+# A Distance is a tolerance or a look-back, in the form that each type of key needs.
 cdef struct Distance:
     uint64_t whole
-    double real  # its exact length, where the others are whole ticks
+    double real  # This is the exact length. The other two fields are in whole ticks.
     Wide wide
 
-# Whether a sample at exactly a row's time counts as lying before the row.
+# A side says whether a sample at exactly a row's time counts as lying before the row. Passing
+# INCLUSIVE or EXCLUSIVE selects a compiled variant of a function. The pointer is never read.
 cdef struct Inclusive:
     char unused
 
@@ -35,6 +45,7 @@ cdef Exclusive* EXCLUSIVE = NULL
 
 
 cdef int key_kind(object keys) except -1:
+    """Return WHOLE_KEYS, REAL_KEYS or WIDE_KEYS for a NumPy array of keys."""
     dtype = keys.dtype
     cdef Py_UCS4 kind = dtype.kind
     cdef int width = dtype.itemsize
@@ -45,15 +56,17 @@ cdef int key_kind(object keys) except -1:
 
 
 cdef Distance make_reach(object ticks, double length) except *:
+    """Return a Distance of a Python integer of `ticks`. The 64-bit form is capped."""
     high, low = divmod(ticks, <object>UINT64_MAX + 1)
     return Distance(UINT64_MAX if high else low, length, Wide(high, low))
 
 
 cdef inline uint64_t ordered_bits(double real) noexcept nogil:
-    """Integers that compare as the floats do."""
+    """Return an unsigned integer that sorts as the float does."""
     cdef uint64_t bits
-    real += 0.0  # which makes -0.0 equal to 0.0
+    real += 0.0  # This turns -0.0 into 0.0.
     memcpy(&bits, &real, 8)
+    # Flip every bit of a negative float, and only the sign bit of a positive float.
     return bits ^ (<uint64_t>(<int64_t>bits >> 63) | 1ULL << 63)
 
 
@@ -65,6 +78,7 @@ cdef inline bint at_most(key_t a, key_t b) noexcept nogil:
 
 
 cdef inline index_t passed(side_t* side, key_t sample, key_t key) noexcept nogil:
+    """Return 1 if the sample lies before a row's `key`, and else 0. The side decides a tie."""
     if side_t is Inclusive:
         return at_most(sample, key)
     else:
@@ -76,24 +90,25 @@ cdef inline Wide wide_minus(Wide a, Wide b) noexcept nogil:
 
 
 cdef inline key_t span(key_t early, key_t late) noexcept nogil:
-    """late - early, for early <= late. An int64 holds it unsigned, so it cannot overflow."""
+    """Return late - early, for early <= late. Read an int64 result as unsigned: it always fits."""
     if key_t is Wide:
         return wide_minus(late, early)
     elif key_t is double:
-        return 0 if late == early else late - early  # equal infinities are no distance apart
+        return 0 if late == early else late - early  # Equal infinities would give NaN.
     else:
         return <int64_t>(<uint64_t>late - <uint64_t>early)
 
 
 cdef inline index_t no_longer(key_t a, key_t b) noexcept nogil:
-    """Compare two spans."""
+    """Return whether the span `a` is at most the span `b`."""
     if key_t is int64_t:
         return <uint64_t>a <= <uint64_t>b
     else:
         return at_most(a, b)
 
 
-cdef inline key_t span_of(const Distance* reach, const key_t* kind) noexcept nogil:
+cdef inline key_t span_of(const Distance* reach, const key_t* keys) noexcept nogil:
+    """Return the distance as a span. `keys` only selects the type, and is not read."""
     if key_t is Wide:
         return reach.wide
     elif key_t is double:
@@ -103,10 +118,10 @@ cdef inline key_t span_of(const Distance* reach, const key_t* kind) noexcept nog
 
 
 cdef inline double gap(key_t early, key_t late) noexcept nogil:
-    """`span`, rounded to a double."""
+    """Return the `span`, rounded to a double."""
     cdef key_t distance = span(early, late)
     if key_t is Wide:
-        return distance.high * 18446744073709551616.0 + distance.low
+        return distance.high * 18446744073709551616.0 + distance.low  # The factor is 2 ** 64.
     elif key_t is double:
         return distance
     else:
@@ -118,7 +133,7 @@ cdef inline double signed_gap(key_t early, key_t late) noexcept nogil:
 
 
 cdef inline key_t reach_back(key_t key, const Distance* reach) noexcept nogil:
-    """key - reach, stopping at the smallest key."""
+    """Return key - reach. An int64 stops at its smallest value instead of overflowing."""
     if key_t is Wide:
         return wide_minus(key, reach.wide)
     elif key_t is double:
@@ -128,12 +143,13 @@ cdef inline key_t reach_back(key_t key, const Distance* reach) noexcept nogil:
 
 
 cdef inline int64_t exact_age(key_t sample, key_t key) noexcept nogil:
-    """key - sample, or INT64_MIN if that does not fit."""
+    """Return key - sample as an int64, or INT64_MIN if it does not fit or the keys are floats."""
     cdef Wide wide
     cdef int64_t age
     if key_t is Wide:
         wide = wide_minus(key, sample)
         age = <int64_t>wide.low
+        # The age fits if the high half only repeats the sign of the low half.
         return age if wide.high == -(age < 0) else INT64_MIN
     elif key_t is double:
         return INT64_MIN
@@ -143,7 +159,11 @@ cdef inline int64_t exact_age(key_t sample, key_t key) noexcept nogil:
 
 
 def progressions(origins, counts, uint64_t step, index_t total):
-    """`counts[i]` keys from each `origins[i]`, a step apart, end to end. They wrap around."""
+    """Return `counts[i]` keys from each `origins[i]` on, `step` apart, in one array of `total`.
+
+    For example, origins [0, 100], counts [3, 2] and step 5 give [0, 5, 10, 100, 105]. The
+    arithmetic is modulo 2 ** 64, so it serves signed and unsigned keys alike.
+    """
     cdef index_t i, row, count, pieces = len(counts)
     cdef const uint64_t* firsts = <const uint64_t*>items(origins, 8, pieces)
     cdef const int64_t* sizes = <const int64_t*>items(counts, 8, pieces)
@@ -156,12 +176,16 @@ def progressions(origins, counts, uint64_t step, index_t total):
         for row in range(count):
             out[row] = key
             key += step
-        out, total = out + count, total - count
+        out += count
+        total -= count
     return result
 
 
 def scaled(keys, uint64_t factor, uint64_t offset, uint64_t least, uint64_t most):
-    """keys * factor + offset as int64, or None if a key is outside least..most. All wrap around."""
+    """Return keys * factor + offset as int64, or None if a key is not within least..most.
+
+    The arithmetic is modulo 2 ** 64, so it serves signed and unsigned keys alike.
+    """
     cdef index_t i, size = len(keys)
     cdef uint64_t outside = 0
     result = np.empty(size, np.int64)

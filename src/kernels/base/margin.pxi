@@ -1,33 +1,44 @@
-# How far a sample may lie from a computed float time and still be on it.
+# The margin of a computed float time: how far from it a sample may lie and still count as on it.
+#
+# A row at 0.1 + 0.2 should find a sample at 0.3, though the two floats differ. So a computed time
+# stands for a small range, a few units in its last place to either side.
+#
+# Needs: arrays.pxi, and the attributes of `Margin` in _time/float_margin.py.
+# Offers: MarginTerms, LAST_PLACE, margin_of, margin_at, rounded_time and rounded_after; and to
+#     Python, margin_width and rounded_times.
 
 cdef struct MarginTerms:
-    double shift  # added to the time
-    double size  # of the durations that make up the shift, whose rounding counts too
-    double least
-    double share  # the relative rounding of times that came as narrow floats
+    double shift  # This is added to each time.
+    double size  # This sums the lengths of the durations in the shift, whose rounding counts too.
+    double least  # The margin of a finite time is never narrower than this.
+    double share  # This is the relative rounding error of times that came as narrow floats.
 
-cdef double LAST_PLACE = 2.0 ** -52
-# From here on lie epoch seconds, whose microseconds are only four last places apart.
+cdef double LAST_PLACE = 2.0 ** -52  # This is the gap between 1.0 and the next double.
+# Times from here on may be seconds since 1970. Their microseconds are only four units in the last
+# place apart, so they get a narrower margin.
 cdef double EPOCH_SECONDS = 2.0 ** 30
 
 
 cdef inline double margin_at(MarginTerms margin, double time) noexcept nogil:
+    """Return how far the margin reaches to each side of a time. An infinite time has none."""
     cdef double power, size = fabs(time) + margin.size
     cdef uint64_t bits
+    # Keeping only the exponent's bits rounds the size down to a power of two.
     memcpy(&bits, &size, 8)
     bits &= 0x7FF0000000000000ULL
     memcpy(&power, &bits, 8)
-    power *= LAST_PLACE * (4 if size < EPOCH_SECONDS else 2)
-    return max(margin.least, power + margin.share * size) if size < INFINITY else 0
+    cdef double rounding = power * (LAST_PLACE * (4 if size < EPOCH_SECONDS else 2))
+    return max(margin.least, rounding + margin.share * size) if size < INFINITY else 0
 
 
 cdef inline double rounded_time(MarginTerms margin, double time, int side) noexcept nogil:
-    """The shifted time for side 0, and the lower or upper end of its margin for -1 or 1."""
+    """Return the shifted time (side 0), or the lower (-1) or upper (1) end of its margin."""
     return (time + margin.shift) + side * margin_at(margin, time)
 
 
-cdef inline double rounded_after(MarginTerms margin, double time, double shift, int side) noexcept nogil:
-    """`rounded_time` for a time that has a shift of its own in it already."""
+cdef inline double rounded_after(MarginTerms margin, double time, double shift,
+                                 int side) noexcept nogil:
+    """Return `rounded_time` for a time that already includes `shift`, whose rounding counts."""
     return (time + margin.shift) + side * margin_at(margin, fabs(time - shift) + fabs(shift))
 
 
@@ -40,14 +51,14 @@ def margin_width(double time, margin):
 
 
 def rounded_times(times, margin, int side, shifts=None):
-    """`rounded_time` for each of an array, or `rounded_after` if they have `shifts`."""
+    """Return the `rounded_time` of each time, or its `rounded_after` if `shifts` are given."""
     cdef index_t i, size = len(times)
-    cdef MarginTerms own = margin_of(margin)
+    cdef MarginTerms terms = margin_of(margin)
     moved = np.empty(size, np.float64)
     cdef const double* given = <const double*>items(times, 8, size)
     cdef double* out = <double*>items(moved, 8, size)
-    cdef const double* each = <const double*>items(shifts, 8, size)
+    cdef const double* time_shifts = <const double*>items(shifts, 8, size)
     for i in range(size):
-        out[i] = (rounded_after(own, given[i], each[i], side) if each
-                  else rounded_time(own, given[i], side))
+        out[i] = (rounded_after(terms, given[i], time_shifts[i], side) if time_shifts
+                  else rounded_time(terms, given[i], side))
     return moved

@@ -1,13 +1,23 @@
-# Finding where times step back.
+# Checking that keys ascend, and finding where they step back.
+#
+# "Ascend" allows equal neighbours. A run is a stretch of rows that ascend and share a group code:
+#
+#     keys    1  4  4  2  3  5  8
+#     codes   0  0  0  0  0  1  1
+#     runs    [-----]  [--]  [--]     bounds: 0, 3, 5, 7
+#
+# Needs: arrays.pxi, keys.pxi and threads.pxi.
+# Offers: ascends, has_real_keys, OrderCheck and PREFETCH_BYTES; and to Python, is_ascending,
+#     find_runs and find_stretches.
 
 cdef enum:
-    PREFETCH_BYTES = 8192
-    RUN_BLOCK = 64
-    ORDER_TASK = 1 << 17
+    PREFETCH_BYTES = 8192  # A scan asks for memory this far ahead of where it reads.
+    RUN_BLOCK = 64  # The search for the end of a run skips this many rows at a time.
+    ORDER_TASK = 1 << 17  # One task of an OrderCheck compares this many pairs of neighbours.
 
 
 cdef bint ascends(const key_t* keys, index_t start, index_t stop) noexcept nogil:
-    """Whether keys[start:stop] never steps back. A NaN beside any key counts as a step back."""
+    """Return whether keys[start:stop] ascend. A NaN beside any key counts as a step back."""
     cdef const key_t* k = keys + start
     # Branches that are never taken cost less than vector compares, and need no special CPU.
     while stop - start > 8:
@@ -31,66 +41,73 @@ cdef inline bint all_ascend(Array keys, bint real) noexcept nogil:
             else ascends(<const int64_t*>keys.data, 0, keys.size))
 
 
-cdef struct Stretch:
+cdef struct OrderTask:
     Array keys
-    bint real, failed
+    bint real  # This says whether the keys are doubles.
+    bint failed
 
 
 cdef class OrderCheck(Work):
-    """Several arrays of keys, each cut into stretches that overlap by one."""
-    cdef Stretch* stretches
+    """A check, on several threads, that each of some arrays of keys ascends.
+
+    Each array is cut into tasks that overlap by one key, so that no pair of neighbours is missed.
+    """
+    cdef OrderTask* queue
 
     def __dealloc__(self):
-        free(self.stretches)
+        free(self.queue)
 
     cdef index_t add(self, Array keys, bint real) except -1:
-        """Queue an array, and return the number of the stretch after its last."""
+        """Queue a contiguous array, and return how many tasks are queued so far."""
+        cdef Array stretch
         cdef index_t start = 0
         while start + 1 < keys.size:
-            self.stretches = <Stretch*>grown(self.stretches, self.tasks, sizeof(Stretch))
-            self.stretches[self.tasks] = Stretch(
-                Array(keys.data + 8 * start, min(ORDER_TASK + 1, keys.size - start), 1, 8), real,
-                False)
+            stretch = Array(keys.data + 8 * start, min(ORDER_TASK + 1, keys.size - start), 1, 8)
+            self.queue = <OrderTask*>grown(self.queue, self.tasks, sizeof(OrderTask))
+            self.queue[self.tasks] = OrderTask(stretch, real, False)
             self.tasks += 1
             start += ORDER_TASK
         self.cost += keys.size / 2
         return self.tasks
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
-        cdef Stretch* own = &self.stretches[task]
-        own.failed = not all_ascend(own.keys, own.real)
+        self.queue[task].failed = not all_ascend(self.queue[task].keys, self.queue[task].real)
 
     cdef bint passed(self, index_t first, index_t stop) noexcept:
+        """Return whether the keys of all tasks from `first` up to `stop` were found to ascend."""
         cdef index_t task
         for task in range(first, stop):
-            if self.stretches[task].failed:
+            if self.queue[task].failed:
                 return False
         return True
 
 
 cdef bint has_real_keys(object keys) except -1:
+    """Return True for float64 keys and False for int64 keys. Any other type is an error."""
     cdef int kind = key_kind(keys)
     require(kind != WIDE_KEYS, "64-bit keys")
     return kind == REAL_KEYS
 
 
 def is_ascending(keys, int threads):
-    cdef Array found = packed(keys)
+    cdef Array given = packed(keys)
     cdef bint real = has_real_keys(keys)
-    if found.size <= ORDER_TASK:
-        return all_ascend(found, real)
+    if given.size <= ORDER_TASK:
+        return all_ascend(given, real)
     cdef OrderCheck check = OrderCheck()
-    check.add(found, real)
+    check.add(given, real)
     check.execute(threads)
     return check.passed(0, check.tasks)
 
 
 cdef index_t cut_runs(const key_t* keys, const int32_t* codes, index_t size,
                       index_t* bounds, index_t most) noexcept nogil:
+    """Write the bounds of the runs. Return their number, or -1 if there are more than `most`."""
     cdef index_t row, start, stop = 1, runs = 1
     bounds[0] = 0
     while stop < size:
         start, stop = stop, min(stop + RUN_BLOCK, size)
+        # Codes are all equal if they equal themselves shifted by one row.
         if ascends(keys, start - 1, stop) and (
                 codes == NULL or memcmp(codes + start - 1, codes + start, 4 * (stop - start)) == 0):
             continue
@@ -105,34 +122,37 @@ cdef index_t cut_runs(const key_t* keys, const int32_t* codes, index_t size,
 
 
 def find_runs(keys, codes, index_t most):
-    """The bounds of the stretches that ascend within one code; None if there are over `most`."""
-    cdef Array found = packed(keys)
-    cdef const int32_t* groups = <const int32_t*>items(codes, 4, found.size)
+    """Return the bounds of the runs, or None if there are over `most`. `codes` may be None."""
+    cdef Array given = packed(keys)
+    cdef const int32_t* groups = <const int32_t*>items(codes, 4, given.size)
     cdef bint real = has_real_keys(keys)
-    most = max(min(most, found.size), 1)
+    most = max(min(most, given.size), 1)
     bounds = empty(most + 1, INDEX_DTYPE)
     cdef index_t* cuts = indices(bounds, most + 1)
     cdef index_t runs
     with nogil:
-        runs = (cut_runs(<const double*>found.data, groups, found.size, cuts, most) if real
-                else cut_runs(<const int64_t*>found.data, groups, found.size, cuts, most))
-    return None if runs < 0 else bounds[:runs + 1 if found.size else 1]
+        runs = (cut_runs(<const double*>given.data, groups, given.size, cuts, most) if real
+                else cut_runs(<const int64_t*>given.data, groups, given.size, cuts, most))
+    if runs < 0:
+        return None
+    return bounds[:runs + 1] if given.size else bounds[:1]
 
 
 def find_stretches(keys, codes, index_t groups):
-    """The start and the stop of each group, as two rows, if each is one stretch that ascends."""
+    """Return the groups' starts and stops as two rows, or None if a group has several runs."""
     runs = find_runs(keys, codes, groups)
     if runs is None:
         return None
     cdef index_t run, group, count = len(runs) - 1
     cdef const index_t* bounds = indices(runs, count + 1)
-    cdef const int32_t* owners = <const int32_t*>items(codes, 4, bounds[count])
-    found = zeros(2 * groups, INDEX_DTYPE)
-    cdef index_t* starts = indices(found, 2 * groups)
+    cdef const int32_t* row_groups = <const int32_t*>items(codes, 4, bounds[count])
+    stretches = zeros(2 * groups, INDEX_DTYPE)
+    cdef index_t* starts = indices(stretches, 2 * groups)
+    cdef index_t* stops = starts + groups
     for run in range(count):
-        group = owners[bounds[run]]
+        group = row_groups[bounds[run]]
         require(0 <= group < groups, "groups that exist")
-        if starts[groups + group]:
+        if stops[group]:  # The group has had a run already.
             return None
-        starts[group], starts[groups + group] = bounds[run], bounds[run + 1]
-    return found.reshape(2, groups)
+        starts[group], stops[group] = bounds[run], bounds[run + 1]
+    return stretches.reshape(2, groups)

@@ -1,11 +1,17 @@
-# One pass over a column of ages, after which only those near the median are left to order.
+# One pass over a column of ages that finds their maximum and narrows down their median.
+#
+# The caller guesses, from a sample, a range `low` to `high` that holds the median. Only the ages
+# inside that range are left to be ordered, and the counts tell whether the guess was right.
+#
+# Needs: arrays.pxi.
+# Offers: sift, to Python.
 
 def sift(ages, misses, bint real, uint64_t longest, uint64_t low, uint64_t high):
-    """Sort out the lengths of some ages, which for floats are their bits without the sign.
+    """Return the greatest length, the lengths strictly between `low` and `high`, and four counts.
 
-    An age is a miss if it is flagged or over `longest`. Of the others, return the greatest length,
-    those strictly between `low` and `high`, and how many are: under `low`, at most `low`, at most
-    `high`, and there at all.
+    A length is an age's absolute value. For `real` ages it is the bits of that value, which sort
+    as the floats do. Ages that are flagged in `misses` or are over `longest` are left out. The
+    counts are of the lengths under `low`, at most `low`, at most `high`, and of all lengths.
     """
     cdef index_t row, size = len(ages), kept = 0, under = 0, to_low = 0, to_high = 0, matched = 0
     cdef const uint64_t* given = <const uint64_t*>items(ages, 8, size)
@@ -16,7 +22,10 @@ def sift(ages, misses, bint real, uint64_t longest, uint64_t low, uint64_t high)
     with nogil:
         for row in range(size):
             length = given[row]
-            length = length & INT64_MAX if real else -length if length >> 63 else length
+            if real:
+                length &= INT64_MAX
+            else:
+                length = -length if length >> 63 else length
             if length > longest or (flags != NULL and flags[row]):
                 continue
             matched += 1
@@ -24,6 +33,7 @@ def sift(ages, misses, bint real, uint64_t longest, uint64_t low, uint64_t high)
             under += length < low
             to_low += length <= low
             to_high += length <= high
+            # To avoid a branch, every length is written, and the next overwrites it unless kept.
             out[kept] = length
             kept += (low < length) & (length < high)
     return greatest, between[:kept], (under, to_low, to_high, matched)

@@ -1,5 +1,15 @@
-# A pool of native threads that never touch the interpreter. A forked child has
-# none of its parent's threads, so it starts a pool of its own.
+# A pool of native threads, called helpers, that never touch the interpreter.
+#
+# A job is a subclass of `Work` that sets `tasks` and defines `run`. The calling thread works too:
+#
+#     caller   offer --- complete: claim and run tasks --- wait for those under way --- return
+#     helper        \-- wake, take a seat, claim and run tasks ---/ sleep
+#
+# The pool serves one Work at a time, and a caller that finds it taken works alone. A forked child
+# has none of its parent's threads, so it forgets the pool and starts a new one.
+#
+# Needs: arrays.pxi.
+# Offers: Work, new_lock and Python's thread locks; and to Python, forget_threads.
 
 cdef extern from "pythread.h" nogil:
     ctypedef void* PyThread_type_lock
@@ -11,33 +21,41 @@ cdef extern from "pythread.h" nogil:
 
 cdef enum:
     MAX_HELPERS = 255
-    SPINS = 3000  # outlast most waits, yet waste little if the awaited thread shares the core
-    COST_BETWEEN_SIGNALS = 1 << 24
+    # A lock is tried this often before the thread sleeps. That outlasts most waits, yet wastes
+    # little if the lock's holder needs the same core.
+    SPINS = 3000
+    COST_BETWEEN_SIGNALS = 1 << 24  # Ctrl-C is looked for after about this many nanoseconds.
+    # Scratch memory is kept between calls only if its size in bytes is within these bounds.
     LEAST_SPARE = 1 << 17
     MOST_SPARE = 1 << 21
 
 cdef struct Helper:
     void* pool
-    PyThread_type_lock wake
+    PyThread_type_lock wake  # The helper sleeps on this lock, so releasing it wakes the helper.
     bint asleep
 
 cdef struct Pool:
-    PyThread_type_lock mutex  # guards everything here, and the task counter of `work`
-    PyThread_type_lock drained
+    PyThread_type_lock mutex  # This guards the pool, and the `claimed` counter of its work.
+    PyThread_type_lock drained  # The last helper to leave releases this if `awaited` is set.
     void* work
-    bint taken, awaited
-    int seats, joined, size
+    bint taken  # This says that a caller is using the pool.
+    bint awaited  # This says that the caller is waiting on `drained`.
+    int seats  # This many more helpers may join the work.
+    int joined  # This many helpers are at work.
+    int size  # This many helpers have been started.
     Helper helpers[MAX_HELPERS]
 
 cdef Pool* shared_pool = NULL
 
-# One large scratch is kept for the next call, under the GIL. Freed along with a result of about
-# its size, it would make malloc return both to the system, and every call would fault them in.
+# One large scratch area is kept for the next call, guarded by the GIL. If it were freed along with
+# a result of about its size, malloc would return both to the system, and every call would pay for
+# fresh pages.
 cdef void* spare_scratch = NULL
 cdef index_t spare_bytes = 0
 
 
 cdef void* take_scratch(index_t size) noexcept:
+    """Return the kept scratch area if it has this size, or else a new area or NULL."""
     global spare_scratch
     cdef void* scratch = spare_scratch
     if scratch == NULL or size != spare_bytes:
@@ -47,13 +65,17 @@ cdef void* take_scratch(index_t size) noexcept:
 
 
 cdef void return_scratch(void* scratch, index_t size) noexcept:
+    """Keep a scratch area in place of the last one if its size is worth it, or else free it."""
     global spare_scratch, spare_bytes
     if LEAST_SPARE <= size <= MOST_SPARE:
-        scratch, spare_scratch, spare_bytes = spare_scratch, scratch, size
-    free(scratch)
+        free(spare_scratch)
+        spare_scratch, spare_bytes = scratch, size
+    else:
+        free(scratch)
 
 
 cdef inline void acquire(PyThread_type_lock lock) noexcept nogil:
+    """Take a lock, spinning for a while before going to sleep on it."""
     cdef int _
     for _ in range(SPINS):
         if PyThread_acquire_lock(lock, False):
@@ -72,14 +94,17 @@ cdef PyThread_type_lock new_lock(bint held) except NULL:
 
 cdef class Work:
     """Independent tasks, which threads claim one at a time."""
-    cdef index_t tasks, claimed, scratch_bytes
-    cdef Pool* pool
-    cdef double cost  # roughly in nanoseconds
+    cdef index_t tasks
+    cdef index_t claimed  # This is the number of the next task to hand out.
+    cdef index_t scratch_bytes  # Each thread gets this much memory to itself.
+    cdef Pool* pool  # This is NULL unless helpers have been offered the work.
+    cdef double cost  # This estimates the time of all tasks together, in nanoseconds.
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
-        pass
+        """Do one task. Subclasses override this, and it may be called on any thread."""
 
     cdef index_t claim(self, Pool* pool) noexcept nogil:
+        """Return the number of the next task, which is `tasks` or more if none is left."""
         if pool:
             acquire(pool.mutex)
         cdef index_t task = self.claimed
@@ -89,7 +114,7 @@ cdef class Work:
         return task
 
     cdef bint drain(self, Pool* pool, void* scratch, index_t most) noexcept nogil:
-        """Run up to `most` tasks, and tell whether none is left to claim."""
+        """Run up to `most` tasks. Return True on finding that none is left to claim."""
         cdef index_t _, task
         for _ in range(most):
             task = self.claim(pool)
@@ -103,11 +128,13 @@ cdef class Work:
         self.claimed = 0
         self.pool = recruit(self, min(threads, self.tasks) - 1)
         if self.pool:
-            Py_INCREF(self)
+            Py_INCREF(self)  # The helpers hold a bare pointer until `abandon`.
         return 0
 
     cdef int complete(self) except -1:
+        """Run tasks on this thread too, until all are done or a signal handler raises."""
         cdef void* scratch = take_scratch(self.scratch_bytes)
+        # This many tasks run between two checks for signals. The 1e3 guards against a cost of 0.
         cdef index_t burst = 2 + <index_t>(self.tasks * (COST_BETWEEN_SIGNALS / (self.cost + 1e3)))
         cdef bint done = False
         try:
@@ -126,17 +153,19 @@ cdef class Work:
         """Start no further task, and wait for those under way."""
         cdef Pool* pool = self.pool
         self.pool = NULL
-        if pool and pool == shared_pool:
+        if pool and pool == shared_pool:  # After a fork they differ, and no helper is left.
             with nogil:
                 dismiss(pool)
             Py_DECREF(self)
 
     cdef int execute(self, int threads) except -1:
+        """Run all tasks on up to `threads` threads, and wait for them."""
         self.offer(threads)
         return self.complete()
 
 
 cdef void serve(void* argument) noexcept nogil:
+    """Run a helper's endless loop: sleep until woken, then work while there is a seat."""
     cdef Helper* helper = <Helper*>argument
     cdef Pool* pool = <Pool*>helper.pool
     cdef void* work
@@ -154,7 +183,7 @@ cdef void serve(void* argument) noexcept nogil:
                 (<Work>work).drain(pool, scratch, (<Work>work).tasks)
                 free(scratch)
             acquire(pool.mutex)
-            pool.seats = 0
+            pool.seats = 0  # Tasks or memory have run out, so no further helper should join.
             pool.joined -= 1
             if pool.awaited and pool.joined == 0:
                 pool.awaited = False
@@ -163,18 +192,13 @@ cdef void serve(void* argument) noexcept nogil:
         PyThread_release_lock(pool.mutex)
 
 
-cdef Pool* recruit(Work work, int wanted) except? NULL:
-    """Offer `work` to helpers. NULL means that the caller works alone."""
+cdef Pool* pool_with(int wanted) except NULL:
+    """Return the shared pool, grown to `wanted` helpers as far as the system allows."""
     global shared_pool
-    if wanted < 1:
-        return NULL
     cdef Pool* pool = shared_pool
     cdef Helper* helper
-    cdef int i
     if pool == NULL:
-        pool = <Pool*>calloc(1, sizeof(Pool))
-        if pool == NULL:
-            raise MemoryError()
+        pool = <Pool*>zeroed(sizeof(Pool))
         pool.mutex = new_lock(False)
         pool.drained = new_lock(True)
         shared_pool = pool
@@ -185,7 +209,15 @@ cdef Pool* recruit(Work work, int wanted) except? NULL:
             PyThread_free_lock(helper.wake)
             break
         pool.size += 1
+    return pool
 
+
+cdef Pool* recruit(Work work, int wanted) except? NULL:
+    """Offer `work` to `wanted` helpers. Return their pool, or NULL if the caller works alone."""
+    if wanted < 1:
+        return NULL
+    cdef Pool* pool = pool_with(wanted)
+    cdef int i
     acquire(pool.mutex)
     if pool.taken:
         PyThread_release_lock(pool.mutex)
@@ -202,7 +234,7 @@ cdef Pool* recruit(Work work, int wanted) except? NULL:
 
 
 cdef void dismiss(Pool* pool) noexcept nogil:
-    """Wait for the tasks under way, but not for a helper that is still waking."""
+    """Free the pool. Wait for the tasks under way, but not for a helper that is still waking."""
     acquire(pool.mutex)
     (<Work>pool.work).claimed = (<Work>pool.work).tasks
     pool.seats = 0
@@ -216,6 +248,6 @@ cdef void dismiss(Pool* pool) noexcept nogil:
 
 
 def forget_threads():
-    """Abandon the pool, whose locks a fork may have caught in any state."""
+    """Drop the pool in a forked child, where its locks may be in any state."""
     global shared_pool
     shared_pool = NULL

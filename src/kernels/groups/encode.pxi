@@ -1,28 +1,42 @@
-# Numbering the distinct values of a column in order of appearance.
+# Giving each distinct value of a column a code, in order of appearance: b a b c -> 0 1 0 2.
 #
-# Threads look rows up in a table that nobody is changing. One thread then adds the
-# values that they did not find, and the next round is twice as long. Integers near
-# the first one index an array instead of being hashed.
+# The rows are taken in rounds. In a round, all threads look rows up in a hash table that nobody is
+# changing, so they need no locks. One thread then adds the values that were not found. Each round
+# is as long as all earlier rounds together, since new values usually become rare.
+#
+# Every value is first made a 64-bit key. A number's key is its bits, and numbers near the column's
+# first index a plain array instead of being hashed. The key of a text depends on its length:
+#
+#     top byte   other seven bytes
+#     0 to 7     the text itself, whose length is the top byte
+#     0xFE       zero, for a null
+#     0xFF       a hash of a longer text, so equal keys do not prove that the texts are equal
+#
+# Needs: base/arrays.pxi, base/threads.pxi, PREFETCH_BYTES of base/order.pxi, read/arrow.pxi and
+#     read/column.pxi.
+# Offers: encode, encode_objects and recode, to Python.
 
 cdef enum:
-    BATCH = 256
-    ENCODE_TASK = 1 << 14
-    UNKNOWN = -1
-    REPEAT = -2  # unknown, and equal to the row before
-    MOST_NEAR = 1 << 20
+    ENCODE_BATCH = 256  # The keys of this many rows are made at a time.
+    ENCODE_TASK = 1 << 14  # One task looks up this many rows.
+    RECODE_TASK = 1 << 17  # One task replaces this many codes.
+    MOST_NEAR = 1 << 20  # The plain array covers at most this many keys.
+    CACHED_ENTRIES = 4096  # A table with more values is too large for the cache, and is prefetched.
+    NO_CODE = -1  # This marks a free entry, and a row whose value was not found.
+    AS_ROW_BEFORE = -2  # This marks a row that was not found and equals the row before it.
 
-# A text of up to 7 bytes is its own key, with its length in the top byte.
 cdef uint64_t LONG_TEXT = 0xFFULL << 56
 cdef uint64_t NULL_TEXT = 0xFEULL << 56
+# This is 2 ** 64 over the golden ratio. The top bits of a key times this are a good hash.
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL
 
-cdef struct Entry:
+cdef struct HashEntry:
     uint64_t key
     int64_t code
 
-cdef struct Value:
+cdef struct DistinctValue:
     index_t first_row
-    Text text
+    Text text  # This is set only for a long text.
 
 
 cdef inline uint64_t word_at(const char* data) noexcept nogil:
@@ -32,6 +46,7 @@ cdef inline uint64_t word_at(const char* data) noexcept nogil:
 
 
 cdef inline uint64_t text_key(Text text, bint padded) noexcept nogil:
+    """Return the key of a text. `padded` says that 8 bytes can be read even if it is shorter."""
     cdef uint64_t key = 0
     cdef index_t at = 0
     if text.size < 8:
@@ -50,6 +65,7 @@ cdef inline uint64_t text_key(Text text, bint padded) noexcept nogil:
 
 
 cdef inline bint same_long_text(Text a, Text b) noexcept nogil:
+    """Compare texts of at least 8 bytes. Up to 16, the first and last words cover them."""
     if a.size != b.size or word_at(a.data + a.size - 8) != word_at(b.data + a.size - 8):
         return False
     return word_at(a.data) == word_at(b.data) and (
@@ -65,14 +81,16 @@ cdef inline void load_bits(const bits_t* data, index_t step, index_t count,
 
 cdef inline void load_texts(const ArrowArray* chunk, int layout, index_t row, index_t count,
                             const char* end, uint64_t* keys) noexcept nogil:
+    """Write the keys of `count` texts. Unless they are views, the chunk's text ends at `end`."""
     cdef Text text
     cdef index_t i
-    cdef ArrowArray own = chunk[0]  # which no store to `keys` can change
+    # No store to `keys` can change a local copy, so its fields can stay in registers.
+    cdef ArrowArray local = chunk[0]
     for i in range(count):
-        if is_null(&own, row + i):
+        if is_null(&local, row + i):
             keys[i] = NULL_TEXT
         else:
-            text = text_at(&own, layout, row + i)
+            text = text_at(&local, layout, row + i)
             prefetch(<size_t>text.data + PREFETCH_BYTES // 2)
             keys[i] = text_key(text, layout == VIEWS or end - text.data >= 8)
 
@@ -86,19 +104,26 @@ cdef inline bint any_negative(const int32_t* codes, index_t count) noexcept nogi
 
 
 cdef class Encoder(Work):
-    cdef Entry* table
-    cdef Value* values
-    cdef index_t count, room, hashed, hash_room, mask
-    cdef int shift
-    cdef int32_t* near  # code + 1 for the `near_count` keys from `near_start`
+    """The values seen so far, and the round of rows that is being looked up."""
+    # `values` is indexed by code. It has `count` items, and room for `room`.
+    cdef DistinctValue* values
+    cdef index_t count, room
+    # The table is probed linearly. It holds `hashed` values, and grows at `hash_room`.
+    cdef HashEntry* table
+    cdef index_t hashed, hash_room
+    cdef index_t mask  # This is the table's size, a power of two, less 1.
+    cdef int shift  # Shifting a hash right by this gives a place in the table.
+    # For the `near_count` keys from `near_start` on, `near` has the code plus 1, or 0 if unseen.
+    cdef int32_t* near
     cdef uint64_t near_start, near_count
-    # The chunk being read, its place in the column, and the rows of this round.
-    cdef Array bits
+    # The chunk being read is either `chunk`, with texts in a `layout`, or else `bits`.
     cdef const ArrowArray* chunk
     cdef int layout
-    cdef index_t base, start, stop
-    cdef int32_t* codes
-    cdef bint any_unknown  # in this round
+    cdef Array bits
+    cdef index_t base  # This many rows came before the chunk.
+    cdef int32_t* codes  # The chunk's codes are written here.
+    cdef index_t start, stop  # The round covers these rows of the chunk.
+    cdef bint any_unknown  # This says that some row of the round was not found.
 
     def __dealloc__(self):
         free(self.table)
@@ -106,27 +131,36 @@ cdef class Encoder(Work):
         free(self.near)
 
     cdef bint grow_values(self) noexcept nogil:
+        """Double the room for values. Return False if memory or int32 codes run out."""
         cdef index_t room = max(2 * self.room, 64)
-        cdef void* values = realloc(self.values, room * sizeof(Value)) if room < 1 << 30 else NULL
+        if room >= 1 << 30:
+            return False
+        cdef void* values = realloc(self.values, room * sizeof(DistinctValue))
         if values:
-            self.values, self.room = <Value*>values, room
+            self.values, self.room = <DistinctValue*>values, room
         return values != NULL
 
     cdef bint grow_table(self) noexcept nogil:
-        # A nearly empty table rarely collides, and is worth it while it is small.
+        """Move the entries to a table with twice the room. Return False if there is no memory."""
         cdef index_t i, at, room = max(2 * self.hash_room, 16)
-        cdef index_t size = room * (16 if room <= 2048 else 4 if room <= 32768 else 2)
+        # A nearly empty table rarely collides, which is worth the memory while it is small.
+        cdef index_t size = 2 * room
+        if room <= 2048:
+            size = 16 * room
+        elif room <= 32768:
+            size = 4 * room
+        cdef index_t old_size = self.mask + 1 if self.table else 0
         cdef int shift = 64
-        cdef Entry* table = <Entry*>malloc(size * sizeof(Entry))
+        cdef HashEntry* table = <HashEntry*>malloc(size * sizeof(HashEntry))
         if table == NULL:
             return False
-        memset(table, UNKNOWN, size * sizeof(Entry))
+        memset(table, NO_CODE, size * sizeof(HashEntry))
         while <index_t>1 << (64 - shift) < size:
             shift -= 1
-        for i in range(self.mask + 1 if self.table else 0):
-            if self.table[i].code != UNKNOWN:
+        for i in range(old_size):
+            if self.table[i].code != NO_CODE:
                 at = (self.table[i].key * MIXER) >> shift
-                while table[at].code != UNKNOWN:
+                while table[at].code != NO_CODE:
                     at = (at + 1) & (size - 1)
                 table[at] = self.table[i]
         free(self.table)
@@ -134,17 +168,17 @@ cdef class Encoder(Work):
         return True
 
     cdef void load(self, index_t row, index_t count, uint64_t* keys) noexcept nogil:
+        """Write the keys of `count` rows of the chunk, from `row` on."""
         cdef const char* data = self.bits.data + row * self.bits.step * self.bits.width
         cdef ArrowArray chunk
         cdef Text text
         cdef int layout = self.layout
-        cdef index_t i
         if self.chunk:
             chunk = self.chunk[0]
             if layout != VIEWS:
                 text = text_at(&chunk, layout, chunk.length - 1)
-                data = text.data + text.size
-            # Each layout gets a loop of its own.
+                data = text.data + text.size  # This is where the chunk's text ends.
+            # Passing the layout as a constant compiles a separate loop for each.
             if layout == VIEWS:
                 load_texts(&chunk, VIEWS, row, count, data, keys)
             elif layout == OFFSETS32:
@@ -160,44 +194,52 @@ cdef class Encoder(Work):
         else:
             load_bits(<const uint8_t*>data, self.bits.step, count, keys)
 
-    cdef Entry* find(self, uint64_t key, index_t row) noexcept nogil:
-        """The entry of the value in `row`, or the free one where it belongs."""
+    cdef HashEntry* find(self, uint64_t key, index_t row) noexcept nogil:
+        """Return the entry of the value in `row`, or the free entry where it belongs.
+
+        Callers write `Encoder.find(self, ...)`, which is a direct call and not a virtual one.
+        """
         cdef index_t at = (key * MIXER) >> self.shift
-        cdef bint hashed = self.chunk != NULL and key >= LONG_TEXT
-        cdef Entry* entry = &self.table[at]
-        while entry.code != UNKNOWN and (entry.key != key or (hashed and not same_long_text(
+        cdef bint is_long = self.chunk != NULL and key >= LONG_TEXT
+        cdef HashEntry* entry = &self.table[at]
+        while entry.code != NO_CODE and (entry.key != key or (is_long and not same_long_text(
                 self.values[entry.code].text, text_at(self.chunk, self.layout, row)))):
             at = (at + 1) & self.mask
             entry = &self.table[at]
         return entry
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
-        cdef uint64_t keys[BATCH]
+        """Write the codes of some rows of the round, or a negative mark for those not found."""
+        cdef uint64_t keys[ENCODE_BATCH]
         cdef index_t i, count, row = self.start + task * ENCODE_TASK
         cdef index_t stop = min(row + ENCODE_TASK, self.stop)
-        cdef const Entry* table = self.table
-        cdef const Entry* entry
+        cdef const HashEntry* table = self.table
+        cdef const HashEntry* entry
         cdef const int32_t* near = self.near
         cdef int32_t* codes = self.codes
         cdef int shift = self.shift
         cdef uint64_t mixer = MIXER, near_start = self.near_start, near_count = self.near_count
+        # Up to this key, equal keys mean equal values.
         cdef uint64_t exact_up_to = LONG_TEXT - 1 if self.chunk else UINT64_MAX
         while row < stop:
-            count = min(BATCH, stop - row)
+            count = min(ENCODE_BATCH, stop - row)
             self.load(row, count, keys)
-            for i in range(count if self.hashed > 4096 else 0):
-                prefetch(<size_t>&table[(keys[i] * mixer) >> shift])
+            if self.hashed > CACHED_ENTRIES:
+                for i in range(count):
+                    prefetch(<size_t>&table[(keys[i] * mixer) >> shift])
             for i in range(count):
                 if keys[i] - near_start < near_count:
                     codes[row + i] = near[keys[i] - near_start] - 1
                     continue
                 entry = &table[(keys[i] * mixer) >> shift]
                 if entry.key != keys[i] or keys[i] > exact_up_to:
+                    # The first probe did not settle it. A repeated value needs no further search.
                     if i and keys[i] == keys[i - 1] and (
                             keys[i] <= exact_up_to or same_long_text(
                                 text_at(self.chunk, self.layout, row + i),
                                 text_at(self.chunk, self.layout, row + i - 1))):
-                        codes[row + i] = codes[row + i - 1] if codes[row + i - 1] >= 0 else REPEAT
+                        codes[row + i] = (codes[row + i - 1] if codes[row + i - 1] >= 0
+                                          else AS_ROW_BEFORE)
                         continue
                     entry = Encoder.find(self, keys[i], row + i)
                 codes[row + i] = <int32_t>entry.code
@@ -206,11 +248,12 @@ cdef class Encoder(Work):
             row += count
 
     cdef int32_t code_of(self, uint64_t key, index_t row) noexcept nogil:
-        """The code of the value in `row`, which is added if it is new."""
-        cdef Entry* entry
+        """Return the code of the value in `row`, adding it if new. NO_CODE means no memory."""
+        cdef HashEntry* entry
         cdef int32_t* near
         if self.count == self.room and not self.grow_values():
-            return UNKNOWN
+            return NO_CODE
+        # This takes effect only if the value is new, and `count` goes up.
         self.values[self.count].first_row = self.base + row
         if key - self.near_start < self.near_count:
             near = self.near + (key - self.near_start)
@@ -219,10 +262,10 @@ cdef class Encoder(Work):
                 near[0] = self.count
             return near[0] - 1
         if self.hashed == self.hash_room and not self.grow_table():
-            return UNKNOWN
+            return NO_CODE
         entry = Encoder.find(self, key, row)
-        if entry.code == UNKNOWN:
-            entry[0] = Entry(key, self.count)
+        if entry.code == NO_CODE:
+            entry[0] = HashEntry(key, self.count)
             if self.chunk and key >= LONG_TEXT:
                 self.values[self.count].text = text_at(self.chunk, self.layout, row)
             self.count += 1
@@ -230,40 +273,42 @@ cdef class Encoder(Work):
         return <int32_t>entry.code
 
     cdef bint add_unknown(self) noexcept nogil:
-        """Finish a round, and tell whether the memory sufficed."""
-        cdef index_t row, batch, stop
+        """Give codes to the rows that the round did not find. Return False if memory ran out."""
+        cdef index_t row, start, stop = self.start
         cdef int32_t* codes = self.codes
         cdef int32_t code = 0
         cdef uint64_t key
-        stop = self.start
         while self.any_unknown and stop < self.stop:
-            batch, stop = stop, min(stop + BATCH, self.stop)
-            for row in range(batch, stop if any_negative(codes + batch, stop - batch) else batch):
-                if codes[row] == UNKNOWN:
+            start, stop = stop, min(stop + ENCODE_BATCH, self.stop)
+            if not any_negative(codes + start, stop - start):
+                continue
+            for row in range(start, stop):
+                if codes[row] == NO_CODE:
                     self.load(row, 1, &key)
                     code = codes[row] = self.code_of(key, row)
-                    if code == UNKNOWN:
+                    if code == NO_CODE:
                         return False
-                elif codes[row] == REPEAT:
+                elif codes[row] == AS_ROW_BEFORE:
                     codes[row] = code
         return True
 
     cdef int encode_chunk(self, index_t rows, int threads) except -1:
-        cdef bint enough
+        """Write the codes of the current chunk, which has `rows` rows, round by round."""
+        cdef bint had_memory
         self.stop = 0
         while self.stop < rows:
             self.start, self.any_unknown = self.stop, False
             self.stop = min(rows, self.start + max(self.base + self.start, ENCODE_TASK // 4))
             self.tasks = (self.stop - self.start + ENCODE_TASK - 1) // ENCODE_TASK
             self.cost = 3.0 * (self.stop - self.start)
-            if rows <= BATCH:  # too few to be worth letting go of the GIL
+            if rows <= ENCODE_BATCH:  # So few rows are not worth releasing the GIL for.
                 self.run(0, NULL)
-                enough = self.add_unknown()
+                had_memory = self.add_unknown()
             else:
                 self.execute(threads)
                 with nogil:
-                    enough = self.add_unknown()
-            if not enough:
+                    had_memory = self.add_unknown()
+            if not had_memory:
                 raise MemoryError()
         self.base += rows
         self.codes += rows
@@ -275,26 +320,29 @@ cdef Array bits_of(source) except *:
 
 
 def encode(list columns, int threads):
-    """Each row's int32 code and each code's first row, for arrays, Columns or Arrow texts."""
+    """Return each row's int32 code and each code's first row, for some columns end to end.
+
+    The columns are either all arrays or Columns of one type, or all Arrow columns of text.
+    """
     cdef Encoder encoder = Encoder()
     cdef ArrowData text
     cdef index_t i, rows = 0
-    cdef bint arrays = isinstance(columns[0], (Column, ndarray))
-    # The table points into every text, so all are held until the end.
-    sources = list(columns) if arrays else [arrow_data(column) for column in columns]
+    cdef bint are_numbers = isinstance(columns[0], (Column, ndarray))
+    # The encoder points into the texts of every column, so all are held until the end.
+    sources = list(columns) if are_numbers else [arrow_data(column) for column in columns]
     for source in sources:
-        rows += bits_of(source).size if arrays else (<ArrowData>source).rows
+        rows += bits_of(source).size if are_numbers else (<ArrowData>source).rows
     codes = np.empty(rows, np.int32)
     encoder.codes = <int32_t*>items(codes, 4, 0)
-    encoder.near_count = min(2 * rows, MOST_NEAR) if arrays else 0
+    encoder.near_count = min(2 * rows, MOST_NEAR) if are_numbers else 0
     encoder.near = <int32_t*>calloc(encoder.near_count + 1, 4)
     if encoder.near == NULL or not encoder.grow_table():
         raise MemoryError()
     for source in sources:
-        if arrays:
+        if are_numbers:
             encoder.bits = bits_of(source)
             require(encoder.bits.width in (1, 2, 4, 8), "fixed-width values")
-            if encoder.count == 0:
+            if encoder.count == 0:  # Centre the plain array on the first value.
                 encoder.load(0, min(encoder.bits.size, 1), &encoder.near_start)
                 encoder.near_start -= encoder.near_count // 2
             encoder.encode_chunk(encoder.bits.size, threads)
@@ -312,7 +360,7 @@ def encode(list columns, int threads):
 
 
 def encode_objects(list objects, dict known):
-    """The code in `known` of each object, after adding those that it lacks."""
+    """Return each object's code in `known`, to which new objects are added."""
     codes = np.empty(len(objects), np.int32)
     cdef int32_t* out = <int32_t*>items(codes, 4, 0)
     cdef index_t i
@@ -325,6 +373,7 @@ def encode_objects(list objects, dict known):
 
 
 cdef class Recoding(Work):
+    """The tasks of `recode`."""
     cdef Array codes
     cdef const int32_t* replacements
 
@@ -332,16 +381,16 @@ cdef class Recoding(Work):
         cdef int32_t* codes = <int32_t*>self.codes.data
         cdef const int32_t* replacements = self.replacements
         cdef index_t row
-        for row in range(task * ORDER_TASK, min((task + 1) * ORDER_TASK, self.codes.size)):
+        for row in range(task * RECODE_TASK, min((task + 1) * RECODE_TASK, self.codes.size)):
             codes[row] = replacements[codes[row]]
 
 
 def recode(codes, replacements, int threads):
-    """Replace, in place, the codes that `encode` gave."""
+    """Replace each code that `encode` gave by `replacements[code]`, in place."""
     cdef Recoding work = Recoding()
     work.codes = packed(codes)
     require(work.codes.width == 4, "int32 codes")
     work.replacements = <const int32_t*>items(replacements, 4, 0)
-    work.tasks = (work.codes.size + ORDER_TASK - 1) // ORDER_TASK
+    work.tasks = (work.codes.size + RECODE_TASK - 1) // RECODE_TASK
     work.cost = work.codes.size
     work.execute(threads)

@@ -1,5 +1,13 @@
-# The Arrow C interfaces, which Polars, pyarrow and pandas' strings all offer without a
-# copy. The layouts are fixed by the Arrow specification.
+# Reading through the Arrow C interfaces, which Polars, pyarrow and pandas' strings all offer
+# without a copy. The Arrow specification fixes the layout of the four structs below.
+#
+# A column is a list of chunks. In a chunk, buffer 0 has a bit for each row, which is 0 at a null,
+# and may be NULL if there are no nulls. Buffer 1 has the values or, for texts, says where they
+# lie. A table is a column of structs, whose children are the table's columns.
+#
+# Needs: base/arrays.pxi, and `__arrow_c_stream__` of the object that is read.
+# Offers: ArrowSchema, ArrowArray, ArrowData and arrow_data; the SchemaTests is_plain and
+#     has_no_views; is_extension, has_nul, bit_at and is_null; Text, its layouts and text_at.
 
 cdef struct ArrowSchema:
     const char* format
@@ -29,18 +37,21 @@ cdef struct ArrowArrayStream:
 cdef struct StringView:
     int32_t size, prefix, buffer, offset
 
+# Texts are found through 32-bit offsets, through 64-bit offsets, or through a StringView each.
 cdef enum:
     OFFSETS32, OFFSETS64, VIEWS
 
 cdef enum:
-    FEW_CHUNKS = 2  # need no allocation: as a rule there is one, and then the end
+    INLINE_TEXT = 12  # A text of up to this many bytes lies inside its view, after the size.
+    FEW_CHUNKS = 2  # The usual stream, of one chunk and an end marker, needs no allocation.
+    WHOLE_COLUMN = -1  # In place of a child's number, this says that the data is a single column.
 
 cdef struct Text:
     const char* data
     index_t size
 
-
-ctypedef bint (*Readable)(const ArrowSchema*) noexcept
+# A SchemaTest says whether a library can safely export data that has this schema.
+ctypedef bint (*SchemaTest)(const ArrowSchema*) noexcept
 
 
 @cython.final
@@ -48,12 +59,12 @@ ctypedef bint (*Readable)(const ArrowSchema*) noexcept
 cdef class ArrowData:
     """The schema and the chunks of a table or column, which stay valid as long as this does."""
     cdef ArrowSchema schema
-    cdef ArrowArray* chunks
+    cdef ArrowArray* chunks  # This points to `first_chunks` until there are too many.
     cdef ArrowArray first_chunks[FEW_CHUNKS]
-    cdef index_t count, rows
-    cdef bint unread
+    cdef index_t count, rows  # These count the chunks, and the rows of all chunks.
+    cdef bint unread  # This says that the schema failed its test, so no chunk was asked for.
 
-    cdef int read(self, object source, Readable readable) except -1:
+    cdef int read(self, object source, SchemaTest readable) except -1:
         capsule = source.__arrow_c_stream__()
         cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
             capsule, "arrow_array_stream")
@@ -61,8 +72,10 @@ cdef class ArrowData:
         cdef bint described = stream.get_schema(stream, &self.schema) == 0
         require(described or readable != NULL, "a readable Arrow stream")
         self.chunks = self.first_chunks
-        self.unread = readable and not (described and readable(&self.schema))
-        while not self.unread:
+        if readable != NULL and not (described and readable(&self.schema)):
+            self.unread = True
+            return 0
+        while True:
             if self.count == FEW_CHUNKS:
                 self.chunks = <ArrowArray*>memcpy(zeroed(2 * sizeof(self.first_chunks)),
                                                   self.first_chunks, sizeof(self.first_chunks))
@@ -70,11 +83,10 @@ cdef class ArrowData:
                 self.chunks = <ArrowArray*>grown(self.chunks, self.count, sizeof(ArrowArray))
             require(stream.get_next(stream, &self.chunks[self.count]) == 0,
                     "a readable Arrow stream")
-            if self.chunks[self.count].release == NULL:
-                break
+            if self.chunks[self.count].release == NULL:  # This marks the end of the stream.
+                return 0
             self.rows += self.chunks[self.count].length
             self.count += 1
-        return 0
 
     def __dealloc__(self):
         cdef index_t i
@@ -85,32 +97,40 @@ cdef class ArrowData:
         if self.schema.release:
             self.schema.release(&self.schema)
 
-    cdef ArrowArray part(self, index_t number, index_t child) noexcept:
-        """One chunk of the column, or of a table's column `child`. Not to be released."""
+    cdef ArrowArray column_chunk(self, index_t number, index_t child) noexcept:
+        """Return a chunk of a table's column `child`, or of the WHOLE_COLUMN. Never release it."""
         cdef const ArrowArray* chunk = &self.chunks[number]
-        if child < 0:
+        if child == WHOLE_COLUMN:
             return chunk[0]
-        cdef ArrowArray part = chunk.children[child][0]
-        part.offset += chunk.offset
-        part.length = chunk.length
-        return part
+        cdef ArrowArray column = chunk.children[child][0]
+        column.offset += chunk.offset
+        column.length = chunk.length
+        return column
 
     cdef int text_layout(self) except -1:
+        """Return the layout of a column of texts or bytes. Any other column is an error."""
         cdef const char* format = self.schema.format
-        cdef bint views = format[0] == b"v"
-        require(format[views] in b"uzUZ" and format[views + 1] == 0, "a text column")
-        return VIEWS if views else OFFSETS32 if format[0] in b"uz" else OFFSETS64
+        cdef bint has_views = format[0] == b"v"
+        if has_views:
+            format += 1
+        require(format[0] in b"uzUZ" and format[1] == 0, "a text column")
+        if has_views:
+            return VIEWS
+        return OFFSETS32 if format[0] in b"uz" else OFFSETS64
 
 
-cdef ArrowData arrow_data(object source, Readable readable=NULL):
-    """With `readable`, it is left `unread` unless it has a schema that passes."""
+cdef ArrowData arrow_data(object source, SchemaTest readable=NULL):
+    """Read a table or a column. If its schema fails the test `readable`, it is left `unread`."""
     cdef ArrowData data = ArrowData.__new__(ArrowData)
     data.read(source, readable)
     return data
 
 
 cdef bint is_extension(const ArrowSchema* field) noexcept:
-    """Whether the field's metadata gives its values another meaning than their format does."""
+    """Return whether the field's metadata names an extension type, which changes its meaning.
+
+    The metadata is a count of pairs and then each key and each value, with its size before it.
+    """
     cdef const char* at = field.metadata
     cdef const char* mark = "ARROW:extension:name"
     cdef int32_t i, size, pairs = 0
@@ -126,16 +146,22 @@ cdef bint is_extension(const ArrowSchema* field) noexcept:
 
 
 cdef bint is_plain(const ArrowSchema* field) noexcept:
+    """Return whether no field, at any depth, is a dictionary, an extension or fixed-size binary.
+
+    Some versions of Polars abort on exporting these. It calls its objects fixed-size binary.
+    """
     cdef index_t i
     for i in range(field.n_children):
         if not is_plain(field.children[i]):
             return False
-    # Polars calls its objects fixed-size binary. Some versions abort on exporting any of these.
     return not (field.dictionary or is_extension(field) or field.format[0] == b"w")
 
 
 cdef bint has_no_views(const ArrowSchema* field) noexcept:
-    """pyarrow 21 crashes on exporting views that a cast made of short texts."""
+    """Return whether no field, at any depth, holds its texts as views.
+
+    pyarrow 21 crashes on exporting views that a cast made of short texts.
+    """
     cdef index_t i
     for i in range(field.n_children):
         if not has_no_views(field.children[i]):
@@ -144,6 +170,7 @@ cdef bint has_no_views(const ArrowSchema* field) noexcept:
 
 
 cpdef bint has_nul(list names) except -1:
+    """Return whether any name holds a NUL, at which the C interface would cut it short."""
     cdef Py_ssize_t size
     cdef const char* text
     for name in names:
@@ -151,17 +178,6 @@ cpdef bint has_nul(list names) except -1:
         if memchr(text, 0, size):
             return True
     return False
-
-
-cdef int put_name(list names, index_t position, Text text, list earlier) except -1:
-    cdef Py_ssize_t size
-    cdef const char* known
-    cdef PyObject* name = PyList_GetItem(earlier, position) if position < len(earlier) else NULL
-    if name and type(<object>name) is str:
-        known = PyUnicode_AsUTF8AndSize(<object>name, &size)
-        if size == text.size and memcmp(known, text.data, size) == 0:
-            return put(names, position, <object>name)
-    return put(names, position, text.data[:text.size].decode() if text.size else "")
 
 
 cdef inline bint bit_at(const void* bits, index_t position) noexcept nogil:
@@ -178,7 +194,7 @@ cdef inline Text text_at(const ArrowArray* chunk, int layout, index_t row) noexc
     row += chunk.offset
     if layout == VIEWS:
         view = <const StringView*>chunk.buffers[1] + row
-        if view.size <= 12:
+        if view.size <= INLINE_TEXT:
             return Text(<const char*>view + 4, view.size)
         return Text(<const char*>chunk.buffers[2 + view.buffer] + view.offset, view.size)
     if layout == OFFSETS32:

@@ -1,37 +1,44 @@
-# Filled blocks as one Arrow struct array, which Polars and pyarrow take in a single call.
+# Handing filled blocks over as one Arrow struct array, which Polars and pyarrow take in one call.
+#
+# Values are not copied: each exported column holds a reference to its block. Only bitmaps are
+# made, for booleans and for nulls. The receiver may release a column on any thread, and separately
+# from its table.
+#
+# Needs: base/arrays.pxi and the structs of arrow.pxi.
+# Offers: ExportedBuffers, open_struct, open_schema and open_array; and to Python, Export.
 
 cdef extern from "Python.h":
     bint Py_IsInitialized() nogil
 
 cdef enum:
-    NULLABLE = 2
-    PACKED_AT_ONCE = 32
+    NULLABLE = 2  # This is ARROW_FLAG_NULLABLE of the specification.
+    PACKED_AT_ONCE = 32  # This many bytes of bits are packed before the next flag is searched for.
 
-# What one column keeps alive. Each may be moved out of its table and released on its own.
-cdef struct Exported:
+# This is the private data of an exported array: all that it keeps alive until it is released.
+cdef struct ExportedBuffers:
     const void* buffers[3]
-    void* allocated[3]  # those of them that are its own
-    PyObject* owner
+    void* allocated[3]  # These are the buffers that must be freed. The others are NULL here.
+    PyObject* owner  # This is the block that holds the values, or NULL.
 
-cdef Exported NOTHING_EXPORTED
+cdef ExportedBuffers NOTHING_EXPORTED  # As a global, this is all zeros.
 
 
-cdef void drop(PyObject* owner) noexcept with gil:
+cdef void release_owner(PyObject* owner) noexcept with gil:
     Py_XDECREF(owner)
 
 
 cdef void release_array(ArrowArray* array) noexcept nogil:
-    cdef Exported* own = <Exported*>array.private_data
+    cdef ExportedBuffers* exported = <ExportedBuffers*>array.private_data
     cdef index_t i
     for i in range(array.n_children):
         if array.children[i].release:
             array.children[i].release(array.children[i])
     free(array.children)
     for i in range(3):
-        free(own.allocated[i])
-    if own.owner and Py_IsInitialized():
-        drop(own.owner)
-    free(own)
+        free(exported.allocated[i])
+    if exported.owner and Py_IsInitialized():
+        release_owner(exported.owner)
+    free(exported)
     array.release = NULL
 
 
@@ -46,6 +53,7 @@ cdef void release_schema(ArrowSchema* schema) noexcept nogil:
 
 
 cdef void free_array(object capsule) noexcept:
+    """Destroy a capsule, and release its array unless a receiver has taken that over."""
     cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")
     if array.release:
         array.release(array)
@@ -53,6 +61,7 @@ cdef void free_array(object capsule) noexcept:
 
 
 cdef void free_schema(object capsule) noexcept:
+    """Destroy a capsule, and release its schema unless a receiver has taken that over."""
     cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(capsule, "arrow_schema")
     if schema.release:
         schema.release(schema)
@@ -60,7 +69,7 @@ cdef void free_schema(object capsule) noexcept:
 
 
 cdef void** pointers_to_new(index_t count, index_t width) except NULL:
-    """Pointers to `count` zeroed structs, which lie behind them in the same allocation."""
+    """Return pointers to `count` zeroed structs, which follow them in the same allocation."""
     cdef void** pointers = <void**>zeroed(count * (sizeof(void*) + width))
     cdef index_t i
     for i in range(count):
@@ -70,6 +79,7 @@ cdef void** pointers_to_new(index_t count, index_t width) except NULL:
 
 cdef int open_schema(ArrowSchema* schema, const char* format, const char* name,
                      index_t children) except -1:
+    """Fill in a zeroed schema with copies of the two strings, and with zeroed children."""
     cdef size_t format_size = strlen(format) + 1, name_size = strlen(name) + 1
     cdef char* text = <char*>memcpy(allocated(format_size + name_size), format, format_size)
     schema.name = <char*>memcpy(text + format_size, name, name_size)
@@ -81,19 +91,21 @@ cdef int open_schema(ArrowSchema* schema, const char* format, const char* name,
     return 0
 
 
-cdef Exported* open_array(ArrowArray* array, index_t rows, index_t children) except NULL:
-    cdef Exported* own = <Exported*>allocated(sizeof(Exported))
-    own[0] = NOTHING_EXPORTED
-    array.length, array.buffers, array.n_buffers = rows, own.buffers, 1 if children else 2
-    array.private_data, array.release = own, release_array
+cdef ExportedBuffers* open_array(ArrowArray* array, index_t rows, index_t children) except NULL:
+    """Fill in a zeroed array, and return its buffers for the caller to set."""
+    cdef ExportedBuffers* exported = <ExportedBuffers*>allocated(sizeof(ExportedBuffers))
+    exported[0] = NOTHING_EXPORTED
+    array.length, array.buffers = rows, exported.buffers
+    array.n_buffers = 1 if children else 2  # A struct has no buffer of values.
+    array.private_data, array.release = exported, release_array
     if children:
         array.children = <ArrowArray**>pointers_to_new(children, sizeof(ArrowArray))
         array.n_children = children
-    return own
+    return exported
 
 
 cdef tuple open_struct(index_t columns, index_t rows, ArrowSchema** schema, ArrowArray** array):
-    """The capsules of a struct array whose columns have yet to be opened."""
+    """Return the two capsules of a new struct array, whose children the caller must open."""
     schema[0] = <ArrowSchema*>zeroed(sizeof(ArrowSchema))
     schema_capsule = PyCapsule_New(schema[0], "arrow_schema", free_schema)
     array[0] = <ArrowArray*>zeroed(sizeof(ArrowArray))
@@ -105,7 +117,10 @@ cdef tuple open_struct(index_t columns, index_t rows, ArrowSchema** schema, Arro
 
 cdef index_t pack_flags(const uint8_t* flags, index_t count, uint8_t flip,
                         uint8_t* bits) noexcept nogil:
-    """Write flags that are 0 or 1 as bits, and return how many are 1."""
+    """Pack flags that are 0 or 1 into bits, and return how many are 1.
+
+    A `flip` of 0xFF inverts the bits, which turns flags of misses into Arrow's bitmap of validity.
+    """
     cdef uint64_t word
     cdef const uint8_t* raised
     cdef index_t byte, start, stop = 0, total = 0, size = (count + 7) // 8
@@ -123,25 +138,32 @@ cdef index_t pack_flags(const uint8_t* flags, index_t count, uint8_t flip,
                 memcpy(&word, flags + 8 * byte, 8)
             else:
                 memcpy(&word, flags + 8 * byte, count - 8 * byte)
+            # One product gathers the eight flags in its top byte, and the other sums them there.
             bits[byte] = <uint8_t>((word * 0x0102040810204080ULL) >> 56) ^ flip
             total += (word * 0x0101010101010101ULL) >> 56
     return total
 
 
 cdef index_t pack_times(const int64_t* times, index_t count, uint8_t* bits) noexcept nogil:
-    """Clear the bit of each NaT, and return how many there are."""
+    """Return the number of NaTs. If there are any, write a bitmap that is 0 at each of them."""
     cdef index_t row, total = 0
     for row in range(count):
         total += times[row] == INT64_MIN
-    memset(bits, 0xFF, (count + 7) // 8 if total else 0)
-    for row in range(count if total else 0):
+    if total == 0:
+        return 0
+    memset(bits, 0xFF, (count + 7) // 8)
+    for row in range(count):
         bits[row >> 3] ^= (times[row] == INT64_MIN) << (row & 7)
     return total
 
 
 @cython.final
 cdef class Export:
-    """Columns given as (format, slot of the values, slot of the miss flags or None)."""
+    """Columns of a result's blocks, as an object that offers the Arrow C interface.
+
+    Each column is given as (Arrow format, slot of its values, slot of its miss flags or None). A
+    slot is the number of a block and of a column within that block.
+    """
     cdef list names, columns
     cdef tuple arrays
     cdef Block* blocks
@@ -174,6 +196,7 @@ cdef class Export:
         return capsules
 
     cdef const uint8_t* cells(self, tuple slot) except? NULL:
+        """Return the start of the column in a slot."""
         cdef index_t number, column
         number, column = slot
         require(0 <= number < len(self.arrays), "a block that exists")
@@ -184,23 +207,26 @@ cdef class Export:
 
     cdef int export(self, ArrowArray* array, const char* format, tuple slot,
                     tuple misses) except -1:
+        """Fill in the array of one column."""
         cdef index_t rows = self.rows, size = (rows + 7) // 8
         cdef const uint8_t* values = self.cells(slot)
-        cdef Exported* own = open_array(array, rows, 0)
+        cdef ExportedBuffers* exported = open_array(array, rows, 0)
         cdef const uint8_t* flags
-        if format[0] == b"b":
-            own.buffers[1] = own.allocated[1] = allocated(size)
-            pack_flags(values, rows, 0, <uint8_t*>own.allocated[1])
+        cdef uint8_t* valid
+        if format[0] == b"b":  # Arrow stores booleans as bits.
+            exported.buffers[1] = exported.allocated[1] = allocated(size)
+            pack_flags(values, rows, 0, <uint8_t*>exported.allocated[1])
         else:
-            own.buffers[1], own.owner = values, <PyObject*>self.arrays[<index_t>slot[0]]
-            Py_XINCREF(own.owner)
-        if format[0] == b"t":
-            own.allocated[0] = allocated(size)
-            array.null_count = pack_times(<const int64_t*>values, rows, <uint8_t*>own.allocated[0])
+            exported.buffers[1] = values
+            exported.owner = <PyObject*>self.arrays[<index_t>slot[0]]
+            Py_XINCREF(exported.owner)
+        if format[0] == b"t":  # The misses of times and durations are NaT, and have no flags.
+            exported.allocated[0] = valid = <uint8_t*>allocated(size)
+            array.null_count = pack_times(<const int64_t*>values, rows, valid)
         elif misses is not None:
             flags = self.cells(misses)
             if memchr(flags, 1, rows):
-                own.allocated[0] = allocated(size)
-                array.null_count = pack_flags(flags, rows, 0xFF, <uint8_t*>own.allocated[0])
-        own.buffers[0] = own.allocated[0] if array.null_count else NULL
+                exported.allocated[0] = valid = <uint8_t*>allocated(size)
+                array.null_count = pack_flags(flags, rows, 0xFF, valid)
+        exported.buffers[0] = exported.allocated[0] if array.null_count else NULL
         return 0

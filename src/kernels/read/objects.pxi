@@ -1,7 +1,10 @@
-# Python objects, which need the GIL and so stay out of the threaded stages.
+# Loops over Python objects, which need the GIL and so stay out of the threaded stages.
+#
+# Needs: base/arrays.pxi.
+# Offers: take_objects, object_classes and all_text, to Python.
 
 def take_objects(source, found, miss, out):
-    """out[i] = source[found[i]], or `miss` where found[i] is negative."""
+    """Set each out[i] to source[found[i]], or to `miss` where found[i] is negative."""
     require(source.dtype.kind == out.dtype.kind == "O" and out.flags.writeable, "object arrays")
     cdef Array objects = strided(source), cells = packed(out)
     cdef const index_t* rows = indices(found, cells.size)
@@ -22,7 +25,7 @@ def take_objects(source, found, miss, out):
 
 
 def object_classes(source):
-    """The set of the classes of an object array's items."""
+    """Return the set of the classes of an object array's items."""
     require(source.dtype.kind == "O", "an object array")
     cdef Array objects = strided(source)
     cdef PyObject* item
@@ -38,6 +41,7 @@ def object_classes(source):
 
 
 def all_text(list names):
+    """Return whether every name is exactly a str, and not of a subclass."""
     for name in names:
         if type(name) is not str:
             return False

@@ -1,11 +1,18 @@
-# Taking rows of Arrow text columns, all columns at once and into one struct array.
+# Taking rows of Arrow text columns, a column for each thread, into one Arrow struct array.
+#
+# Needs: base/arrays.pxi, base/threads.pxi, arrow.pxi and export.pxi.
+# Offers: TakenTexts, to Python.
 
+cdef enum:
+    SHORT_COPY = 16  # Shorter texts are copied as this many bytes, which needs no call to memcpy.
+
+# A TextTake asks for `count` rows of one column, and holds the result.
 cdef struct TextTake:
     ArrowArray source
     int layout
     const index_t* rows
     index_t count
-    # The result, whose buffers are NULL if it would not fit or there was no memory.
+    # These are the result's buffers. They are NULL until allocated, and again once handed over.
     void* offsets
     char* data
     uint8_t* valid
@@ -17,6 +24,10 @@ ctypedef fused offset_t:
 
 
 cdef bint take_text(const offset_t* starts, TextTake* take) noexcept nogil:
+    """Fill in the result, given the source's offsets.
+
+    Return False if there is no memory, or if the texts are too long for offsets of this type.
+    """
     cdef const char* text = <const char*>take.source.buffers[2]
     cdef const index_t* rows = take.rows
     cdef index_t i, row, size, total = 0, count = take.count, length = take.source.length
@@ -27,7 +38,8 @@ cdef bint take_text(const offset_t* starts, TextTake* take) noexcept nogil:
     memset(take.valid, 0xFF, count // 8 + 1)
     starts += take.source.offset
     for i in range(count):
-        row, offsets[i] = rows[i], <offset_t>total
+        row = rows[i]
+        offsets[i] = <offset_t>total
         if <size_t>row >= <size_t>length or is_null(&take.source, row):
             take.valid[i >> 3] ^= 1 << (i & 7)
             take.nulls += 1
@@ -36,22 +48,25 @@ cdef bint take_text(const offset_t* starts, TextTake* take) noexcept nogil:
     offsets[count] = <offset_t>total
     if offsets[count] != total:
         return False
-    cdef char* out = <char*>malloc(total + 16)
+    cdef char* out = <char*>malloc(total + SHORT_COPY)
+    if out == NULL:
+        return False
     take.data = out
-    for i in range(count if out else 0):
+    for i in range(count):
         size = offsets[i + 1] - offsets[i]
-        if size and size <= 16 and starts[rows[i]] <= starts[length] - 16:
-            memcpy(out + offsets[i], text + starts[rows[i]], 16)  # a fixed size needs no call
+        # Later texts overwrite a short copy's excess, which must not be read from past the source.
+        if size and size <= SHORT_COPY and starts[rows[i]] <= starts[length] - SHORT_COPY:
+            memcpy(out + offsets[i], text + starts[rows[i]], SHORT_COPY)
         elif size:
             memcpy(out + offsets[i], text + starts[rows[i]], size)
-    return out != NULL
+    return True
 
 
 cdef class TakenTexts(Work):
     """Rows of text columns that have one chunk each and no views. A row of -1 gives a null."""
     cdef TextTake* takes
-    cdef list sources, rows
-    cdef bint failed
+    cdef list sources, rows  # These keep alive what `takes` point into.
+    cdef bint unavailable  # This says that a column failed, or that all have been handed over.
 
     def __init__(self, list natives, list rows, int threads):
         cdef ArrowData source
@@ -59,11 +74,11 @@ cdef class TakenTexts(Work):
         require(self.takes == NULL and len(natives) == len(rows) > 0, "rows for each column")
         self.takes = <TextTake*>zeroed(len(natives) * sizeof(TextTake))
         self.sources, self.rows = [arrow_data(native) for native in natives], list(rows)
-        for source, own in zip(self.sources, self.rows):
+        for source, column_rows in zip(self.sources, self.rows):
             take = &self.takes[self.tasks]
             take.layout, take.count = source.text_layout(), len(self.rows[0])
             require(source.count == 1 and source.rows and take.layout != VIEWS, "one plain chunk")
-            take.source, take.rows = source.chunks[0], indices(own, take.count)
+            take.source, take.rows = source.chunks[0], indices(column_rows, take.count)
             self.tasks += 1
             self.cost += 5 * take.count
         self.execute(threads)
@@ -80,28 +95,28 @@ cdef class TakenTexts(Work):
         cdef TextTake* take = &self.takes[task]
         if not (take_text(<const int32_t*>take.source.buffers[1], take) if take.layout == OFFSETS32
                 else take_text(<const int64_t*>take.source.buffers[1], take)):
-            self.failed = True
+            self.unavailable = True
 
     def __bool__(self):
-        """Whether all columns fit, and have not been handed over yet."""
-        return not self.failed
+        """Return whether all columns were taken, and have not been handed over yet."""
+        return not self.unavailable
 
     def __arrow_c_array__(self, requested_schema=None):
-        require(self.tasks and not self.failed, "texts to hand over")
-        self.failed = True
+        require(self.tasks and not self.unavailable, "texts to hand over")
+        self.unavailable = True
         cdef ArrowSchema* schema
         cdef ArrowArray* array
         cdef TextTake* take
-        cdef Exported* own
+        cdef ExportedBuffers* exported
         cdef index_t i
         capsules = open_struct(self.tasks, self.takes.count, &schema, &array)
         for i in range(self.tasks):
             take = &self.takes[i]
             open_schema(schema.children[i], (<ArrowData>self.sources[i]).schema.format, b"", 0)
-            own = open_array(array.children[i], take.count, 0)
-            own.allocated[0], own.allocated[1] = take.valid, take.offsets
-            own.allocated[2] = take.data
+            exported = open_array(array.children[i], take.count, 0)
+            exported.allocated[0], exported.allocated[1] = take.valid, take.offsets
+            exported.allocated[2] = take.data
             take.valid, take.offsets, take.data = NULL, NULL, NULL
-            memcpy(own.buffers, own.allocated, sizeof(own.buffers))
+            memcpy(exported.buffers, exported.allocated, sizeof(exported.buffers))
             array.children[i].n_buffers, array.children[i].null_count = 3, take.nulls
         return capsules
