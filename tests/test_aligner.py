@@ -21,15 +21,22 @@ SERIES = {"a": ([0, 10, 20], [1, 2, 3]), "b": ([5], [0.5])}
 GROUPED = pd.DataFrame({"time": [0, 0, 3, 5], "g": list("yxxy"), "h": 1, "v": [1.0, 2.0, 3.0, 4.0]})
 
 
-def test_array_takes_any_shape_and_order(rng):
+@pytest.mark.parametrize("form", ["windows", "transposed", "shuffled", "empty", "scalar"])
+def test_array_takes_any_shape_and_order(rng, form):
     series = {name: (irregular(rng, 9000, 10**6), rng.random(9000)) for name in "abc"}
     aligner = tw.Aligner(series, age=True, tolerance=300, dtype="float64")
     windows = rng.integers(-500, 10**6, (70, 1)) + np.arange(100) * 90
-    for at in (windows, windows.T, rng.permutation(windows.ravel()), windows[:0], np.int64(77777)):
-        found = aligner.array(at)
-        assert found.shape == (*at.shape, 6) and found.flags.c_contiguous and found.flags.writeable
-        expected = aligner.frame(at.ravel())[aligner.columns].to_numpy(float, na_value=np.nan)
-        np.testing.assert_array_equal(found.reshape(-1, 6), expected)
+    at = {
+        "windows": windows,
+        "transposed": windows.T,
+        "shuffled": rng.permutation(windows.ravel()),
+        "empty": windows[:0],
+        "scalar": np.int64(77777),
+    }[form]
+    found = aligner.array(at)
+    assert found.shape == (*at.shape, 6) and found.flags.c_contiguous and found.flags.writeable
+    expected = aligner.frame(at.ravel())[aligner.columns].to_numpy(float, na_value=np.nan)
+    np.testing.assert_array_equal(found.reshape(-1, 6), expected)
 
 
 def test_ages_are_in_seconds():
@@ -54,6 +61,43 @@ def test_groups_broadcast():
     for groups, message in [(None, "pass `groups`"), (["x"] * 3, "broadcast"), (1, "text but")]:
         with pytest.raises(tw.AlignError, match=message):
             one.array([1, 2], groups=groups)
+
+
+@pytest.fixture(params=["array", "live"])
+def serve(request):
+    """Return a function that makes an Aligner, or a live one, from series and options."""
+
+    def make(series, **options):
+        aligner = tw.Aligner(series, **options)
+        return aligner.live(9) if request.param == "live" else aligner
+
+    return make
+
+
+def test_missing_groups_name_the_key(serve):
+    with pytest.raises(tw.AlignError, match="grouped by 'g', so pass `groups`"):
+        serve([tw.Source(GROUPED, by="g")]).array([2])
+    with pytest.raises(tw.AlignError, match="grouped by 'g' and 'h', so pass `groups`"):
+        serve([GROUPED], by=["g", "h"]).array([2])
+    with pytest.raises(tw.AlignError, match="no series has groups, so leave out `groups`"):
+        serve(SERIES).array([2], groups="x")
+
+
+@pytest.mark.parametrize(("groups", "name"), [("x", "g"), ({"g": "x"}, "g"), ({"k": "x"}, "k")])
+def test_two_names_for_one_key(serve, groups, name):
+    series = {
+        "a": tw.Source(GROUPED, by="g", columns="v"),
+        "b": tw.Source(GROUPED.rename(columns={"g": "k"}), by="k", columns="v"),
+    }
+    with pytest.raises(tw.AlignError, match=f"one key, give the Aligner by='{name}'"):
+        serve(series).array([3], groups=groups)
+    assert serve(series, by=name).array([3], groups=groups).tolist() == [[3, 3]]
+
+
+def test_keys_of_different_lengths_are_not_taken_for_one(serve):
+    series = {"a": tw.Source(GROUPED, by="g", columns="v"), "b": tw.Source(GROUPED, by=["g", "h"])}
+    with pytest.raises(tw.AlignError, match=r"must be a dict: \{'g': \.\.\., 'h': \.\.\.\}\.$"):
+        serve(series).array([3], groups="x")
 
 
 def test_out_is_filled_and_returned():
@@ -213,8 +257,10 @@ def test_later_samples_never_change_a_row(past, future, at, method, delay, reach
     rewritten = [s for s in past if s[0] <= known_until] + [s for s in future if s[0] > known_until]
     options = {"method": method, "tolerance" if method == "asof" else "lookback": reach}
     rows = []
-    for own in (past, rewritten):
-        series = {"v": (np.array([t for t, _ in own], int), np.array([v for _, v in own], float))}
+    for pairs in (past, rewritten):
+        series = {
+            "v": (np.array([t for t, _ in pairs], int), np.array([v for _, v in pairs], float))
+        }
         aligner = tw.Aligner(series, delay=delay, skipna=skipna, sort=True, age=True, **options)
         rows.append(aligner.array(at)[0])
     np.testing.assert_array_equal(*rows)
@@ -251,7 +297,6 @@ def test_aggregates_need_a_lookback_off_a_grid():
         aligner.frame,
         aligner.array,
         lambda at: aligner.windows(at, 1),
-        lambda at: tw.examples({"x": (aligner, None)}, at),
     ):
         with pytest.raises(tw.AlignError, match="needs a lookback, unless the axis is a grid"):
             call([10, 20])

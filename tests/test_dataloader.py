@@ -24,7 +24,7 @@ def with_default_threads(batch):
 @pytest.fixture
 def aligner(rng):
     series = {name: (irregular(rng, 200_000, 10**6), rng.random(200_000)) for name in "abc"}
-    tw.align(series, threads=2)  # the parent has threads before it forks
+    tw.align(series, threads=2)  # This gives the parent threads before it forks.
     return tw.Aligner(series, age=True, threads=2)
 
 
@@ -143,14 +143,10 @@ def test_out_may_be_a_tensors_memory():
     assert tensor.tolist() == [[4], [3]]
 
 
-def test_collate_without_automatic_batching():
-    aligner = tw.Aligner({"v": (np.arange(10), np.arange(10.0))})
+def test_collate_without_automatic_batching(dataset):
     options = {"sampler": [[0, 1]], "batch_size": None}
-    for dataset in (aligner.windows(tw.grid(1), 2), tw.examples({"x": (aligner, [0])}, [1, 2])):
-        found = next(iter(torch.utils.data.DataLoader(dataset, collate_fn=tw.collate, **options)))
-        torch.testing.assert_close(
-            found, next(iter(torch.utils.data.DataLoader(dataset, **options)))
-        )
+    found = next(iter(loading.DataLoader(dataset, collate_fn=tw.collate, **options)))
+    assert_same(found, next(iter(loading.DataLoader(dataset, **options))))
 
 
 def test_a_batch_can_be_rebuilt_by_its_type():

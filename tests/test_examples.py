@@ -23,7 +23,7 @@ def assert_equal(found, expected):
 
 
 def signed(scene):
-    """Offsets of one kind."""
+    """Return random offsets, which are all calendar durations or all elapsed ones."""
     durations, rng = scene.durations, scene.rng
     if scene.kind == "zones":
         durations = rng.choice([["1D", "2D"], ["24h", "6h"]])
@@ -33,7 +33,7 @@ def signed(scene):
 
 
 def drawn(seed):
-    """A table, a rule for it, offsets, and a bounded grid or some of its times as a table."""
+    """Return a random table, a rule, offsets, and anchors that are a grid or the table's times."""
     scene = awkward.scene(seed)
     rng, on_grid, groups = scene.rng, seed % 8 < 4, 2 * (seed % 3 == 0)
     options = scene.rule(on_grid) | {"dtype": "float64", "by": "g" if groups else None}
@@ -56,83 +56,90 @@ def without_bins(options, step):
     return {"lookback": step} | options if covers else options
 
 
-@pytest.mark.parametrize("first", [0, 60])
-def test_fields_equal_align_at_each_offset(first):
-    for seed in range(first, first + 60):
-        scene, table, options, offsets, at, step = drawn(seed)
-        options.pop("offset", None)
-        aligner = tw.Aligner([table], age=True, **options)
-        never = scene.times(np.array([max(scene.ticks) + 10**8]))[0]
-        data = tw.examples({"x": (aligner, offsets), "now": (aligner, None)}, at, end=never)
-        found = pickle.loads(pickle.dumps(data))[:]
-        for place, offset in [*enumerate(offsets), (None, None)]:
-            frame = tw.align([table], at, offset=offset, age=True, **without_bins(options, step))
-            expected = frame[aligner.columns].apply(
-                lambda c: c.dt.total_seconds() if c.dtype.kind == "m" else c
-            )
-            np.testing.assert_allclose(
-                found["now"] if offset is None else found["x"][:, place],
-                expected.to_numpy(float, na_value=NAN),
-                1e-4 if scene.narrow else 1e-9,
-                1e-9,
-                err_msg=f"seed {seed}",
-            )
-        keys = frame[data.anchors().columns].reset_index(drop=True)
-        pd.testing.assert_frame_equal(data.anchors(), keys)
+@pytest.mark.parametrize("seed", range(120))
+def test_fields_equal_align_at_each_offset(seed):
+    scene, table, options, offsets, at, step = drawn(seed)
+    options.pop("offset", None)
+    aligner = tw.Aligner([table], age=True, **options)
+    never = scene.times(np.array([max(scene.ticks) + 10**8]))[0]
+    data = tw.examples({"x": (aligner, offsets), "now": (aligner, None)}, at, end=never)
+    found = pickle.loads(pickle.dumps(data))[:]
+    for place, offset in [*enumerate(offsets), (None, None)]:
+        frame = tw.align([table], at, offset=offset, age=True, **without_bins(options, step))
+        expected = frame[aligner.columns].apply(
+            lambda c: c.dt.total_seconds() if c.dtype.kind == "m" else c
+        )
+        np.testing.assert_allclose(
+            found["now"] if offset is None else found["x"][:, place],
+            expected.to_numpy(float, na_value=NAN),
+            1e-4 if scene.narrow else 1e-9,
+            1e-9,
+        )
+    keys = frame[data.anchors().columns].reset_index(drop=True)
+    pd.testing.assert_frame_equal(data.anchors(), keys)
 
 
-@pytest.mark.parametrize("first", [0, 60])
-def test_min_present_keeps_what_the_masks_show(first):
-    for seed in range(first, first + 60):
-        scene, table, options, offsets, at, step = drawn(seed)
-        if isinstance(at, tw.Grid) and seed % 5:  # whole steps, which are counted along the grid
-            step = at.every
-            unit = "mo" if step.months else "D" if step.calendar else "h"
-            size = step.months or step.amount // (10**9 * (86_400 if step.calendar else 3600))
-            offsets = [
-                f"{n * size}{unit}" if step.temporal else n * step.amount for n in range(-5, 3)
-            ]
-        fields = {"x": (tw.Aligner([table], **options), offsets)}
-        everything = tw.examples(fields, at, end="last", mask=True)
-        shares = everything[:]["x_mask"].mean(axis=(1, 2))
-        for share in scene.rng.sample(shares.tolist(), min(len(shares), 2)):
-            kept = tw.examples(fields, at, end="last", min_present=share).anchors()
-            expected = everything.subset(shares >= share).anchors()
-            pd.testing.assert_frame_equal(kept, expected, obj=f"seed {seed}")
+@pytest.mark.parametrize("seed", range(120))
+def test_min_present_keeps_what_the_masks_show(seed):
+    scene, table, options, offsets, at, step = drawn(seed)
+    if isinstance(at, tw.Grid) and seed % 5:  # Whole steps are counted along the grid.
+        step = at.every
+        unit = "mo" if step.months else "D" if step.calendar else "h"
+        size = step.months or step.amount // (10**9 * (86_400 if step.calendar else 3600))
+        offsets = [f"{n * size}{unit}" if step.temporal else n * step.amount for n in range(-5, 3)]
+    fields = {"x": (tw.Aligner([table], **options), offsets)}
+    everything = tw.examples(fields, at, end="last", mask=True)
+    shares = everything[:]["x_mask"].mean(axis=(1, 2))
+    for share in scene.rng.sample(shares.tolist(), min(len(shares), 2)):
+        kept = tw.examples(fields, at, end="last", min_present=share).anchors()
+        expected = everything.subset(shares >= share).anchors()
+        pd.testing.assert_frame_equal(kept, expected)
+
+
+def check_split(seed):
+    """Check that changing what follows a split changes no training example, and count those."""
+    scene, table, options, offsets, at, _ = drawn(seed)
+    ahead = options.get("direction", "backward") != "backward"
+    if ahead or {"linear", "slerp"} & set(options["method"]):
+        options["tolerance"] = scene.durations[0]
+    time = table.time[25]
+    stamps = table.known if options.get("known_by") == "row" else table.time
+    later = stamps > (time + 1e-3 if scene.kind == "floats" else time)
+    changed = table.assign(a=table.a.mask(later, 1000.0), b=table.b.mask(later))
+    never = scene.times(np.array([max(scene.ticks) + 10**8]))[0]
+    found = []
+    for version in (table, changed):
+        data = tw.examples({"x": (tw.Aligner([version], **options), offsets)}, at, end=never)
+        train, valid = data.split(time)
+        found.append(train[:]["x"])
+    np.testing.assert_array_equal(*found)
+    times, limit = data.anchors().time, time + 1e-3 if scene.kind == "floats" else time
+    assert valid.anchors().time.tolist() == times[times > limit].tolist()
+    assert (train.anchors().time <= limit).all()
+    return len(train)
 
 
 @pytest.mark.parametrize("first", [0, 60])
 def test_training_examples_never_depend_on_what_follows_the_split(first):
-    trained = 0
+    trained = 0  # One seed may leave nothing to train on, so many are counted together.
     for seed in range(first, first + 60):
-        scene, table, options, offsets, at, _ = drawn(seed)
-        ahead = options.get("direction", "backward") != "backward"
-        if ahead or {"linear", "slerp"} & set(options["method"]):
-            options["tolerance"] = scene.durations[0]
-        time = table.time[25]
-        stamps = table.known if options.get("known_by") == "row" else table.time
-        later = stamps > (time + 1e-3 if scene.kind == "floats" else time)
-        changed = table.assign(a=table.a.mask(later, 1000.0), b=table.b.mask(later))
-        never = scene.times(np.array([max(scene.ticks) + 10**8]))[0]
-        found = []
-        for own in (table, changed):
-            data = tw.examples({"x": (tw.Aligner([own], **options), offsets)}, at, end=never)
-            train, valid = data.split(time)
-            found.append(train[:]["x"])
-        np.testing.assert_array_equal(*found, err_msg=f"seed {seed}")
-        times, limit = data.anchors().time, time + 1e-3 if scene.kind == "floats" else time
-        assert valid.anchors().time.tolist() == times[times > limit].tolist()
-        assert (train.anchors().time <= limit).all()
-        trained += len(train)
+        try:
+            trained += check_split(seed)
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
     assert trained > 300
 
 
-def test_a_split_drops_only_the_examples_that_cross_it():
+@pytest.mark.parametrize("at", [tw.grid(1), TICKS.time.to_numpy()], ids=["grid", "listed"])
+def test_a_split_drops_only_the_examples_that_cross_it(at):
     near = tw.Aligner([TICKS], direction="nearest", tolerance=1, offset=[-3, 1])
-    for at in (tw.grid(1), TICKS.time.to_numpy()):
-        train, valid = tw.examples({"x": (near, [-5, 2])}, at).split(6)
-        assert train.anchors().time.tolist() == [0, 1, 2]
-        assert valid.anchors().time.tolist() == [7, 8, 9]
+    train, valid = tw.examples({"x": (near, [-5, 2])}, at).split(6)
+    assert train.anchors().time.tolist() == [0, 1, 2]
+    assert valid.anchors().time.tolist() == [7, 8, 9]
+
+
+def test_a_split_allows_for_rounding():
     frames = tw.Aligner({"v": (np.arange(40) / 10, np.arange(40))})
     train, valid = tw.examples({"y": (frames, [0.2])}, tw.grid(0.1)).split(0.3)
     assert train[:]["y"].ravel().tolist() == [2, 3] and valid[0]["y"].item() == 6
@@ -182,13 +189,16 @@ def test_the_aligners_own_offset_counts_towards_the_end():
     assert_equal(tw.examples({"y": (monthly, ["1mo"])}, days[1:])[:]["y"].ravel(), [1, NAN])
 
 
-def test_the_last_frame_is_no_miss_for_rounding():
-    for times in (np.arange(90) * (1 / 30), np.float32(np.arange(90) / 30)):
-        aligner = tw.Aligner({"n": (times, np.arange(90))}, dtype="int64")
-        for at in (tw.grid(1 / 30), times):
-            found = tw.examples({"y": (aligner, tw.grid(1 / 30, 1 / 30, 3))}, at)[:]["y"][..., 0]
-            expected = np.arange(90)[:, None] + np.arange(1, 91)
-            np.testing.assert_array_equal(found, np.where(expected < 90, expected, -1))
+@pytest.mark.parametrize("on_grid", [True, False])
+@pytest.mark.parametrize(
+    "times", [np.arange(90) * (1 / 30), np.float32(np.arange(90) / 30)], ids=["float64", "float32"]
+)
+def test_the_last_frame_is_no_miss_for_rounding(times, on_grid):
+    aligner = tw.Aligner({"n": (times, np.arange(90))}, dtype="int64")
+    at = tw.grid(1 / 30) if on_grid else times
+    found = tw.examples({"y": (aligner, tw.grid(1 / 30, 1 / 30, 3))}, at)[:]["y"][..., 0]
+    expected = np.arange(90)[:, None] + np.arange(1, 91)
+    np.testing.assert_array_equal(found, np.where(expected < 90, expected, -1))
 
 
 def test_an_end_lets_a_state_last():
@@ -250,27 +260,27 @@ def test_anchors_in_an_index_and_with_null_times():
     assert [part[:]["label"].tolist() for part in data.split(1)] == [[9], [7]]
 
 
-def test_subsets_and_splits_compose():
-    aligner, rng = tw.Aligner([EPISODES], by="ep"), random.Random(0)
+@pytest.mark.parametrize("seed", range(30))
+def test_subsets_and_splits_compose(seed):
+    aligner, rng = tw.Aligner([EPISODES], by="ep"), random.Random(seed)
     data = tw.examples({"x": (aligner, [1])}, tw.grid(1, spans=[(0, 30), (5, 20)]))
-    for _ in range(30):
-        places = [rng.randrange(-len(data), len(data)) for _ in range(5)] + list(range(20, 70))
-        some, time = (
-            data.subset(places).subset(slice(None, None, rng.choice([1, -1, 2]))),
-            rng.randrange(30),
-        )
-        anchors = some.anchors()
-        for part, flags in zip(some.split(time), (anchors.time < time, anchors.time > time)):
-            pd.testing.assert_frame_equal(part.anchors(), anchors[flags].reset_index(drop=True))
-            np.testing.assert_array_equal(part[:]["x"], some.subset(flags)[:]["x"])
-    for which, error in [
-        ([True], tw.AlignError),
-        (3, tw.AlignError),
-        ([999], IndexError),
-        ([0.5], TypeError),
-    ]:
-        with pytest.raises(error):
-            data.subset(which)
+    places = [rng.randrange(-len(data), len(data)) for _ in range(5)] + list(range(20, 70))
+    some = data.subset(places).subset(slice(None, None, rng.choice([1, -1, 2])))
+    time = rng.randrange(30)
+    anchors = some.anchors()
+    for part, flags in zip(some.split(time), (anchors.time < time, anchors.time > time)):
+        pd.testing.assert_frame_equal(part.anchors(), anchors[flags].reset_index(drop=True))
+        np.testing.assert_array_equal(part[:]["x"], some.subset(flags)[:]["x"])
+
+
+@pytest.mark.parametrize(
+    ("which", "error"),
+    [([True], tw.AlignError), (3, tw.AlignError), ([999], IndexError), ([0.5], TypeError)],
+)
+def test_a_bad_subset_is_refused(which, error):
+    data = tw.examples({"x": (tw.Aligner([TICKS]), [1])}, tw.grid(1))
+    with pytest.raises(error):
+        data.subset(which)
 
 
 @pytest.mark.parametrize("at", [tw.grid(1), [1, 2], []])
@@ -393,6 +403,32 @@ def test_anchors_have_no_bins():
     assert data.anchors().time.tolist() == [2, 3, 4]
     assert_equal(data[:]["y"].ravel(), TICKS.v[3:6].tolist())
     assert tw.examples({"x": (counts, None)}, tw.grid(1)).anchors().time.tolist() == [*range(10)]
+
+
+@pytest.mark.parametrize("at", [[0], TICKS[["time"]][:1]], ids=["times", "table"])
+def test_listed_anchors_need_a_plain_lookback(at):
+    powers = TICKS.assign(v=10**TICKS.v)
+    without = {"y": (tw.Aligner([powers], method="sum"), [2])}
+    message = "field 'y': series 0: method='sum' needs a lookback, unless the anchors are a grid"
+    with pytest.raises(tw.AlignError, match=message) as raised:
+        tw.examples(without, at, end="last")
+    assert "allow_exact_matches" not in str(raised.value)
+    # Both remedies that the message names leave out the anchor's own sample.
+    advised = {"y": (tw.Aligner([powers], method="sum", lookback=2), [2])}
+    assert tw.examples(advised, at, end="last")[0]["y"].item() == 110
+    assert tw.examples(without, tw.grid(2), end="last")[0]["y"].item() == 110
+
+
+@pytest.mark.parametrize("name", ["ep", "run"])
+def test_anchors_with_one_of_two_names_for_a_key(name):
+    renamed = EPISODES.rename(columns={"ep": "run", "v": "w"})
+    series = [tw.Source(EPISODES, by="ep"), tw.Source(renamed, by="run")]
+    at = pd.DataFrame({"time": [1], name: "b"})
+    with pytest.raises(tw.AlignError, match=f"no column .* give the Aligner by='{name}'"):
+        tw.examples({"x": (tw.Aligner(series), None)}, at)
+    assert tw.examples({"x": (tw.Aligner(series, by=name), None)}, at)[0]["x"].tolist() == [5, 5]
+    with pytest.raises(tw.AlignError, match=r"no column 'ep'; it has 'time'\.$"):
+        tw.examples({"x": (tw.Aligner(series), None)}, at[["time"]])
 
 
 def test_a_share_is_no_time_to_split_at():

@@ -1,1 +1,1 @@
-"""What an Aligner and a live Aligner share: arguments, group keys and series that stay arranged."""
+"""The parts that an Aligner and a live Aligner share, for results that are NumPy arrays."""

@@ -1,4 +1,4 @@
-"""The times, groups and `out` of a call for an array."""
+"""Reading and checking the arguments of a call for an array: its times, groups and `out`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,22 +14,23 @@ from .._time.anchor_offsets import Offsets
 from .._time.times import Times
 from .._time.units import Array, arange
 
+# Arrays of the first types may have any number of dimensions, and those of the second have one.
 SHAPED = (np.ndarray, pd.arrays.DatetimeArray)
 FLAT = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
 
 def flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
-    """The shape of a scalar or an array of any dimensions, and its items as one column."""
+    """Return the shape of a scalar or of any array, and its items as one column."""
     if isinstance(thing, SHAPED):
         return thing.shape, read_array(thing.ravel())
-    if isinstance(thing, FLAT) or hasattr(thing, "null_count"):
+    if isinstance(thing, FLAT) or hasattr(thing, "null_count"):  # Arrow and Polars have this.
         return (len(thing),), read_array(thing)
     array = as_numpy(thing)
     return array.shape, read_array(array.ravel())
 
 
 def read_at(at: Any) -> tuple[tuple[int, ...], Times]:
-    """The shape of a call's times, and those times in one dimension."""
+    """Return the shape of a call's times, and those times in one dimension."""
     try:
         if not isinstance(at, SHAPED) and table_library(at) is not None:
             raise AlignError(
@@ -47,43 +48,53 @@ def _broadcast_column(column: Column, shape: tuple[int, ...], to: tuple[int, ...
     return column.library.column(column.library.take(column.native, rows))
 
 
-def one_for_each_column(groups: Any, count: int, owner: Option) -> tuple[Any, ...]:
-    """The labels for each of `count` key columns."""
+def labels_by_column(groups: Any, count: int, subject: Option) -> tuple[Any, ...]:
+    """Return the labels for each of a key's `count` columns. `subject` names them in messages.
+
+    For several columns, `groups` is a tuple with an item for each, or a list of tuples.
+    """
     if count == 1:
         return (groups,)
     if isinstance(groups, list | pd.MultiIndex) and set(map(type, groups)) == {tuple}:
         if len(set(map(len, groups))) > 1:
-            raise AlignError(owner, f" needs {count} keys in each tuple.")
+            raise AlignError(subject, f" needs {count} keys in each tuple.")
         groups = tuple(map(list, zip(*groups)))
     if not isinstance(groups, tuple):
-        raise AlignError("with several `by` columns, ", owner, " is a tuple with an item for each.")
+        raise AlignError(
+            "with several `by` columns, ", subject, " is a tuple with an item for each."
+        )
     if len(groups) != count:
-        raise AlignError(owner, f" has {len(groups)} keys, but `by` has {count}.")
+        raise AlignError(subject, f" has {len(groups)} keys, but `by` has {count}.")
     return groups
 
 
 def group_columns(
-    groups: Any, count: int, shape: tuple[int, ...], owner: Option
+    groups: Any, count: int, shape: tuple[int, ...], subject: Option
 ) -> tuple[tuple[int, ...], list[Column]]:
-    """A shape that broadcasts to that of the times, and each of `count` keys flattened from it."""
-    shapes, columns = zip(*map(flatten, one_for_each_column(groups, count, owner)))
+    """Return the shape of `groups`, and its labels as a flat column for each of `count` columns.
+
+    The labels of the columns are broadcast against each other. Their joint shape must broadcast
+    to `shape`, that of the times, but the caller does that once it has turned labels into codes.
+    """
+    shapes, columns = zip(*map(flatten, labels_by_column(groups, count, subject)))
     try:
         joint = np.broadcast_shapes(*shapes)
-        keys = [
-            column if own == joint else _broadcast_column(column, own, joint)
-            for own, column in zip(shapes, columns)
+        broadcast = [
+            column if column_shape == joint else _broadcast_column(column, column_shape, joint)
+            for column_shape, column in zip(shapes, columns)
         ]
+        # This only checks the shapes. Items of the type "V0" take no memory.
         np.broadcast_to(np.empty(joint, "V0"), shape)
     except ValueError:
         raise AlignError(
             f"groups of shape {', '.join(map(str, shapes))} do not broadcast to the times' "
             f"shape {shape}."
         ) from None
-    return joint, keys
+    return joint, broadcast
 
 
 def lacking_known_by(rules: Iterable[Rule], labels: Iterable[object]) -> list[tuple[Rule, object]]:
-    """The rules that no offset may make look ahead, each with the name of a series that has it."""
+    """Return the rules with `known_at` but no `known_by`, each with its first series' label."""
     lacking: dict[Rule, object] = {}
     for rule, label in zip(rules, labels):
         if rule.known_at is not None and rule.known_by is None:
@@ -92,6 +103,7 @@ def lacking_known_by(rules: Iterable[Rule], labels: Iterable[object]) -> list[tu
 
 
 def check_known_by(lacking: list[tuple[Rule, object]], offsets: Offsets | None) -> None:
+    """Refuse offsets that make any of the rules from `lacking_known_by` look ahead."""
     for rule, label in lacking:
         try:
             rule.check_known_by(None if offsets is None else offsets.durations[-1])
@@ -102,12 +114,13 @@ def check_known_by(lacking: list[tuple[Rule, object]], offsets: Offsets | None) 
 def check_out(
     out: object, shape: tuple[int, ...], dtype: np.dtype[Any], inputs: Iterable[Array]
 ) -> None:
+    """Refuse an `out` that the kernels cannot fill, or that overlaps one of the `inputs`."""
     if not isinstance(out, np.ndarray):
         problem = f"is a {type(out).__name__} (for a tensor, pass tensor.numpy())"
     elif out.shape != shape or out.dtype != dtype:
         problem = f"is {out.dtype} of shape {out.shape}"
     elif not out.flags.carray:
-        problem = "is read-only" if not out.flags.writeable else "is not contiguous and aligned"
+        problem = "is not contiguous and aligned" if out.flags.writeable else "is read-only"
     elif any(np.may_share_memory(out, array) for array in inputs):
         problem = "shares memory with the input"
     else:

@@ -1,4 +1,8 @@
-"""From the labels of groups to the codes that some arranged series have for them."""
+"""Looking up the groups that a call asks for among those of series that are already arranged.
+
+Arranging the series gave each of their groups a code, a number below `GroupList.count`. A call
+names groups by their labels, such as "AAPL", and the kernels need the codes.
+"""
 
 from collections.abc import Hashable
 from typing import Any
@@ -14,55 +18,61 @@ from .._time.units import Array, arange
 from .arguments import group_columns
 from .keys import GROUPS
 
-# Up to so many labels are looked up one by one, without finding the distinct ones first.
+# Up to this many labels are looked up one by one, without finding the distinct ones first.
 FEW_LABELS = 64
 
 
 class GroupCodes:
-    """A group that the series lack gets a code with no samples."""
+    """The codes of the groups of one key.
+
+    A group that the series lack gets the code `groups.count`, which has no samples.
+    """
 
     def __init__(self, groups: GroupList, threads: int | None) -> None:
-        self.groups, self._threads = groups, threads
+        self.groups = groups
+        self._threads = threads
 
     @cached_property
-    def _known(self) -> dict[tuple[Hashable, ...], int]:
+    def _code_of_label(self) -> dict[tuple[Hashable, ...], int]:
         return dict(zip(self.groups.labels, self.groups.codes.tolist()))
 
     @cached_property
-    def _kinds(self) -> list[list[Any]]:
-        """For each key, one label of each type that it has."""
-        keys = zip(*self.groups.labels)
-        return [list(dict(zip(map(type, labels), labels)).values()) for labels in keys]
+    def _label_of_each_type(self) -> list[list[Any]]:
+        """For each column of the key, one label of each Python type that the column holds."""
+        by_column = zip(*self.groups.labels)
+        return [list({type(label): label for label in labels}.values()) for labels in by_column]
 
-    def _look_up(self, labels: list[tuple[Hashable, ...]], owner: object) -> Array:
+    def _look_up(self, labels: list[tuple[Hashable, ...]], subject: object) -> Array:
         unknown = self.groups.count
         try:
-            codes = [self._known.get(label, unknown) for label in labels]
+            codes = [self._code_of_label.get(label, unknown) for label in labels]
         except TypeError as error:
             raise AlignError(f"group keys must be hashable ({error}).") from None
         if codes.count(unknown) == len(codes):
-            for ours, theirs in zip(self._kinds, zip(*labels)):
-                check_alike([ours, theirs], ["the series", owner])
+            # If no label is known, the cause may be a wrong type, such as "1" in place of 1.
+            for known, given in zip(self._label_of_each_type, zip(*labels)):
+                check_alike([known, given], ["the series", subject])
         return np.array(codes, np.int32)
 
-    def of_columns(self, columns: list[Column], owner: object) -> Array:
-        """The code for each row."""
+    def of_columns(self, columns: list[Column], subject: object) -> Array:
+        """Return the code of each row of the key's columns. `subject` names them in messages."""
         if len(columns) != self.groups.keys:
-            raise AlignError(owner, f" has {len(columns)} keys, but `by` has {self.groups.keys}.")
+            raise AlignError(subject, f" has {len(columns)} keys, but `by` has {self.groups.keys}.")
         if len(columns[0]) <= FEW_LABELS:
-            return self._look_up(group_labels(columns, arange(len(columns[0]))), owner)
-        (codes,), count = encode_groups([columns], [owner], self._threads)
-        rows = first_rows(codes, self._threads)
-        replacements = np.zeros(count, np.int32)
-        replacements[codes[rows]] = self._look_up(group_labels(columns, rows), owner)
-        return replacements[codes]
+            return self._look_up(group_labels(columns, arange(len(columns[0]))), subject)
+        # The columns' distinct labels are numbered first, so that each is looked up only once.
+        (numbers,), count = encode_groups([columns], [subject], self._threads)
+        rows = first_rows(numbers, self._threads)
+        code_of_number = np.zeros(count, np.int32)
+        code_of_number[numbers[rows]] = self._look_up(group_labels(columns, rows), subject)
+        return code_of_number[numbers]
 
     def of_argument(self, groups: Any, shape: tuple[int, ...]) -> Array:
-        """The code for each time of an array of that shape, flat."""
+        """Return the codes of a call's `groups`, broadcast to its times' shape and flattened."""
         codes = np.empty(shape, np.int32)
         if type(groups) in (str, int) and self.groups.keys == 1:
             codes[...] = self._look_up([(groups,)], GROUPS)[0]
         else:
-            joint, columns = group_columns(groups, self.groups.keys, shape, GROUPS)
-            codes[...] = self.of_columns(columns, GROUPS).reshape(joint)
+            groups_shape, columns = group_columns(groups, self.groups.keys, shape, GROUPS)
+            codes[...] = self.of_columns(columns, GROUPS).reshape(groups_shape)
         return codes.ravel()

@@ -1,4 +1,9 @@
-"""Pickles that refer to memory-mapped files, and hold no more of an Arrow slice than its rows."""
+"""Pickling series without copying more data than they need.
+
+A DataLoader that spawns its workers pickles the dataset for each of them. Plain pickle would copy
+a memory-mapped array in full, and with a slice of an Arrow array all the buffers of its parent.
+`dumps` stores the first as a reference to its file, and of the second only its own rows.
+"""
 
 import io
 import mmap
@@ -16,9 +21,15 @@ from .._machine import THIS_PROCESS
 from .._tables import read_array
 from .._time.units import Array, arange
 
+# An Arrow array is copied before it is pickled if its buffers are over this many times its size.
+MOST_BUFFER_RATIO = 2
+
 
 def _mapping_of(array: Array) -> np.memmap[Any, Any] | None:
-    """The shared file mapping that `array` is a view of."""
+    """Return the file mapping that `array` is a view of, or None if no file holds its data.
+
+    A copy-on-write mapping (mode "c") does not count, since it may differ from its file.
+    """
     base: Any = array
     while isinstance(base, np.ndarray) and not isinstance(base.base, mmap.mmap):
         base = base.base
@@ -28,14 +39,15 @@ def _mapping_of(array: Array) -> np.memmap[Any, Any] | None:
 
 
 def _replaced_files() -> list[range]:
-    """The addresses of this process's mappings whose file has been replaced or deleted.
+    """Return the addresses of this process's mappings whose file has been replaced or deleted.
 
-    Only Linux tells. Windows lets nobody replace a mapped file.
+    Only Linux reports these, so elsewhere the list is empty. Windows does not let a mapped file
+    be replaced.
     """
     maps = THIS_PROCESS / "maps"
     lines = maps.read_bytes() if maps.exists() else b""
-    found = re.findall(rb"^(\w+)-(\w+) .* \(deleted\)$", lines, re.MULTILINE)
-    return [range(int(start, 16), int(stop, 16)) for start, stop in found]
+    deleted = re.findall(rb"^(\w+)-(\w+) .* \(deleted\)$", lines, re.MULTILINE)
+    return [range(int(start, 16), int(stop, 16)) for start, stop in deleted]
 
 
 def _remap(
@@ -46,6 +58,7 @@ def _remap(
     shape: tuple[int, ...],
     strides: tuple[int, ...],
 ) -> Array:
+    """Map an array from its file again, when it is unpickled."""
     try:
         with open(path, "rb") as file:
             if os.fstat(file.fileno()).st_ino != inode:
@@ -55,28 +68,33 @@ def _remap(
         raise AlignError(f"the memory-mapped series in {path} cannot be opened: {error}") from None
 
 
-def _own_rows(array: Any) -> Any:
-    """A pyarrow array without the rest of the buffers that it is a slice of."""
+def _reduce_compacted(array: Any) -> Any:
+    """Return how to pickle a copy of an Arrow array, or NotImplemented if none can be made."""
     try:
         column = read_array(array)
         taken = column.library.take(column.native, arange(len(array)))
-    except AlignError:  # a type that Arrow cannot take rows of
+    except AlignError:  # Arrow cannot take rows of this type.
         return NotImplemented
     return (taken.chunks[0] if taken.num_chunks == 1 else taken).__reduce__()
 
 
 class _Pickler(pickle.Pickler):
+    """A pickler that treats memory-mapped arrays and slices of Arrow arrays specially."""
+
     @cached_property
     def _replaced(self) -> list[range]:
         return _replaced_files()
 
     def reducer_override(self, thing: Any) -> Any:
-        # A chunked array pickles as its chunks.
+        """Return how to pickle `thing`, or NotImplemented to have it pickled as usual."""
         arrow: Any = sys.modules.get("pyarrow")
+        # A chunked array needs no case of its own, since each of its chunks comes through here.
         if arrow is not None and isinstance(thing, arrow.Array):
-            views = "view" in str(thing.type)  # whose size counts all text of the parent
-            whole = not views and thing.get_total_buffer_size() <= 2 * thing.nbytes
-            return NotImplemented if whole else _own_rows(thing)
+            # The `nbytes` of a view type counts all its parent's text, so it cannot show a slice.
+            is_view = "view" in str(thing.type)
+            if is_view or thing.get_total_buffer_size() > MOST_BUFFER_RATIO * thing.nbytes:
+                return _reduce_compacted(thing)
+            return NotImplemented
         mapping = _mapping_of(thing) if isinstance(thing, np.ndarray) and thing.size else None
         if mapping is None or any(mapping.ctypes.data in addresses for addresses in self._replaced):
             return NotImplemented

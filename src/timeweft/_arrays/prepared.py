@@ -1,4 +1,9 @@
-"""Series that are checked and arranged once, with all that repeated calls can reuse."""
+"""Series that are checked and arranged once, with all that repeated calls can reuse.
+
+`align` reads, checks and arranges its series, plans the result and fills it, all in one call. An
+Aligner does the first three once, here. It also keeps each plan with its programs bound to the
+series, so that a repeated call only has to fill an array.
+"""
 
 import math
 import pickle
@@ -30,50 +35,81 @@ from .group_codes import GroupCodes
 from .keys import GroupKeys
 from .pickling import dumps
 
+TIME_BYTES = 8  # Each row needs this much memory for its time, beside its cells.
+
 
 class Prepared:
-    """What an Aligner shares with its datasets.
+    """The state of an Aligner, which it shares with its datasets.
 
-    `series` are as a table shows them, and `numeric` the same with their vectors spread out. The
-    groups of each of the `keys` are numbered on their own, and `codes` looks those numbers up.
+    Attributes:
+        series: The series with the columns that `Aligner.frame` shows.
+        numeric: The same series as an array shows them, with a column for each part of a vector.
+        model: The times of one series, which stand for the type and zone of all.
+        keys: The keys that the series are matched on.
+        codes: For each key, the look-up of its groups' codes, or None if no series has groups.
+        dtype: The type of an array's cells.
+        columns: The names along the last dimension of an array.
     """
 
     def __init__(self, argument: SeriesArgument, options: Options, one_key: bool = False) -> None:
-        self.options, self._one_key = options, one_key
+        """Check and arrange the series. With `one_key`, all their groups are numbered together."""
+        self.options = options
+        self._one_key = one_key
         items = list_or_dict(argument, "series")
-        series = self.series = read_series(items, options, False)
+        self.series = read_series(items, options, False)
         given = items.values() if isinstance(items, dict) else items
+        # While these copies live, pandas copies a column before a user's write can change it.
         self._held = lazy_copies(item.data if isinstance(item, Source) else item for item in given)
-        self.model = model_series(series).times
-        for rule, one in {one.rule: one for one in reversed(series)}.items():
-            try:
-                for duration in rule.durations:
-                    duration.check_suits(self.model.type)
-            except AlignError as error:
-                raise error.about(one.label) from None
-        for one in series:
-            if one.table.library.arrow_based:  # a Polars table can be changed in place
-                _used_columns(one)
-        rules, labels = [one.rule for one in series], [one.label for one in series]
+        self.model = model_series(self.series).times
+        self._check_durations()
+        for series in self.series:
+            if series.table.library.arrow_based:
+                # A user can change a Polars table in place, so its columns are fetched at once.
+                _used_columns(series)
+
+        rules = [series.rule for series in self.series]
+        labels = [series.label for series in self.series]
         self.keys = GroupKeys(rules, labels, tuple(options.rule.by), one_key)
+        self._lacking_known_by = lacking_known_by(rules, labels)
         self.codes: list[GroupCodes | None] = []
-        for on_key in self._by_key(series):
-            groups = arrange_alone([one for one in on_key if one is not None], options)
+        for on_key in self._by_key(self.series):
+            groups = arrange_alone([series for series in on_key if series is not None], options)
             self.codes.append(None if groups is None else GroupCodes(groups, options.threads))
-        self._unsaid = lacking_known_by(rules, labels)
+
         self.dtype = options.dtype or FLOAT32
-        self.numeric = list(map(_with_vectors_spread, series))
+        self.numeric = list(map(_with_vectors_spread, self.series))
         self._numeric_by_key = self._by_key(self.numeric)
         self.columns = output_names(self.numeric, options.age)
         check_distinct(self.columns)
         self._plans: dict[Hashable, tuple[Plan, list[dict[Hashable, Any]]]] = {}
-        if options.dtype is not None:
+        if options.dtype is not None:  # Without a dtype, `frame` may still show text and the like.
             self._check_numeric()
 
-    def _by_key(self, series: list[Series]) -> list[list[Series | None]]:
-        """For each key, the series with None in place of those that have another."""
+    def _check_durations(self) -> None:
+        """Refuse a duration that does not suit the times, such as "1s" beside plain numbers."""
+        first_label = {series.rule: series.label for series in reversed(self.series)}
+        for rule, label in first_label.items():
+            try:
+                for duration in rule.durations:
+                    duration.check_suits(self.model.type)
+            except AlignError as error:
+                raise error.about(label) from None
+
+    def _check_numeric(self) -> None:
+        """Refuse a column that cannot become `dtype`, by asking for its conversion."""
+        for series in self.numeric:
+            if not series.rule.only_counts:
+                for position, column in enumerate(series.columns):
+                    if self.dtype.kind == "i":
+                        series.view(as_type(position, self.dtype))
+                    elif column.type.dtype is None or column.type.dtype.kind in "Mm":
+                        series.number_type(position)
+
+    def _by_key(self, all_series: list[Series]) -> list[list[Series | None]]:
+        """Return the list once for each key, with None in place of the series of other keys."""
+        numbered = list(zip(all_series, self.keys.numbers))
         return [
-            [one if number == key else None for one, number in zip(series, self.keys.numbers)]
+            [series if number == key else None for series, number in numbered]
             for key in range(len(self.keys.names))
         ]
 
@@ -85,21 +121,22 @@ class Prepared:
 
     @cached_property
     def argument(self) -> SeriesArgument:
-        """The series as `align` takes them, less the columns that are not used."""
-        sources = [Source(_used_columns(one), **one.rule.own) for one in self.series]
+        """The series as `align` takes them, without the columns that are not used."""
+        sources = [Source(_used_columns(series), **series.rule.own) for series in self.series]
         if self.series[0].named:
-            return {one.key: source for one, source in zip(self.series, sources)}
+            return {series.key: source for series, source in zip(self.series, sources)}
         return sources
 
     @cached_property
-    def arrays(self) -> list[Array]:
-        """The memory that a call reads."""
-        values = [c.data for one in self.numeric for c in one.columns if c.data is not None]
-        return values + [one.times.keys for one in self.numeric]
+    def input_arrays(self) -> list[Array]:
+        """The series' values and times, which a call's `out` must not overlap."""
+        values = [column.data for series in self.numeric for column in series.columns]
+        times = [series.times.keys for series in self.numeric]
+        return [array for array in values + times if array is not None]
 
     @property
     def on_one_key(self) -> "Prepared":
-        """These series with one numbering of all their groups, as a grid or union needs."""
+        """These series with one numbering of all their groups, which a grid or union needs."""
         return self if len(self.codes) == 1 else self._with_joint_groups
 
     @cached_property
@@ -108,7 +145,7 @@ class Prepared:
 
     @property
     def groups(self) -> GroupList | None:
-        """The groups of series that are `on_one_key`."""
+        """The groups of the series, if they have any. The series must be `on_one_key`."""
         (codes,) = self.codes
         return None if codes is None else codes.groups
 
@@ -118,80 +155,83 @@ class Prepared:
         return list(self.keys.call_by or self.keys.names[0])
 
     def check_known_by(self, offsets: Offsets | None) -> None:
-        check_known_by(self._unsaid, offsets)
+        """Refuse to look ahead in a series that has `known_at` but no `known_by`."""
+        check_known_by(self._lacking_known_by, offsets)
 
-    def _check_numeric(self) -> None:
-        for one in self.numeric:
-            if not one.rule.only_counts:
-                for position, column in enumerate(one.columns):
-                    if self.dtype.kind == "i":
-                        one.view(as_type(position, self.dtype))
-                    elif column.type.dtype is None or column.type.dtype.kind in "Mm":
-                        one.number_type(position)
+    def check_fits(self, rows: int) -> None:
+        """Refuse an array of this many rows if it would not fit in memory."""
+        check_result_fits(rows, TIME_BYTES + len(self.columns) * self.dtype.itemsize)
 
     def plan(self, times: Times, grain: Duration | None) -> tuple[Plan, list[dict[Hashable, Any]]]:
-        """The plan of an array for such times, and for each key the programs bound so far."""
-        kind = times.type, times.step, times.binning, grain
-        found = self._plans.get(kind)
-        if found is None:
-            for one in self.series:
-                if one.rule.unique:
+        """Return the plan for times of this type, and for each key a cache of its bound programs.
+
+        `grain` is the `Offsets.grain` of the call's offsets, or None if it has none.
+        """
+        signature = times.type, times.step, times.binning, grain
+        planned = self._plans.get(signature)
+        if planned is None:
+            for series in self.series:
+                if series.rule.unique:
                     raise AlignError(
-                        *(one.label, ": ", Option("unique"), " pairs the rows of a whole table, "),
-                        "so arrays, windows and examples cannot have it. Use Aligner.frame.",
-                    )
+                        f"{Option('unique')} pairs the rows of a whole table, so arrays, windows "
+                        "and examples cannot have it. Use Aligner.frame."
+                    ).about(series.label)
             axis = Axis(AT, times, [], PANDAS, [], [], grain=grain)
             plan = plan_for(axis, self.numeric, self.options, ArrayLayout)
-            found = self._plans[kind] = plan, [{} for _ in self.codes]
-        return found
+            planned = self._plans[signature] = plan, [{} for _ in self.codes]
+        return planned
 
     def fill(
         self,
-        rows: Sequence[Rows],
+        rows_by_key: Sequence[Rows],
         shape: tuple[int, ...],
         out: Array | None = None,
         grain: Duration | None = None,
     ) -> Array:
-        """The cells of rows that have that shape, given once for each key.
+        """Return the cells of some rows, shaped `shape + (len(columns),)`.
 
-        A miss is NaN, or else the least int64.
+        `rows_by_key` has the same rows once for each key, with that key's group codes. A miss is
+        NaN among floats. Among integers it is the least int64, so that it differs from a real -1
+        until `with_public_misses` is applied.
         """
         size, width = math.prod(shape), len(self.columns)
-        plan, bindings = self.plan(rows[0].times, grain)
+        plan, bindings_by_key = self.plan(rows_by_key[0].times, grain)
         if out is None:
             out = np.empty((*shape, width), self.dtype)
         result = Result(plan, size, out=np.asarray(out).reshape(size, width).T)
-        for series, keyed_rows, bound in zip(self._numeric_by_key, rows, bindings):
-            result.match(plan, series, keyed_rows, AT, 0, bound)
+        for series, rows, bindings in zip(self._numeric_by_key, rows_by_key, bindings_by_key):
+            result.match(plan, series, rows, AT, 0, bindings)
         result.fill(self.options.threads)
         return out
 
-    def check_fits(self, rows: int) -> None:
-        check_result_fits(rows, 8 + len(self.columns) * self.dtype.itemsize)
 
-
-def presence(cells: Array) -> Array:
-    """Where what `Prepared.fill` gave is neither a miss nor NaN."""
+def is_present(cells: Array) -> Array:
+    """Return where the cells that `Prepared.fill` gave are neither a miss nor NaN."""
     flags: Array = cells != NAT if cells.dtype.kind == "i" else cells == cells
     return flags
 
 
-def finished(cells: Array) -> Array:
-    """What `Prepared.fill` gave, with -1 for a miss among integers."""
+def with_public_misses(cells: Array) -> Array:
+    """Return the cells that `Prepared.fill` gave, with integer misses changed to -1 in place."""
     if cells.dtype.kind == "i":
         np.putmask(cells, cells == NAT, -1)
     return cells
 
 
 def _used_columns(series: Series) -> Table:
-    table, used = series.table, sorted({*series.key_positions, *series.positions})
-    names, natives = [table.names[place] for place in used], list(map(table.native, used))
+    """Return a series' table with only the columns that its rule reads."""
+    table = series.table
+    used = sorted({*series.key_positions, *series.positions})
+    names = [table.names[position] for position in used]
     index = table.index if series.keys_in_index else None
+    natives = list(map(table.native, used))
     return Table(table.library, names, natives, index, table.indexed, table.header)
 
 
 def _with_vectors_spread(series: Series) -> Series:
-    if series.rule.needs_numbers or all(c.type.dtype is not None for c in series.columns):
+    """Return an arranged series with a column for each part of each of its vectors."""
+    # The vectors of a series that needs numbers were spread when it was read.
+    if series.rule.needs_numbers or all(column.type.dtype is not None for column in series.columns):
         return series
     spread = series.with_samples(series.as_samples())
     spread.spread_vectors()

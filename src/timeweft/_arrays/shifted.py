@@ -1,4 +1,14 @@
-"""The rows of some anchors at each of some offsets, in pieces that the kernels can walk."""
+"""The rows of some anchors at each of some offsets, in pieces that the kernels can walk.
+
+The kernels search along pieces, which are runs of rows whose times ascend within one group. The
+shifted times form a table, and either its rows or its columns can be the pieces:
+
+                  offsets  -1   0   2
+    anchor 10               9  10  12     by anchor: (9 10 12) (19 20 22)
+    anchor 20              19  20  22     by offset: (9 19) (10 20) (12 22)
+
+Each piece begins with a search, so pieces go by offset if there are many anchors and few offsets.
+"""
 
 import functools
 
@@ -13,24 +23,27 @@ from .._time.time_types import UNTYPED
 from .._time.times import Times
 from .._time.units import Array, arange
 
-# From so many anchors with few offsets on, walking along the anchors beats a search for each.
+# With this many anchors and few offsets, walking along the anchors beats a search for each anchor.
 MANY_ANCHORS = 1024
 
 
 @functools.lru_cache(maxsize=64)
-def _few_bounds(count: int, length: int) -> Array:
+def _cached_bounds(count: int, length: int) -> Array:
     return arange(0, count * length + 1, length)
 
 
 def even_bounds(count: int, length: int) -> Array:
-    """Where so many pieces of one length start and end. Do not change the result."""
-    return (_few_bounds if count < MANY_ANCHORS else _few_bounds.__wrapped__)(count, length)
+    """Return the bounds of `count` pieces of one length. They may be cached, so only read them."""
+    if count < MANY_ANCHORS:
+        return _cached_bounds(count, length)
+    return arange(0, count * length + 1, length)
 
 
 class ShiftedRows(Rows):
-    """`times` are the anchors. Row `i * len(offsets) + j` is anchor `i` at offset `j`.
+    """Rows in which row `i * len(offsets) + j` is anchor `i` at offset `j`.
 
-    `model` has the type of the series' times.
+    `times` and `codes` are those of the anchors, so of the methods of `Rows` only `for_lane`
+    applies. `model` has the type and the zone of the series' times.
     """
 
     def __init__(
@@ -40,49 +53,59 @@ class ShiftedRows(Rows):
         if times.type is UNTYPED:
             times = Times(np.zeros(len(times.keys), model.keys.dtype), model.type, model.zone)
         if nulls is not None:
+            # A null anchor gets a time that is safe to shift, and the code -1, which gives misses.
             times = times.with_keys(np.where(nulls, times.keys.dtype.type(0), times.keys))
             codes = np.where(nulls, np.int32(-1), np.int32(0) if codes is None else codes)
         self.times, self.codes, self.threads = times, codes, threads
         self._model = model
         self._shifts = shifts_for(offsets, times.type, times.step)
-        self._count, self._places = len(offsets), offsets.places
-        self._anchors: Rows | None = None
-        if self._count < SHORT_PIECE and len(times.keys) >= MANY_ANCHORS:
-            self._anchors = Rows(times, codes, threads)
+        self._offset_count = len(offsets)
+        # The offsets are searched in ascending order, but written in the order that was given.
+        self._offset_places = offsets.places
+        self._anchor_rows: Rows | None = None  # This is set only if the pieces go by offset.
+        if self._offset_count < SHORT_PIECE and len(times.keys) >= MANY_ANCHORS:
+            self._anchor_rows = Rows(times, codes, threads)
 
     def for_lane(self, lane: Lane, by_group: bool, wide: bool) -> tuple[list[Array], Pieces] | None:
-        if lane.tick is None:
+        """Return the lane's arrays and pieces in which they ascend, or None if `wide` is needed."""
+        if lane.tick is None:  # The lane's times are floats.
             self._shifts.check_fine_enough(self.times, self._model.type)
-        if self._anchors is None:
-            arrays, pieces = self._shifts.arrays(lane, self.times, wide), self._by_anchor()
+        if self._anchor_rows is None:
+            anchors, pieces = self.times, self._pieces_by_anchor()
         else:
-            anchors, pieces = self._anchors.cut(self.codes is not None)
-            arrays, pieces = self._shifts.arrays(lane, anchors, wide), self._by_offset(pieces)
-            arrays = arrays and [keys.reshape(-1, self._count).T.ravel() for keys in arrays]
+            anchors, anchor_pieces = self._anchor_rows.cut(self.codes is not None)
+            pieces = self._pieces_by_offset(anchor_pieces)
+        arrays = self._shifts.arrays(lane, anchors, wide)
         if arrays is None:
             return None
-        unstepped = self._shifts.leave_grid and any(move.steps for move in lane.moves)
-        if lane.varies or self._shifts.vary or unstepped:
-            back = np.logical_or.reduce(list(map(steps_back, arrays)))
-            back[pieces.bounds[1:-1] - 1] = False
-            pieces = pieces.cut_at(np.flatnonzero(back) + 1) if back.any() else pieces
+        if self._anchor_rows is not None:
+            arrays = [keys.reshape(-1, self._offset_count).T.ravel() for keys in arrays]
+        # A later row can move to an earlier time by the calendar, or where some rows move by the
+        # steps of a grid and others by a duration. A new piece must start wherever that happens.
+        mixes_moves = self._shifts.leave_grid and any(move.steps for move in lane.moves)
+        if lane.varies or self._shifts.vary or mixes_moves:
+            next_is_earlier = np.logical_or.reduce(list(map(steps_back, arrays)))
+            next_is_earlier[pieces.bounds[1:-1] - 1] = False
+            if next_is_earlier.any():
+                pieces = pieces.cut_at(np.flatnonzero(next_is_earlier) + 1)
         return arrays, pieces
 
-    def _by_anchor(self) -> Pieces:
-        bounds = even_bounds(len(self.times.keys), self._count)
-        order = None if self._places is None else (bounds[:-1, None] + self._places).ravel()
+    def _pieces_by_anchor(self) -> Pieces:
+        bounds, places = even_bounds(len(self.times.keys), self._offset_count), self._offset_places
+        order = None if places is None else (bounds[:-1, None] + places).ravel()
         return Pieces(bounds, self.codes, order)
 
-    def _by_offset(self, anchors: Pieces) -> Pieces:
-        """The pieces of the anchors, once for each offset."""
-        size, count = len(self.times.keys), self._count
-        if count == 1:
-            return anchors
-        turns = arange(count)[:, None]
-        places = turns if self._places is None else self._places[:, None]
-        rows = arange(size) if anchors.order is None else anchors.order
+    def _pieces_by_offset(self, anchor_pieces: Pieces) -> Pieces:
+        """Return the pieces of the anchors, repeated for each offset."""
+        anchor_count, offset_count = len(self.times.keys), self._offset_count
+        if offset_count == 1:
+            return anchor_pieces
+        offset_numbers = arange(offset_count)[:, None]
+        places = offset_numbers if self._offset_places is None else self._offset_places[:, None]
+        anchors = arange(anchor_count) if anchor_pieces.order is None else anchor_pieces.order
+        starts = offset_numbers * anchor_count + anchor_pieces.bounds[:-1]
         return Pieces(
-            np.append(turns * size + anchors.bounds[:-1], size * count),
-            None if anchors.groups is None else np.tile(anchors.groups, count),
-            (rows * count + places).ravel(),
+            np.append(starts, anchor_count * offset_count),
+            None if anchor_pieces.groups is None else np.tile(anchor_pieces.groups, offset_count),
+            (anchors * offset_count + places).ravel(),
         )

@@ -1,1 +1,1 @@
-"""From series that are checked once to training sets and serving."""
+"""The Aligner, and the datasets for training that are made from it: windows and examples."""

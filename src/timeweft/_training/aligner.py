@@ -1,10 +1,10 @@
-"""Series that are checked once and aligned many times."""
+"""The public class for series that are checked once and aligned many times."""
 
 from collections.abc import Hashable
 from typing import Any, Unpack
 
 from .._arrays.arguments import check_out, read_at
-from .._arrays.prepared import Prepared, finished
+from .._arrays.prepared import Prepared, with_public_misses
 from .._arrays.shifted import ShiftedRows
 from .._core.axis import generated_axis, given_axis, is_generated
 from .._core.driver import Segment, build_table, on_common_key, prepare
@@ -42,37 +42,26 @@ class Aligner:
         return f"<Aligner of {len(self._prepared.series)} series, {len(self.columns)} columns>"
 
     def frame(self, at: Any = None) -> Any:
-        """What `align(series, at, **options)` returns."""
+        """Return what `align(series, at, **options)` does."""
         prepared = self._prepared
-        options, series, threads = prepared.options, prepared.series, prepared.options.threads
+        options = prepared.options
         prepared.check_known_by(None)
         if at is None:
-            found = read_series(prepared.argument, options, True)
-            return build_table(prepare(found, None, options), options)
-        if is_generated(at):
+            # The first series becomes the axis, which is not how the series were arranged.
+            segment = prepare(read_series(prepared.argument, options, True), None, options)
+        elif is_generated(at):
             joint = prepared.on_one_key
             axis = generated_axis(at, joint.series, joint.groups, options)
-            rows = Rows(axis.times, None, threads, axis.pieces)
-            return build_table(Segment(axis, rows, joint.series), options)
-        axis = given_axis(at, series, options, series[0].table.library)
-        on_common_key(axis, series)
-        own_rows: dict[Key | None, Rows] = {}
-        for key, codes in zip(prepared.keys.names, prepared.codes):
-            if codes is not None and key in axis.own_keys:
-                own_rows[key] = Rows(axis.times, codes.of_columns(axis.own_keys[key], AT), threads)
-            elif codes is not None:
-                axis.codes = codes.of_columns(axis.by, AT)
-        rows = Rows(axis.times, axis.codes, threads)
-        if axis.by and any(one.rule.unique and not one.by for one in series):
-            # A shared series is paired anew for each group, also one that no series has.
-            (every_code,), _ = encode_groups([axis.by], [AT], threads)
-            rows.fully_grouped = Rows(axis.times, every_code, threads)
-        return build_table(Segment(axis, rows, series, own_rows), options)
+            rows = Rows(axis.times, None, options.threads, axis.pieces)
+            segment = Segment(axis, rows, joint.series)
+        else:
+            segment = _segment_at(prepared, at)
+        return build_table(segment, options)
 
     def array(
         self, at: Any, *, offsets: Any = None, groups: Any = None, out: Array | None = None
     ) -> Array:
-        """The values at times of any shape and order, shaped `at.shape + (len(columns),)`.
+        """Return the values at times of any shape and order, shaped `at.shape + (len(columns),)`.
 
         Args:
             at: The times.
@@ -85,7 +74,7 @@ class Aligner:
         """
         prepared = self._prepared
         shape, times = read_at(at)
-        codes = [
+        codes_by_key = [
             None if lookup is None else lookup.of_argument(labels, shape)
             for lookup, labels in zip(prepared.codes, prepared.keys.split(groups))
         ]
@@ -98,23 +87,26 @@ class Aligner:
         if out is None:
             prepared.check_fits(size)
         else:
-            inputs = [times.keys, *prepared.arrays]
+            inputs = [times.keys, *prepared.input_arrays]
             check_out(out, (*shape, len(prepared.columns)), prepared.dtype, inputs)
         if offsets is not None:
-            shifted = [ShiftedRows(times, own, offsets, prepared.model, threads) for own in codes]
-            return finished(prepared.fill(shifted, shape, out, offsets.grain))
-        rows = [Rows(times, own, threads) for own in codes]
+            model = prepared.model
+            shifted = [ShiftedRows(times, codes, offsets, model, threads) for codes in codes_by_key]
+            return with_public_misses(prepared.fill(shifted, shape, out, offsets.grain))
+        rows_by_key = [Rows(times, codes, threads) for codes in codes_by_key]
         if shape and SHORT_PIECE <= shape[-1] < size:
-            for keyed_rows in rows:
-                keyed_rows.cut_into_windows(shape[-1])
-        return finished(prepared.fill(rows, shape, out))
+            # The last dimension probably holds windows, with gaps between them that are not worth
+            # walking through.
+            for rows in rows_by_key:
+                rows.cut_into_windows(shape[-1])
+        return with_public_misses(prepared.fill(rows_by_key, shape, out))
 
     def windows(self, at: Any, length: int, *, stride: int = 1) -> Windows:
-        """A map-style dataset of `length` consecutive rows of a grid, or of sorted times."""
+        """Return a dataset whose items are `length` consecutive rows of a grid or sorted times."""
         return Windows(self._prepared.on_one_key, at, length, stride)
 
     def live(self, history: DurationLike) -> Live:
-        """These rules and a copy of these samples, to `push` more to and take arrays from.
+        """Return a live Aligner with these rules and a copy of these samples, to `push` more to.
 
         A call may ask for times up to `history` before the clock, which follows the calls.
         """
@@ -122,4 +114,25 @@ class Aligner:
 
 
 def prepared_of(aligner: Aligner) -> Prepared:
+    """Return an Aligner's state. This is a function so that the public class need not show it."""
     return aligner._prepared
+
+
+def _segment_at(prepared: Prepared, at: Any) -> Segment:
+    """Pair the series with a table or listed times, whose groups get the series' own codes."""
+    all_series, threads = prepared.series, prepared.options.threads
+    axis = given_axis(at, all_series, prepared.options, all_series[0].table.library)
+    on_common_key(axis, all_series)  # This refuses grouped series on an axis without groups.
+    own_rows: dict[Key | None, Rows] = {}
+    for key, lookup in zip(prepared.keys.names, prepared.codes):
+        if lookup is not None and key in axis.own_keys:
+            own_rows[key] = Rows(axis.times, lookup.of_columns(axis.own_keys[key], AT), threads)
+        elif lookup is not None:
+            axis.codes = lookup.of_columns(axis.by, AT)
+    rows = Rows(axis.times, axis.codes, threads)
+    if axis.by and any(series.rule.unique and not series.by for series in all_series):
+        # A shared series is paired anew in each group of the axis. The groups that no series has
+        # all got the same code above, so they need codes that tell them apart.
+        (distinct_codes,), _ = encode_groups([axis.by], [AT], threads)
+        rows.fully_grouped = Rows(axis.times, distinct_codes, threads)
+    return Segment(axis, rows, all_series, own_rows)

@@ -1,6 +1,18 @@
-"""The rows that a dataset's items are taken at: a grid that is never built, or listed times."""
+"""The times that a dataset's items are taken at, which are a grid or a list.
+
+An anchor is the time of an example, or the first time of a window. Both classes here number their
+times as rows from 0, and give for any row its time and its owner. The owner is the position at
+which a dataset finds the row's group. A grid with two groups and two spans has four pieces:
+
+    row     0  1  2 | 3  4 | 5  6  7 | 8  9
+    piece   0       | 1    | 2       | 3
+    owner   0              | 1
+
+Listed anchors are one piece. Each is its own owner, since each may be in any group.
+"""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,54 +20,78 @@ from .._time.grid_rows import GridRows
 from .._time.times import Times
 from .._time.units import Array
 
+NO_ROWS = np.zeros(0, np.int64)
+
 
 class GridAnchors:
-    """The owner of a row is the place of its group, which has a piece for each of `spans`."""
+    """The rows of a grid, whose times are only worked out when they are asked for.
 
-    def __init__(self, ticks: GridRows, spans: int) -> None:
-        self.ticks, self.spans = ticks, spans
-        self.counts, self.firsts = ticks.counts, ticks.stops - ticks.counts
+    Attributes:
+        grid: The grid, with its bounds settled.
+        spans: How many spans the grid has, and so how many pieces each group has.
+        counts: How many rows each piece has.
+        firsts: The first row of each piece.
+    """
+
+    def __init__(self, grid: GridRows, spans: int) -> None:
+        self.grid = grid
+        self.spans = spans
+        self.counts = grid.counts
+        self.firsts = grid.stops - grid.counts
 
     def locate(self, rows: Array) -> tuple[Array, Array]:
-        """The piece of each row, and its step in that."""
+        """Return the piece of each row, and how many steps into that piece the row lies."""
         if len(self.counts) == 1:
             return np.zeros(len(rows), np.intp), rows
-        pieces = self.ticks.stops.searchsorted(rows, "right")
+        pieces = self.grid.stops.searchsorted(rows, "right")
         return pieces, rows - self.firsts[pieces]
 
     def at(self, rows: Array) -> tuple[Times, Array]:
-        """The time and the owner of each row."""
-        times, pieces = self.ticks.at(rows)
+        """Return the time and the owner of each row."""
+        times, pieces = self.grid.at(rows)
         return times, pieces // self.spans if self.spans > 1 else pieces
 
     def following(self, rows: Array, steps: Array) -> tuple[Times, Array]:
-        """The times so many steps after each row, flat, and the owner of each row."""
+        """Return the times at each of `steps` after each row, flat, and the owner of each row."""
         pieces, starts = self.locate(rows)
-        if len(rows) == 1:  # which needs no broadcasting
-            times = self.ticks.times(pieces, starts + steps)
+        if len(rows) == 1:  # A single row is faster without the broadcasting.
+            times = self.grid.times(pieces, starts + steps)
         else:
-            times = self.ticks.times(pieces[:, None], starts[:, None] + steps)
+            times = self.grid.times(pieces[:, None], starts[:, None] + steps)
         return times, pieces // self.spans if self.spans > 1 else pieces
 
     def count_until(self, test: Callable[[Array], Array]) -> Array:
-        """How many rows of each piece fail a test that, once passed, the later ones pass too."""
+        """Return how many rows of each piece come before the first that passes a test.
+
+        All pieces are bisected together, so a row that passes must be followed only by such rows.
+        """
         low, high = np.zeros_like(self.counts), self.counts.copy()
-        while len(open := np.flatnonzero(low < high)):
-            middle = low[open] + (high[open] - low[open]) // 2
-            passed = test(self.firsts[open] + middle)
-            high[open[passed]], low[open[~passed]] = middle[passed], middle[~passed] + 1
+        while len(unsettled := np.flatnonzero(low < high)):
+            middle = low[unsettled] + (high[unsettled] - low[unsettled]) // 2
+            passed = test(self.firsts[unsettled] + middle)
+            high[unsettled[passed]] = middle[passed]
+            low[unsettled[~passed]] = middle[~passed] + 1
         return low
 
 
 class ListedAnchors:
-    """Each row is its own owner."""
+    """Times that the caller listed. The attributes and methods mean what those of a grid do."""
 
     def __init__(self, times: Times) -> None:
         self.times = times
-        self.counts, self.firsts = np.array([len(times.keys)], np.int64), np.zeros(1, np.int64)
+        self.counts = np.array([len(times.keys)], np.int64)
+        self.firsts = np.zeros(1, np.int64)
 
     def at(self, rows: Array) -> tuple[Times, Array]:
         return self.times.take(rows), rows
 
     def following(self, rows: Array, steps: Array) -> tuple[Times, Array]:
         return self.times.take((rows[:, None] + steps).ravel()), rows
+
+
+Anchors: TypeAlias = GridAnchors | ListedAnchors
+
+
+def model_of(anchors: Anchors) -> Times:
+    """Return empty times that have the anchors' type, zone and step."""
+    return anchors.at(NO_ROWS)[0]

@@ -1,4 +1,9 @@
-"""A batch as PyTorch wants it, a list of items, and the way back from that to tensors."""
+"""Handing a batch to PyTorch without copying it.
+
+A dataset aligns a whole batch into one array, but a DataLoader wants a list of items, which its
+default `collate_fn` would stack into an array again. So `Batch` is a list of views that remembers
+the array, and `collate` wraps that array as a tensor if the list has not been changed.
+"""
 
 import operator
 from collections.abc import Mapping
@@ -9,55 +14,65 @@ import numpy as np
 from .._time.units import Array
 
 
-def _split(array: Array) -> list[Array]:
+def _row_views(array: Array) -> list[Array]:
+    """Return a view of each row. The `...` makes NumPy give a view and not a scalar."""
     return list(array) if array.ndim > 1 else [array[row, ...] for row in range(len(array))]
 
 
 class Batch(list[Any]):
-    """A list of items. Those that `of` makes are views of `whole`: an array, or a dict of them."""
+    """A list of items that remembers the arrays which they are views of.
+
+    Attributes:
+        whole: The array of all the items, or a dict of such arrays by field. It is None unless
+            `of` made this list.
+        _views: For each of those arrays, the views that were handed out, to detect changes.
+    """
 
     whole: Array | dict[Any, Array] | None = None
-    _parts: list[list[Array]]
+    _views: list[list[Array]]
 
     @classmethod
     def of(cls, whole: Array | dict[Any, Array]) -> "Batch":
+        """Split an array, or a dict of arrays, into items along the first dimension."""
         if isinstance(whole, dict):
-            parts = list(map(_split, whole.values()))
-            batch = cls([dict(zip(whole, fields)) for fields in zip(*parts)])
+            views = list(map(_row_views, whole.values()))
+            batch = cls([dict(zip(whole, fields)) for fields in zip(*views)])
         else:
-            parts = [_split(whole)]
-            batch = cls(parts[0])
-        batch.whole, batch._parts = whole, parts
+            views = [_row_views(whole)]
+            batch = cls(views[0])
+        batch.whole, batch._views = whole, views
         return batch
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # Unpickled items would be copies and not views of `whole`, so a plain list will do.
         return list, (list(self),)
 
-    def is_whole(self) -> bool:
-        """Whether no item, and no field of one, was moved, replaced, added or dropped."""
-        if self.whole is None or len(self) != len(self._parts[0]):
+    def is_unchanged(self) -> bool:
+        """Return whether no item or field of an item was moved, replaced, added or dropped."""
+        if self.whole is None or len(self) != len(self._views[0]):
             return False
         if not isinstance(self.whole, dict):
-            return all(map(operator.is_, self, self._parts[0]))
+            return all(map(operator.is_, self, self._views[0]))
         if any(type(item) is not dict or len(item) != len(self.whole) for item in self):
             return False
         return all(
-            all(map(operator.is_, [item.get(name) for item in self], parts))
-            for name, parts in zip(self.whole, self._parts)
+            all(map(operator.is_, [item.get(name) for item in self], views))
+            for name, views in zip(self.whole, self._views)
         )
 
 
 def collate(batch: Any) -> Any:
-    """A `collate_fn` that gives what PyTorch's default gives.
+    """Return what PyTorch's default `collate_fn` does, for use in its place.
 
     A batch that windows or examples made becomes tensors without a copy.
     """
     import torch
 
-    if isinstance(batch, Mapping | np.ndarray):  # A DataLoader without automatic batching.
+    # A DataLoader without automatic batching passes on whatever the dataset returned.
+    if isinstance(batch, Mapping | np.ndarray):
         convert: Any = torch.utils.data.default_convert
         return convert(batch)
-    if type(batch) is not Batch or not batch.is_whole():
+    if type(batch) is not Batch or not batch.is_unchanged():
         return torch.utils.data.default_collate(list(batch))
     if isinstance(batch.whole, dict):
         return {name: torch.from_numpy(array) for name, array in batch.whole.items()}

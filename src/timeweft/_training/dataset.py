@@ -1,4 +1,10 @@
-"""What windows and examples share: indexing, batches and pickling."""
+"""The base of windows and examples, which does their indexing, batching and pickling.
+
+A dataset stores no items. It turns an index into item numbers, its `Selection` turns those into
+rows of its anchors, and the subclass aligns the series at those rows:
+
+    data[[0, -1]]  ->  items 0, 4  ->  rows 10, 41  ->  _take(rows, shape=(2,))
+"""
 
 import pickle
 from collections.abc import Iterator, Sequence
@@ -10,27 +16,39 @@ from .._arrays.pickling import dumps
 from .._arrays.prepared import Prepared
 from .._machine import check_result_fits
 from .._time.units import Array, arange
-from .anchors import GridAnchors, ListedAnchors
+from .anchors import Anchors
 from .batch import Batch
 from .selection import Selection
 
 Index: TypeAlias = int | slice | Sequence[int] | Array
 Item = TypeVar("Item", Array, dict[Any, Array])
 
+INDEX_BYTES = 16  # Each item of an index needs an int64 for its number and another for its row.
+
 
 class Dataset(Generic[Item]):
-    """A map-style dataset whose items are aligned when they are asked for."""
+    """A map-style dataset whose items are aligned when they are asked for.
+
+    Attributes:
+        _noun: What messages call an item.
+        _all_prepared: The series of each distinct Aligner that it reads.
+        _anchors: All the times at which it could have an item.
+        _selection: The rows of the anchors at which it has one.
+        _rows_per_item: How many rows an item counts as, when a request's memory is estimated.
+        _row_bytes: How much memory each of those rows takes.
+        _held: The `lazy_copies` of `at`, which keep a user's later writes away from the anchors.
+    """
 
     _noun: str
-    _sources: list[Prepared]
-    _anchors: GridAnchors | ListedAnchors
+    _all_prepared: list[Prepared]
+    _anchors: Anchors
     _selection: Selection
-    _rows_each: int  # of an item, and the bytes of each
+    _rows_per_item: int
     _row_bytes: int
-    _held: list[object]  # See `lazy_copies`.
+    _held: list[object]
 
     def _take(self, rows: Array, shape: tuple[int, ...]) -> Item:
-        """The items at some rows of the anchors, with that shape in front."""
+        """Return the items at some rows of the anchors, with `shape` as the leading dimensions."""
         raise NotImplementedError
 
     def __len__(self) -> int:
@@ -40,41 +58,47 @@ class Dataset(Generic[Item]):
         return self._take(*self._rows(index))
 
     def __getitems__(self, indices: Sequence[int]) -> list[Item]:
-        """The items of a DataLoader's batch, aligned together."""
+        """Return the items of a DataLoader's batch, which are aligned together."""
         return Batch.of(self[indices])
 
     def __iter__(self) -> Iterator[Item]:
         return map(self.__getitem__, range(len(self)))
 
     def __getstate__(self) -> tuple[list[Prepared], bytes]:
-        # Apart, so that datasets which are pickled together hold their series once.
-        return self._sources, dumps({**vars(self), "_sources": None, "_held": []})
+        # The series are left to the caller's pickler, which stores them only once for datasets
+        # that share them and are pickled together.
+        return self._all_prepared, dumps({**vars(self), "_all_prepared": None, "_held": []})
 
     def __setstate__(self, state: tuple[list[Prepared], bytes]) -> None:
-        vars(self).update(pickle.loads(state[1]), _sources=state[0])
+        all_prepared, attributes = state
+        vars(self).update(pickle.loads(attributes), _all_prepared=all_prepared)
 
-    def _rows(self, index: Any, whole: bool = True) -> tuple[Array, tuple[int, ...]]:
-        """The rows that an index stands for, flat, and its shape. `whole` items must fit."""
-        size = self._selection.size
-        if type(index) is int and 0 <= index < size:
+    def _rows(self, index: Any, items_must_fit: bool = True) -> tuple[Array, tuple[int, ...]]:
+        """Return the rows that an index stands for, flat, and the index's shape.
+
+        With `items_must_fit`, refuse an index whose items would not fit in memory together.
+        """
+        if type(index) is int and 0 <= index < self._selection.size:
             numbers, shape = np.array([index], np.int64), ()
         else:
-            count = len(range(*index.indices(size))) if isinstance(index, slice) else 0
-            check_result_fits(count, 16)
-            numbers, shape = self._numbers(index)
-        if whole:
-            check_result_fits(len(numbers) * self._rows_each, self._row_bytes)
+            numbers, shape = self._item_numbers(index)
+        if items_must_fit:
+            check_result_fits(len(numbers) * self._rows_per_item, self._row_bytes)
         return self._selection.rows(numbers), shape
 
-    def _numbers(self, index: Any) -> tuple[Array, Any]:
+    def _item_numbers(self, index: Any) -> tuple[Array, Any]:
+        """Return the numbers, from 0, of the items of any index, flat, and the index's shape."""
         size = self._selection.size
         if isinstance(index, slice):
             picked = range(*index.indices(size))
+            check_result_fits(len(picked), INDEX_BYTES)
+            # A step that is never taken may be too large for int64.
             step = picked.step if len(picked) > 1 else 1
             return picked.start + arange(len(picked)) * step, (len(picked),)
         numbers = np.asarray(index)
         if not numbers.size:
             return np.zeros(0, np.int64), numbers.shape
+        # NumPy holds a huge int as an object, but it should raise the IndexError below.
         if numbers.dtype.kind not in "iu" and type(index) is not int:
             raise TypeError(f"{self._noun}s are indexed by integers, not by {numbers.dtype}")
         least, most = int(numbers.min()), int(numbers.max())

@@ -1,4 +1,14 @@
-"""Future cells that lie past the end of their recording, which are misses."""
+"""Turning the future cells of an example into misses where they pass the end of the recording.
+
+After its last sample a series would go on giving its last value, which would pose as a target:
+
+    samples   x   x   x |end
+    anchor            ^
+    cells             0    +1    +2       The cells at +1 and +2 become misses.
+
+Only a cell whose total offset is positive is treated so, whichever method it has. The end is what
+the caller gave, or else each series' last sample in the anchor's group.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -20,142 +30,181 @@ from .._time.times import Times
 from .._time.units import NAT, Array, arange
 
 
-class Last(NamedTuple):
-    """A series' last time for each group code, or its only one, if it is `seen` there."""
+class ColumnEnds(NamedTuple):
+    """Where the recording of some of a field's columns ends.
 
+    Attributes:
+        columns: The positions of those columns in the field.
+        times: One end for all anchors, one for each group code, or one for each listed anchor.
+        seen: Whether each of `times` is real. It is false for a group that has no samples.
+        delay: The series' delay, by which the recording lasts longer than `times` say.
+    """
+
+    columns: list[int]
     times: Times
     seen: Array
     delay: Duration | None = None
 
 
-class Ending:
-    """The ends of some columns that have one offset, one delay and one type of time."""
+class EndCheck:
+    """Finds and blanks the cells past the end, for columns that can be compared together.
+
+    Those columns have one `offset`, one delay, one key and one type of time. Their ends form a
+    table with a column for each `ColumnEnds`. The methods take `end_rows`, the row of that table
+    for each anchor, and ignore them if the table has only one row.
+    """
 
     def __init__(
-        self,
-        shift: Shift,
-        places: Array,
-        lasts: list[Last],
-        columns: list[list[int]],
-        like: Times,
-        key: int,
+        self, shift: Shift, places: Array, ends: list[ColumnEnds], model: Times, key: int
     ) -> None:
-        """`places` are those of the shift's offsets in the cells, and `columns` each last's.
+        """Make the check for anchors that have the type of `model`.
 
-        `key` is the place, among the Aligner's keys, of the one whose groups the ends are for.
+        Args:
+            shift: The moves from an anchor to the times that are compared with the ends.
+            places: The position of each of the shift's offsets among those of the field.
+            ends: The ends of the columns.
+            model: Times of the anchors' type.
+            key: The number of the Aligner's key whose group codes are the rows of the ends.
         """
-        self._shift, self._places, self.key = shift, places, key
-        first = lasts[0].times
-        self._ends = first.with_keys(np.stack([last.times.keys for last in lasts], axis=1))
-        self._unseen = ~np.stack([last.seen for last in lasts], axis=1)
-        self._columns = np.concatenate(columns)
-        self._series = arange(len(columns)).repeat(list(map(len, columns)))
-        self._safe = shift.safe_until(first.with_keys(self._ends.keys.min(axis=1)), like.type)
-        self._safe[self._unseen.any(axis=1)] = -np.inf
-        # Only the calendar can tell whether such a total as "1mo" and "-30D" is positive.
+        self._shift = shift
+        self._places = places
+        self.key = key
+        self._ends = ends[0].times.with_keys(np.stack([end.times.keys for end in ends], axis=1))
+        self._unseen = ~np.stack([end.seen for end in ends], axis=1)
+        self._columns = np.concatenate([end.columns for end in ends])
+        self._end_of_column = arange(len(ends)).repeat([len(end.columns) for end in ends])
+        # For each row of the ends, an anchor up to this time has no cell that passes any of them.
+        earliest = self._ends.with_keys(self._ends.keys.min(axis=1))
+        self._safe_until = shift.safe_until(earliest, model.type)
+        self._safe_until[self._unseen.any(axis=1)] = -np.inf
+        # Whether a total such as "1mo" and "-30D" is positive must be tested for each anchor.
         total = Shift(shift.offsets, shift.offset)
-        self._total = total if shift.offset is not None and total.varies(like.type) else None
+        is_in_doubt = shift.offset is not None and total.varies(model.type)
+        self._total_in_doubt = total if is_in_doubt else None
 
-    def near(self, anchors: Times, rows: Array) -> Array:
-        """Whether each anchor may have such a cell. `rows` says which of the ends are its own."""
-        return np.asarray(anchors.keys > (self._safe if len(self._safe) == 1 else self._safe[rows]))
+    def is_near(self, anchors: Times, end_rows: Array) -> Array:
+        """Return for each anchor whether it is so late that one of its cells may pass an end."""
+        safe_until = self._safe_until if len(self._safe_until) == 1 else self._safe_until[end_rows]
+        return np.asarray(anchors.keys > safe_until)
 
-    def blank(self, cells: Array, anchors: Times, rows: Array) -> None:
-        """Make misses of those among cells shaped (anchors, offsets, columns)."""
-        near = self.near(anchors, rows).nonzero()[0]
+    def blank(self, cells: Array, anchors: Times, end_rows: Array) -> None:
+        """Write a miss to each cell past its end. `cells` is shaped (anchors, offsets, columns)."""
+        near = self.is_near(anchors, end_rows).nonzero()[0]
         if not len(near):
             return
-        anchors, rows = (
-            anchors.take(near),
-            rows[near] if len(self._safe) > 1 else np.zeros(1, np.intp),
-        )
-        late = self._shift.passes(anchors, self._ends.with_keys(self._ends.keys[rows]))
-        late |= self._unseen[rows, None]
-        if self._total is not None:
-            late &= self._total.passes(anchors, anchors.with_keys(anchors.keys[:, None]))
+        anchors = anchors.take(near)
+        end_rows = end_rows[near] if len(self._safe_until) > 1 else np.zeros(1, np.intp)
+        is_past = self._shift.passes(anchors, self._ends.with_keys(self._ends.keys[end_rows]))
+        is_past |= self._unseen[end_rows, None]
+        if self._total_in_doubt is not None:
+            # The total is positive where it moves an anchor past the anchor's own time.
+            own_times = anchors.with_keys(anchors.keys[:, None])
+            is_past &= self._total_in_doubt.passes(anchors, own_times)
         picked = near[:, None, None], self._places[:, None], self._columns
         miss = cells.dtype.type(NAT if cells.dtype.kind == "i" else np.nan)
-        cells[picked] = np.where(late[:, :, self._series], miss, cells[picked])
+        cells[picked] = np.where(is_past[:, :, self._end_of_column], miss, cells[picked])
 
 
-def _last_of(source: Prepared, number: int, samples: Need, like: Times) -> Last:
-    """The end of some of a series' samples: all of them, or those that have a value."""
-    whole, lookup = source.numeric[number], source.codes[source.keys.numbers[number]]
-    series = whole.with_samples(Samples(whole.times, whole.by))
-    series.samples = whole.view(samples)
-    groups = lookup.groups if lookup is not None and series.by else None
-    (extent,) = extents_of([[series]], groups)
-    times = extent.latest
-    if times.type is UNTYPED:
-        times = Times(np.zeros(len(times.keys), like.keys.dtype), like.type)
-    if groups is None:
-        return Last(times, extent.seen, extent.timing.delay)
-    # The last code is that of a group which the series lack.
-    keys, seen = np.zeros(groups.count + 1, times.keys.dtype), np.zeros(groups.count + 1, bool)
-    keys[groups.codes], seen[groups.codes] = times.keys, extent.seen
-    return Last(times.with_keys(keys), seen, extent.timing.delay)
-
-
-def _ahead(offsets: Offsets, offset: Duration | None, like: Times) -> list[int]:
-    """Which of the offsets may add up with a rule's to more than zero."""
-    varies = offset is not None and Shift(offsets, offset).varies(like.type)
-    steady = like.type if varies else UNTYPED
-    return [
-        number
-        for number, own in enumerate(offsets.durations)
-        if lengths([own, offset], steady)[1] > 0
-    ]
-
-
-def check_needs_no_end(source: Prepared, outputs: list[PlannedOutput], offsets: Offsets) -> None:
-    """Refuse to count the future while silence may also mean that the recording has stopped."""
+def check_needs_no_end(prepared: Prepared, outputs: list[PlannedOutput], offsets: Offsets) -> None:
+    """Refuse to count future events, since silence may also mean that the recording stopped."""
     for output in outputs:
         method, offset = output.match.method, output.match.offset
         if method.counts_events and add_up_to_future(offsets.durations[-1], offset):
             raise AlignError(
-                *(source.series[output.series].label, " looks ahead with "),
-                *(Option("method", method.name), ", so the examples need ", Option("end")),
-                ". Silence after a group's last event means either that nothing happened or that ",
-                "nothing was recorded. Pass the time up to which all groups were recorded, the ",
-                *("name of a column of ", AT, " that has such a time for each anchor, or "),
-                *(Option("end", "last"), " if each group's recording stops with its last sample."),
+                prepared.series[output.series].label,
+                f" looks ahead with {Option('method', method.name)}, so the examples need "
+                f"{Option('end')}. Silence after a group's last event means either that nothing "
+                "happened or that nothing was recorded. Pass the time up to which all groups were "
+                f"recorded, the name of a column of {AT} that has such a time for each anchor, or "
+                f"{Option('end', 'last')} if each group's recording stops with its last sample.",
             )
 
 
-def endings(
-    source: Prepared, outputs: list[PlannedOutput], offsets: Offsets, like: Times, end: Times | None
-) -> list[Ending]:
-    """For anchors `like` these.
+def end_checks(
+    prepared: Prepared,
+    outputs: list[PlannedOutput],
+    offsets: Offsets,
+    model: Times,
+    end: Times | None,
+) -> list[EndCheck]:
+    """Return the checks for those of a field's outputs that may lie after their anchor.
 
-    Without an `end`, each series ends at its last sample or, under `skipna`, each column at its
-    last value.
+    `model` has the anchors' type. If `end` is None, each series ends at its last sample or, under
+    `skipna`, each column at its last value.
     """
-    columns: dict[Duration | None, dict[tuple[int, Need], list[int]]] = {}
-    for output in outputs:
-        samples = output.samples if source.series[output.series].rule.skipna else None
-        by_samples = columns.setdefault(output.match.offset, defaultdict(list))
-        slots = filter(None, (output.slots.cells, output.slots.ages))
-        by_samples[output.series, samples] += [column for _, column in slots]
-    found = []
-    for offset, by_samples in columns.items():
-        ahead = _ahead(offsets, offset, like)
+    checks = []
+    for rule_offset, columns_by_samples in _columns_by_offset(prepared, outputs).items():
+        ahead = _offsets_ahead(offsets, rule_offset, model)
         if not ahead:
             continue
         future = Offsets([offsets.durations[number] for number in ahead])
         places = np.array(ahead) if offsets.places is None else offsets.places[ahead]
-        if end is not None:
-            last = Last(end, np.ones(len(end.keys), bool))
-            every = [column for own in by_samples.values() for column in own]
-            found.append(Ending(Shift(future, offset), places, [last], [every], like, 0))
-            continue
-        alike: dict[tuple[int, Hashable], list[tuple[Last, list[int]]]] = defaultdict(list)
-        for (number, samples), own in by_samples.items():
-            last = _last_of(source, number, samples, like)
-            kind = last.times.type, len(last.seen), last.delay
-            alike[source.keys.numbers[number], kind].append((last, own))
-        for (key, _), pairs in alike.items():
-            lasts, own_columns = [last for last, _ in pairs], [own for _, own in pairs]
-            delay = lasts[0].delay
-            shift = Shift(future, offset, delay and -delay._replace(calendar=False))
-            found.append(Ending(shift, places, lasts, own_columns, like, key))
-    return found
+        # Ends that have the same key, type, length and delay are checked together.
+        alike: dict[tuple[int, Hashable], list[ColumnEnds]] = defaultdict(list)
+        if end is None:
+            for (number, samples), columns in columns_by_samples.items():
+                last = _last_samples(prepared, number, samples, columns, model)
+                signature = last.times.type, len(last.seen), last.delay
+                alike[prepared.keys.numbers[number], signature].append(last)
+        else:
+            all_columns = [column for columns in columns_by_samples.values() for column in columns]
+            alike[0, None] = [ColumnEnds(all_columns, end, np.ones(len(end.keys), bool))]
+        for (key, _), ends in alike.items():
+            # Moving the cells back by the delay is the same as moving the ends on. The delay has
+            # a fixed length, since `extents_of` has already added one that varies.
+            delay = ends[0].delay
+            back = None if delay is None else -delay._replace(calendar=False)
+            checks.append(EndCheck(Shift(future, rule_offset, back), places, ends, model, key))
+    return checks
+
+
+def _columns_by_offset(
+    prepared: Prepared, outputs: list[PlannedOutput]
+) -> dict[Duration | None, dict[tuple[int, Need], list[int]]]:
+    """Sort the outputs' columns, ages included, by their rule's `offset` and then by their end.
+
+    The inner key is the number of a series, with those of its samples whose last is the end.
+    """
+    columns: dict[Duration | None, dict[tuple[int, Need], list[int]]] = {}
+    for output in outputs:
+        samples = output.samples if prepared.series[output.series].rule.skipna else None
+        by_samples = columns.setdefault(output.match.offset, defaultdict(list))
+        slots = filter(None, (output.slots.cells, output.slots.ages))
+        by_samples[output.series, samples] += [column for _, column in slots]
+    return columns
+
+
+def _offsets_ahead(offsets: Offsets, rule_offset: Duration | None, model: Times) -> list[int]:
+    """Return the numbers of the offsets that may add up with a rule's to more than zero."""
+    # Unless the calendar can change the sign of a sum, durations count at their plain lengths.
+    varies = rule_offset is not None and Shift(offsets, rule_offset).varies(model.type)
+    time_type = model.type if varies else UNTYPED
+    return [
+        number
+        for number, offset in enumerate(offsets.durations)
+        if lengths([offset, rule_offset], time_type)[1] > 0
+    ]
+
+
+def _last_samples(
+    prepared: Prepared, number: int, samples: Need, columns: list[int], model: Times
+) -> ColumnEnds:
+    """Return as the ends of `columns` the last sample in each group of the series `number`.
+
+    `samples` picks those that count, such as those with a value. None stands for all of them.
+    """
+    series = prepared.numeric[number]
+    counted = series.with_samples(Samples(series.times, series.by))
+    counted.samples = series.view(samples)
+    lookup = prepared.codes[prepared.keys.numbers[number]]
+    groups = lookup.groups if lookup is not None and series.by else None
+    (extent,) = extents_of([[counted]], groups)
+    times = extent.latest
+    if times.type is UNTYPED:
+        times = Times(np.zeros(len(times.keys), model.keys.dtype), model.type)
+    if groups is None:
+        return ColumnEnds(columns, times, extent.seen, extent.timing.delay)
+    # There is one more code than there are groups, for any group that the series lack.
+    keys, seen = np.zeros(groups.count + 1, times.keys.dtype), np.zeros(groups.count + 1, bool)
+    keys[groups.codes], seen[groups.codes] = times.keys, extent.seen
+    return ColumnEnds(columns, times.with_keys(keys), seen, extent.timing.delay)

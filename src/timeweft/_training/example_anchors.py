@@ -1,4 +1,12 @@
-"""The `at` and `end` of a training set: its anchors, their groups, and what comes along."""
+"""Reading the `at` and `end` of a training set into its anchors, their groups and their labels.
+
+The fields may have different Aligners, and each Aligner has its own codes for its groups. So the
+anchors' groups are looked up once in every Aligner, when the dataset is made. A grid has the
+groups of all the Aligners together, and a table of anchors names a group in each row.
+
+Many functions here take `aligners`. It maps the `Prepared` of each distinct Aligner to what
+messages call it, such as "field 'x'". See `anchors.py` for what the owner of an anchor is.
+"""
 
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -7,7 +15,7 @@ import numpy as np
 
 from .. import _kernels
 from .._arrays.prepared import Prepared
-from .._core.axis import extents_of, given_axis
+from .._core.axis import Axis, extents_of, given_axis
 from .._core.group_list import GroupList
 from .._core.groups import encode_groups
 from .._core.series import key_column, key_names
@@ -25,234 +33,272 @@ from .._time.grid_rows import Extent, resolve
 from .._time.time_types import UNTYPED, check_comparable
 from .._time.times import Times
 from .._time.units import Array, arange
-from .anchors import GridAnchors, ListedAnchors
+from .anchors import NO_ROWS, Anchors, GridAnchors, ListedAnchors, model_of
 
+BY = Option("by")
 END = Option("end")
 LAST_SAMPLE = "last"
 
 
-class Found(NamedTuple):
-    anchors: GridAnchors | ListedAnchors
-    codes: list[list[Array | None]]  # For each source and each of its keys, each owner's group.
-    table: Table  # a row for each owner, with None in place of the times
+class ExampleAnchors(NamedTuple):
+    """All that `at` and `end` say.
+
+    Attributes:
+        anchors: The times of the examples.
+        codes: For each Aligner and each of its keys, the group code of each owner. It is None for
+            an Aligner whose series have no groups.
+        table: The columns of `Examples.anchors`, with a row for each owner. None stands in for
+            the time column.
+        on: The name of the time column.
+        labels: The columns of `at` that come along as fields, by name.
+        end: One end for all anchors, or one for each. It is None if each series ends at its own
+            last sample.
+        is_end_stated: Whether the caller passed an `end`, which may have been "last".
+    """
+
+    anchors: Anchors
+    codes: list[list[Array | None]]
+    table: Table
     on: Hashable
     labels: dict[Hashable, Array]
-    end: Times | None  # None where each series ends at its last sample.
-    has_end: bool  # Whether the caller said where the recording ends.
+    end: Times | None
+    is_end_stated: bool
 
 
-def _common_model(sources: list[Prepared], owners: list[str]) -> Times:
-    """The first typed times, once it is known that the fields agree."""
-    first = next((n for n, own in enumerate(sources) if own.model.type is not UNTYPED), 0)
-    for source, owner in zip(sources, owners):
-        check_comparable(sources[first].model.type, owners[first], source.model.type, owner)
-    return sources[first].model
-
-
-def _check_one_key(sources: list[Prepared], owners: list[str]) -> None:
-    for source, owner in zip(sources, owners):
-        if source.by != sources[0].by:
-            raise AlignError(
-                *(owners[0], " has ", Option("by", sources[0].by or None), f" but {owner} has "),
-                *(Option("by", source.by or None), ", and a grid has one key. Pass a table of "),
-                "anchors, or give their Aligners the same, and pass a series that all groups share "
-                "as Source(data, by=None).",
-            )
-
-
-def _is_last_sample(end: Any) -> bool:
-    return isinstance(end, str) and end == LAST_SAMPLE
-
-
-def find_anchors(sources: list[Prepared], owners: list[str], at: Any, end: Any) -> Found:
-    """`owners` name the sources in messages."""
-    model = _common_model(sources, owners)
+def read_anchors(aligners: dict[Prepared, str], at: Any, end: Any) -> ExampleAnchors:
+    model = _common_model(aligners)
     if is_many(end):
         raise AlignError(END, " is one time, or the name of a column of ", AT, " that has them.")
     if at is None or isinstance(at, str):
         raise AlignError("examples take for ", AT, " a grid, times, or a table of anchors.")
-    if not isinstance(at, Grid):
-        return _listed(sources, owners, at, end, model)
-    _check_one_key(sources, owners)
-    anchors, codes, table = _on_grid(sources, owners, at, model)
-    like = anchors.at(np.zeros(0, np.int64))[0]
-    ends = None if end is None or _is_last_sample(end) else read_limit(end, like, "the end")
-    on = sources[0].options.rule.on
-    return Found(anchors, [[own] for own in codes], table, on, {}, ends, end is not None)
+    if isinstance(at, Grid):
+        return _read_grid(aligners, at, end, model)
+    return _read_listed(aligners, at, end, model)
+
+
+def _common_model(aligners: dict[Prepared, str]) -> Times:
+    """Check that the Aligners' times are comparable, and return the first that have a type."""
+    typed = [prepared for prepared in aligners if prepared.model.type is not UNTYPED]
+    first = (typed or list(aligners))[0]
+    for prepared, subject in aligners.items():
+        check_comparable(first.model.type, aligners[first], prepared.model.type, subject)
+    return first.model
+
+
+def _read_single_end(end: Any, model: Times, subject: str = "the end") -> Times | None:
+    """Return an `end` that names no column as a time, or None for each series' last sample."""
+    if end is None or (isinstance(end, str) and end == LAST_SAMPLE):
+        return None
+    return read_limit(end, model, subject)
+
+
+def _read_grid(aligners: dict[Prepared, str], grid: Grid, end: Any, model: Times) -> ExampleAnchors:
+    """Lay a grid over the series of all Aligners, with an owner for each group of any of them."""
+    first = next(iter(aligners))
+    by, on = first.by, first.options.rule.on
+    _check_same_by(aligners, first)
+    key_columns, owners_of = _joint_groups(aligners, len(by)) if by else ([], {})
+    owner_count = len(key_columns[0]) if by else 1
+    extents: list[Extent] = []
+    codes: list[list[Array | None]] = []
+    for prepared in aligners:
+        groups = prepared.groups
+        if groups is None:
+            codes.append([None])
+            if not by:  # Beside groups, series that they all share do not set the grid's bounds.
+                extents += extents_of(_kernels.alike(prepared.series), None)
+            continue
+        owners = owners_of[prepared]
+        codes.append([_scattered(groups.codes, owners, owner_count, groups.count)])
+        for earliest, latest, seen, timing in extents_of(_kernels.alike(prepared.series), groups):
+            earliest = earliest.with_keys(_scattered(earliest.keys, owners, owner_count))
+            latest = latest.with_keys(_scattered(latest.keys, owners, owner_count))
+            extents.append(Extent(earliest, latest, _scattered(seen, owners, owner_count), timing))
+    extents = [extent._replace(timing=extent.timing.for_anchors()) for extent in extents]
+    rows = resolve(grid, extents, owner_count, model.type, model.zone)
+    anchors = GridAnchors(rows, len(grid.spans))
+    library = key_columns[0].library if by else PANDAS
+    table = Table(library, [*by, on], [*(column.native for column in key_columns), None])
+    ends = _read_single_end(end, model_of(anchors))
+    return ExampleAnchors(anchors, codes, table, on, {}, ends, end is not None)
+
+
+def _check_same_by(aligners: dict[Prepared, str], first: Prepared) -> None:
+    for prepared, subject in aligners.items():
+        if prepared.by != first.by:
+            raise AlignError(
+                f"{aligners[first]} has {Option('by', first.by or None)} but {subject} has "
+                f"{Option('by', prepared.by or None)}, and a grid has one key. Pass a table of "
+                "anchors, or give their Aligners the same, and pass a series that all groups share "
+                "as Source(data, by=None)."
+            )
 
 
 def _joint_groups(
-    sources: list[Prepared], owners: list[str]
-) -> tuple[list[Column], list[Array | None]]:
-    """The labels of the groups of all sources, and where among them each source's own lie."""
-    grouped = {n: own.groups for n, own in enumerate(sources) if own.groups is not None}
-    if not grouped:
+    aligners: dict[Prepared, str], column_count: int
+) -> tuple[list[Column], dict[Prepared, Array]]:
+    """Merge the groups of all Aligners into one sorted list.
+
+    Return the key's columns with a row for each group, and for each Aligner that has groups the
+    rows at which its own lie.
+    """
+    groups_of = {prepared: prepared.groups for prepared in aligners if prepared.groups is not None}
+    if not groups_of:
+        raise AlignError(BY, " is set, but every series is shared, so there are no groups.")
+    # A list of groups takes its labels from some series, which it calls its holders.
+    first_holders = [groups.holders[0][0] for groups in groups_of.values()]
+    library = first_holders[0].by[0].library
+    for holder in first_holders:
+        if len(holder.by) != column_count:
+            raise AlignError(holder.label, " needs as many ", BY, " columns as the call.")
+
+    def key_columns(groups: GroupList) -> list[Column]:
+        once_each = np.ones(len(groups.codes), np.intp)
+        return [groups.column(number, library, once_each) for number in range(column_count)]
+
+    columns_of = list(map(key_columns, groups_of.values()))
+    if len(groups_of) == 1:
+        return columns_of[0], dict.fromkeys(groups_of, arange(len(columns_of[0][0])))
+    codes_of, count = encode_groups(columns_of, [aligners[key] for key in groups_of], None)
+    # Each Aligner holds the labels of those groups that no earlier Aligner has.
+    holders, new_codes = [], []
+    seen = np.zeros(count, bool)
+    for holder, columns, codes in zip(first_holders, columns_of, codes_of):
+        new_rows = np.flatnonzero(~seen[codes])
+        holders.append((holder.with_samples(Samples(holder.times, columns)), new_rows))
+        new_codes.append(codes[new_rows])
+        seen[codes] = True
+    joint = GroupList(holders, np.concatenate(new_codes), count)
+    row_of_code = _scattered(arange(len(joint.codes)), joint.codes, count)
+    return key_columns(joint), dict(zip(groups_of, map(row_of_code.take, codes_of)))
+
+
+def _scattered(values: Array, positions: Array, size: int, filler: Any = 0) -> Array:
+    """Return an array of `size` items with `values` at `positions`, and `filler` elsewhere."""
+    scattered = np.full(size, filler, values.dtype)
+    scattered[positions] = values
+    return scattered
+
+
+def _read_listed(aligners: dict[Prepared, str], at: Any, end: Any, model: Times) -> ExampleAnchors:
+    """Read bare times, or a table with a row for each anchor."""
+    first = next(iter(aligners))
+    on = first.options.rule.on
+    library, given = table_library(at), None
+    if library is not None:
+        if hasattr(library, "in_memory"):  # `at` is read twice, so a lazy table is collected first.
+            at = library.in_memory(at)
+        given = library.read(at)
+        on = _time_name(aligners, given)
+    key_columns = _key_columns(aligners, given, on)
+    axis = given_axis(at, [], options_for("examples", {"on": on}), PANDAS)
+    times = axis.times
+    check_comparable(times.type, AT, model.type, aligners[first])
+    if times.type is UNTYPED:
+        if len(times.keys):
+            raise AlignError(AT, " has no time that is not null.")
+        times = model.take(NO_ROWS)
+    codes = [
+        [
+            None if lookup is None else lookup.of_columns([key_columns[name] for name in key], AT)
+            for key, lookup in zip(prepared.keys.names, prepared.codes)
+        ]
+        for prepared in aligners
+    ]
+
+    not_labels = [on, *key_columns]
+    ends: Times | None
+    if isinstance(end, str) and end in axis.names:
+        ends = _read_end_column(axis.columns[axis.names.index(end)], end, times)
+        not_labels.append(end)
+    elif isinstance(end, str) and given is not None:
+        ends = _read_single_end(end, times, "`at` has no such column, and as a time the end")
+    else:
+        ends = _read_single_end(end, times)
+    table, labels = _anchor_table(axis, key_columns, on), _read_labels(axis, not_labels)
+    return ExampleAnchors(ListedAnchors(times), codes, table, on, labels, ends, end is not None)
+
+
+def _time_name(aligners: dict[Prepared, str], table: Table) -> Hashable:
+    """Return the name of a table's time column, which is the `on` of one of the Aligners."""
+    candidates = list(dict.fromkeys(prepared.options.rule.on for prepared in aligners))
+    table_names = [*table.names, *getattr(table.index, "names", ())]
+    present = [name for name in candidates if name in table_names]
+    if len(present) > 1:
         raise AlignError(
-            Option("by"), " is set, but every series is shared, so there are no groups."
+            f"the fields' Aligners differ in {Option('on')}, and {AT} has both {present[0]!r} and "
+            f"{present[1]!r}. Drop or rename one."
         )
-    library = next(iter(grouped.values())).holders[0][0].by[0].library
-    keys = range(len(sources[0].by))
-    labels = []
-    for groups in grouped.values():
-        if groups.keys != len(keys):
-            holder = groups.holders[0][0].label
-            raise AlignError(holder, " needs as many ", Option("by"), " columns as the call.")
-        once = np.ones(len(groups.codes), np.intp)
-        labels.append([groups.column(key, library, once) for key in keys])
-    if len(grouped) == 1:
-        places = arange(len(labels[0][0]))
-        return labels[0], [places if n in grouped else None for n in range(len(sources))]
-    codes, count = encode_groups(labels, [owners[n] for n in grouped], None)
-    holders, firsts, seen = [], [], np.zeros(count, bool)
-    for groups, columns, own in zip(grouped.values(), labels, codes):
-        series, new = groups.holders[0][0], np.flatnonzero(~seen[own])
-        holders.append((series.with_samples(Samples(series.times, columns)), new))
-        firsts.append(own[new])
-        seen[own] = True
-    joint, place_of = GroupList(holders, np.concatenate(firsts), count), np.zeros(count, np.intp)
-    place_of[joint.codes] = arange(len(joint.codes))
-    found = dict(zip(grouped, map(place_of.take, codes)))
-    once = np.ones(len(joint.codes), np.intp)
-    return [joint.column(key, library, once) for key in keys], list(
-        map(found.get, range(len(sources)))
-    )
-
-
-def _placed(values: Array, places: Array, size: int, filler: Any = 0) -> Array:
-    spread = np.full(size, filler, values.dtype)
-    spread[places] = values
-    return spread
-
-
-def _on_grid(
-    sources: list[Prepared], owners: list[str], grid: Grid, model: Times
-) -> tuple[GridAnchors, list[Array | None], Table]:
-    by = sources[0].by
-    labels, places = _joint_groups(sources, owners) if by else ([], [None] * len(sources))
-    size = len(labels[0]) if by else 1
-    extents: list[Extent] = []
-    codes: list[Array | None] = []
-    for source, own in zip(sources, places):
-        groups = source.groups
-        if groups is None or own is None:
-            codes.append(None)
-        else:
-            codes.append(_placed(groups.codes, own, size, groups.count))
-        if by and groups is None:
-            continue
-        for earliest, latest, seen, timing in extents_of(_kernels.alike(source.series), groups):
-            if own is not None:
-                earliest, latest = (
-                    t.with_keys(_placed(t.keys, own, size)) for t in (earliest, latest)
-                )
-                seen = _placed(seen, own, size)
-            extents.append(Extent(earliest, latest, seen, timing.for_anchors()))
-    anchors = GridAnchors(resolve(grid, extents, size, model.type, model.zone), len(grid.spans))
-    names, natives = [*by, sources[0].options.rule.on], [column.native for column in labels]
-    return anchors, codes, Table(labels[0].library if by else PANDAS, names, [*natives, None])
-
-
-def _time_name(sources: list[Prepared], table: Table) -> Hashable:
-    names = list(dict.fromkeys(source.options.rule.on for source in sources))
-    held = [*table.names, *getattr(table.index, "names", ())]
-    found = [name for name in names if name in held] or names[:1]
-    if len(found) > 1:
-        raise AlignError(
-            *("the fields' Aligners differ in ", Option("on"), ", and ", AT),
-            f" has both {found[0]!r} and {found[1]!r}. Drop or rename one.",
-        )
-    return found[0]
-
-
-def _as_label(column: Column) -> Array | None:
-    """A numeric or boolean column in its own type. Nulls make it float, with NaN."""
-    dtype, matrix = column.type.dtype, as_matrix(column)
-    if matrix is not None:
-        return matrix[0] if matrix[1] is None else np.where(matrix[1], np.nan, matrix[0])
-    try:
-        return with_nan(
-            column if dtype is not None and dtype.kind == "f" else as_numbers(column)
-        ).data
-    except AlignError:
-        return None
-
-
-def _end_column(column: Column, name: Hashable, times: Times) -> Times:
-    try:
-        ends = read_times(column)
-    except AlignError as error:
-        raise error.about(Option("end", name)) from None
-    check_comparable(times.type, AT, ends.type, Option("end", name))
-    if (nulls := ends.nulls()) is not None:
-        raise AlignError(
-            *(Option("end", name), " is null in ", Row(int(nulls.argmax())), " of ", AT),
-            ". Give each anchor the time at which its recording ends.",
-        )
-    return times if ends.type is UNTYPED else ends
+    return present[0] if present else candidates[0]
 
 
 def _key_columns(
-    sources: list[Prepared], owners: list[str], table: Table | None, on: Hashable
+    aligners: dict[Prepared, str], table: Table | None, on: Hashable
 ) -> dict[Hashable, Column]:
-    """The columns of a table of anchors that any field is matched on, by name."""
+    """Return by name the columns that any field is matched on. `table` is None for bare times."""
     columns: dict[Hashable, Column] = {}
-    for source, owner in zip(sources, owners):
-        names = [*source.keys.call_by, *source.keys.columns]
+    for prepared, subject in aligners.items():
+        names = [*prepared.keys.call_by, *prepared.keys.columns]
         if not names:
             continue
         if table is None:
-            raise AlignError(
-                *(AT, ": bare times have no groups, but ", owner, " has ", Option("by")),
-                ". Pass a table or a grid.",
-            )
+            problem = f"bare times have no groups, but {subject} has {BY}."
+            raise AlignError(AT, f": {problem} Pass a table or a grid.")
+        available = key_names(table, on)
         try:
             columns |= {name: key_column(table, name) for name in names}
-            source.keys.check_axis(key_names(table, on))
+            prepared.keys.check_axis(available)
         except AlignError as error:
-            raise error.about(AT, f", for {owner}") from None
+            advised = AlignError(*error.args, prepared.keys.advice_on_names(available))
+            raise advised.about(AT, f", for {subject}") from None
     return columns
 
 
-def _listed(sources: list[Prepared], owners: list[str], at: Any, end: Any, model: Times) -> Found:
-    on, library, given = sources[0].options.rule.on, table_library(at), None
-    if library is not None:
-        at = getattr(library, "in_memory", lambda table: table)(at)
-        given = library.read(at)
-        on = _time_name(sources, given)
-    by = _key_columns(sources, owners, given, on)
-    axis = given_axis(at, [], options_for("examples", {"on": on}), PANDAS)
-    times = axis.times
-    check_comparable(times.type, AT, model.type, owners[0])
-    if times.type is UNTYPED and not len(times.keys):
-        times = model.take(np.zeros(0, np.intp))
-    elif times.type is UNTYPED:
-        raise AlignError(AT, " has no time that is not null.")
-    codes = [
-        [
-            None if lookup is None else lookup.of_columns([by[name] for name in key], AT)
-            for key, lookup in zip(source.keys.names, source.codes)
-        ]
-        for source in sources
-    ]
+def _read_end_column(column: Column, name: Hashable, times: Times) -> Times:
+    end = Option("end", name)
+    try:
+        ends = read_times(column)
+    except AlignError as error:
+        raise error.about(end) from None
+    check_comparable(times.type, AT, ends.type, end)
+    if (nulls := ends.nulls()) is not None:
+        advice = "Give each anchor the time at which its recording ends."
+        raise AlignError(end, " is null in ", Row(int(nulls.argmax())), f" of {AT}. {advice}")
+    # Without nulls, only an empty column has no type. The anchors' times are then empty too.
+    return times if ends.type is UNTYPED else ends
 
-    pairs = list(zip(axis.names, axis.columns))
-    keys: list[tuple[Hashable, Any]] = [*by.items(), (on, None)]
-    keys = [pair for pair in keys if pair[0] not in axis.names]  # which are in its index
-    natives = [None if name == on else column.native for name, column in (*keys, *pairs)]
-    table = Table(axis.library, [name for name, _ in (*keys, *pairs)], natives)
-    others = [(name, column) for name, column in pairs if name not in (on, *by)]
-    ends = None
-    if isinstance(end, str) and end in axis.names:
-        ends = _end_column(axis.columns[axis.names.index(end)], end, times)
-        others = [(name, column) for name, column in others if name != end]
-    elif end is not None and not _is_last_sample(end):
-        named = library is not None and isinstance(end, str)
-        what = "`at` has no such column, and as a time the end" if named else "the end"
-        ends = read_limit(end, times, what)
+
+def _anchor_table(axis: Axis, key_columns: dict[Hashable, Column], on: Hashable) -> Table:
+    """Return the columns of `at`, preceded by any keys and times that it has in its index."""
+    keys: list[tuple[Hashable, Any]] = [*key_columns.items(), (on, None)]
+    named = [(name, column) for name, column in keys if name not in axis.names]
+    named += zip(axis.names, axis.columns)
+    natives = [None if name == on else column.native for name, column in named]
+    return Table(axis.library, [name for name, _ in named], natives)
+
+
+def _read_labels(axis: Axis, left_out: list[Hashable]) -> dict[Hashable, Array]:
+    """Return by name the columns of `at` that come along as fields."""
     labels: dict[Hashable, Array] = {}
-    for name, column in others:
-        if (values := _as_label(column)) is not None:
+    for name, column in zip(axis.names, axis.columns):
+        if name not in left_out and (values := _as_label(column)) is not None:
             if name in labels:
                 raise AlignError(AT, f" has two columns named {name!r}. Rename or drop one.")
             labels[name] = values
-    return Found(ListedAnchors(times), codes, table, on, labels, ends, end is not None)
+    return labels
+
+
+def _as_label(column: Column) -> Array | None:
+    """Return a column of numbers, booleans or vectors as an array, or None for any other.
+
+    The array keeps the column's type, unless there are nulls. Those make it float, with NaN.
+    """
+    matrix = as_matrix(column)
+    if matrix is not None:
+        values, nulls = matrix
+        return values if nulls is None else np.where(nulls, np.nan, values)
+    is_float = column.type.dtype is not None and column.type.dtype.kind == "f"
+    try:
+        return with_nan(column if is_float else as_numbers(column)).data
+    except AlignError:
+        return None

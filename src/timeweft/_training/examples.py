@@ -1,4 +1,14 @@
-"""A training set: inputs, targets and labels around anchor times, aligned when asked for."""
+"""A training set of inputs, targets and labels around anchor times, aligned when asked for.
+
+Each example belongs to one anchor. Each field reads one Aligner at its offsets from that anchor:
+
+    time        ---x---x---x---|-------y--->
+    field "x"     -3  -2  -1   anchor
+    field "y"                         +2
+
+`example_anchors.py` reads the anchors, `field.py` aligns a field, `ends.py` blanks what lies past
+the end of the recording, and `splits.py` divides the examples at a time.
+"""
 
 import functools
 import math
@@ -10,25 +20,25 @@ import numpy as np
 import pandas as pd
 
 from .. import _kernels
-from .._arrays.prepared import Prepared, finished
+from .._arrays.prepared import TIME_BYTES, Prepared, with_public_misses
 from .._errors import AT, AlignError, Option
 from .._machine import check_result_fits
 from .._rules.rule import as_flag
 from .._tables import PANDAS, lazy_copies
 from .._tables.times import time_column
-from .._time.anchor_limits import Shift, no_offsets, read_limit
+from .._time.anchor_limits import read_limit
 from .._time.anchor_offsets import read_offsets
 from .._time.grid import Grid
-from .._time.times import Times
 from .._time.units import Array, arange
 from .aligner import Aligner, prepared_of
-from .anchors import GridAnchors
-from .dataset import Dataset
-from .example_anchors import find_anchors
+from .anchors import NO_ROWS, GridAnchors, model_of
+from .dataset import INDEX_BYTES, Dataset
+from .example_anchors import read_anchors
 from .field import Field
 from .selection import Selection
+from .splits import split_selection
 
-NO_ROWS = np.zeros(0, np.int64)
+CELL_BYTES = 8  # This is the size that is assumed for a cell of `Examples.anchors`.
 
 
 def examples(
@@ -39,7 +49,7 @@ def examples(
     min_present: float | Mapping[Any, float] | None = None,
     mask: bool = False,
 ) -> "Examples":
-    """A map-style dataset with an example, a dict of arrays, for each anchor.
+    """Return a map-style dataset with an example, a dict of arrays, for each anchor.
 
     Args:
         fields: For each name, an Aligner and the offsets at which to read it: a list, a grid, or
@@ -54,47 +64,60 @@ def examples(
         mask: Whether to add a boolean `<name>_mask` for each field, and write 0 where it is false.
 
     Raises:
-        AlignError: For bad input, now and not in a worker.
+        AlignError: If the input is bad. It is raised by this call, and not later in a worker.
     """
     return Examples(fields, at, end, min_present, mask)
 
 
 class Examples(Dataset[dict[Any, Array]]):
-    """What `examples` returns. `data[i]` is a dict of arrays, and `data[[i, j]]` one of batches."""
+    """The map-style dataset that `examples` returns.
+
+    `data[i]` is a dict of arrays, and `data[[i, j]]` is a dict of batches of those.
+    """
 
     __module__ = "timeweft"
     _noun = "example"
 
     def __init__(self, fields: Any, at: Any, end: Any, min_present: Any, mask: bool) -> None:
-        sources = _sources_of(fields)
+        prepared_by_field = _read_fields(fields)
         if isinstance(at, Grid):
-            sources = {name: source.on_one_key for name, source in sources.items()}
+            prepared_by_field = {
+                name: prepared.on_one_key for name, prepared in prepared_by_field.items()
+            }
         self._held = lazy_copies([at])
-        shares, masked = _shares(min_present, fields), as_flag("mask", mask)
-        self._sources = list(dict.fromkeys(sources.values()))
-        owners = {source: f"field {name!r}" for name, source in reversed(sources.items())}
-        found = find_anchors(self._sources, [owners[own] for own in self._sources], at, end)
-        self._anchors, self._table, self._on = found.anchors, found.table, found.on
-        self._labels = found.labels
-        self._masks = {name: f"{name}_mask" for name in fields if masked}
-        _check_names(fields, self._masks, self._labels)
+        shares = _read_shares(min_present, fields)
+        self._mask_names = (
+            {name: f"{name}_mask" for name in fields} if as_flag("mask", mask) else {}
+        )
+        # Fields may share an Aligner, which messages then call by the first of them.
+        aligners: dict[Prepared, str] = {}
+        for name, prepared in prepared_by_field.items():
+            aligners.setdefault(prepared, f"field {name!r}")
+        self._all_prepared = list(aligners)
+        read = read_anchors(aligners, at, end)
+        self._anchors, self._table, self._on = read.anchors, read.table, read.on
+        self._labels = read.labels
+        _check_names(fields, self._mask_names, self._labels)
+
         self._fields: dict[Hashable, Field] = {}
-        for name, (_, given) in fields.items():
-            number = self._sources.index(sources[name])
+        self._rows_per_item = 1
+        self._row_bytes = 0
+        for name, (_, given_offsets) in fields.items():
+            prepared = prepared_by_field[name]
             try:
-                offsets = None if given is None else read_offsets(given)
-                self._fields[name] = Field(self._sources, number, offsets, found, self._like)
+                offsets = None if given_offsets is None else read_offsets(given_offsets)
+                field = Field(prepared, self._all_prepared.index(prepared), offsets, read)
             except AlignError as error:
                 raise error.about(f"field {name!r}") from None
-        self._rows_each = 1
-        self._row_bytes = sum(
-            8 * field.rows + math.prod(field.shape) * (sources[name].dtype.itemsize + masked)
-            for name, field in self._fields.items()
-        )
+            self._fields[name] = field
+            cell_bytes = prepared.dtype.itemsize + (1 if self._mask_names else 0)
+            self._row_bytes += TIME_BYTES * field.offset_count + cell_bytes * math.prod(field.shape)
+
         self._selection = Selection.first(int(self._anchors.counts.sum()))
-        rows = self._extremes()
         check_result_fits(1, self._row_bytes)
-        self._take(rows, rows.shape)  # times that are too coarse should fail here too
+        # Floats that are too coarse for the durations should fail here, and not in a worker.
+        rows = self._coarsest_anchor()
+        self._take(rows, rows.shape)
         if shares:
             self._selection = self._selection.where(functools.partial(self._has_enough, shares))
 
@@ -102,15 +125,13 @@ class Examples(Dataset[dict[Any, Array]]):
         shapes = [f"{name} {field.shape}" for name, field in self._fields.items()]
         return f"<{len(self):,} examples of {', '.join([*shapes, *map(str, self._labels)])}>"
 
-    @property
-    def _like(self) -> Times:
-        """No anchors, of the type that they have."""
-        return self._anchors.at(NO_ROWS)[0]
+    def _coarsest_anchor(self) -> Array:
+        """Return the row of the finite anchor farthest from zero, where floats are coarsest.
 
-    def _extremes(self) -> Array:
-        """The rows of the anchors that are farthest from zero, if floats may be involved."""
+        The result is empty if there are no anchors, or if they are dates or durations.
+        """
         anchors = self._anchors
-        if not len(self) or self._like.type.temporal:
+        if not len(self) or model_of(anchors).type.temporal:
             return NO_ROWS
         if isinstance(anchors, GridAnchors):
             used = anchors.counts > 0
@@ -122,109 +143,93 @@ class Examples(Dataset[dict[Any, Array]]):
 
     def _take(self, rows: Array, shape: tuple[int, ...]) -> dict[Any, Array]:
         times, owners = self._anchors.at(rows)
-        found = {}
+        arrays = {}
         for name, field in self._fields.items():
-            cells = field.cells(self._sources, times, owners).reshape(shape + field.shape)
-            if self._masks:
-                found[name], found[self._masks[name]] = cells, _kernels.mask_misses(cells)
+            prepared = self._all_prepared[field.aligner_number]
+            cells = field.cells(prepared, times, owners).reshape(shape + field.shape)
+            if self._mask_names:
+                arrays[name] = cells
+                arrays[self._mask_names[name]] = _kernels.mask_misses(cells)  # Misses become 0.
             else:
-                found[name] = finished(cells)
+                arrays[name] = with_public_misses(cells)
         for name, values in self._labels.items():
-            found[name] = values[rows].reshape(shape + values.shape[1:])
-        return found
+            arrays[name] = values[rows].reshape(shape + values.shape[1:])
+        return arrays
 
     def _has_enough(self, shares: dict[Hashable, float], rows: Array) -> Array:
+        """Return for each row whether every field in `shares` has its share of present cells."""
         kept = np.ones(len(rows), bool)
         for name, share in shares.items():
             field = self._fields[name]
-            counts = field.count_present(self._sources, self._anchors, rows[kept])
+            prepared = self._all_prepared[field.aligner_number]
+            counts = field.count_present(prepared, self._anchors, rows[kept])
             kept[kept] = counts >= field.least_present(share)
         return kept
 
-    def _with(self, selection: Selection) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), _selection=selection)
-        return other
+    def _with_selection(self, selection: Selection) -> Self:
+        """Return a dataset that shares everything with this one but its selection."""
+        dataset = object.__new__(type(self))
+        vars(dataset).update(vars(self), _selection=selection)
+        return dataset
 
     def anchors(self) -> pd.DataFrame:
-        """A row for each example, in order: its group, its time, and any other column of `at`."""
-        table = self._table
-        check_result_fits(len(self), 16 + 8 * len(table.names))
-        times, owners = self._anchors.at(self._rows(slice(None), whole=False)[0])
-        natives = {
-            place: time_column(times).native
-            if name == self._on
-            else PANDAS.adopt(table.library.column(table.library.take(table.native(place), owners)))
-            for place, name in enumerate(table.names)
-        }
+        """Return a row for each example, in order, with its group, time and other `at` columns."""
+        table, library = self._table, self._table.library
+        check_result_fits(len(self), INDEX_BYTES + CELL_BYTES * len(table.names))
+        rows, _ = self._rows(slice(None), items_must_fit=False)
+        times, owners = self._anchors.at(rows)
+        natives = {}
+        for position, name in enumerate(table.names):
+            if name == self._on:
+                natives[position] = time_column(times).native
+            else:
+                taken = library.take(table.native(position), owners)
+                natives[position] = PANDAS.adopt(library.column(taken))
         frame: pd.DataFrame = PANDAS.table(table.names, natives, [], pd.RangeIndex(len(self)))
         return frame
 
     def subset(self, which: Any) -> Self:
-        """The examples at some positions, in that order, or where a boolean mask is true."""
-        given = which if isinstance(which, slice) else np.asarray(which)
-        if not isinstance(given, slice) and given.ndim != 1:
-            raise AlignError(
-                f"a subset takes positions or a mask of one dimension, not {given.ndim}."
-            )
-        if not isinstance(given, slice) and given.dtype == bool:
-            if len(given) != len(self):
-                raise AlignError(f"the mask has {len(given):,} flags for {len(self):,} examples.")
-            given = np.flatnonzero(given)
-        return self._with(Selection.of_rows(self._rows(given, whole=False)[0]))
+        """Return the examples at some positions, in that order, or where a boolean mask is true."""
+        if not isinstance(which, slice):
+            which = np.asarray(which)
+            if which.ndim != 1:
+                raise AlignError(
+                    f"a subset takes positions or a mask of one dimension, not {which.ndim}."
+                )
+            if which.dtype == bool:
+                if len(which) != len(self):
+                    raise AlignError(
+                        f"the mask has {len(which):,} flags for {len(self):,} examples."
+                    )
+                which = np.flatnonzero(which)
+        rows, _ = self._rows(which, items_must_fit=False)
+        return self._with_selection(Selection.of_rows(rows))
 
     def split(self, time: Any) -> tuple[Self, Self]:
-        """The examples that read nothing after `time`, and those whose anchors are after it."""
-        like, anchors = self._like, self._anchors
+        """Return the examples that read nothing after `time`, and those anchored after it."""
+        model = model_of(self._anchors)
         if time is None:
             raise AlignError("a split needs a time.")
-        if like.type.temporal and isinstance(time, Real):
+        if model.type.temporal and isinstance(time, Real):
+            share = time if 0 < float(time) < 1 else 0.8
             raise AlignError(
                 f"a split is at a time, but {time!r} is a number and the anchors are "
-                f"{like.type.family}. For a share of the examples, pass the time at that share, as "
-                f"in data.anchors()[{self._on!r}].quantile({time if 0 < float(time) < 1 else 0.8})."
+                f"{model.type.family}. For a share of the examples, pass the time at that share, "
+                f"as in data.anchors()[{self._on!r}].quantile({share})."
             )
-        limit = read_limit(time, like, "the split at")
-        limit = limit.with_keys(limit.keys[None])
-        reads = [Shift(no_offsets(like.type))]
+        limit = read_limit(time, model, "the split at")
+        reads = []
         for name, field in self._fields.items():
             try:
-                reads += field.farthest_reads(self._sources, like)
+                reads += field.farthest_reads(self._all_prepared[field.aligner_number], model)
             except AlignError as error:
                 raise error.about(f"field {name!r}") from None
-
-        def tested(shifts: list[Shift], passes: bool, rows: Array) -> Array:
-            """Whether any of the shifts passes the time, or else none. A null time fails."""
-            times = anchors.at(rows)[0]
-            nulls = times.nulls()
-            if nulls is not None:
-                flags = ~nulls
-                flags[flags] = tested(shifts, passes, rows[flags])
-                return flags
-            late = [shift.passes(times, limit).any(axis=(1, 2)) for shift in shifts]
-            return np.asarray(np.any(late, axis=0) == passes)
-
-        is_before, is_after = (
-            functools.partial(tested, *own) for own in [(reads, False), (reads[:1], True)]
-        )
-        if not isinstance(anchors, GridAnchors):
-            return self._with(self._selection.where(is_before)), self._with(
-                self._selection.where(is_after)
-            )
-        # By the calendar a later anchor may move to an earlier time, so those in doubt are tested.
-        doubt = max(shift.doubt(like.type) for shift in reads)
-        step = anchors.ticks.step
-        around = doubt and doubt // max(step.limits()[0], step.amount) + 1
-        edge = anchors.count_until(lambda rows: ~is_before(rows))
-        sure, unsure = np.maximum(edge - around, 0), np.minimum(edge + around, anchors.counts)
-        doubtful = Selection(anchors.firsts + sure, unsure - sure).where(is_before)
-        before = Selection.joined([Selection(anchors.firsts, sure), doubtful])
-        edge = anchors.count_until(is_after)
-        after = Selection(anchors.firsts + edge, anchors.counts - edge)
-        return self._with(self._selection.within(before)), self._with(self._selection.within(after))
+        before, after = split_selection(self._selection, self._anchors, reads, limit)
+        return self._with_selection(before), self._with_selection(after)
 
 
-def _sources_of(fields: Any) -> dict[Hashable, Prepared]:
+def _read_fields(fields: Any) -> dict[Hashable, Prepared]:
+    """Check the form of `fields`, and return the state of each field's Aligner."""
     if not isinstance(fields, Mapping) or not fields:
         raise AlignError("fields must be a dict of at least one `name: (aligner, offsets)`.")
     for name, pair in fields.items():
@@ -236,8 +241,8 @@ def _sources_of(fields: Any) -> dict[Hashable, Prepared]:
     return {name: prepared_of(aligner) for name, (aligner, _) in fields.items()}
 
 
-def _shares(given: Any, fields: Mapping[Any, Any]) -> dict[Hashable, float]:
-    """The fields that need a share of present cells, with that share."""
+def _read_shares(given: Any, fields: Mapping[Any, Any]) -> dict[Hashable, float]:
+    """Return `min_present` as a share by field, without the fields that need no present cells."""
     shares = given if isinstance(given, Mapping) else dict.fromkeys(fields, given)
     for name, share in shares.items():
         if name not in fields:
@@ -251,12 +256,13 @@ def _shares(given: Any, fields: Mapping[Any, Any]) -> dict[Hashable, float]:
 
 
 def _check_names(fields: Any, masks: dict[Any, str], labels: dict[Hashable, Array]) -> None:
+    """Refuse fields, masks and labels that would have the same name in an example."""
     for name, mask in masks.items():
         if mask in fields:
             raise AlignError(f"field {mask!r} has the name of the mask of {name!r}. Rename it.")
     for name in labels:
         if name in fields or name in masks.values():
-            kind = "field" if name in fields else "field's mask"
+            clash = "field" if name in fields else "field's mask"
             raise AlignError(
-                AT, f" has a column {name!r}, which is the name of a {kind}. Rename or drop it."
+                AT, f" has a column {name!r}, which is the name of a {clash}. Rename or drop it."
             )

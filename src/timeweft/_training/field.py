@@ -1,161 +1,224 @@
-"""One field of a training set: an Aligner's columns at some offsets from each anchor."""
+"""One field of a training set, which is an Aligner's columns at some offsets from each anchor."""
 
 import math
 
 import numpy as np
 
-from .._arrays.prepared import Prepared, presence
+from .._arrays.prepared import Prepared, is_present
 from .._arrays.shifted import ShiftedRows
 from .._core.plan import PlannedOutput
 from .._core.rows import Rows
-from .._errors import AlignError, Option
+from .._errors import AT, AlignError, Option
 from .._time.anchor_limits import Shift, lengths, no_offsets
 from .._time.anchor_offsets import Offsets
 from .._time.anchor_shifts import shifts_for
-from .._time.durations import as_float
+from .._time.durations import Duration, as_float
 from .._time.times import Times
 from .._time.units import Array
-from .anchors import GridAnchors, ListedAnchors
-from .ends import Ending, check_needs_no_end, endings
-from .example_anchors import Found
-from .selection import counting
+from .anchors import NO_ROWS, Anchors, GridAnchors, model_of
+from .ends import EndCheck, check_needs_no_end, end_checks
+from .example_anchors import ExampleAnchors
+from .selection import joined_ranges
 
-# How many cells, and how many rows of a grid, are held at a time while present cells are counted.
+# While present cells are counted, at most this many cells and rows of a grid are held at a time.
 MOST_CELLS = 1 << 20
-MOST_ROWS = 1 << 19
+MOST_GRID_ROWS = 1 << 19
+# A row also needs memory for its time and its group, so it counts as at least this many cells.
+LEAST_CELLS_PER_ROW = 4
+# This keeps rounding from asking for a cell too many, as 0.07 * 100 is slightly more than 7.
+SHARE_SLACK = 1e-12
 
 
 class Field:
-    """It holds no series, so that it pickles alone. Its methods take the dataset's `sources`."""
+    """Aligns one field at any anchors.
+
+    It holds no series, because a dataset pickles those apart from its fields. So its methods take
+    `prepared`, which must be the dataset's `Prepared` at the position `aligner_number`.
+
+    Attributes:
+        offset_count: How many rows of cells it has for each anchor.
+        shape: The shape of its array in one example.
+    """
 
     def __init__(
-        self,
-        sources: list[Prepared],
-        number: int,
-        offsets: Offsets | None,
-        found: Found,
-        like: Times,
+        self, prepared: Prepared, aligner_number: int, offsets: Offsets | None, at: ExampleAnchors
     ) -> None:
-        """`number` is the place of its Aligner among the sources."""
-        source = sources[number]
-        self._number, self._offsets, self._codes = number, offsets, found.codes[number]
-        self._end_given = found.end is not None
+        """Check the field. If `offsets` is None, it is read at the anchor alone."""
+        self.aligner_number = aligner_number
+        self._offsets = offsets
         self._grain = None if offsets is None else offsets.grain
-        source.check_known_by(offsets)
-        self.rows = 1 if offsets is None else len(offsets)
-        self.shape = (self.rows, len(source.columns))[offsets is None :]
-        self._endings: list[Ending] = []
-        none = np.zeros(0, np.intp)
-        self.cells(sources, like.take(none), none)  # bad options should fail here, not in a worker
-        outputs, offsets = self._future_outputs(source, like), offsets or no_offsets(like.type)
-        if not found.has_end:
-            check_needs_no_end(source, outputs, offsets)
-        self._endings = endings(source, outputs, offsets, like, found.end)
+        self._codes_by_key = at.codes[aligner_number]
+        self._has_given_end = at.end is not None
+        self.offset_count = 1 if offsets is None else len(offsets)
+        width = len(prepared.columns)
+        self.shape = (width,) if offsets is None else (len(offsets), width)
 
-    def _future_outputs(self, source: Prepared, like: Times) -> list[PlannedOutput]:
-        """The outputs that an offset can make depend on what happens after the anchor."""
-        outputs = source.plan(like, self._grain)[0].outputs
-        return [own for own in outputs if not source.series[own.series].rule.sees_only_the_present]
+        model = model_of(at.anchors)
+        prepared.check_known_by(offsets)
+        if model.step is None:
+            _check_has_lookbacks(prepared)
+        # Aligning no anchors makes bad options fail here, and not later in a worker.
+        self._fill(prepared, model, NO_ROWS)
+        outputs = self._outputs_that_see_ahead(prepared, model)
+        offsets = offsets or no_offsets(model.type)
+        if not at.is_end_stated:
+            check_needs_no_end(prepared, outputs, offsets)
+        self._end_checks = end_checks(prepared, outputs, offsets, model, at.end)
 
-    def _fill(self, source: Prepared, times: Times, owners: Array, shifted: bool = True) -> Array:
-        codes = [None if of_owners is None else of_owners[owners] for of_owners in self._codes]
-        offsets, threads = self._offsets, source.options.threads
+    def _outputs_that_see_ahead(self, prepared: Prepared, model: Times) -> list[PlannedOutput]:
+        """Return the outputs that an offset can make depend on what happens after the anchor."""
+        plan, _ = prepared.plan(model, self._grain)
+        return [
+            output
+            for output in plan.outputs
+            if not prepared.series[output.series].rule.sees_only_the_present
+        ]
+
+    def _fill(self, prepared: Prepared, times: Times, owners: Array, shifted: bool = True) -> Array:
+        """Return the cells without regard to the end. Unless `shifted`, ignore the offsets too."""
+        codes_by_key = [None if codes is None else codes[owners] for codes in self._codes_by_key]
+        offsets, threads = self._offsets, prepared.options.threads
         if offsets is None or not shifted:
-            return source.fill([Rows(times, own, threads) for own in codes], (len(owners), 1))
-        rows = [ShiftedRows(times, own, offsets, source.model, threads) for own in codes]
-        return source.fill(rows, (len(owners), self.rows), None, self._grain)
+            rows = [Rows(times, codes, threads) for codes in codes_by_key]
+            return prepared.fill(rows, (len(owners), 1))
+        rows = [
+            ShiftedRows(times, codes, offsets, prepared.model, threads) for codes in codes_by_key
+        ]
+        return prepared.fill(rows, (len(owners), self.offset_count), None, self._grain)
 
-    def _end_rows(self, ending: Ending, owners: Array) -> Array:
-        codes = self._codes[ending.key]
-        return owners if self._end_given or codes is None else codes[owners]
+    def _end_rows(self, check: EndCheck, owners: Array) -> Array:
+        """Return each anchor's row among a check's ends, which are by owner or by group code."""
+        codes = self._codes_by_key[check.key]
+        return owners if self._has_given_end or codes is None else codes[owners]
 
-    def cells(self, sources: list[Prepared], times: Times, owners: Array) -> Array:
-        """Shaped (anchors, offsets, columns), with misses as `Prepared.fill` writes them."""
-        cells = self._fill(sources[self._number], times, owners)
-        for ending in self._endings:
-            ending.blank(cells, times, self._end_rows(ending, owners))
+    def cells(self, prepared: Prepared, times: Times, owners: Array) -> Array:
+        """Return cells shaped (anchors, offsets, columns), with the misses of `Prepared.fill`."""
+        cells = self._fill(prepared, times, owners)
+        for check in self._end_checks:
+            check.blank(cells, times, self._end_rows(check, owners))
         return cells
 
-    def _count(self, sources: list[Prepared], times: Times, owners: Array, shifted: bool) -> Array:
-        counts = np.empty(len(owners), np.int64)
-        size = max(MOST_CELLS // (max(self.shape[-1], 4) * (self.rows if shifted else 1)), 1)
-        for first in range(0, len(owners), size):
-            part = slice(first, first + size)
-            if shifted:
-                cells = self.cells(sources, times.take(part), owners[part])
-            else:
-                cells = self._fill(sources[self._number], times.take(part), owners[part], False)
-            counts[part] = np.einsum("ijk->i", presence(cells), dtype=np.int64)
-        return counts
+    def least_present(self, share: float) -> int:
+        """Return how many of an example's cells make up at least that share."""
+        return math.ceil(share * math.prod(self.shape) * (1 - SHARE_SLACK))
 
-    def count_present(
-        self, sources: list[Prepared], anchors: GridAnchors | ListedAnchors, rows: Array
-    ) -> Array:
-        """How many cells are present at each of some ascending rows of the anchors."""
+    def count_present(self, prepared: Prepared, anchors: Anchors, rows: Array) -> Array:
+        """Return how many cells are present at each of some ascending rows of the anchors."""
         times, owners = anchors.at(rows)
         counts = None
         if isinstance(anchors, GridAnchors) and self._offsets is not None and len(rows):
             steps = shifts_for(self._offsets, times.type, times.step).whole_steps
-            known = any(one.known is not None for one in sources[self._number].series)
-            if steps is not None and not known:
-                counts = self._count_along(sources, anchors, rows, steps)
+            # With `known_at`, a cell depends on its anchor, so anchors cannot share their cells.
+            if steps is not None and all(series.known is None for series in prepared.series):
+                counts = self._count_along_grid(prepared, anchors, rows, steps)
         if counts is None:
-            return self._count(sources, times, owners, True)
-        ending = [ending.near(times, self._end_rows(ending, owners)) for ending in self._endings]
-        near = np.flatnonzero(np.any(ending, axis=0))
-        counts[near] = self._count(sources, times.take(near), owners[near], True)
+            return self._count(prepared, times, owners)
+        # Counting along the grid ignored the ends, so the anchors near one are counted again.
+        flags = [check.is_near(times, self._end_rows(check, owners)) for check in self._end_checks]
+        near = np.flatnonzero(np.any(flags, axis=0))
+        counts[near] = self._count(prepared, times.take(near), owners[near])
         return counts
 
-    def _count_along(
-        self, sources: list[Prepared], anchors: GridAnchors, rows: Array, steps: Array
-    ) -> Array | None:
-        """Offsets of whole steps land on the grid, so each of its rows is aligned only once.
-
-        This leaves out the ends. None means that it would not pay.
-        """
-        pieces, places = anchors.locate(rows)
-        starts = np.flatnonzero(np.diff(pieces, prepend=-1))
-        sizes, span = np.diff(starts, append=len(rows)), int(steps[-1]) - int(steps[0])
-        lengths = places[starts + sizes - 1] - places[starts] + 1
-        if int(lengths.sum()) + span * len(starts) > min(len(rows) * self.rows // 2, MOST_ROWS):
-            return None
-        lengths += span
-        firsts, own = np.cumsum(lengths) - lengths, pieces[starts].repeat(lengths)
-        times = anchors.ticks.times(
-            own, (places[starts] + steps[0]).repeat(lengths) + counting(lengths)
+    def _count(
+        self, prepared: Prepared, times: Times, owners: Array, shifted: bool = True
+    ) -> Array:
+        """Count the present cells of each anchor. Unless `shifted`, ignore offsets and ends."""
+        counts = np.empty(len(owners), np.int64)
+        cells_each = max(self.shape[-1], LEAST_CELLS_PER_ROW) * (
+            self.offset_count if shifted else 1
         )
-        if (times.keys[firsts] > times.keys[firsts + lengths - 1]).any():  # they left their type
+        chunk_size = max(MOST_CELLS // cells_each, 1)
+        for first in range(0, len(owners), chunk_size):
+            chunk = slice(first, first + chunk_size)
+            if shifted:
+                cells = self.cells(prepared, times.take(chunk), owners[chunk])
+            else:
+                cells = self._fill(prepared, times.take(chunk), owners[chunk], shifted=False)
+            counts[chunk] = np.einsum("ijk->i", is_present(cells), dtype=np.int64)
+        return counts
+
+    def _count_along_grid(
+        self, prepared: Prepared, anchors: GridAnchors, rows: Array, steps: Array
+    ) -> Array | None:
+        """Count the present cells of each anchor by aligning each time of the grid only once.
+
+        The offsets are whole `steps` of the grid, so neighbouring anchors read mostly the same
+        times. In each piece, one stretch of the grid covers all that its anchors read:
+
+            anchors             a a . a         steps -2, -1, 0
+            stretch         x x x x x x
+
+        The ends are ignored. Return None if the stretches would be too long to save work or to
+        hold, or if their times would overflow.
+        """
+        pieces, positions = anchors.locate(rows)
+        # These two say which of `rows` belong to each stretch.
+        first_anchors = np.flatnonzero(np.diff(pieces, prepend=-1))
+        anchor_counts = np.diff(first_anchors, append=len(rows))
+        first_positions = positions[first_anchors]
+        sizes = positions[first_anchors + anchor_counts - 1] - first_positions + 1
+        step_range = int(steps[-1]) - int(steps[0])
+        most_rows = min(len(rows) * self.offset_count // 2, MOST_GRID_ROWS)
+        if int(sizes.sum()) + step_range * len(sizes) > most_rows:
             return None
-        each = self._count(sources, times, own // anchors.spans, False)
-        totals = np.zeros(len(each) - span, np.int64)
+        sizes += step_range
+
+        # The stretches are aligned end to end, and `starts` says where each begins.
+        starts = np.cumsum(sizes) - sizes
+        time_pieces = pieces[first_anchors].repeat(sizes)
+        time_positions = (first_positions + steps[0]).repeat(sizes) + joined_ranges(sizes)
+        times = anchors.grid.times(time_pieces, time_positions)
+        if (times.keys[starts] > times.keys[starts + sizes - 1]).any():  # Some time overflowed.
+            return None
+        count_at_time = self._count(prepared, times, time_pieces // anchors.spans, shifted=False)
+
+        # `totals[i]` is the count of an anchor whose earliest offset leads to time `i`.
+        totals = np.zeros(len(count_at_time) - step_range, np.int64)
         for step in (steps - steps[0]).tolist():
-            totals += each[step : step + len(totals)]
-        return np.asarray(totals[places + (firsts - places[starts]).repeat(sizes)])
+            totals += count_at_time[step : step + len(totals)]
+        return np.asarray(totals[positions + (starts - first_positions).repeat(anchor_counts)])
 
-    def least_present(self, share: float) -> int:
-        return math.ceil(share * math.prod(self.shape) * (1 - 1e-12))
+    def farthest_reads(self, prepared: Prepared, model: Times) -> list[Shift]:
+        """Return the shifts from an anchor to the latest times that its cells can depend on."""
+        durations = (self._offsets or no_offsets(model.type)).durations
+        # By the calendar, an offset before the last may lead farthest for some anchors.
+        least_of_last = lengths(durations[-1:], model.type)[0]
+        latest = Offsets(
+            [offset for offset in durations if lengths([offset], model.type)[1] >= least_of_last]
+        )
+        shifts = [
+            Shift(latest, output.match.offset, _reach_ahead(prepared, output))
+            for output in self._outputs_that_see_ahead(prepared, model)
+        ]
+        return list(dict.fromkeys(shifts))
 
-    def farthest_reads(self, sources: list[Prepared], like: Times) -> list[Shift]:
-        """The shifts from an anchor to the latest times that its cells can depend on."""
-        source, offsets = sources[self._number], self._offsets or no_offsets(like.type)
-        least = lengths(offsets.durations[-1:], like.type)[0]
-        latest = Offsets([d for d in offsets.durations if lengths([d], like.type)[1] >= least])
-        found: dict[Shift, None] = {}
-        for output in self._future_outputs(source, like):
-            series, method = source.series[output.series], output.match.method
-            rule, tolerance = series.rule, None
-            directed = method.is_directed
-            if method.takes_closest_after(rule.direction):
-                tolerance = rule.tolerance
-                if tolerance is None or as_float(tolerance.amount) == math.inf:
-                    cause = ("direction", rule.direction) if directed else ("method", method.name)
-                    raise AlignError(
-                        *(series.label, ": ", Option(*cause), " may read any later sample, so no "),
-                        *(
-                            "split can keep it from the future. Give it a ",
-                            Option("tolerance"),
-                            ".",
-                        ),
-                    )
-            found[Shift(latest, output.match.offset, tolerance)] = None
-        return list(found)
+
+def _reach_ahead(prepared: Prepared, output: PlannedOutput) -> Duration | None:
+    """Return how far after its shifted time an output may read, or None if it never does."""
+    series, method = prepared.series[output.series], output.match.method
+    direction, tolerance = series.rule.direction, series.rule.tolerance
+    if not method.takes_closest_after(direction):
+        return None
+    if tolerance is None or as_float(tolerance.amount) == math.inf:
+        cause = ("direction", direction) if method.is_directed else ("method", method.name)
+        raise AlignError(
+            f"{Option(*cause)} may read any later sample, so no split can keep it from the future. "
+            "Give it a tolerance."
+        ).about(series.label)
+    return tolerance
+
+
+def _check_has_lookbacks(prepared: Prepared) -> None:
+    """Refuse an aggregate without a look-back, for anchors that have no step to stand in for it.
+
+    The plan would refuse it too, but with advice on imitating a bin. A bin includes its start, so
+    following that advice would put the anchor's own sample into a target.
+    """
+    for series in prepared.series:
+        for match in series.rule.matches:
+            if match.is_bin:
+                raise AlignError(
+                    f"{Option('method', match.method.name)} needs a lookback, unless the anchors "
+                    "are a grid. Give it one, which covers (time - lookback, time], or pass a grid "
+                    f"for {AT}, whose step is then the lookback."
+                ).about(series.label)

@@ -1,4 +1,10 @@
-"""Which rows of an axis a dataset has, as runs, so that regular ones take no memory."""
+"""Which rows of its anchors a dataset has, and in what order.
+
+The rows are held as runs, so that a hundred million in a regular pattern take no memory:
+
+    starts  10        40          item  0   1   2   3   4
+    counts  3         2           row   10  11  12  40  41
+"""
 
 from collections.abc import Callable
 
@@ -6,66 +12,81 @@ import numpy as np
 
 from .._time.units import Array, arange
 
-# So many rows are tested at a time.
-CHUNK = 1 << 16
+# `Selection.where` tests this many rows at a time, which bounds the memory that it needs.
+ROWS_PER_TEST = 1 << 16
 
 
-def counting(counts: Array) -> Array:
-    """0 to `count - 1` for each count, end to end."""
+def joined_ranges(counts: Array) -> Array:
+    """Return `range(count)` for each count, end to end, so that [3, 2] gives [0, 1, 2, 0, 1]."""
     stops = np.cumsum(counts, dtype=np.int64)
     return arange(counts.sum()) - np.repeat(stops - counts, counts)
 
 
 class Selection:
-    """Items numbered from 0. Each run has `counts[r]` of them, `stride` rows apart."""
+    """The rows of a dataset's items, which are numbered from 0.
+
+    Run `r` has `counts[r]` items, whose rows begin at `starts[r]` and are `stride` apart. Only
+    windows have a stride above 1, and `joined` and `within` do not support one.
+    """
 
     def __init__(self, starts: Array, counts: Array, stride: int = 1) -> None:
         used = counts > 0
-        self.starts, self.stride = starts[used].astype(np.int64), stride
-        self._firsts = np.concatenate([[0], np.cumsum(counts[used])], dtype=np.int64)
-        self.size = int(self._firsts[-1])
+        self.starts = starts[used].astype(np.int64)
+        self.stride = stride
+        # This holds the number of each run's first item, followed by the number of all items.
+        self._first_items = np.concatenate([[0], np.cumsum(counts[used])], dtype=np.int64)
+        self.size = int(self._first_items[-1])
 
     @classmethod
     def first(cls, count: int) -> "Selection":
+        """Select the first `count` rows."""
         return cls(np.zeros(1, np.int64), np.array([count], np.int64))
 
     @classmethod
     def of_rows(cls, rows: Array) -> "Selection":
-        starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
-        return cls(rows[starts], np.diff(starts, append=len(rows)))
+        """Select these rows in this order."""
+        # No row follows -2 directly, so the first row always starts a run.
+        run_starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
+        return cls(rows[run_starts], np.diff(run_starts, append=len(rows)))
 
     @classmethod
-    def joined(cls, parts: "list[Selection]") -> "Selection":
-        parts = parts or [cls.first(0)]
-        starts = np.concatenate([part.starts for part in parts])
-        return cls(starts, np.concatenate([part.counts for part in parts]))
+    def joined(cls, selections: "list[Selection]") -> "Selection":
+        """Put selections end to end."""
+        selections = selections or [cls.first(0)]
+        starts = np.concatenate([selection.starts for selection in selections])
+        return cls(starts, np.concatenate([selection.counts for selection in selections]))
 
     @property
     def counts(self) -> Array:
-        return np.diff(self._firsts)
+        return np.diff(self._first_items)
 
-    def rows(self, numbers: Array) -> Array:
+    def rows(self, items: Array) -> Array:
+        """Return the rows of the items with these numbers."""
         if len(self.starts) != 1:
-            runs = self._firsts[1:].searchsorted(numbers, "right")
-            return np.asarray(self.starts[runs] + (numbers - self._firsts[runs]) * self.stride)
-        rows = numbers if self.stride == 1 else numbers * self.stride
+            runs = self._first_items[1:].searchsorted(items, "right")
+            return np.asarray(self.starts[runs] + (items - self._first_items[runs]) * self.stride)
+        # A single run is the usual case, so it skips the arithmetic that would change nothing.
+        rows = items if self.stride == 1 else items * self.stride
         return rows + self.starts if self.starts.item() else rows
 
     def where(self, test: Callable[[Array], Array]) -> "Selection":
-        """The items whose rows pass a test, which gets them a chunk at a time."""
-        parts = []
-        for first in range(0, self.size, CHUNK):
-            rows = self.rows(arange(first, min(first + CHUNK, self.size)))
-            parts.append(Selection.of_rows(rows[test(rows)]))
-        return Selection.joined(parts)
+        """Keep the items whose rows pass a test, which returns a flag for each row that it gets."""
+        kept = []
+        for first in range(0, self.size, ROWS_PER_TEST):
+            rows = self.rows(arange(first, min(first + ROWS_PER_TEST, self.size)))
+            kept.append(Selection.of_rows(rows[test(rows)]))
+        return Selection.joined(kept)
 
-    def within(self, other: "Selection") -> "Selection":
-        """The items whose rows another selection has. That must not repeat a row."""
-        order = np.argsort(other.starts)
-        lows, highs = other.starts[order], (other.starts + other.counts)[order]
+    def within(self, allowed: "Selection") -> "Selection":
+        """Keep the items whose rows are in `allowed`, which must not repeat a row."""
+        order = np.argsort(allowed.starts)
+        allowed_starts = allowed.starts[order]
+        allowed_stops = allowed_starts + allowed.counts[order]
         stops = self.starts + self.counts
-        first = highs.searchsorted(self.starts, "right")
-        overlaps = lows.searchsorted(stops) - first
-        theirs = first.repeat(overlaps) + counting(overlaps)
-        starts = np.maximum(self.starts.repeat(overlaps), lows[theirs])
-        return Selection(starts, np.minimum(stops.repeat(overlaps), highs[theirs]) - starts)
+        # Each overlap of one of these runs with an allowed run becomes a run of the result.
+        first_overlapped = allowed_stops.searchsorted(self.starts, "right")
+        overlaps = allowed_starts.searchsorted(stops) - first_overlapped
+        overlapped = first_overlapped.repeat(overlaps) + joined_ranges(overlaps)
+        starts = np.maximum(self.starts.repeat(overlaps), allowed_starts[overlapped])
+        stops = np.minimum(stops.repeat(overlaps), allowed_stops[overlapped])
+        return Selection(starts, stops - starts)

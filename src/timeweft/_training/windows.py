@@ -1,11 +1,18 @@
-"""A dataset of windows that are aligned when they are asked for."""
+"""A dataset of windows, which are runs of consecutive rows of an axis.
+
+Windows begin `stride` rows apart, and none crosses from one group or span into the next:
+
+    rows      0 1 2 3 4 5 | 6 7 8        length=3, stride=2
+    windows   0 1 2         6 7 8
+                  2 3 4
+"""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._arrays.prepared import Prepared, finished
+from .._arrays.prepared import TIME_BYTES, Prepared, with_public_misses
 from .._arrays.shifted import even_bounds
 from .._caching import cached_property
 from .._core.axis import grid_ticks
@@ -19,16 +26,16 @@ from .._tables.times import read_times, time_column
 from .._time.grid import Grid
 from .._time.times import Times
 from .._time.units import Array, arange
-from .anchors import GridAnchors, ListedAnchors
+from .anchors import NO_ROWS, GridAnchors, ListedAnchors
 from .dataset import Dataset, Index
 from .selection import Selection
 
-# No axis has more rows than this.
-ENDLESS = 2**63 - 1
+# No axis has more rows than this, so a larger length or stride can be cut to it to fit in int64.
+MOST_AXIS_ROWS = 2**63 - 1
 
 
 class Windows(Dataset[Array]):
-    """What `Aligner.windows` returns: a map-style dataset that PyTorch's DataLoader takes as is.
+    """The map-style dataset that `Aligner.windows` returns, which a DataLoader takes as it is.
 
     `w[i]` is shaped `(length, len(columns))`, and `w[[i, j, ...]]` is a batch of those.
     """
@@ -36,68 +43,79 @@ class Windows(Dataset[Array]):
     __module__ = "timeweft"
     _noun = "window"
 
-    def __init__(self, source: Prepared, at: Any, length: int, stride: int) -> None:
-        self._sources, self._held = [source], lazy_copies([at])
-        source.check_known_by(None)
-        self._rows_each = positive_integer("length", length)
-        self._row_bytes = 8 + source.dtype.itemsize * len(source.columns)
-        length, stride = (
-            min(self._rows_each, ENDLESS),
-            min(positive_integer("stride", stride), ENDLESS),
-        )
+    def __init__(self, prepared: Prepared, at: Any, length: int, stride: int) -> None:
+        self._all_prepared = [prepared]
+        self._held = lazy_copies([at])
+        prepared.check_known_by(None)
+        self._rows_per_item = positive_integer("length", length)
+        self._row_bytes = TIME_BYTES + prepared.dtype.itemsize * len(prepared.columns)
+        length = min(self._rows_per_item, MOST_AXIS_ROWS)
+        stride = min(positive_integer("stride", stride), MOST_AXIS_ROWS)
         if isinstance(at, Grid):
-            self._anchors = GridAnchors(grid_ticks(at, source.series, source.groups), len(at.spans))
-        elif source.groups is not None or isinstance(at, str) or at is None:
+            self._anchors = GridAnchors(
+                grid_ticks(at, prepared.series, prepared.groups), len(at.spans)
+            )
+        elif prepared.groups is not None or isinstance(at, str) or at is None:
             raise AlignError("windows take a grid or, without `by`, sorted times.")
         else:
             self._anchors = ListedAnchors(_sorted_times(at))
         counts = (self._anchors.counts - length) // stride + 1
         self._selection = Selection(self._anchors.firsts, counts, stride)
-        self._take(np.zeros(0, np.int64), ())  # bad options should fail here, not in a worker
+        # Aligning no windows makes bad options fail here, and not later in a worker.
+        self._take(NO_ROWS, ())
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} windows of {self._rows_each} x {len(self._sources[0].columns)}>"
+        width = len(self._all_prepared[0].columns)
+        return f"<{len(self):,} windows of {self._rows_per_item} x {width}>"
 
     def times(self, index: Index) -> Any:
-        """The times of a window's rows: a NumPy array, or a pandas one if they have a zone."""
+        """Return the times of a window's rows, from NumPy or, if they have a zone, from pandas."""
         rows, shape = self._rows(index)
         native = time_column(self._times(rows)[0]).native
         if not shape and not isinstance(native, np.ndarray):
             return pd.Index(native)
-        return native.reshape(*shape, self._rows_each)
+        return native.reshape(*shape, self._rows_per_item)
 
     def group(self, index: Index) -> Any:
-        """A window's group: a tuple for several `by` columns, and None without `by`.
+        """Return a window's group, which is a tuple for several `by` columns and None without any.
 
         For several windows, each label is an array in the shape of the index.
         """
-        (rows, shape), groups = self._rows(index, whole=False), self._sources[0].groups
+        rows, shape = self._rows(index, items_must_fit=False)
+        groups = self._all_prepared[0].groups
         if groups is None:
             return None
         labels = [groups.shown_labels[owner] for owner in self._anchors.at(rows)[1].tolist()]
-        keys = tuple(
-            object_array([label[key] for label in labels]).reshape(shape)[()]
-            for key in range(groups.keys)
+        # Indexing by () takes the label out of an array of no dimensions, and leaves others alone.
+        by_column = tuple(
+            object_array([label[column] for label in labels]).reshape(shape)[()]
+            for column in range(groups.keys)
         )
-        return keys[0] if len(keys) == 1 else keys
+        return by_column[0] if len(by_column) == 1 else by_column
 
     @cached_property
     def _steps(self) -> Array:
-        return arange(self._rows_each)
+        return arange(self._rows_per_item)
 
     def _times(self, rows: Array) -> tuple[Times, Array]:
-        return self._anchors.following(rows, self._steps if len(rows) else rows)
+        """Return the times of the windows that begin at `rows`, flat, and each window's owner."""
+        # A dataset without windows may have a length for which the steps would not fit in memory.
+        return self._anchors.following(rows, self._steps if len(rows) else NO_ROWS)
 
     def _take(self, rows: Array, shape: tuple[int, ...]) -> Array:
-        (source,), length = self._sources, self._rows_each
+        (prepared,) = self._all_prepared
         times, owners = self._times(rows)
+        # A dataset without windows may have a length that is too large for NumPy. So the length
+        # is left out of empty bounds, and out of the shape when `__init__` passes no rows.
+        length = self._rows_per_item
         bounds = even_bounds(len(rows), length if len(rows) else 1)
-        pieces = Pieces(bounds, None if source.groups is None else source.groups.codes[owners])
         shape = (*shape, length) if len(rows) or shape else (0,)
-        return finished(source.fill([Rows(times, None, None, pieces)], shape))
+        pieces = Pieces(bounds, None if prepared.groups is None else prepared.groups.codes[owners])
+        return with_public_misses(prepared.fill([Rows(times, None, None, pieces)], shape))
 
 
 def _sorted_times(at: Any) -> Times:
+    """Read listed times, and refuse them if any is null or out of order."""
     try:
         times = read_times(read_array(at))
     except AlignError as error:
@@ -106,6 +124,7 @@ def _sorted_times(at: Any) -> Times:
         nulls = times.nulls()
         if nulls is not None:
             raise null_time_error(AT, int(nulls.argmax()))
+        # No step back is found only if another thread has changed the times meanwhile.
         late, early = ((row, times.show(row)) for row in first_step_back(times.keys) or (0, 0))
         raise unsorted_error(AT, (), late, early, Advice("sort", "Windows need sorted times."))
     return times
