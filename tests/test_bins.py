@@ -9,7 +9,7 @@ import pytest
 
 import timeweft as tw
 
-# With a skipped midnight, a half-hour change, a skipped day, and none.
+# These zones have ordinary changes, a skipped midnight, a half-hour change, a skipped day, or none.
 ZONES = ["Europe/Vienna", "America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia", "UTC", None]
 STEPS = ["7min", "1h", "5h", "1D", "24h", dt.timedelta(2), "1.5D", "1W", "1mo", "3mo", "1y"]
 
@@ -42,14 +42,14 @@ def test_bins_add_up_to_the_total(rng, zone, step):
 def test_float_bins_add_up_to_the_total(rng, step, start):
     counted = np.arange(2000)
     clocks = [counted * step, counted * step / 3, np.cumsum(np.full(2000, step)), rng.random(2000)]
-    for clock in clocks:
+    for number, clock in enumerate(clocks):
         log = {"v": (start + np.sort(clock), counted)}
         for shift in ({}, {"delay": 0.7}, {"offset": step}, {"offset": -0.05}):
             for exact in (True, False):
                 bins = tw.align(
                     log, tw.grid(step), method="sum", allow_exact_matches=exact, **shift
                 )
-                assert bins.v.sum() == counted.sum(), (shift, exact)
+                assert bins.v.sum() == counted.sum(), (f"clock {number}", shift, exact)
 
 
 @pytest.mark.parametrize("zone", ["Europe/Vienna", "UTC", None])

@@ -54,7 +54,8 @@ def test_every_option_counts_on_the_wall_clock(zone, text):
     stamps = stamps.tz_convert(zone) if zone else stamps.tz_localize(None)
     dense = {"v": (stamps, np.arange(len(stamps)))}
     earlier, later = moved(times, -offset, True), moved(times, offset, True)
-    first, last = moved(times, -offset, False), moved(times, offset, False)  # For a tolerance.
+    # A tolerance does not keep to the end of a month, so it has edges of its own.
+    first, last = moved(times, -offset, False), moved(times, offset, False)
 
     def values(series, at, **options):
         return tw.align(series, at, **options).v.to_numpy(float, na_value=np.nan)
@@ -71,7 +72,7 @@ def test_every_option_counts_on_the_wall_clock(zone, text):
             series = [rows.assign(time=samples, v=1.0)]
             for way in (direction, "nearest"):
                 found = values(series, rows, by="g", direction=way, tolerance=text)
-                assert np.isfinite(found).mean() == share
+                assert np.isfinite(found).mean() == share, f"{way}, at the {direction} edge"
     for ends, share in ((last, 1), (last + tick, 0)):
         series = [pd.concat([rows.assign(v=0.0), rows.assign(time=ends, v=1.0)])]
         found = values(

@@ -133,11 +133,16 @@ def test_one_swapped_pair_anywhere_is_caught(rng, dtype, rows):
 
 @pytest.mark.parametrize("at", [None, [1], [9, 1], "union", tw.grid(1), tw.grid(1, 0, 1)])
 @pytest.mark.parametrize("options", [{}, {"skipna": True}, {"dtype": "float32", "age": True}])
-def test_every_path_checks_the_order(at, options):
+@pytest.mark.parametrize("place", ["first", "second", "second, without values"])
+def test_every_path_checks_the_order(at, options, place):
     unsorted = pd.DataFrame({"time": [10**15, 2, 3], "v": [np.nan, 1, 2]})
-    for series in ([unsorted, NUMBERS], [NUMBERS, unsorted], [NUMBERS, unsorted[["time"]]]):
-        with pytest.raises(tw.UnsortedError):
-            tw.align(series, at, **options)
+    series = {
+        "first": [unsorted, NUMBERS],
+        "second": [NUMBERS, unsorted],
+        "second, without values": [NUMBERS, unsorted[["time"]]],
+    }
+    with pytest.raises(tw.UnsortedError):
+        tw.align(series[place], at, **options)
 
 
 def test_the_unsorted_message():
@@ -154,14 +159,15 @@ def test_the_unsorted_message():
 @pytest.mark.parametrize("dtype", ["float64", "Int64", "datetime64[ns]", "object"])
 @pytest.mark.parametrize("row", [0, 1, 2])
 @pytest.mark.parametrize("options", [{}, {"sort": True}, {"by": "g"}])
-def test_a_null_sample_time_names_its_row(dtype, row, options):
+@pytest.mark.parametrize("at", [None, "union", "grid"])
+def test_a_null_sample_time_names_its_row(dtype, row, options, at):
     good = pd.DataFrame({"time": pd.Series([1, 2, 3]).astype(dtype), "g": 0.0})
     bad = good.assign(time=good.time.where(good.index != row, None))
-    step = "1ns" if "date" in dtype else 1
-    for at in (None, "union", tw.grid(step)):
-        for series in ({"ok": good, "bad": bad}, {"bad": bad, "ok": good}):
-            with pytest.raises(tw.AlignError, match=f"'bad' has a null time in row {row}"):
-                tw.align(series, at, **options)
+    if at == "grid":
+        at = tw.grid("1ns" if "date" in dtype else 1)
+    for series in ({"ok": good, "bad": bad}, {"bad": bad, "ok": good}):
+        with pytest.raises(tw.AlignError, match=f"'bad' has a null time in row {row}"):
+            tw.align(series, at, **options)
 
 
 def test_a_result_larger_than_memory_is_refused_with_its_size():

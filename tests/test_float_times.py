@@ -72,16 +72,13 @@ def test_times_that_the_caller_gave_compare_exactly():
     assert tw.align({"v": ([0.1 + 0.2], [1])}, [0.3], tolerance=1.0).v.tolist() == [pd.NA]
 
 
-def test_microseconds_in_epoch_seconds_stay_distinct():
+@pytest.mark.parametrize("shift", [0.1, 5, 1234.567])
+def test_microseconds_in_epoch_seconds_stay_distinct(shift):
     rows = 1.7e9 + np.arange(2000) * 0.37
-    for shift in (0.1, 5, 1234.567):
-        on, beyond = ({"v": (rows - shift - gap, np.arange(2000))} for gap in (0, 1e-6))
-        assert tw.align(on, rows, offset=-shift, direction="forward").v.tolist() == list(
-            range(2000)
-        )
-        assert tw.align(beyond, rows, offset=-shift, direction="forward").v[:-1].tolist() == list(
-            range(1, 2000)
-        )
+    on, beyond = ({"v": (rows - shift - gap, np.arange(2000))} for gap in (0, 1e-6))
+    options = {"offset": -shift, "direction": "forward"}
+    assert tw.align(on, rows, **options).v.tolist() == list(range(2000))
+    assert tw.align(beyond, rows, **options).v[:-1].tolist() == list(range(1, 2000))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import timeweft as tw
+from timeweft._time.anchor_offsets import read_offsets
 
 LATE = {"method": ["asof", "count"], "lookback": 3, "known_at": "known", "revisions": "add"}
 RULES = [
@@ -41,23 +42,70 @@ def check(table, at, offsets, rule):
     np.testing.assert_allclose(found, one_by_one(series, at, offsets, **options), 1e-6)
 
 
-@pytest.mark.parametrize("first", [0, 150])
-def test_random_jobs(first):
+def test_offsets_are_read_again_after_their_collection_changes():
+    aligner = tw.Aligner({"v": ([0, 1, 2], [0, 1, 2])})
+    lags = {"near": -1}
+    offsets = lags.values()
+    assert aligner.array(2, offsets=offsets).item() == 1
+    lags["near"] = -2
+    assert aligner.array(2, offsets=offsets).item() == 0
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="StringDType came with NumPy 2")
+@pytest.mark.parametrize("lag", [1, 2])
+def test_long_texts_in_a_string_array_are_told_apart(lag):
+    aligner = tw.Aligner({"v": (pd.to_timedelta([0, 1, 2], "s"), [0, 1, 2])})
+    anchor = pd.Timedelta("2s")
+    aligner.array(anchor, offsets=np.array(["-0000 milliseconds"], "T"))
+    offsets = np.array([f"-{lag}000 milliseconds"], "T")
+    assert aligner.array(anchor, offsets=offsets).item() == 2 - lag
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (tw.grid(1, -2, 0), tw.grid(2, -2, 0)),
+        (tw.grid("1D", "0s", "1D"), tw.grid("24h", "0s", "24h")),
+        ([pd.offsets.Day(1)], [pd.offsets.Hour(24)]),
+        ([np.timedelta64(1, "s")], [np.timedelta64(1, "ms")]),
+        ([1], [np.timedelta64(1, "ns")]),
+        ([np.float32(0.1)], [float(np.float32(0.1))]),
+        (np.array([1], "m8[s]"), np.array([1], "m8[ms]")),
+        (np.array([-1], np.int8), np.array([255], np.uint8)),
+        (tw.grid(1, 0, np.float32(2)), tw.grid(1, np.float32(2), 2)),
+    ],
+)
+def test_offsets_that_look_alike_are_cached_apart(first, second):
+    assert read_offsets(first) is read_offsets(first)
+    assert read_offsets(first).durations != read_offsets(second).durations
+
+
+@pytest.mark.parametrize(
+    ("valid", "invalid"), [([1], [True]), (tw.grid(1, 0, 1), tw.grid(1, 0, True))]
+)
+def test_a_cached_offset_does_not_excuse_an_equal_flag(valid, invalid):
+    read_offsets(valid)
+    with pytest.raises(tw.AlignError, match="True"):
+        read_offsets(invalid)
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_random_jobs(seed):
     features = set(drawing.FEATURES) - {"offset", "unique"}
-    for seed in range(first, first + 150):
-        case = drawing.random_case(seed, ["pandas"], ["table"], True, features)
-        if any(series.content == "anything" for series in case.series):
-            continue
-        series, options = drawing.call_of(case)
-        options, draw = options | {"dtype": "float64", "age": False}, case.draw
-        offsets = [case.spell(draw.duration(0) * draw.rng.choice([-1, 1])) for _ in range(3)]
-        found = tw.Aligner(series, **options).array(
-            case.at["time"], offsets=offsets, groups=case.at.get("g")
-        )
-        expected = one_by_one(series, case.at, offsets, **options)
-        # Interpolation rounds relative to its inputs, and otherwise in another unit of time.
-        slack = 1e-2 if draw.extreme and "linear" in str(case.series) else 1e-12
-        np.testing.assert_allclose(found, expected, slack, err_msg=f"seed {seed}")
+    case = drawing.random_case(seed, ["pandas"], ["table"], True, features)
+    if any(series.content == "anything" for series in case.series):
+        return  # An array holds only numbers.
+    series, options = drawing.call_of(case)
+    options |= {"dtype": "float64", "age": False}
+    draw = case.draw
+    offsets = [case.spell(draw.duration(0) * draw.rng.choice([-1, 1])) for _ in range(3)]
+    found = tw.Aligner(series, **options).array(
+        case.at["time"], offsets=offsets, groups=case.at.get("g")
+    )
+    expected = one_by_one(series, case.at, offsets, **options)
+    # Interpolation rounds relative to its inputs, and otherwise in another unit of time.
+    slack = 1e-2 if draw.extreme and "linear" in str(case.series) else 1e-12
+    np.testing.assert_allclose(found, expected, slack)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -78,26 +126,24 @@ def test_calendar_offsets_and_rules(rng, rule, offsets):
 
 
 @pytest.mark.parametrize("order", ["time", "none"])
-def test_many_anchors_with_groups_and_nulls(rng, order):
+@pytest.mark.parametrize("offsets", [[5], [4, -9, 0]], ids=str)
+def test_many_anchors_with_groups_and_nulls(rng, order, offsets):
     table = pd.DataFrame({"time": np.arange(9000.0), "g": rng.integers(0, 3, 9000), "v": 1.0})
     series = [table.assign(v=table.time), tw.Source(table[["time"]].assign(w=table.time), by=None)]
     at = pd.DataFrame({"time": np.arange(3000.0) * 3, "g": rng.integers(0, 4, 3000)})
     if order == "none":
         at = at.sample(frac=1, random_state=0).assign(time=lambda t: t.time.where(t.time % 7 > 0))
-    for offsets in ([5], [4, -9, 0]):
-        found = tw.Aligner(series, by="g").array(at.time, offsets=offsets, groups=at.g)
-        np.testing.assert_array_equal(found, one_by_one(series, at, offsets, by="g"))
+    found = tw.Aligner(series, by="g").array(at.time, offsets=offsets, groups=at.g)
+    np.testing.assert_array_equal(found, one_by_one(series, at, offsets, by="g"))
 
 
 @pytest.mark.parametrize("unit", [1, 0.1])
-def test_the_cutoff_is_the_later_of_the_anchor_and_the_total(unit):
+@pytest.mark.parametrize(("offset", "offsets"), [(-2, [0, 2, 3, 4]), (2, [-4, -2, -1, 0])])
+def test_the_cutoff_is_the_later_of_the_anchor_and_the_total(unit, offset, offsets):
     table = pd.DataFrame({"time": [1, 1, 1, 1], "known": [1, 5, 6, 7], "v": [1, 5, 6, 7]})
     table[["time", "known"]] = table[["time", "known"]] * unit
-    for own, offsets in [(-2, [0, 2, 3, 4]), (2, [-4, -2, -1, 0])]:
-        aligner = tw.Aligner([table], known_at="known", known_by="offset", offset=own * unit)
-        assert aligner.array(5 * unit, offsets=np.array(offsets) * unit).T.tolist() == [
-            [5, 5, 6, 7]
-        ]
+    aligner = tw.Aligner([table], known_at="known", known_by="offset", offset=offset * unit)
+    assert aligner.array(5 * unit, offsets=np.array(offsets) * unit).T.tolist() == [[5, 5, 6, 7]]
 
 
 @pytest.mark.parametrize(

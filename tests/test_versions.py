@@ -20,7 +20,8 @@ for call in (lambda: tw.align([pa.table(data)]), lambda: tw.merge_asof(text, tex
 
 
 def test_old_polars_and_pyarrow():
-    subprocess.run([sys.executable, "-c", PROGRAM], check=True)
+    process = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
 
 
 def test_the_command_needs_a_later_pyarrow(monkeypatch):

@@ -1,7 +1,11 @@
 """The errors that bad input raises.
 
-A message is a run of pieces. Those that are not plain text say what they stand for, so a front
-end such as the command can put them in its own words without reading the text.
+An error's `args` are the pieces of its message. A piece that is not plain text says what it stands
+for, so a front end such as the command can put it in its own words without parsing the message:
+
+    AlignError(SeriesName("gps"), " has a null time in ", Row(3), ".")
+
+Python prints that as "series 'gps' has a null time in row 3.", while the command names the file.
 """
 
 from collections.abc import Hashable
@@ -9,13 +13,16 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
-# Names of arguments that would read as part of the sentence.
+# Messages put these argument names in backticks, or they would read as part of the sentence.
 EVERYDAY_WORDS = ("at", "on", "by", "columns", "group", "groups", "unique", "wrap", "end")
 
 
-@dataclass(unsafe_hash=True)  # a frozen one takes over twice as long to make
+@dataclass(unsafe_hash=True)  # A frozen dataclass takes over twice as long to make.
 class SeriesName:
-    """A series by its dict key or list position. `segment` holds the key of its segment, if any."""
+    """A series, named by its dict key or list position.
+
+    `segment` holds the key of the series' segment, or is empty. It is a tuple as a key may be None.
+    """
 
     key: Hashable
     segment: tuple[Hashable, ...] = ()
@@ -26,6 +33,8 @@ class SeriesName:
 
 @dataclass(frozen=True)
 class ColumnName:
+    """A column of a table that the message is about."""
+
     name: Hashable
 
     def __str__(self) -> str:
@@ -34,7 +43,7 @@ class ColumnName:
 
 @dataclass(frozen=True)
 class Row:
-    """A row of the series or axis that the message names, from 0."""
+    """A row of the series or axis that the message names, counted from 0."""
 
     number: int
 
@@ -44,7 +53,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Option:
-    """An argument of the call, and its value unless that is left out."""
+    """An argument of the call. Its value is shown too, unless that is `...`."""
 
     name: str
     value: Any = ...
@@ -57,7 +66,11 @@ class Option:
 
 @dataclass(frozen=True)
 class Advice:
-    """What to do about it in Python. `remedy` names the step, for front ends that spell it."""
+    """A closing sentence that says how to mend the error.
+
+    `text` is written for Python callers. `remedy` is a short code, such as "sort", by which another
+    front end can look up its own wording.
+    """
 
     remedy: str
     text: str
@@ -78,11 +91,11 @@ class AlignError(ValueError):
         return "".join(map(str, self.args))
 
     def part(self, kind: type[T]) -> T | None:
-        """The first piece of a kind, such as the series or the row."""
+        """Return the first piece of the message that is of this class, or None if there is none."""
         return next((piece for piece in self.args if isinstance(piece, kind)), None)
 
     def about(self, *subject: object) -> Self:
-        """This error, opening with what it concerns."""
+        """Return this error with `subject` in front of its message, unless it is there already."""
         if self.args[: len(subject)] == subject:
             return self
         return type(self)(*subject, ": ", *self.args)
@@ -104,11 +117,20 @@ def unsorted_error(
     early: tuple[int, str],
     advice: Advice = SORT_ADVICE,
 ) -> UnsortedError:
-    """`late` is the row that steps back with its time, and `early` the row before it."""
+    """Make the error for a row whose time is less than that of the row before it in its group.
+
+    `late` is the number and the printed time of the row that steps back, and `early` is the same
+    for the row before it. `group` holds the labels of their group, or is empty.
+    """
     within = f" within group {group if len(group) > 1 else group[0]!r}" if group else ""
     return UnsortedError(
-        *(subject, f" is not sorted by time{within}: ", Row(late[0]), f" has {late[1]}, but "),
-        *(Row(early[0]), f" has {early[1]}.", advice),
+        subject,
+        f" is not sorted by time{within}: ",
+        Row(late[0]),
+        f" has {late[1]}, but ",
+        Row(early[0]),
+        f" has {early[1]}.",
+        advice,
     )
 
 

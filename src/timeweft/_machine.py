@@ -1,4 +1,8 @@
-"""How much of the machine a call may use."""
+"""How many threads and how much memory a call may use.
+
+In a container, the machine's cores and memory say little. Linux enforces the real limits through
+control groups (cgroups), so those are read too, once for each process.
+"""
 
 import functools
 import os
@@ -16,44 +20,58 @@ from ._errors import AlignError
 
 # Below this many nanoseconds of work, waking a thread costs more than it saves.
 WORK_PER_THREAD = 50_000
-# Taking fewer rows than this is mostly Python, which threads only slow down.
+# On columns shorter than this, most of the time is spent in Python, which threads only slow down.
 THREADED_ROWS = 50_000
+# Taking one value of a column costs roughly this many nanoseconds.
+WORK_PER_VALUE = 10
+MOST_THREADS = 256
 THIS_PROCESS = Path("/proc/self")
 
 if hasattr(os, "register_at_fork"):
+    # A forked child has none of its parent's threads, so it must start a pool of its own.
     os.register_at_fork(after_in_child=_kernels.forget_threads)
 
 
 def threads_for(work: float, requested: int | None) -> int:
-    """The thread count for a job of roughly `work` nanoseconds."""
+    """Return the number of threads for a job of roughly `work` nanoseconds.
+
+    `requested` is the user's `threads` argument, where None leaves the choice to this function.
+    """
     if requested is not None:
-        return min(requested, 256)
+        return min(requested, MOST_THREADS)
     if work < 2 * WORK_PER_THREAD or _inside_worker():
         return 1
     return min(usable_cores(), int(work // WORK_PER_THREAD))
 
 
 def usable_cores() -> int:
-    """The fewest that the affinity mask, a container's quota and OMP_NUM_THREADS allow."""
+    """Return the fewest cores that the affinity mask, a cgroup quota and OMP_NUM_THREADS allow."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # OpenMP takes a list, with a count for each level of nesting.
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores or 1, _quota_cores(), (asked.isdecimal() and int(asked)) or sys.maxsize)
+    if asked.isdecimal() and int(asked) > 0:
+        return min(cores or 1, _quota_cores(), int(asked))
+    return min(cores or 1, _quota_cores())
 
 
 def take_each(
     take: Callable[[Any], Any], columns: Collection[Any], rows: int, requested: int | None
 ) -> list[Any]:
-    """`take` for each column, side by side where that pays: Arrow and Polars release the GIL."""
-    threads = min(threads_for(10 * rows * len(columns), requested), len(columns))
+    """Return `take(column)` for each column, using threads if the columns are long enough.
+
+    Threads pay because Arrow and Polars release the GIL. `rows` is the length of a column, and
+    `requested` is as in `threads_for`. If several columns fail, the first one's error is raised.
+    """
+    threads = min(threads_for(WORK_PER_VALUE * rows * len(columns), requested), len(columns))
     if threads < 2 or rows < THREADED_ROWS:
         return list(map(take, columns))
-    # Plain threads, since an executor refuses all work once the main thread has ended.
-    waiting, results = deque(enumerate(columns)), [None] * len(columns)
+    # An executor would be shorter, but it refuses all work once the main thread has ended.
+    waiting = deque(enumerate(columns))
+    results = [None] * len(columns)
     errors: dict[int, BaseException] = {}
 
     def work() -> None:
-        with suppress(IndexError):  # No column is left.
+        with suppress(IndexError):  # `popleft` raises this when no column is left.
             while not errors:
                 position, column = waiting.popleft()
                 try:
@@ -62,7 +80,7 @@ def take_each(
                     errors[position] = error
 
     helpers = []
-    with suppress(RuntimeError):  # No thread is to be had, so this one does the rest.
+    with suppress(RuntimeError):  # If no more threads can start, those that run share the work.
         for _ in range(threads - 1):
             helper = Thread(target=work)
             helper.start()
@@ -76,36 +94,47 @@ def take_each(
 
 
 def _inside_worker() -> bool:
-    """Whether a DataLoader or Spark already gives each core its own process."""
-    loader = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
-    task = getattr(sys.modules.get("pyspark"), "TaskContext", None)
-    return (loader is not None and loader() is not None) or (
-        task is not None and task.get() is not None
-    )
+    """Return whether this is a DataLoader or Spark worker, where each core has its own process."""
+    worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
+    if worker_info is not None and worker_info() is not None:
+        return True
+    task_context = getattr(sys.modules.get("pyspark"), "TaskContext", None)
+    return task_context is not None and task_context.get() is not None
+
+
+def _unescaped(path: str) -> str:
+    """Undo the octal escapes in which `mountinfo` writes characters such as a space."""
+    return re.sub(r"\\(\d{3})", lambda escape: chr(int(escape[1], 8)), path)
 
 
 def _cgroups(controller: str) -> Iterator[Path]:
-    """The folders of this process's cgroup and of those around it, whose limits all apply."""
+    """Yield the folders of this process's cgroup and of its ancestors, whose limits all apply.
+
+    `controller` is "cpu" or "memory". Nothing is yielded on a system without cgroups.
+    """
     try:
         groups, mounts = (
             os.fsdecode((THIS_PROCESS / name).read_bytes()) for name in ("cgroup", "mountinfo")
         )
     except OSError:
         return
+    # Each line is "id:controllers:path". Version 2 of cgroups leaves the controllers empty.
     for controllers, group in re.findall(r"^\d+:([^:\n]*):(.*)", groups, re.MULTILINE):
         if controllers and controller not in controllers.split(","):
             continue
-        kind = rf"cgroup \S+ \S*\b{controller}\b" if controllers else "cgroup2 "
-        for mount in re.findall(rf"^(?:\S+ ){{3}}(\S+) (\S+) .* - {kind}", mounts, re.MULTILINE):
-            # A container mounts only its own part of the tree.
-            top, folder = (re.sub(r"\\(\d{3})", lambda m: chr(int(m[1], 8)), p) for p in mount)
-            if Path(group).is_relative_to(top) and ".." not in Path(group).parts:
-                inner = Path(group).relative_to(top)
-                yield from (folder / part for part in (inner, *inner.parents))
+        filesystem = rf"cgroup \S+ \S*\b{controller}\b" if controllers else "cgroup2 "
+        # A mount's fourth field is the subtree that is mounted, and its fifth is where.
+        pattern = rf"^(?:\S+ ){{3}}(\S+) (\S+) .* - {filesystem}"
+        for mount in re.findall(pattern, mounts, re.MULTILINE):
+            subtree, folder = map(_unescaped, mount)
+            # A container mounts only its own subtree, and cannot see a cgroup outside it.
+            if Path(group).is_relative_to(subtree) and ".." not in Path(group).parts:
+                inner = Path(group).relative_to(subtree)
+                yield from (folder / level for level in (inner, *inner.parents))
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:
-    """The numbers in `files`, for each cgroup that sets them. Unset is "max" or -1."""
+    """Yield the numbers in `files` for each cgroup that sets them. An unset one is "max" or -1."""
     for folder in _cgroups(controller):
         with suppress(OSError, ValueError):
             numbers = [int(word) for name in files for word in (folder / name).read_bytes().split()]
@@ -115,20 +144,24 @@ def _limits(controller: str, *files: str) -> Iterator[list[int]]:
 
 @functools.cache
 def _quota_cores() -> int:
+    """Return the tightest CPU quota of either cgroup version, rounded up to whole cores."""
     quotas = *_limits("cpu", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
     return min((-(-quota // period) for quota, period in quotas), default=sys.maxsize)
 
 
 @functools.cache
 def memory_bytes() -> int:
+    """Return the physical memory, or the tightest cgroup limit if that is less."""
     if not hasattr(os, "sysconf"):
-        return 1 << 40  # Windows refuses at once an allocation that it cannot back
+        # Windows needs no real limit here, since it refuses an allocation that it cannot back.
+        return 1 << 40
     limits = *_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([physical, *(limit for (limit,) in limits)])
 
 
 def check_result_fits(rows: int, bytes_per_row: int) -> None:
+    """Refuse a result that exceeds the memory, before the system kills the process for it."""
     if rows * bytes_per_row > memory_bytes():
         raise AlignError(
             f"the result would have {rows:,} rows and take {rows * bytes_per_row // 10**8 / 10:,}"

@@ -1,4 +1,9 @@
-"""Whether anchors, once they are shifted, pass some time: the end of a recording, or a split."""
+"""Whether anchors, once they are shifted, pass some limit: the end of a recording, or a split.
+
+An example at an anchor reads as far as anchor + one of the array's offsets + the rule's offset.
+`Shift.passes` tests that exactly. `Shift.safe_until` gives a cheap bound, so that anchors well
+before the limit need no test.
+"""
 
 import math
 from collections.abc import Iterable
@@ -16,63 +21,75 @@ from .rescaling import Scale, as_numbers, exact_floats, rescale
 from .row_edges import SHIFTS, Lane, Move, finest_tick, is_real
 from .time_types import UNSIGNED, WHOLE, TimeType
 from .times import Times, times_of
-from .units import DAY, NAT, SECOND, Array, coarsest_tick
+from .units import DAY, INT64_MAX, INT64_MIN, NAT, SECOND, Array, coarsest_tick
 
-# More than the relative error of a few sums of floats.
+# This is safely more than the relative error of a few sums of floats.
 SLACK = 1e-12
 
 
 def read_limit(value: Any, like: Times, what: str) -> Times:
-    """One time that the caller gave. A naive one is read in the zone of the times."""
+    """Read one time that the caller gave, for comparing with the times `like`.
+
+    A naive datetime is read in their zone. `what` names the value in an error message.
+    """
     number = read_bound(value, like.type, like.zone, what=what)
     if like.type.temporal:
         tick = coarsest_tick(number, SECOND)
-        key = min(max(number // tick, NAT + 1), -NAT - 1)
+        key = min(max(number // tick, NAT + 1), INT64_MAX)
         return Times(np.array([key], np.int64), like.type.with_tick(tick), like.zone)
-    if type(number) is int and NAT <= number < 2**64 and not like.type.real:
-        kind = WHOLE if number < -NAT else UNSIGNED
-        return Times(np.array([number], kind.dtype), kind)
-    with np.errstate(over="ignore"):  # beside narrow floats, 0.1 is their 0.1
+    if type(number) is int and INT64_MIN <= number < 2**64 and not like.type.real:
+        integers = WHOLE if number <= INT64_MAX else UNSIGNED
+        return Times(np.array([number], integers.dtype), integers)
+    # The limit is rounded as the times were, so that 0.1 equals the 0.1 of float32 times.
+    with np.errstate(over="ignore"):
         return times_of(np.array([as_float(number)], like.type.dtype if like.type.real else float))
 
 
 def no_offsets(type: TimeType) -> Offsets:
+    """Return the single offset zero, which reads each anchor at its own time."""
     return Offsets([Duration(NAME, 0, type.temporal)])
 
 
 def lengths(durations: Iterable[Duration | None], type: TimeType) -> tuple[Any, Any]:
-    """The least and the most by which some durations move times of that type, on any grid."""
-    each = []
-    for own in durations:
-        if own is not None and not own.is_zero:
-            by_steps = own.temporal and own.amount % DAY == 0  # as "24h" on a grid of days may be
-            own = own._replace(amount=meant(own.amount), calendar=own.calendar or by_steps)
-            each.append(own.limits(type))
-    return sum(least for least, _ in each), sum(most for _, most in each)
+    """Return the least and the most that the durations together move a time, on any grid."""
+    least = most = 0
+    for duration in durations:
+        if duration is not None and not duration.is_zero:
+            # Even "24h" can count on the wall clock, when a grid of "24h" takes it as a step.
+            calendar = duration.calendar or (duration.temporal and duration.amount % DAY == 0)
+            exact = duration._replace(amount=meant(duration.amount), calendar=calendar)
+            shortest, longest = exact.limits(type)
+            least += shortest
+            most += longest
+    return least, most
 
 
 class Shift(NamedTuple):
-    """From an anchor by each of `offsets`, then a rule's `offset`, and then by one `more`."""
+    """A move from an anchor by each of `offsets`, then by a rule's `offset`, and then by `more`."""
 
     offsets: Offsets
     offset: Duration | None = None
     more: Duration | None = None
 
     def farthest(self, type: TimeType) -> Any:
-        """No anchor moves farther ahead than this."""
-        most = max(lengths([own], type)[1] for own in self.offsets.durations)
+        """Return a distance that no anchor of this type moves ahead by more than."""
+        most = max(lengths([offset], type)[1] for offset in self.offsets.durations)
         return most + lengths([self.offset, self.more], type)[1]
 
     def doubt(self, type: TimeType) -> Any:
-        """By how much the calendar lets the distance differ from anchor to anchor."""
+        """Return by how much the calendar can make the distance differ between anchors."""
         least, most = lengths([self.offsets.grain, self.offset, self.more], type)
         return most - least if self.varies(type) else 0
 
     def varies(self, type: TimeType) -> bool:
-        return any(own and own.varies(type) for own in (self.offsets.grain, self.offset, self.more))
+        durations = self.offsets.grain, self.offset, self.more
+        return any(duration is not None and duration.varies(type) for duration in durations)
 
     def safe_until(self, limits: Times, type: TimeType) -> Array:
-        """Floats, in the unit of `type`. An anchor that is not after one stays within its limit."""
+        """Return, for each limit, a time up to which no anchor can pass that limit.
+
+        The times are floats in the unit of `type`, and err on the early side.
+        """
         farthest = as_float(self.farthest(type))
         with np.errstate(invalid="ignore", over="ignore"):
             times = limits.keys * float(limits.type.tick)
@@ -80,27 +97,30 @@ class Shift(NamedTuple):
         return np.where(np.isnan(safe), -math.inf, safe)
 
     def passes(self, anchors: Times, limits: Times) -> Array:
-        """Whether each anchor, at each offset, is after each of its limits.
+        """Flag whether each anchor, at each offset, lies after each of its limits.
 
-        The keys of the limits are shaped (anchors or 1, limits). No time may be null.
+        The keys of the limits are shaped (anchors or 1, limits), and the result is shaped
+        (anchors, offsets, limits). No time may be null.
         """
         type, step, grain = anchors.type, anchors.step, self.offsets.grain
         steps = 0 if self.offset is None else steps_in(self.offset, step, type)
         durations = tuple(d for d in (self.offset, self.more) if d is not None and not d.is_zero)
-        move = Move(steps, durations[bool(steps) :], durations)
+        # An offset that is taken as steps is not added as well.
+        move = Move(steps, durations[1:] if steps else durations, durations)
         if limits.type.real or is_real(type, grain, *move.durations):
             keys, moved_by = self._arrays(anchors, None, (move, SHIFTS), False) or []
             margin = margin_of(move.durations, step, type, limits.type)
-            if margin.size or margin.least or moved_by.any():  # Given times compare exactly.
+            if margin.size or margin.least or moved_by.any():
+                # Computed times get a margin, while times that the user gave compare exactly.
                 keys = margin.ends(keys, -1, moved_by)
             ends = exact_floats(limits.keys.ravel())
         else:
             tick = min(finest_tick(type, grain, *durations), limits.type.tick)
             for wide in (False, True):
-                found = self._arrays(anchors, tick, (move,), wide)
+                shifted = self._arrays(anchors, tick, (move,), wide)
                 scaled = rescale(limits.keys.ravel(), Scale(limits.type.tick // tick), wide)
-                if found is not None and scaled is not None:
-                    keys, ends = as_numbers(found[0]), as_numbers(scaled)
+                if shifted is not None and scaled is not None:
+                    keys, ends = as_numbers(shifted[0]), as_numbers(scaled)
                     break
         keys = keys.reshape(len(anchors.keys), len(self.offsets), 1)
         return np.asarray(keys > ends.reshape(limits.keys.shape)[:, None], bool)

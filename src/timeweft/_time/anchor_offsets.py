@@ -1,4 +1,9 @@
-"""The `offsets` of an array or an example: many signed durations, read exactly or refused."""
+"""The `offsets` of an array or an example: many signed durations, read exactly or refused.
+
+They are given as a list, such as `["-2s", "-1s", "0s"]`, or as a grid with durations for bounds,
+such as `grid("1s", "-2s", "0s")`. A serving loop passes the same offsets in every call, so what has
+been read is cached.
+"""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
@@ -22,42 +27,51 @@ MOST_REMEMBERED = 100_000  # This counts single offsets, over all the lists that
 
 
 class Offsets:
-    """`durations` ascend, and `places` has the position at which each was given, if another.
+    """The offsets at which each anchor is read.
 
-    `grain` is one duration that asks as much of a clock as they all do.
+    Attributes:
+        durations: The offsets in ascending order, which is how the kernels search best.
+        places: The position at which each was given, or None if they were given in this order.
+        grain: One duration that stands for them all when a `Clock` is chosen. It needs as fine a
+            unit as any of them, and is fractional, or counts on the calendar, if any of them does.
     """
 
     def __init__(self, given: Sequence[Duration]) -> None:
         _check_one_kind(given)
-        order = sorted(range(len(given)), key=[sum(own.limits()) for own in given].__getitem__)
+        sizes = [sum(offset.limits()) for offset in given]
+        order = sorted(range(len(given)), key=sizes.__getitem__)
         self.durations = [given[place] for place in order]
         self.places = None if order == list(range(len(given))) else np.array(order, np.intp)
-        amount: Any = 0.5 if any(own.is_fractional for own in given) else 1
+        amount: Any = 0.5 if any(offset.is_fractional for offset in given) else 1
         if given[0].temporal:
-            amount = coarsest_tick(*(own.amount for own in given))
-        months, calendar = any(own.months for own in given), any(own.calendar for own in given)
+            amount = coarsest_tick(*(offset.amount for offset in given))
+        months = any(offset.months for offset in given)
+        calendar = any(offset.calendar for offset in given)
         self.grain = Duration(NAME, amount, given[0].temporal, int(months), calendar)
 
     def __len__(self) -> int:
         return len(self.durations)
 
     def check_suits(self, type: TimeType) -> None:
+        """Refuse offsets that cannot be added to times of this type."""
         if type is UNTYPED or self.grain.temporal or not type.temporal:
             self.grain.check_suits(type)
             return
         first = self.durations[0].amount
         raise AlignError(
-            *(OFFSETS, f" are plain numbers, such as {first}, but the times are {type.family}."),
+            OFFSETS,
+            f" are plain numbers, such as {first}, but the times are {type.family}.",
             Advice("unit", f"Give each a unit, as in '{first}s', or pass timedeltas."),
         )
 
 
 def _check_one_kind(durations: Sequence[Duration]) -> None:
-    if len({own.temporal for own in durations}) > 1:
+    if len({offset.temporal for offset in durations}) > 1:
         raise AlignError(OFFSETS, " mix plain numbers with lengths of time. Give each a unit.")
-    if len({own.calendar for own in durations if not own.is_zero}) > 1:
+    if len({offset.calendar for offset in durations if not offset.is_zero}) > 1:
         raise AlignError(
-            *(OFFSETS, " mix calendar durations (D, W, mo, y) with elapsed ones. Write them all "),
+            OFFSETS,
+            " mix calendar durations (D, W, mo, y) with elapsed ones. Write them all "
             "one way, such as '24h' for an elapsed day.",
         )
 
@@ -72,9 +86,11 @@ def _read(value: Any) -> Duration:
 
 
 def _multiples(step: Duration, start: Any, end: Any) -> list[Any]:
+    """Return the numbers from `start` through `end`, a step apart, without adding up rounding."""
     size, first, last = (Fraction(meant(number)) for number in (step.amount, start, end))
     leeway = 0 if all(type(n) is int for n in (step.amount, start, end)) else SHARE_OF_STEP
-    if abs(first / size - round(first / size)) <= leeway:  # such as -3 * 0.1
+    if abs(first / size - round(first / size)) <= leeway:
+        # A start such as -3 * 0.1 is meant to be a multiple of the step, so that 0 is hit exactly.
         first = round(first / size) * size
     count = math.floor((last - first) / size + Fraction(leeway)) + 1
     _check_count(count)
@@ -84,31 +100,35 @@ def _multiples(step: Duration, start: Any, end: Any) -> list[Any]:
 
 
 def _span(step: Duration, bounds: tuple[Any, Any]) -> list[Duration]:
+    """Return the offsets in one span of a grid."""
     if any(bound is None for bound in bounds):
         raise AlignError("a grid of offsets needs both bounds, as in grid('1s', '-59s', '0s').")
     start, end = map(_read, bounds)
     _check_one_kind([step, start, end])
-    if any(own.months for own in (step, start, end)):
-        if any(own.amount for own in (step, start, end)):
+    if step.months or start.months or end.months:
+        if step.amount or start.amount or end.amount:
             raise AlignError("a grid of offsets cannot mix months with shorter units.")
         months = range(start.months, end.months + 1, step.months)
         _check_count(len(months))
-        found = [Duration(NAME, 0, True, own, bool(own)) for own in months]
+        offsets = [Duration(NAME, 0, True, count, bool(count)) for count in months]
     else:
         amounts = _multiples(step, start.amount, end.amount)
-        found = [Duration(NAME, own, step.temporal, 0, step.calendar) for own in amounts]
-    if not found:
+        offsets = [Duration(NAME, amount, step.temporal, 0, step.calendar) for amount in amounts]
+    if not offsets:
         raise AlignError(f"the offsets end at {bounds[1]!r}, before their start at {bounds[0]!r}.")
-    return found
+    return offsets
 
 
-_known = BoundedCache[Offsets](MOST_REMEMBERED)
+_KEYED_BY_CONTENT = (list, tuple, range, np.ndarray)
+_cache = BoundedCache[Offsets](MOST_REMEMBERED)
 
 
 def read_offsets(value: Any) -> Offsets:
-    """Offsets from a list or a grid. Equal arguments are read once."""
+    """Read offsets from a list or a grid. Arguments that mean the same share one result."""
     if hasattr(value, "__array__"):
         value = np.asarray(value)
+        if value.dtype.kind == "T":  # The bytes of a StringDType array do not hold its long texts.
+            value = value.astype(object)
     if not isinstance(value, list | Grid):
         unordered = isinstance(value, str | bytes | Set | Mapping)
         if unordered or not isinstance(value, Iterable) or getattr(value, "ndim", 1) != 1:
@@ -119,17 +139,21 @@ def read_offsets(value: Any) -> Offsets:
         value = value if hasattr(value, "__len__") else list(value)
     if not isinstance(value, Grid):
         _check_count(len(value))
+        if not isinstance(value, _KEYED_BY_CONTENT):
+            # Another collection, such as a dict's values, may change and yet keep its hash.
+            value = list(value)
     key: Hashable = argument_key((value.every, value.spans) if isinstance(value, Grid) else value)
     try:
-        found = _known.get(key)
-    except (TypeError, ValueError):  # an item that is no duration, which reading it will explain
-        key, found = object(), None
-    if found is None:
+        offsets = _cache.get(key)
+    except (TypeError, ValueError):
+        # An item that has no hash is no duration, and reading it below raises the proper error.
+        key, offsets = object(), None
+    if offsets is None:
         if isinstance(value, Grid):
-            durations = [own for span in value.spans for own in _span(value.every, span)]
+            durations = [offset for span in value.spans for offset in _span(value.every, span)]
         else:
             durations = list(map(_read, value))
         if not durations:
             raise AlignError(OFFSETS, " is empty. List at least one.")
-        found = _known.keep(key, Offsets(durations), len(durations))
-    return found
+        offsets = _cache.keep(key, Offsets(durations), len(durations))
+    return offsets

@@ -1,7 +1,12 @@
-"""A lane's arrays for every anchor at every offset, each as if it were the rule's `offset`.
+"""The arrays of a `Lane` for every anchor at every offset.
 
-As there, an offset of whole steps moves along the anchor's grid, and any other is added to its
-time. The rule's own durations come last.
+Each of an array's `offsets` must act just as the option `offset` does. So an offset of whole steps
+moves along the anchor's grid, and any other is added to its time. The rule's own durations come
+last. All offsets are applied at once, into flat arrays that keep each anchor's offsets together:
+
+    anchors 10, 20 and offsets -1, 0, 1  ->  9 10 11 19 20 21
+
+As in `rescaling`, a result of None means that int64 overflowed, and that `wide` keys are needed.
 """
 
 import functools
@@ -19,44 +24,49 @@ from .rescaling import Scale, exact_floats, rescale, whole_seconds
 from .row_edges import SHIFTS, Cutoff, Lane, Move, cutoff_keys, real_cutoffs, whole_cutoffs
 from .time_types import WHOLE, TimeType
 from .times import Times
-from .units import SECOND, Array
-
-LEAST, MOST = -(2**63), 2**63 - 1
+from .units import INT64_MAX, INT64_MIN, SECOND, Array
 
 
 class Shifts:
-    """Offsets for one type of anchor. Its arrays are flat, with each anchor's offsets together."""
+    """Offsets prepared for anchors of one type, on a grid of `step` or, with None, on no grid.
+
+    Attributes:
+        vary: Whether one anchor's shifted times may fail to ascend.
+        leave_grid: Whether some offset takes a row off its grid of integer times. The rule's
+            durations are then added to that row, even those that would otherwise be steps.
+    """
 
     def __init__(self, offsets: Offsets, type: TimeType, step: Duration | None) -> None:
         offsets.check_suits(type)
         self._type, self._step, self._grain = type, step, offsets.grain
-        self._moves = [
-            Move(steps) if (steps := steps_in(own, step, type)) or own.is_zero else Move(0, (own,))
-            for own in offsets.durations
-        ]
+        # Each offset becomes either a number of steps or a duration to add, and the other is zero.
+        self._moves = []
+        for offset in offsets.durations:
+            steps = steps_in(offset, step, type)
+            self._moves.append(Move(steps) if steps or offset.is_zero else Move(0, (offset,)))
         self._steps = np.array([move.steps for move in self._moves], np.int64)
-        self._on_steps = bool(self._steps.any())
-        self._added = [own for move in self._moves for own in move.durations]
-        self._amounts = [sum(own.amount for own in move.durations) for move in self._moves]
-        self._calendar = any(own.varies(type) for own in self._added)
-        # Whether an anchor's times may fail to ascend.
-        self.vary = self._calendar or (self._on_steps and bool(self._added))
-        # Steps of unequal length mean nothing to a row that an offset has taken off the grid.
+        self._amounts = [sum(offset.amount for offset in move.durations) for move in self._moves]
+        self._added = [offset for move in self._moves for offset in move.durations]
+        self._has_steps = bool(self._steps.any())
+        self._calendar = any(offset.varies(type) for offset in self._added)
+        self.vary = self._calendar or (self._has_steps and bool(self._added))
         self.leave_grid = bool(self._added) and step is not None and not type.real
-        self._ticks: dict[int, Array | None] = {}
+        self._amounts_by_tick: dict[int, Array | None] = {}
 
     def arrays(self, lane: Lane, anchors: Times, wide: bool = False) -> list[Array] | None:
-        """As `Lane.arrays`."""
+        """Return what `Lane.arrays` does, for every anchor at every offset."""
         if wide:
-            return self._one_by_one(lane, anchors)
+            return self._wide_arrays(lane, anchors)
         arrays = []
         for move in lane.moves:
-            if lane.tick is None:
-                keys = self._each(anchors) if move == SHIFTS else self._floats(anchors, move.steps)
-            elif (whole := self._whole(anchors, move, lane.tick)) is None:
-                return None
+            if lane.tick is not None:
+                keys = self._integer_keys(anchors, move, lane.tick)
+                if keys is None:
+                    return None
+            elif move == SHIFTS:
+                keys = self._shift_of_each_row(anchors)
             else:
-                keys = whole
+                keys = self._float_keys(anchors, move.steps)
             arrays.append(keys)
         if lane.cutoff is not None:
             arrays.append(self._cutoffs(anchors, lane.cutoff))
@@ -64,70 +74,77 @@ class Shifts:
 
     @cached_property
     def whole_steps(self) -> Array | None:
-        """Each offset in steps of the anchors' grid, if they all lead to times of that grid."""
+        """Each offset in steps of the anchors' grid, or None if some offset may leave the grid."""
         step = self._step
         if not self._added:
             return self._steps
         if step is None or self.vary or self._type.real or follows_wall(step, self._type):
             return None
-        if any(amount % step.amount or abs(amount) > MOST // 2 for amount in self._amounts):
+        if any(amount % step.amount or abs(amount) > INT64_MAX // 2 for amount in self._amounts):
             return None
         return np.array([amount // step.amount for amount in self._amounts], np.int64)
 
     def check_fine_enough(self, anchors: Times, series: TimeType) -> None:
         """Refuse an offset that the rounding of float times would swallow."""
         if self._added:
-            margin = margin_of([self._least], self._step, self._type, series)
-            check_fine_enough(anchors.keys, [(margin, self._least)])
+            margin = margin_of([self._shortest], self._step, self._type, series)
+            check_fine_enough(anchors.keys, [(margin, self._shortest)])
 
     @cached_property
-    def _least(self) -> Duration:
-        return min(self._added, key=lambda own: abs(own.amount))
+    def _shortest(self) -> Duration:
+        return min(self._added, key=lambda offset: abs(offset.amount))
 
-    def _one_by_one(self, lane: Lane, anchors: Times) -> list[Array]:
-        """Wide keys, which are rare."""
+    def _wide_arrays(self, lane: Lane, anchors: Times) -> list[Array]:
+        """Make 128-bit arrays, one offset at a time. They are too rare to need a faster way."""
         columns = []
         for first in self._moves:
             moves = tuple(_joined(first, move) for move in lane.moves)
             columns.append(lane._replace(moves=moves, cutoff=None).arrays(anchors, True) or [])
-        arrays = [np.stack(parts, axis=1).ravel() for parts in zip(*columns)]
+        arrays = [np.stack(by_offset, axis=1).ravel() for by_offset in zip(*columns)]
         return arrays if lane.cutoff is None else [*arrays, self._cutoffs(anchors, lane.cutoff)]
 
     def _stepped(self, anchors: Times, steps: int) -> Array:
-        """Keys shaped (anchors, offsets), or (anchors, 1) if the offsets have no steps."""
+        """Move the anchors along their grid by each offset's steps and by `steps` more.
+
+        The keys are shaped (anchors, offsets), or (anchors, 1) if no offset has steps.
+        """
         places = anchors.places
-        if places is None or not (steps or self._on_steps):
+        if places is None or not (steps or self._has_steps):
             return anchors.keys[:, None]
-        more = self._steps + steps if self._on_steps else steps
+        more = self._steps + steps if self._has_steps else steps
         return places.grid.keys(places.origins[:, None], places.steps[:, None] + more)
 
     @cached_property
-    def _reals(self) -> Array:
+    def _float_amounts(self) -> Array:
         return np.array(list(map(as_float, self._amounts)))
 
-    def _each(self, anchors: Times) -> Array:
-        return self._reals[None].repeat(len(anchors.keys), axis=0).ravel()
+    def _shift_of_each_row(self, anchors: Times) -> Array:
+        return self._float_amounts[None].repeat(len(anchors.keys), axis=0).ravel()
 
-    def _floats(self, anchors: Times, steps: int) -> Array:
+    def _float_keys(self, anchors: Times, steps: int) -> Array:
         keys = self._stepped(anchors, steps)
-        return np.asarray(exact_floats(keys.ravel()).reshape(keys.shape) + self._reals).ravel()
+        return np.asarray(
+            exact_floats(keys.ravel()).reshape(keys.shape) + self._float_amounts
+        ).ravel()
 
     def _in_ticks(self, tick: int) -> Array | None:
-        if tick not in self._ticks:
+        """Return the amount that each offset adds, in ticks."""
+        if tick not in self._amounts_by_tick:
             ticks = [amount // tick for amount in self._amounts]
-            fit = min(ticks) >= LEAST and max(ticks) <= MOST
-            self._ticks[tick] = np.array(ticks, np.int64) if fit else None
-        return self._ticks[tick]
+            fit = min(ticks) >= INT64_MIN and max(ticks) <= INT64_MAX
+            self._amounts_by_tick[tick] = np.array(ticks, np.int64) if fit else None
+        return self._amounts_by_tick[tick]
 
     @cached_property
-    def _on_wall(self) -> tuple[Array, Array, Array]:
-        """The months, seconds and nanoseconds of calendar offsets."""
-        months = [sum(own.months for own in move.durations) for move in self._moves]
+    def _calendar_amounts(self) -> tuple[Array, Array, Array]:
+        """The months, the whole seconds and the remaining nanoseconds that each offset adds."""
+        months = [sum(offset.months for offset in move.durations) for move in self._moves]
         seconds, rest = zip(*(divmod(amount, SECOND) for amount in self._amounts))
         return np.array(months, np.int64), np.array(seconds, np.int64), np.array(rest, np.int64)
 
     def _by_calendar(self, keys: Array, anchors: Times, tick: int) -> Array | None:
-        months, seconds, rest = self._on_wall
+        """Add each offset to the keys on the wall clock, and return the sums in `tick`."""
+        months, seconds, rest = self._calendar_amounts
         now = whole_seconds(keys, self._type.tick)
         more = seconds_later(now, anchors.zone, months, seconds, keeps_month_end=True)
         keys, more = np.broadcast_arrays(keys, more)
@@ -138,35 +155,43 @@ class Shifts:
         return rescale(moved, Scale(), more=(np.tile(rest // tick, len(keys)), 1))
 
     def _shifted(self, anchors: Times, steps: int, tick: int) -> Array | None:
+        """Return the anchors at each offset and `steps` further on, as keys of `tick`."""
         keys = self._stepped(anchors, steps)
         if self._calendar:
             return self._by_calendar(keys, anchors, tick)
-        scaled, ticks = rescale(keys.ravel(), Scale(self._type.tick // tick)), self._in_ticks(tick)
+        scaled = rescale(keys.ravel(), Scale(self._type.tick // tick))
+        ticks = self._in_ticks(tick)
         if scaled is None or ticks is None:
             return None
-        low, high = min(self._amounts[0], 0) // tick, max(self._amounts[-1], 0) // tick
-        if self._on_steps:
+        # No sum overflows unless one with the least or the greatest amount does. The amounts
+        # ascend, except that an offset of steps has the amount 0.
+        if self._has_steps:
             low, high = int(ticks.min()), int(ticks.max())
-        if (low < 0 and rescale(scaled, Scale(1, low)) is None) or (
-            high > 0 and rescale(scaled, Scale(1, high)) is None
-        ):
+        else:
+            low, high = self._amounts[0] // tick, self._amounts[-1] // tick
+        if low < 0 and rescale(scaled, Scale(1, low)) is None:
+            return None
+        if high > 0 and rescale(scaled, Scale(1, high)) is None:
             return None
         return np.asarray(scaled.reshape(keys.shape) + ticks).ravel()
 
     def _times(self, anchors: Times, steps: int, tick: int) -> Times | None:
+        """Return the result of `_shifted` as `Times`."""
         keys = self._shifted(anchors, steps, tick)
         type = self._type.with_tick(tick) if self._type.temporal else WHOLE
         return None if keys is None else Times(keys, type, anchors.zone)
 
-    def _whole(self, anchors: Times, move: Move, tick: int) -> Array | None:
+    def _integer_keys(self, anchors: Times, move: Move, tick: int) -> Array | None:
+        """Apply each offset and then `move`, which takes no steps for a row that left the grid."""
         keys = self._along_grid(anchors, move, tick)
         if keys is None or not (move.steps and self.leave_grid):
             return keys
         off_grid = self._along_grid(anchors, Move(0, move.unstepped), tick)
-        has_left = np.tile([bool(own.durations) for own in self._moves], len(anchors.keys))
+        has_left = np.tile([bool(shift.durations) for shift in self._moves], len(anchors.keys))
         return None if off_grid is None else np.where(has_left, off_grid, keys)
 
     def _along_grid(self, anchors: Times, move: Move, tick: int) -> Array | None:
+        """Apply each offset and then `move`, whose steps are taken before anything is added."""
         if not move.durations:
             return self._shifted(anchors, move.steps, tick)
         times = self._times(anchors, move.steps, tick)
@@ -175,7 +200,10 @@ class Shifts:
         return functools.reduce(Moved.by, move.durations, Moved(times)).keys(tick)
 
     def _cutoffs(self, anchors: Times, cutoff: Cutoff) -> Array:
-        """Each anchor's own time, or its shifted time if that is later."""
+        """Return each row's cutoff, which is its anchor's time.
+
+        If the cutoff follows offsets, it is the row's shifted time wherever that is later.
+        """
         known, move, count = cutoff.known, cutoff.move, len(self._moves)
         if not cutoff.follows_offsets:
             return cutoff_keys(anchors, cutoff).repeat(count)
@@ -184,30 +212,36 @@ class Shifts:
         tick = min(self._type.tick, self._grain.amount, SECOND)
         times = self._times(anchors, move.steps, tick)
         if times is None or (move.steps and self.leave_grid):
-            each = [whole_cutoffs(anchors, _joined(own, move), known) for own in self._moves]
-            later = np.stack(each, axis=1)
+            moves = [_joined(shift, move) for shift in self._moves]
+            later = np.stack([whole_cutoffs(anchors, total, known) for total in moves], axis=1)
         else:
             later = whole_cutoffs(times, Move(0, move.durations), known).reshape(-1, count)
         return np.asarray(np.maximum(later, whole_cutoffs(anchors, Move(), known)[:, None])).ravel()
 
     def _real_cutoffs(self, anchors: Times, cutoff: Cutoff) -> Array:
+        """Return cutoffs that follow the offsets as floats, at the high end of any margin."""
         assert cutoff.margin is not None
-        own = exact_floats(anchors.keys)
+        unshifted = exact_floats(anchors.keys)
         if self._step is not None:
-            own = cutoff.margin._replace(shift=0.0, size=0.0).ends(own, 1)
+            unshifted = cutoff.margin._replace(shift=0.0, size=0.0).ends(unshifted, 1)
         margin = margin_of(cutoff.move.durations, self._step)._replace(share=cutoff.margin.share)
-        later = margin.ends(self._floats(anchors, cutoff.move.steps), 1, self._each(anchors))
-        ahead = self.ahead(cutoff.move)
-        return np.where(ahead, later.reshape(-1, len(ahead)), own[:, None]).ravel()
+        later = margin.ends(
+            self._float_keys(anchors, cutoff.move.steps), 1, self._shift_of_each_row(anchors)
+        )
+        ahead = self._ahead(cutoff.move)
+        return np.where(ahead, later.reshape(-1, len(ahead)), unshifted[:, None]).ravel()
 
-    def ahead(self, move: Move) -> Array:
-        """Which offsets add up with a move to more than zero, for times that are numbers."""
+    def _ahead(self, move: Move) -> Array:
+        """Flag the offsets that add up with `move` to more than zero. The times are numbers."""
         size = 0.0 if self._step is None else as_float(self._step.amount)
-        own = move.steps * size + sum(as_float(duration.amount) for duration in move.durations)
-        return np.asarray(self._steps * size + self._reals + own > abs(own) * 2.0**-50)
+        moved = move.steps * size + sum(as_float(duration.amount) for duration in move.durations)
+        totals = self._steps * size + self._float_amounts + moved
+        # A total within rounding error of zero, such as 3 * 0.1 - 0.3, is not ahead.
+        return np.asarray(totals > abs(moved) * 2.0**-50)
 
 
 def _joined(first: Move, second: Move) -> Move:
+    """Return `first` followed by `second`, which takes no steps if `first` has left the grid."""
     if first.durations and second.steps:
         return Move(0, first.durations + second.unstepped)
     return Move(first.steps + second.steps, first.durations + second.durations)

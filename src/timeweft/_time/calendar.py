@@ -1,10 +1,19 @@
-"""Wall clocks and months. All times here are int64 arrays of seconds since 1970."""
+"""Time zones, wall clocks and months. All times here are int64 seconds since 1970.
+
+An instant counts in UTC. A wall-clock time is what a zone's clocks show at an instant:
+
+    wall = instant + offset
+
+A calendar duration is added on the wall clock, so "1D" after noon is noon again, even when the
+clocks change in between. A tzinfo gives only one offset at a time, so each zone's changes are found
+once, an era of about a year at a time, and whole arrays are then looked up among them.
+"""
 
 import datetime as dt
 import functools
 import re
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -18,13 +27,17 @@ DAY_SECONDS = 86_400
 ZONED_SECONDS = (-62_135_424_000, 253_402_128_000)
 # A zone's changes are looked up for 2**25 seconds at a time, which is about a year.
 ERA_BITS = 25
-# The years 1800 to 2100, outside which no zone moves across the date line.
+# If times stretch over more eras than this, only the eras that hold a time are looked up.
+MANY_ERAS = 64
+# These eras cover the years 1800 to 2100, outside which no zone moves across the date line.
 DATE_LINE_ERAS = range(-160, 123)
+# For more times than this, it can pay to add months to each distinct day only once.
+MANY_TIMES = 64
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
-class _Zone:
-    """A zone as a key for caches, which not every tzinfo can be."""
+class _ZoneKey:
+    """A zone wrapped as a cache key, since some tzinfo classes cannot be hashed."""
 
     def __init__(self, zone: Any) -> None:
         self.zone = zone
@@ -37,10 +50,11 @@ class _Zone:
 
 
 @functools.lru_cache(maxsize=256)
-def _named(name: str) -> dt.tzinfo | None:
-    """The zone that Arrow and Polars mean by a name, or None if it is unknown.
+def _zone_named(name: str) -> dt.tzinfo | None:
+    """Return the zone that Arrow and Polars mean by a name, or None if it is unknown.
 
-    pandas reads "+0530" as five hours, and pandas 2 takes rules that end in 2037 from pytz.
+    pandas alone will not do: it reads "+0530" as five hours, and pandas 2 takes its rules from
+    pytz, where they end in 2037.
     """
     try:
         if offset := re.fullmatch(r"([+-])(\d\d):?(\d\d)?", name):
@@ -54,16 +68,17 @@ def _named(name: str) -> dt.tzinfo | None:
 
 
 def tzinfo_of(zone: Any) -> dt.tzinfo:
-    found = _named(zone) if isinstance(zone, str) else zone
-    if found is None:
+    """Return the tzinfo of a zone that is given as a name or a tzinfo."""
+    tzinfo = _zone_named(zone) if isinstance(zone, str) else zone
+    if tzinfo is None:
         raise AlignError(f"the time zone {zone!r} is unknown.")
-    return found
+    return tzinfo
 
 
 def has_changes(zone: Any) -> bool:
-    """Whether the zone's offset may ever change."""
-    found = _named(zone) if isinstance(zone, str) else zone
-    return zone is not None and (found is None or found.utcoffset(None) is None)
+    """Return whether the zone's offset may ever change. An unknown zone is assumed to change."""
+    tzinfo = _zone_named(zone) if isinstance(zone, str) else zone
+    return zone is not None and (tzinfo is None or tzinfo.utcoffset(None) is None)
 
 
 def _offset_at(zone: dt.tzinfo, second: int) -> int:
@@ -74,87 +89,96 @@ def _offset_at(zone: dt.tzinfo, second: int) -> int:
 
 
 @functools.lru_cache(maxsize=4096)
-def _era(key: _Zone, era: int) -> list[tuple[int, int]]:
-    """The offset at the era's start, and from each change on."""
+def _era_changes(key: _ZoneKey, era: int) -> list[tuple[int, int]]:
+    """Return (instant, offset) for the start of the era, and for each change within the era."""
     offset = functools.partial(_offset_at, tzinfo_of(key.zone))
-    low, last = era << ERA_BITS, ((era + 1) << ERA_BITS) - 1
+    low = era << ERA_BITS
+    last = ((era + 1) << ERA_BITS) - 1
     changes = [(low, offset(low))]
     while low < last:
-        high = min(low + DAY_SECONDS, last)  # no zone changes and changes back within a day
+        high = min(low + DAY_SECONDS, last)  # No zone changes and changes back within a day.
         if offset(high) != changes[-1][1]:
-            while high - low > 1:
+            while high - low > 1:  # Bisect for the first second that has the new offset.
                 middle = (low + high) // 2
-                low, high = (middle, high) if offset(middle) == changes[-1][1] else (low, middle)
+                if offset(middle) == changes[-1][1]:
+                    low = middle
+                else:
+                    high = middle
             changes.append((high, offset(high)))
         low = high
     return changes
 
 
-class _Changes(NamedTuple):
-    instants: Array
-    offsets: Array
+def _changes(seconds: Array, zone: Any) -> tuple[Array, Array]:
+    """Return ascending instants, and the zone's offset from each instant on.
 
-
-def _changes(seconds: Array, zone: Any) -> _Changes:
-    """The zone's changes from two days before these times to two days after them."""
+    They cover two days either side of each time, so the times may also be wall-clock times.
+    """
     ends = (int(seconds.min()), int(seconds.max())) if seconds.size else (0, 0)
     low, high = (min(max(end, ZONED_SECONDS[0]), ZONED_SECONDS[1]) for end in ends)
     near = 2 * DAY_SECONDS
     eras: Any = range((low - near) >> ERA_BITS, ((high + near) >> ERA_BITS) + 1)
-    if len(eras) > 64:  # such as a few times in the year 9999
+    if len(eras) > MANY_ERAS:
         within = seconds.clip(*ZONED_SECONDS)
         eras = np.union1d((within - near) >> ERA_BITS, (within + near) >> ERA_BITS).tolist()
-    key = _Zone(zone)
-    return _Changes(*np.array([row for era in eras for row in _era(key, era)], np.int64).T.copy())
+    key = _ZoneKey(zone)
+    changes = [change for era in eras for change in _era_changes(key, era)]
+    columns = np.array(changes, np.int64).T.copy()
+    return columns[0], columns[1]
 
 
 def utc_offsets(seconds: Array, zone: Any) -> Array:
-    """The zone's offset at each instant."""
+    """Return the zone's offset at each instant."""
     instants, offsets = _changes(seconds, zone)
     return offsets[instants[1:].searchsorted(seconds, "right")]
 
 
 def wall_offsets(wall: Array, zone: Any) -> Array:
-    """The offset at each wall-clock time. One that is repeated or skipped has the earlier one."""
+    """Return the zone's offset at each wall-clock time.
+
+    A time that a change of the clocks repeats or skips gets the offset from before the change.
+    """
     instants, offsets = _changes(wall, zone)
-    settled = instants[1:] + np.maximum(offsets[1:], offsets[:-1])
-    return offsets[settled.searchsorted(wall, "right")]
+    wall_after_change = instants[1:] + np.maximum(offsets[1:], offsets[:-1])
+    return offsets[wall_after_change.searchsorted(wall, "right")]
 
 
 def skipped_days(zone: Any) -> Array:
-    """The wall-clock times at which the zone left out a whole day, as Samoa did in 2011."""
-    return _skipped_days(_Zone(zone))
+    """Return the wall-clock start of each day that the zone left out, as Samoa did in 2011."""
+    return _skipped_days(_ZoneKey(zone))
 
 
 @functools.lru_cache(maxsize=256)
-def _skipped_days(key: _Zone) -> Array:
+def _skipped_days(key: _ZoneKey) -> Array:
     zone = tzinfo_of(key.zone)
     offsets = [_offset_at(zone, era << ERA_BITS) for era in DATE_LINE_ERAS]
     starts = []
     for era, (first, last) in zip(DATE_LINE_ERAS, pairwise(offsets)):
-        if last - first > DAY_SECONDS // 2:
-            for (_, before), (instant, after) in pairwise(_era(key, era)):
+        if last - first > DAY_SECONDS // 2:  # Only an era with so large a jump is worth searching.
+            for (_, before), (instant, after) in pairwise(_era_changes(key, era)):
                 if after - before >= DAY_SECONDS:
                     starts.append(instant + before)
     return np.array(starts, np.int64)
 
 
 def month_of(wall: Array) -> Array:
-    """Months since January 1970."""
+    """Return the month of each wall-clock time, counted from January 1970."""
     return (wall // DAY_SECONDS).view("M8[D]").astype("M8[M]").view(np.int64)
 
 
 def first_day(month: Array) -> Array:
+    """Return the first day of each month, in days since 1970."""
     return month.view("M8[M]").astype("M8[D]").view(np.int64)
 
 
 def months_later(wall: Array, months: Any, keeps_month_end: bool) -> Array:
-    """The seconds to the same day of a later month, or to its last day if it is too short.
+    """Return the seconds from each wall-clock time to the same day and time `months` later.
 
-    With `keeps_month_end`, a month's last day always moves to the other month's last day.
+    If that month is too short, its last day is taken. With `keeps_month_end`, the last day of a
+    month always moves to a last day, so 28 February 2023 plus one month is 31 March.
     """
     days = wall // DAY_SECONDS
-    if np.ndim(months) == 0 and days.size > 64:
+    if np.ndim(months) == 0 and days.size > MANY_TIMES:
         low, high = int(days.min()), int(days.max())
         if high - low < days.size // 2:  # NumPy's calendar is slow, so ask it once for each day.
             each_day = months_later(arange(low, high + 1) * DAY_SECONDS, months, keeps_month_end)
@@ -172,7 +196,10 @@ def months_later(wall: Array, months: Any, keeps_month_end: bool) -> Array:
 def seconds_later(
     seconds: Array, zone: Any, months: Any, wall_seconds: Any, keeps_month_end: bool
 ) -> Array:
-    """The elapsed seconds from each instant to that many months and seconds on, by the wall."""
+    """Return the seconds from each instant until the wall clock has moved on by a duration.
+
+    The duration is `months` and then `wall_seconds`. See `months_later` for `keeps_month_end`.
+    """
     offsets = 0 if zone is None else utc_offsets(seconds, zone)
     wall = seconds + offsets
     moves = np.asarray(wall_seconds, np.int64)
@@ -188,7 +215,10 @@ def seconds_later(
 def move_limits(
     low: int, high: int, zone: Any, months: int, keeps_month_end: bool
 ) -> tuple[int, int]:
-    """The least and most that `seconds_later` adds to its wall seconds, from `low` to `high`."""
+    """Return bounds on how far `seconds_later` can differ from its `wall_seconds`.
+
+    The lower and the upper bound hold for all instants from `low` to `high`.
+    """
     days = arange(low - 2 * DAY_SECONDS, high + 3 * DAY_SECONDS, DAY_SECONDS)
     leeway = 0 if zone is None else int(np.ptp(utc_offsets(days, zone)))
     moves = months_later(days, months, keeps_month_end)

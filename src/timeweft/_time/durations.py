@@ -1,4 +1,14 @@
-"""Tolerances, delays, offsets, look-backs and grid steps, read exactly or refused."""
+"""Tolerances, delays, offsets, look-backs and grid steps, read exactly or refused.
+
+There are three kinds of duration:
+
+    plain      3, 0.25                  For times that are numbers, in the same unit.
+    elapsed    "90min", "24h"           A fixed number of nanoseconds, as every timedelta is.
+    calendar   "1D", "2W", "1mo", "1y"  Counted on the wall clock, so that its length can vary.
+
+The private readers raise errors that hold only the end of a sentence, such as "is negative".
+`read_duration` puts the argument's name and value in front.
+"""
 
 import datetime as dt
 import functools
@@ -20,7 +30,12 @@ from .units import DAY, SECOND
 DurationLike: TypeAlias = str | dt.timedelta | np.timedelta64 | float
 
 WEEK = 7 * DAY
-# Beyond so many years, the calendar's exact days no longer matter.
+# The Gregorian calendar repeats after 400 years, which have this many days and months.
+CYCLE_DAYS, CYCLE_MONTHS = 146_097, 4800
+# Months differ in length by up to 3 days, and a move to a short month loses up to 3 more.
+MONTH_LEEWAY = 6 * DAY
+LONGEST_TEXT = 1000
+# A longer duration is treated as elapsed time, since the calendar's arithmetic could overflow.
 MOST_YEARS = 10**6
 _SPELLINGS = {
     1: "ns nanos nanosecond nanoseconds",
@@ -41,12 +56,22 @@ _ISO = "P(?=.)(?:{0}Y)?(?:{0}M)?(?:{0}W)?(?:{0}D)?(?:T(?=.)(?:{0}H)?(?:{0}M)?(?:
 
 
 class Duration(NamedTuple):
+    """A signed length of time: `months` plus `amount`.
+
+    Attributes:
+        name: The argument that it was given as, such as "tolerance".
+        amount: An int of nanoseconds if it is temporal, and otherwise an int, float or Fraction.
+        temporal: Whether it has a unit, as it must for datetimes and timedeltas.
+        calendar: Whether it counts on the wall clock.
+        weeks: Whether it was written in weeks alone. A grid of such steps defaults to Mondays.
+    """
+
     name: str
-    amount: Any  # an int of nanoseconds if temporal, else an int, float or Fraction
+    amount: Any
     temporal: bool
     months: int = 0
-    calendar: bool = False  # whether it counts on the wall clock
-    weeks: bool = False  # whether it was written in weeks alone
+    calendar: bool = False
+    weeks: bool = False
 
     def __neg__(self) -> "Duration":
         return self._replace(amount=-self.amount, months=-self.months)
@@ -61,23 +86,23 @@ class Duration(NamedTuple):
 
     @property
     def keeps_month_end(self) -> bool:
-        """Whether it moves a month's last day to a month's last day."""
+        """Whether the duration moves the last day of a month to the last day of another."""
         return self.name != "tolerance"
 
     def varies(self, type: TimeType) -> bool:
-        """Whether its elapsed length depends on the time that it is added to."""
+        """Return whether the elapsed length depends on which time of this type it is added to."""
         return bool(self.months and type.temporal) or (self.calendar and type.changes)
 
     def limits(self, type: TimeType | None = None) -> tuple[Any, Any]:
-        """Its least and greatest elapsed length, on times of that type or of any."""
-        # Whole days have been skipped. Months differ by up to 3 days, and may be cut short by 3.
-        leeway = DAY * (self.calendar and (type is None or type.changes)) + 6 * DAY * bool(
-            self.months
-        )
-        usual = self.amount + self.months * 146_097 * DAY // 4800
+        """Return bounds on the elapsed length on times of this type. None means any type."""
+        leeway = MONTH_LEEWAY if self.months else 0
+        if self.calendar and (type is None or type.changes):
+            leeway += DAY  # Some zones have moved their clocks by a whole day.
+        usual = self.amount + self.months * CYCLE_DAYS * DAY // CYCLE_MONTHS
         return usual - leeway, usual + leeway
 
     def check_suits(self, type: TimeType) -> None:
+        """Refuse a duration that cannot be added to times of this type."""
         if self.months and type.dtype.kind == "m":
             raise AlignError(
                 Option(self.name),
@@ -87,17 +112,19 @@ class Duration(NamedTuple):
             return
         if self.temporal:
             raise AlignError(
-                *(Option(self.name), " is a length of time, but the times are numbers."),
+                Option(self.name),
+                " is a length of time, but the times are numbers.",
                 Advice("number", "Pass a number in the same unit as the times."),
             )
         raise AlignError(
-            *(Option(self.name, self.amount), f" has no unit, but the times are {type.family}."),
+            Option(self.name, self.amount),
+            f" has no unit, but the times are {type.family}.",
             Advice("unit", f"Pass a timedelta or a string such as '{self.amount}s'."),
         )
 
 
 def add_up_to_future(*durations: Duration | None) -> bool:
-    """Whether these durations together can move a time forward. A day counts as 24 hours."""
+    """Return whether these durations together can move a time forward. A day counts as 24 hours."""
     given = [duration for duration in durations if duration is not None]
     months = sum(duration.months for duration in given)
     amounts = [meant(duration.amount) for duration in given]
@@ -108,7 +135,7 @@ def add_up_to_future(*durations: Duration | None) -> bool:
 
 
 def as_float(number: Any) -> float:
-    """The nearest float, which is infinite for a number too large."""
+    """Return the nearest float, or an infinity if the number is too large for a float."""
     if abs(number) > sys.float_info.max:
         return math.inf if number > 0 else -math.inf
     return float(number)
@@ -116,24 +143,34 @@ def as_float(number: Any) -> float:
 
 @functools.lru_cache(maxsize=1024)
 def meant(number: Any) -> Any:
-    """The exact number that a finite float stands for: 0.3 is 3/10, and 1 / 30 is 1/30."""
+    """Return the exact number that a float most likely stands for: 3/10 for 0.3, 1/30 for 1 / 30.
+
+    Anything but a finite float is returned as it is.
+    """
     if not isinstance(number, float) or not math.isfinite(number):
         return number
-    short = Fraction(repr(number))
+    exact = Fraction(repr(number))
     if float(f"{number:.13g}") != number:
-        simple = short.limit_denominator(max(min(10**6, int(1e12 / max(abs(number), 1))), 1))
-        short = simple if float(simple) == number else short
-    return int(short) if short.denominator == 1 else short
+        # Nobody types so many digits, so look for a division that gives this float. Large numbers
+        # are allowed only small denominators, or some fraction would match by chance.
+        most_denominator = max(min(10**6, int(1e12 / max(abs(number), 1))), 1)
+        quotient = exact.limit_denominator(most_denominator)
+        if float(quotient) == number:
+            exact = quotient
+    return int(exact) if exact.denominator == 1 else exact
 
 
 def read_number(value: Any) -> Any:
-    """An int if it is whole, and else a float, unless that would round its whole part."""
+    """Return a real number as an int if it is whole, and otherwise as a float.
+
+    A number so large that a float would lose its fractional part is returned as a Fraction.
+    """
     if isinstance(value, Integral):
         return int(value)
     if value != value or value in (math.inf, -math.inf):
         return float(value)
     if isinstance(value, np.floating) and value.itemsize < 8 and value % 1:
-        return float(str(value))  # float32(0.1) is 0.1
+        return float(str(value))  # Going through text reads float32(0.1) as 0.1, not 0.10000000149.
     exact = Fraction(value if isinstance(value, Decimal | Rational) else float(value))
     if exact.denominator == 1:
         return int(exact)
@@ -143,6 +180,10 @@ def read_number(value: Any) -> Any:
 def read_duration(
     name: str, value: object, *, positive: bool = False, signed: bool = False
 ) -> Duration:
+    """Read the value of the argument `name` as a duration.
+
+    With `positive`, zero is refused. A negative duration is refused unless `signed` is set.
+    """
     try:
         duration = _read(name, value)
         if not signed and (duration.amount < 0 or duration.months < 0):
@@ -171,7 +212,8 @@ def _read(name: str, value: object) -> Duration:
         return Duration(name, value.nanos, True)
     if isinstance(value, bool | np.bool_) or not isinstance(value, Real | Decimal):
         raise AlignError("is not a timedelta, a string such as '250ms', or a number")
-    if value.is_nan() if isinstance(value, Decimal) else value != value:
+    is_nan = value.is_nan() if isinstance(value, Decimal) else value != value
+    if is_nan:
         raise AlignError("is not a number")
     return Duration(name, read_number(value), False)
 
@@ -198,12 +240,13 @@ def _length_of(unit: str) -> int:
 
 
 def _terms(text: str) -> list[tuple[str | None, str]]:
-    """Numbers and their units."""
+    """Split unsigned text into (number, unit) pairs. A unit that ISO 8601 text omits has None."""
     if re.fullmatch(r"[\d.]+(e[+-]?\d+)?", text):
         raise AlignError(f"has no unit; write '{text}s' or '{text}ms', or pass a number")
     if re.fullmatch(f"(?:{_TERM})+", text):
         return re.findall(_TERM, text)
-    if clock := re.fullmatch(_CLOCK, text):  # as a timedelta prints, so its days are 24 hours
+    if clock := re.fullmatch(_CLOCK, text):
+        # This is how a timedelta prints, so its days are elapsed days of 24 hours.
         return [(str(24 * int(clock[1] or 0)), "h"), *zip(clock.groups()[1:], ("h", "min", "s"))]
     if iso := re.fullmatch(_ISO.format(f"({_NUMBER})"), text.replace(",", ".")):
         return list(zip(iso.groups(), ("y", "mo", "w", "d", "h", "min", "s")))
@@ -213,18 +256,23 @@ def _terms(text: str) -> list[tuple[str | None, str]]:
 @functools.lru_cache(maxsize=1024)
 def _parse(name: str, text: str) -> Duration:
     text = text.strip()
-    if len(text) > 1000:
+    if len(text) > LONGEST_TEXT:
         raise AlignError("is too long to be a duration")
     negative = text.startswith("-")
-    if negative and ":" in text and "day" in text:  # pandas would add the hours, not subtract them
+    if negative and ":" in text and "day" in text:
+        # To pandas, the sign in "-1 days 01:00:00" applies to the days alone.
         raise AlignError("is ambiguous; write it like '-23h'")
+    unsigned = text[1:].lstrip() if text.startswith(("-", "+")) else text
     amount = months = Fraction(0)
     lengths = set()
-    for number, unit in _terms(text[text.startswith(("-", "+")) :].lstrip()):
+    for number, unit in _terms(unsigned):
+        count = Fraction(number or 0)
         if unit.lower() in _MONTHS:
-            months += Fraction(number or 0) * _MONTHS[unit.lower()]
-        elif length := _length_of(unit) * bool(number and Fraction(number)):
-            amount += Fraction(number or 0) * length
+            months += count * _MONTHS[unit.lower()]
+            continue
+        length = _length_of(unit)
+        if count:  # A unit with a count of zero, as in "0D1h", does not make a calendar duration.
+            amount += count * length
             lengths.add(length)
     if amount.denominator != 1 or months.denominator != 1:
         raise AlignError(f"is not a whole number of {'months' if months % 1 else 'nanoseconds'}")

@@ -1,4 +1,13 @@
-"""Float times: a sample within rounding error of a computed time is on it."""
+"""The margin within which a sample counts as lying exactly on a computed float time.
+
+In floats, 0.1 + 0.2 is not 0.3. Yet a row at 0.1 with an offset of 0.2 should meet a sample at 0.3.
+So a time that was computed, from a duration or a grid's step, stands for a small interval:
+
+    low end       time + shift       high end
+       [---------------|---------------]
+
+The margin is a few units in the last place. Times that the user gave are compared exactly.
+"""
 
 import math
 from collections.abc import Iterable
@@ -12,12 +21,20 @@ from .durations import Duration, as_float, meant
 from .time_types import TimeType
 from .units import Array
 
-# Near zero, times are as uncertain as the larger numbers that they were worked out from.
+# A grid's margin is at least this share of its step, because a time near zero is as uncertain as
+# the larger numbers that it was computed from.
 SHARE_OF_STEP = 1e-9
 
 
 class Margin(NamedTuple):
-    """A shift of some times, and what widens their margin. See `margin_at` in the kernels."""
+    """A shift of float times, and the terms from which the kernels' `margin_at` finds the margin.
+
+    Attributes:
+        shift: The sum of the durations that are added to each time.
+        size: The sum of their absolute values. Rounding grows with it even where they cancel.
+        least: The smallest that the margin may be.
+        share: A further relative error, for times that were stored in floats under 64 bits.
+    """
 
     shift: float
     size: float
@@ -25,31 +42,39 @@ class Margin(NamedTuple):
     share: float
 
     def ends(self, times: Array, side: int, shifts: Array | None = None) -> Array:
-        """The shifted times (side 0), or the low (-1) or high (1) ends of their margins."""
+        """Return the shifted times (side 0), or the low (-1) or high (1) ends of their margins.
+
+        `shifts` says how far each time has been shifted already, which adds to its rounding error.
+        """
         return _kernels.rounded_times(np.ascontiguousarray(times, np.float64), self, side, shifts)
 
 
 def check_fine_enough(times: Array, margins: Iterable[tuple[Margin, Duration]]) -> None:
-    """Refuse times whose rounding error is over a quarter of a step or duration."""
+    """Refuse times whose rounding error is over a quarter of a step or duration.
+
+    Each margin comes with the shortest duration that it must not blur.
+    """
     largest = max(-float(times.min(initial=0)), float(times.max(initial=0)))
     if not math.isfinite(largest):
         largest = float(np.abs(times[np.isfinite(times)]).max(initial=0))
     for margin, duration in margins:
         error = _kernels.margin_width(largest, margin._replace(least=0.0))
         if error > abs(as_float(duration.amount)) / 4:
+            # The user gave any other duration as a positive number, though it may be negated here.
+            shown = duration.amount if duration.name == "offset" else abs(duration.amount)
             raise AlignError(
                 f"float times near {largest + margin.size:.6g} are uncertain by {error:.2g}, "
                 "which is too coarse for ",
-                Option(
-                    duration.name,
-                    duration.amount if duration.name == "offset" else abs(duration.amount),
-                ),
+                Option(duration.name, shown),
                 ". Count the times from a nearer zero, or use float64, integers or datetimes.",
             )
 
 
 def margin_of(moves: Iterable[Duration | None], step: Duration | None, *types: TimeType) -> Margin:
-    """The margin of a time plus some durations, on a grid of `step`, between times of `types`."""
+    """Return the margin of a time to which the durations in `moves` are added.
+
+    `step` is that of the time's grid, if any. `types` are those of the columns being compared.
+    """
     amounts = [meant(move.amount) for move in moves if move is not None]
     return Margin(
         as_float(sum(amounts)),

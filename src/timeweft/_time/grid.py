@@ -21,22 +21,31 @@ from .time_types import WHOLE, TimeType, time_type
 from .times import Times
 from .units import tick_of
 
+# For more datetime bounds than this, it pays to let pandas read them all at once.
 MANY_BOUNDS = 16
+# This matches a time of day without a date, such as "08:00" or "8h".
 NO_DATE = re.compile(r"\s*(\d\d?:[\d:.]+|([\d.]+ ?(h|m|s|hours?|min|sec) ?)+)\s*([ap]m)?\s*", re.I)
+# Grids without bounds share this very tuple, by which `read_spans` knows that it may cache.
 DEFAULT_BOUNDS = ((None, None),)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """What `grid` returns. A bound of None is taken from the series."""
+    """A regular axis, as `timeweft.grid` returns it.
+
+    Attributes:
+        every: The step.
+        spans: The (start, end) pairs as they were given. A bound of None is taken from the series.
+        cuts_bins: Whether the user passed `spans`, in which case bins stay inside their span.
+    """
 
     every: Duration
     spans: tuple[tuple[Any, Any], ...]
-    cuts_bins: bool = False  # Whether it was given as `spans`, inside which bins stay.
+    cuts_bins: bool = False
 
     @property
     def sides(self) -> list[Sequence[Any]]:
-        """All starts, and all ends."""
+        """A list of all starts, and a list of all ends."""
         return [list(map(itemgetter(side), self.spans)) for side in (0, 1)]
 
     @property
@@ -46,14 +55,17 @@ class Grid:
 
 @dataclass(frozen=True)
 class PlacedRows:
-    """Some rows of a grid as an axis: their table, and its times with their step and places."""
+    """An axis made of some rows of a grid: their table, and times that know their grid.
+
+    Spark passes this to the driver, so that one shard's rows act as they do in the whole grid.
+    """
 
     table: Any
     times: Times
 
 
 def guess_type(grid: Grid) -> tuple[TimeType, Any]:
-    """A type and zone for a grid over series that have no times at all."""
+    """Choose a time type and a zone from the grid alone, for series that are all untyped."""
     if not grid.every.temporal:
         return WHOLE, None
     bound = next((bound for span in grid.spans for bound in span if bound is not None), None)
@@ -63,18 +75,22 @@ def guess_type(grid: Grid) -> tuple[TimeType, Any]:
     return time_type(np.dtype("M8[us]"), zone), zone
 
 
-def _instants(stamps: Any, type: TimeType, zone: Any, on_wall: bool) -> Any:
-    """A Timestamp or a DatetimeIndex, as the grid counts it."""
+def _in_grid_zone(stamps: Any, type: TimeType, zone: Any, on_wall: bool) -> Any:
+    """Convert a Timestamp or a DatetimeIndex to instants or, with `on_wall`, to wall-clock times.
+
+    Naive stamps are read in `zone`. As instants, those that its clocks skip or repeat become NaT.
+    """
     if stamps.tz is not None and not type.zoned:
         raise ValueError("it has a zone but the times are naive")
     if stamps.tz is not None:
         return stamps.tz_convert(tzinfo_of(zone)).tz_localize(None) if on_wall else stamps
-    return (
-        stamps if on_wall or not type.zoned else stamps.tz_localize(tzinfo_of(zone), "NaT", "NaT")
-    )
+    if on_wall or not type.zoned:
+        return stamps
+    return stamps.tz_localize(tzinfo_of(zone), "NaT", "NaT")
 
 
 def _timestamp(bound: Any, type: TimeType, zone: Any, on_wall: bool) -> int:
+    """Return a datetime bound in nanoseconds, or raise ValueError with the reason why not."""
     if not isinstance(bound, str | dt.date | np.datetime64):
         raise ValueError(f"the times are {type.family}")
     given = pd.Timestamp(bound)
@@ -83,9 +99,9 @@ def _timestamp(bound: Any, type: TimeType, zone: Any, on_wall: bool) -> int:
     # pandas puts "8h" in the year 1, and "08:00" on the day of the call.
     if isinstance(bound, str) and NO_DATE.fullmatch(bound):
         raise ValueError("it has no date")
-    stamp = _instants(given, type, zone, on_wall)
+    stamp = _in_grid_zone(given, type, zone, on_wall)
     if stamp is pd.NaT:
-        if given != given.normalize():  # a day starts even if its midnight is skipped
+        if given != given.normalize():  # A date is accepted even if its midnight is skipped.
             raise ValueError(f"the clocks of {zone} skip or repeat it, so give it an offset")
         stamp = given.tz_localize(tzinfo_of(zone), True, "shift_forward")
     exact = stamp.asm8
@@ -95,7 +111,11 @@ def _timestamp(bound: Any, type: TimeType, zone: Any, on_wall: bool) -> int:
 def read_bound(
     bound: Any, type: TimeType, zone: Any, on_wall: bool = False, what: str = "the grid bound"
 ) -> Any:
-    """A grid bound as a number: nanoseconds for temporal keys, by the wall clock if `on_wall`."""
+    """Return a bound as a number, which counts nanoseconds if the times are temporal.
+
+    With `on_wall`, a datetime counts on the wall clock of `zone` rather than in UTC. A bound of
+    None stays None. `what` names the bound in an error message.
+    """
     if bound is None:
         return None
     try:
@@ -105,10 +125,11 @@ def read_bound(
             duration = read_duration("bound", bound, signed=True)
             duration.check_suits(type)
             return duration.amount
+        is_flag = isinstance(bound, bool)
         if isinstance(bound, dt.timedelta | np.timedelta64):
             if type.temporal and not pd.isna(bound):
                 return nanoseconds_in(bound)
-        elif not type.temporal and isinstance(bound, Real | Decimal) and bound is not bool(bound):
+        elif not type.temporal and isinstance(bound, Real | Decimal) and not is_flag:
             number = read_number(bound)
             if isinstance(number, float) and not math.isfinite(number):
                 raise ValueError("it is not finite")
@@ -120,7 +141,7 @@ def read_bound(
 
 
 def read_bounds(bounds: Sequence[Any], type: TimeType, zone: Any, on_wall: bool) -> list[Any]:
-    """`read_bound` for each. pandas reads many datetimes of one kind at once."""
+    """Return the result of `read_bound` for each bound."""
     if len(bounds) > MANY_BOUNDS and type.dtype.kind == "M":
         exact = _many_timestamps(bounds, type, zone, on_wall)
         if exact is not None:
@@ -129,8 +150,9 @@ def read_bounds(bounds: Sequence[Any], type: TimeType, zone: Any, on_wall: bool)
 
 
 def _many_timestamps(
-    bounds: Sequence[Any], kind: TimeType, zone: Any, on_wall: bool
+    bounds: Sequence[Any], type: TimeType, zone: Any, on_wall: bool
 ) -> list[int] | None:
+    """Read datetime bounds at once, in nanoseconds. None means that they must be read singly."""
     objects = np.fromiter(bounds, object, len(bounds))
     classes = object_classes(objects)
     try:
@@ -140,9 +162,11 @@ def _many_timestamps(
             stamps = pd.DatetimeIndex(objects)
         else:
             return None
-        stamps = _instants(stamps, kind, zone, on_wall)
-    except (ValueError, TypeError, OverflowError):  # which reading them one by one will explain
+        stamps = _in_grid_zone(stamps, type, zone, on_wall)
+    except (ValueError, TypeError, OverflowError):
+        return None  # Reading the bounds singly names the one that is at fault.
+    if stamps.hasnans:
         return None
     tick = tick_of(np.dtype(f"M8[{stamps.unit}]"))
     keys: list[int] = stamps.asi8.tolist()
-    return None if stamps.hasnans else keys if tick == 1 else [key * tick for key in keys]
+    return keys if tick == 1 else [key * tick for key in keys]

@@ -1,4 +1,7 @@
-"""What follows from a grid and the types of its series, before any sample is looked at."""
+"""What follows from a grid and the types of its series, before any sample is looked at.
+
+That is the type of the grid's times, the way in which it steps, and its given bounds as numbers.
+"""
 
 import functools
 import math
@@ -16,86 +19,110 @@ from .units import coarsest_tick
 
 
 class Timing(NamedTuple):
-    """What of a rule decides the first row that a sample reaches."""
+    """The options of a rule that decide which row of a grid is the first to see a sample.
+
+    Attributes:
+        shifts: An (offset, strict) pair for each way in which the rule matches. A strict row leaves
+            out a sample that lies exactly at its time.
+        only_bins_are_strict: Whether `allow_exact_matches` has its default, under which bins are
+            strict and nothing else is.
+    """
 
     delay: Duration | None = None
-    # Each offset, and whether rows leave out a sample at their own time.
     shifts: tuple[tuple[Duration | None, bool], ...] = ((None, False),)
-    # Whether only bins leave it out, because `allow_exact_matches` has its default.
     only_bins_are_strict: bool = False
 
     def for_anchors(self) -> "Timing":
-        """The timing for a grid of anchors, which has no bins and is not moved by offsets."""
+        """Return the timing for a grid of anchors, which has no bins and ignores offsets."""
         strict = {flag and not self.only_bins_are_strict for _, flag in self.shifts}
         return Timing(self.delay, tuple((None, flag) for flag in strict))
 
 
-Kinds: TypeAlias = tuple[tuple[TimeType, Timing], ...]
+TypesAndTimings: TypeAlias = tuple[tuple[TimeType, Timing], ...]
 
 
 class Spans(NamedTuple):
+    """A grid's spans, with their bounds as numbers.
+
+    Attributes:
+        bounded: Whether every span has both of its bounds, so that no sample need be looked at.
+        alike: The spans in batches that leave out the same bounds. A batch is the spans' positions
+            in the grid, their starts and their ends. A bound that was left out is None.
+    """
+
     steps: Steps
     bounded: bool
-    # The places, starts and ends of the spans that leave out the same bounds. Those are None.
     alike: list[tuple[list[int] | slice, list[Any], list[Any]]]
 
 
-def read_spans(grid: Grid, type: TimeType, zone: Any, kinds: Kinds) -> Spans:
-    """`type` and `zone` are those of the first series. Do not change the result."""
+def read_spans(grid: Grid, type: TimeType, zone: Any, series: TypesAndTimings) -> Spans:
+    """Read a grid's spans. The result may be cached, so do not change it.
+
+    `type` and `zone` are those of the first series.
+    """
     if grid.spans is DEFAULT_BOUNDS and (zone is None or isinstance(zone, Hashable)):
-        return _with_default_bounds(grid.every, type, zone, kinds)
-    return _read(grid, type, zone, kinds)
+        return _with_default_bounds(grid.every, type, zone, series)
+    return _read(grid, type, zone, series)
 
 
 @functools.lru_cache(maxsize=256)
-def _with_default_bounds(step: Duration, type: TimeType, zone: Any, kinds: Kinds) -> Spans:
-    return _read(Grid(step, DEFAULT_BOUNDS), type, zone, kinds)
+def _with_default_bounds(
+    step: Duration, type: TimeType, zone: Any, series: TypesAndTimings
+) -> Spans:
+    return _read(Grid(step, DEFAULT_BOUNDS), type, zone, series)
 
 
-def _read(grid: Grid, type: TimeType, zone: Any, kinds: Kinds) -> Spans:
+def _read(grid: Grid, type: TimeType, zone: Any, series: TypesAndTimings) -> Spans:
     step = grid.every
     step.check_suits(type)
-    for _, timing in kinds:
+    for _, timing in series:
         for duration in (timing.delay, *(offset for offset, _ in timing.shifts)):
             if duration is not None:
                 duration.check_suits(type)
     on_wall = follows_wall(step, type)
-    starts, ends = (read_bounds(own, type, zone, on_wall) for own in grid.sides)
-    try:  # one pass finds both a missing bound and a span that runs backwards
+    starts, ends = (read_bounds(side, type, zone, on_wall) for side in grid.sides)
+    try:  # One fast pass shows that no bound is None and that no span runs backwards.
         bounded = not any(map(lt, ends, starts))
     except TypeError:
         bounded = False
-    places: dict[tuple[bool, bool], list[int]] = {}
-    for place in range(0 if bounded else len(starts)):
-        places.setdefault((starts[place] is None, ends[place] is None), []).append(place)
-    for place in places.get((False, False), ()):
-        if ends[place] < starts[place]:
-            first, last = grid.spans[place]
-            raise AlignError(f"the grid ends at {last!r}, before its start at {first!r}.")
-    bounds = starts + ends if bounded else [n for n in starts + ends if n is not None]
-    type = _grid_type(step, kinds, type, bounds)
+    batches = [] if bounded else _positions_by_missing_bounds(grid, starts, ends)
+    bounds = starts + ends if bounded else [bound for bound in starts + ends if bound is not None]
+    type = _grid_type(step, series, type, bounds)
     steps: Steps
     if type.real:
         steps = RealSteps(step, type, [start for start in starts if start is not None])
     else:
-        steps = (WallSteps if on_wall else EvenSteps)(step, type, zone)
-    if len(places) <= 1:
+        steps = WallSteps(step, type, zone) if on_wall else EvenSteps(step, type, zone)
+    if len(batches) <= 1:
         return Spans(steps, bounded, [(slice(None), starts, ends)] if starts else [])
     return Spans(
         steps,
         bounded,
-        [(own, [starts[p] for p in own], [ends[p] for p in own]) for own in places.values()],
+        [(batch, [starts[i] for i in batch], [ends[i] for i in batch]) for batch in batches],
     )
 
 
-def _grid_type(step: Duration, kinds: Kinds, model: TimeType, bounds: Any) -> TimeType:
-    typed = [(type, timing.delay) for type, timing in kinds if type is not UNTYPED]
+def _positions_by_missing_bounds(grid: Grid, starts: list[Any], ends: list[Any]) -> list[list[int]]:
+    """Batch the spans by which bounds they leave out, and refuse a span that runs backwards."""
+    batches: dict[tuple[bool, bool], list[int]] = {}
+    for position, (start, end) in enumerate(zip(starts, ends)):
+        if start is not None and end is not None and end < start:
+            first, last = grid.spans[position]
+            raise AlignError(f"the grid ends at {last!r}, before its start at {first!r}.")
+        batches.setdefault((start is None, end is None), []).append(position)
+    return list(batches.values())
+
+
+def _grid_type(step: Duration, series: TypesAndTimings, model: TimeType, bounds: Any) -> TimeType:
+    """Return a type that holds the step, the bounds and the delayed times of every series."""
+    typed = [(time_type, timing.delay) for time_type, timing in series if time_type is not UNTYPED]
     if model.temporal:
-        ticks = [finest_tick(type, delay) for type, delay in typed] or [model.tick]
-        return model.with_tick(
-            1 if 1 in ticks else min(*ticks, coarsest_tick(math.gcd(step.amount, *bounds)))
-        )
-    if step.is_fractional or any(is_real(*own) for own in typed) or set(map(type, bounds)) - {int}:
+        ticks = [finest_tick(time_type, delay) for time_type, delay in typed] or [model.tick]
+        if 1 in ticks:  # No unit is finer, so the bounds need not be looked at.
+            return model.with_tick(1)
+        return model.with_tick(min(*ticks, coarsest_tick(math.gcd(step.amount, *bounds))))
+    has_floats = any(is_real(time_type, delay) for time_type, delay in typed)
+    if has_floats or step.is_fractional or set(map(type, bounds)) - {int}:
         return REAL
-    unsigned = typed and all(own is UNSIGNED for own, _ in typed)
+    unsigned = typed and all(time_type is UNSIGNED for time_type, _ in typed)
     return UNSIGNED if unsigned and min(bounds, default=0) >= 0 else WHOLE

@@ -1,5 +1,19 @@
 """The three ways in which a grid gets from an origin to its times.
 
+    EvenSteps   origin + n * step, in integer keys.
+    WallSteps   The origin plus n times some days or months, on the wall clock.
+    RealSteps   origin + n * step, in floats that are rounded only once.
+
+Each class holds origins in a form of its own, and all have the same methods:
+
+    origin_at(bounds)         Return the origin that puts step 0 at each bound.
+    default_origin(near)      Return an origin for a grid without a start, near some samples.
+    count_to(origins, keys)   Return the first step at or after each key, give or take `doubt`.
+    advanced(origins, steps)  Return the origins that lie some steps further on.
+    stored(origins, counts)   Check that so many times fit, and return the origins for `keys`.
+    keys(origins, steps)      Return the times. With `spare`, `steps` already has the shape of the
+                              result, and may be overwritten.
+
 Origins, steps and times broadcast against each other. Where they stand for whole numbers they are
 Python ints, or arrays of a type that holds them.
 """
@@ -19,41 +33,44 @@ from .calendar import DAY_SECONDS, month_of, months_later, skipped_days, utc_off
 from .durations import Duration, as_float, meant
 from .rescaling import Scale, rescale, whole_seconds
 from .time_types import TimeType
-from .units import DAY, NAT, SECOND, UINT64, Array, arange
+from .units import DAY, INT64_MAX, INT64_MIN, NAT, SECOND, UINT64, Array, arange
 
-FIRST_MONDAY = 4 * DAY
+FIRST_MONDAY = 4 * DAY  # 1 January 1970 was a Thursday.
+# Counts of days or months are cut to about this. It lies beyond any calendar, yet the seconds in so
+# many months fit in int64.
+FAR_COUNT = 2**40
 
 
 def follows_wall(step: Duration, type: TimeType) -> bool:
-    """Whether a grid's steps may differ in length."""
+    """Return whether a grid steps on the wall clock, so that its steps may differ in length."""
     return bool(step.months or (type.changes and step.amount % DAY == 0))
 
 
 def steps_in(duration: Duration, step: Duration | None, type: TimeType) -> int:
-    """How many steps of a grid a duration moves by, or 0 if it is simply added to the times."""
+    """Return how many steps of a grid a duration moves by, or 0 if it is simply added to the times.
+
+    Stepping lands exactly on another row, which adding may miss if the steps are rounded floats or
+    differ in length. A `step` of None means that the axis is no grid.
+    """
     if step is None or not (type.real or type.changes or step.months):
         return 0
     if step.months:
-        return (
-            0
-            if duration.amount or duration.months % step.months
-            else duration.months // step.months
-        )
+        if duration.amount or duration.months % step.months:
+            return 0
+        return duration.months // step.months
     if type.real:
         ratio = as_float(duration.amount) / as_float(step.amount)
-        return (
-            round(ratio)
-            if abs(ratio) < 2**40 and abs(ratio - round(ratio)) <= 2**-50 * abs(ratio)
-            else 0
-        )
-    # "24h" is elapsed time on a grid of "1D", but a step on a grid of "24h".
+        # The ratio must be a whole number but for the rounding of its last few bits.
+        is_whole = abs(ratio) < 2**40 and abs(ratio - round(ratio)) <= 2**-50 * abs(ratio)
+        return round(ratio) if is_whole else 0
     if duration.months or duration.amount % step.amount or abs(duration.amount) > 2**70:
         return 0
-    whole_days = step.amount % DAY == 0
-    moves = (
-        duration.calendar >= step.calendar if whole_days else duration.calendar and step.calendar
-    )
-    return int(duration.amount // step.amount) if moves else 0
+    if step.amount % DAY == 0:
+        # "24h" is elapsed time on a grid of "1D", but a step on a grid of "24h".
+        takes_steps = duration.calendar or not step.calendar
+    else:
+        takes_steps = duration.calendar and step.calendar
+    return int(duration.amount // step.amount) if takes_steps else 0
 
 
 def too_far(type: TimeType) -> AlignError:
@@ -69,7 +86,7 @@ def ceil_div(a: Any, b: Any) -> Any:
 class EvenSteps:
     """Steps of one length in integer keys. An origin is a key."""
 
-    doubt = 0  # how many steps `count_to` may be off by
+    doubt = 0
 
     def __init__(self, step: Duration, type: TimeType, zone: Any) -> None:
         self.type, self.zone, self.size = type, zone, step.amount // type.tick
@@ -79,59 +96,62 @@ class EvenSteps:
         return bounds
 
     def default_origin(self, near: Any) -> Any:
-        """An origin that puts grid times on multiples of the step, as the wall clock counts."""
+        """Return an origin that puts the times on multiples of the step, by the wall clock."""
         if self.zone is None:
             return self._monday
-        # The clocks may change between the earliest sample and the start.
+        # The clocks may change between the earliest sample and the first row, so the offset is
+        # looked up again at that row. If the corrected row lies before the change, take the next.
         origin = self._monday - self._offsets(near)
         first = self.advanced(origin, self.count_to(origin, near))
-        later = self._monday - self._offsets(first)
-        first = self.advanced(later, self.count_to(later, near))
-        return first + self.size * (self._monday - self._offsets(first) != later).astype(object)
+        corrected = self._monday - self._offsets(first)
+        first = self.advanced(corrected, self.count_to(corrected, near))
+        before_change = self._monday - self._offsets(first) != corrected
+        return first + self.size * before_change.astype(object)
 
     def _offsets(self, keys: Any) -> Array:
+        """Return the zone's offset at each key, in ticks, as Python ints."""
         keys = np.atleast_1d(np.asarray(keys, object))
         seconds = (keys * self.type.tick // SECOND).clip(-(2**60), 2**60).astype(np.int64)
         offsets: Array = utc_offsets(seconds, self.zone).astype(object) * SECOND // self.type.tick
         return offsets
 
     def count_to(self, origins: Any, keys: Any) -> Any:
-        """The first step at or after each key."""
         return ceil_div(keys - origins, self.size)
 
     def advanced(self, origins: Any, steps: Any) -> Any:
         return origins + steps * self.size
 
     def stored(self, origins: Any, counts: Any) -> Any:
-        """Origins as `keys` takes them, once it is known that so many times from each fit."""
-        ends = [origins, self.advanced(origins, counts - 1)]
-        if isinstance(ends[1], np.ndarray):
-            used = np.broadcast_to(counts > 0, ends[1].shape)
-            ends = [np.broadcast_to(end, used.shape)[used] for end in ends]
-            ends = [int(ends[0].min(initial=0)), int(ends[1].max(initial=0))]
+        """Check that `counts` times from each origin fit, and wrap the origins into int64."""
+        first, last = origins, self.advanced(origins, counts - 1)
+        if isinstance(last, np.ndarray):
+            used = np.broadcast_to(counts > 0, last.shape)
+            first = int(np.broadcast_to(origins, used.shape)[used].min(initial=0))
+            last = int(last[used].max(initial=0))
         elif counts < 1:
             return 0
-        least = 0 if self.type.key_dtype is UINT64 else NAT
-        if ends[0] < least + self.type.temporal or ends[1] >= least + 2**64:
+        least = 0 if self.type.key_dtype is UINT64 else INT64_MIN
+        if first < least or last >= least + 2**64 or (first == NAT and self.type.temporal):
             raise too_far(self.type)
-        wide = not isinstance(origins, np.ndarray) or origins.dtype == object
-        return (origins - NAT) % 2**64 + NAT if wide else origins
+        if isinstance(origins, np.ndarray) and origins.dtype != object:
+            return origins
+        return (origins - INT64_MIN) % 2**64 + INT64_MIN
 
     def keys(self, origins: Array, steps: Array, spare: bool = False) -> Array:
-        """With `spare`, `steps` has the result's shape and may be overwritten."""
-        size = (self.size - NAT) % 2**64 + NAT  # wrapping is exact whenever the result fits
+        # The step may exceed int64. Arithmetic that wraps around is exact whenever the result fits.
+        size = (self.size - INT64_MIN) % 2**64 + INT64_MIN
         room = steps if spare else None
         keys: Array = np.add(np.multiply(steps, size, out=room), origins, out=room)
         return keys.view(self.type.key_dtype)
 
     def all_keys(self, origins: Array, counts: Array, total: int) -> Array:
-        """So many from each origin, end to end."""
+        """Return `counts[i]` keys from each `origins[i]`, end to end. `total` is their number."""
         keys = _kernels.progressions(origins, counts, self.size % 2**64, total)
         return keys.view(UINT64) if self.type.key_dtype is UINT64 else keys
 
 
 class WallSteps:
-    """Whole days or months on the wall clock. An origin is a wall-clock time, as a key."""
+    """Steps of whole days or months on the wall clock. An origin is a wall-clock time, as a key."""
 
     doubt = 3
 
@@ -154,33 +174,42 @@ class WallSteps:
         start, end = (whole_seconds(self.origin_at(k), self.type.tick) for k in (origins, keys))
         if self._step.months:
             return np.asarray(ceil_div(month_of(end) - month_of(start), self._step.months))
-        return np.asarray(ceil_div((end - start) // DAY_SECONDS, min(self._days, 2**40)))
+        return np.asarray(ceil_div((end - start) // DAY_SECONDS, min(self._days, FAR_COUNT)))
 
     def _plus(self, keys: Array, seconds: Array) -> Array:
-        """Sums that do not fit stop at the ends of int64."""
+        """Add seconds to keys. A sum that does not fit stops at the end of int64."""
         tick = self.type.tick
-        ticks, per = (seconds // DAY_SECONDS, 1) if tick == DAY else (seconds, SECOND // tick)
-        keys, ticks = (np.array(part) for part in np.broadcast_arrays(keys, ticks))
-        exact = rescale(keys.ravel(), Scale(), more=(ticks.ravel(), per))
+        if tick == DAY:
+            counts, ticks_each = seconds // DAY_SECONDS, 1
+        else:
+            counts, ticks_each = seconds, SECOND // tick
+        keys, counts = map(np.array, np.broadcast_arrays(keys, counts))
+        exact = rescale(keys.ravel(), Scale(), more=(counts.ravel(), ticks_each))
         if exact is None:
-            far = keys.astype(object) + ticks.astype(object) * per
-            return np.asarray(far.clip(NAT, 2**63 - 1), np.int64)
+            far = keys.astype(object) + counts.astype(object) * ticks_each
+            return np.asarray(far.clip(INT64_MIN, INT64_MAX), np.int64)
         return exact.reshape(keys.shape)
 
     def _seconds(self, origins: Array, steps: Array) -> Array:
+        """Return how many seconds the wall clock moves in so many steps from each origin."""
         if self._step.months:
-            most = 2**40 // self._step.months
+            most = FAR_COUNT // self._step.months
             months = np.clip(steps, -most, most) * self._step.months
             wall = whole_seconds(origins, self.type.tick)
             return months_later(wall, months, keeps_month_end=False)
-        days = min(self._days, 2**40)
-        seconds = np.clip(steps, -(2**41) // days, 2**41 // days) * (days * DAY_SECONDS)
+        days = min(self._days, FAR_COUNT)
+        seconds = np.clip(steps, -2 * FAR_COUNT // days, 2 * FAR_COUNT // days) * (
+            days * DAY_SECONDS
+        )
         if len(self._skipped):
             seconds = seconds + self._skipped_within(origins, seconds) * DAY_SECONDS
         return np.asarray(seconds)
 
     def _skipped_within(self, origins: Array, seconds: Array) -> Array:
-        """How many skipped days lie between each origin and so many seconds of real days on."""
+        """Count the skipped days that a move of `seconds` from each origin jumps over.
+
+        The count is negative for a move backwards. `seconds` counts only days that took place.
+        """
         wall, skipped = whole_seconds(origins, self.type.tick), self._skipped
         before_origin = (skipped + DAY_SECONDS).searchsorted(wall, "right")
         # On a wall clock that leaves the skipped days out, each of them is a single moment.
@@ -193,7 +222,8 @@ class WallSteps:
 
     def stored(self, origins: Array, counts: Array) -> Array:
         for steps in (0 * counts, counts - 1):
-            if (np.isin(self.keys(origins, steps), (NAT, 2**63 - 1)) & (counts > 0)).any():
+            # `_plus` leaves a time that does not fit at an end of int64.
+            if (np.isin(self.keys(origins, steps), (INT64_MIN, INT64_MAX)) & (counts > 0)).any():
                 raise too_far(self.type)
         return origins
 
@@ -206,9 +236,10 @@ class WallSteps:
 
 
 class RealSteps:
-    """Floats, as fractions of one denominator so that each is rounded only once.
+    """Float steps, held as fractions of one denominator so that each time is rounded only once.
 
-    An origin is a numerator. Those too long to be exact in a float have the denominator 1.
+    Three steps of 0.1 are then 3 / 10, which is 0.3, whereas 3 * 0.1 is 0.30000000000000004. An
+    origin is a numerator. If the numerators would not be exact in a float, the denominator is 1.
     """
 
     doubt = 3
@@ -216,9 +247,9 @@ class RealSteps:
     def __init__(self, step: Duration, type: TimeType, starts: Sequence[Any]) -> None:
         self.type = type
         numbers = [Fraction(meant(number)) for number in (step.amount, *starts)]
-        whole = math.lcm(*(number.denominator for number in numbers))
-        exact = max(map(abs, numbers)) * whole <= 2**53 and as_float(whole) == whole
-        self._denominator = whole if exact else 1
+        common = math.lcm(*(number.denominator for number in numbers))
+        exact = max(map(abs, numbers)) * common <= 2**53 and as_float(common) == common
+        self._denominator = common if exact else 1
         self._size = self._numerator(step.amount)
 
     def _numerator(self, number: Any) -> float:
@@ -250,9 +281,10 @@ Steps: TypeAlias = EvenSteps | WallSteps | RealSteps
 
 
 class Places(NamedTuple):
-    """Where some times lie on their grid. One origin may stand for all.
+    """Where some times lie on their grid: `steps[i]` steps from `origins[i]`.
 
-    Where bins are cut to their spans, `spans` has the start and the end of each time's span.
+    A single origin may stand for all. Where bins are cut to their spans, `spans` has the start and
+    the end of each time's span.
     """
 
     grid: Steps
@@ -261,7 +293,7 @@ class Places(NamedTuple):
     spans: Array | None = None
 
     def keys(self, later: int) -> Array:
-        """The grid's times so many steps on."""
+        """Return the grid's times that lie `later` steps after these."""
         return self.grid.keys(self.origins, self.steps + later, spare=True)
 
     def take(self, rows: Array | slice) -> Places:
@@ -270,8 +302,8 @@ class Places(NamedTuple):
         return Places(self.grid, origins, self.steps[rows], spans)
 
     def joined(self, others: Sequence[Places]) -> Places:
-        parts = [self, *others]
-        origins = np.concatenate([np.broadcast_to(p.origins, p.steps.shape) for p in parts])
-        steps = np.concatenate([part.steps for part in parts])
-        spans = [part.spans for part in parts if part.spans is not None]
+        pieces = [self, *others]
+        origins = np.concatenate([np.broadcast_to(p.origins, p.steps.shape) for p in pieces])
+        steps = np.concatenate([piece.steps for piece in pieces])
+        spans = [piece.spans for piece in pieces if piece.spans is not None]
         return Places(self.grid, origins, steps, np.concatenate(spans) if spans else None)

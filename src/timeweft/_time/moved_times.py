@@ -1,4 +1,10 @@
-"""Times that durations have been added to, kept exact until a unit is chosen for them."""
+"""Integer times with durations added, kept exact until a unit is chosen for the sums.
+
+Adding "1ms" to times in seconds needs a finer unit, in which they might overflow. So the times
+and what was added to them stay apart until `keys` is called:
+
+    Moved(times).by(delay).by(tolerance).keys(tick)
+"""
 
 from typing import NamedTuple
 
@@ -10,27 +16,38 @@ from .units import SECOND, Array
 
 
 class Moved(NamedTuple):
-    """Integer times, plus nanoseconds for all of them and seconds for each."""
+    """A sum of integer times and of what has been added to them.
+
+    Attributes:
+        nanoseconds: What was added to all times alike. For plain numbers it is in their own unit.
+        seconds: What calendar durations added to each time, or None if there were none.
+    """
 
     times: Times
     nanoseconds: int = 0
     seconds: Array | None = None
 
     def by(self, duration: Duration | None) -> "Moved":
+        """Return these times moved by a further duration. None moves nothing."""
         times = self.times
         if duration is None:
             return self
         if not duration.varies(times.type):
             return self._replace(nanoseconds=self.nanoseconds + duration.amount)
-        now = whole_seconds(times.keys, times.type.tick, self.nanoseconds)
-        now = now if self.seconds is None else now + self.seconds
+        starts = whole_seconds(times.keys, times.type.tick, self.nanoseconds)
+        if self.seconds is not None:
+            starts = starts + self.seconds
         whole, rest = divmod(duration.amount, SECOND)
-        more = seconds_later(now, times.zone, duration.months, whole, duration.keeps_month_end)
-        more = more if self.seconds is None else more + self.seconds
-        return Moved(times, self.nanoseconds + rest, more)
+        added = seconds_later(starts, times.zone, duration.months, whole, duration.keeps_month_end)
+        if self.seconds is not None:
+            added = added + self.seconds
+        return Moved(times, self.nanoseconds + rest, added)
 
     def keys(self, tick: int, wide: bool = False) -> Array | None:
-        """The times in ticks that hold them exactly, or None if they must be `wide`."""
+        """Return the sums as keys of `tick`, which must be fine enough to hold them exactly.
+
+        The result is None if a sum overflows int64. Ask again with `wide` for 128-bit keys.
+        """
         offset = min(max(self.nanoseconds // tick, -FARTHEST), FARTHEST)
         more = None if self.seconds is None else (self.seconds, SECOND // tick)
         return rescale(self.times.keys, Scale(self.times.type.tick // tick, offset), wide, more)

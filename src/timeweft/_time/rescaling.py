@@ -1,4 +1,9 @@
-"""Moving keys to another unit and along it, without rounding or overflow."""
+"""Converting keys to another unit, and shifting them, without rounding or overflow.
+
+Two columns are compared in the finer of their units, where a key may overflow int64: the year 3000
+fits in seconds but not in nanoseconds. A function that can overflow returns None, and its caller
+then asks again for `wide` keys, which have 128 bits. Those are slow, but rarely needed.
+"""
 
 import functools
 from typing import NamedTuple
@@ -7,44 +12,52 @@ import numpy as np
 
 from .. import _kernels
 from .._errors import AlignError
-from .units import FLOAT64, INT64, SECOND, UINT64, Array, arange
+from .units import FLOAT64, INT64, INT64_MAX, INT64_MIN, SECOND, UINT64, Array, arange
 
 WIDE = np.dtype([("high", np.int64), ("low", np.uint64)], align=True)
-# No two 64-bit times in any unit are this far apart, and sums of it stay within 128 bits.
+# Longer distances are cut to this. No two 64-bit times in any unit are so far apart, and a sum of
+# a few such distances still fits in 128 bits.
 FARTHEST = 1 << 120
-# Seconds beyond this, which is 30 billion years, count as this for the calendar.
+# The calendar cuts times to this many seconds (30 billion years), so that its sums fit in int64.
 CALENDAR_SECONDS = 10**18
 
 
 class Scale(NamedTuple):
-    """key * factor + offset."""
+    """The conversion of a key to `key * factor + offset`."""
 
     factor: int = 1
     offset: int = 0
 
 
 @functools.lru_cache(maxsize=1024)
-def _wrapped(scale: Scale, unsigned: bool) -> tuple[int, ...] | None:
-    """The scale and the range of keys that stay in int64 on it, all modulo 2**64."""
+def _kernel_arguments(scale: Scale, unsigned: bool) -> tuple[int, ...] | None:
+    """Return the factor, the offset, and the least and greatest key whose result fits in int64.
+
+    All four are modulo 2**64, as `_kernels.scaled` takes them. None means that no key fits.
+    """
     factor, offset = scale
-    low = max(-((2**63 + offset) // factor), 0 if unsigned else -(2**63))
-    high = min((2**63 - 1 - offset) // factor, 2**64 - 1 if unsigned else 2**63 - 1)
+    low = max(-((offset - INT64_MIN) // factor), 0 if unsigned else INT64_MIN)
+    high = min((INT64_MAX - offset) // factor, 2**64 - 1 if unsigned else INT64_MAX)
     return tuple(n % 2**64 for n in (factor, offset, low, high)) if low <= high else None
 
 
 def rescale(
     keys: Array, scale: Scale, wide: bool = False, more: tuple[Array, int] | None = None
 ) -> Array | None:
-    """Integer keys on `scale`, plus `more[0] * more[1]` ticks. None if they must be `wide`."""
-    if wide:  # which is slow, and rare
+    """Convert integer keys by `scale`. The result is None if it overflows int64 and is not `wide`.
+
+    `more` is an array of counts and the ticks in one count. Their product is added to the result.
+    """
+    if wide:
         exact = keys.astype(object) * scale.factor + scale.offset
         exact = exact if more is None else exact + more[0].astype(object) * more[1]
         widened = np.empty(len(keys), WIDE)
         widened["high"], widened["low"] = exact >> 64, exact & (2**64 - 1)
         return widened
     if scale != (1, 0) or keys.dtype != INT64:
-        wrapped = _wrapped(scale, keys.dtype == UINT64) if len(keys) else (1, 0, 0, 0)
-        moved = None if wrapped is None else _kernels.scaled(keys, *wrapped)
+        # An empty array cannot overflow, whatever the scale.
+        arguments = _kernel_arguments(scale, keys.dtype == UINT64) if len(keys) else (1, 0, 0, 0)
+        moved = None if arguments is None else _kernels.scaled(keys, *arguments)
         if moved is None:
             return None
         keys = moved
@@ -54,16 +67,17 @@ def rescale(
     if extra is None:
         return None
     total = keys + extra
+    # A sum has wrapped around if it moved against the sign of what was added.
     return None if ((total < keys) != (extra < 0)).any() else total
 
 
 def as_numbers(keys: Array) -> Array:
-    """Keys that NumPy can compute with: Python ints for wide ones."""
+    """Return keys that NumPy can compute with. Wide keys become Python ints."""
     return (keys["high"].astype(object) << 64) + keys["low"] if keys.dtype == WIDE else keys
 
 
 def steps_back(keys: Array) -> Array:
-    """Whether each key but the first is less than the one before it."""
+    """Flag, for each key but the first, whether it is less than the key before it."""
     if keys.dtype != WIDE:
         return np.asarray(keys[1:] < keys[:-1])
     high, low = keys["high"], keys["low"]
@@ -71,6 +85,7 @@ def steps_back(keys: Array) -> Array:
 
 
 def exact_floats(keys: Array) -> Array:
+    """Convert keys to float64, and refuse any integer that a float would round."""
     if keys.dtype == FLOAT64:
         return keys
     floats = keys.astype(np.float64)
@@ -86,18 +101,20 @@ def exact_floats(keys: Array) -> Array:
 
 
 def whole_seconds(keys: Array, tick: int, nanoseconds: int = 0) -> Array:
-    """Temporal keys plus some nanoseconds, rounded down to seconds for the calendar."""
+    """Add nanoseconds to temporal keys, and round the sums down to seconds for the calendar."""
     seconds, rest = divmod(nanoseconds, SECOND)
     seconds = min(max(seconds, -CALENDAR_SECONDS), CALENDAR_SECONDS)
     if tick >= SECOND:
         most = CALENDAR_SECONDS // (tick // SECOND)
         return np.asarray(keys.clip(-most, most) * (tick // SECOND) + seconds)
-    whole, part = np.divmod(keys, SECOND // tick)
-    return np.asarray(whole + (part >= -(-(SECOND - rest) // tick)) + seconds)
+    whole, fraction = np.divmod(keys, SECOND // tick)
+    # From this many ticks on, a key's fraction of a second and `rest` make a further second.
+    carries_from = -(-(SECOND - rest) // tick)
+    return np.asarray(whole + (fraction >= carries_from) + seconds)
 
 
 def running_latest(keys: Array, starts: Array | None = None) -> Array:
-    """The keys, each raised to the latest before it in its stretch. Those begin at `starts`."""
+    """Return the running maximum of the keys, which begins afresh at each position in `starts`."""
     back = steps_back(keys)
     if starts is not None:
         back[starts[(starts > 0) & (starts < len(keys))] - 1] = False
@@ -105,16 +122,18 @@ def running_latest(keys: Array, starts: Array | None = None) -> Array:
         return keys
     if starts is None and keys.dtype != WIDE:
         return np.maximum.accumulate(keys)
-    # In the order of stretch, then key, a running maximum never crosses a stretch's start.
-    stretch = np.sort(np.zeros(1, np.intp) if starts is None else starts)
-    parts = [keys["low"], keys["high"]] if keys.dtype == WIDE else [keys]
-    order = np.lexsort([*parts, stretch.searchsorted(arange(len(keys)), "right")])
+    # Keys are ranked by stretch and then by value. Every rank in a stretch then exceeds all ranks
+    # in earlier stretches, so one running maximum of the ranks serves for all of them.
+    stretch_starts = np.sort(np.zeros(1, np.intp) if starts is None else starts)
+    words = [keys["low"], keys["high"]] if keys.dtype == WIDE else [keys]
+    order = np.lexsort([*words, stretch_starts.searchsorted(arange(len(keys)), "right")])
     ranks = np.empty_like(order)
     ranks[order] = arange(len(order))
     return keys[order[np.maximum.accumulate(ranks)]]
 
 
 def order_keys(floats: Array) -> Array:
-    """int64 keys in the order of some floats."""
-    bits = (floats + 0.0).view(np.int64)
-    return np.asarray(bits ^ ((bits >> 63) & (2**63 - 1)))
+    """Return int64 keys that sort as the floats do."""
+    bits = (floats + 0.0).view(np.int64)  # Adding zero turns -0.0 into 0.0.
+    # The bits of negative floats sort backwards, so all but their sign are flipped.
+    return np.asarray(bits ^ ((bits >> 63) & INT64_MAX))

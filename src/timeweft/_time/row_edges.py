@@ -1,8 +1,14 @@
 """Where a row's edges lie among a series' samples: its own time, its tolerance, its look-back.
 
-A `Clock` settles this once for a type of axis and a kind of series. Fixed distances between
-integers, and all float arithmetic, are left to the kernels. What depends on the calendar or on
-a grid's steps goes to them as arrays, which the clock's `Lane` makes from the axis.
+        opening       earliest      now      latest
+    -------(-------------[-----------|----------]------->  the samples' times
+           |             |<---- tolerance ----->|          now = the row's time + offset - delay
+           |<------ look-back ------>|
+
+A `Clock` settles the edges once for a type of axis and a type of series, and describes each as an
+`Edge` for the kernels. Fixed distances between integers, and all float arithmetic, are left to the
+kernels. An edge that depends on the calendar or on a grid's steps needs an array with a time for
+each row. The clock's `Lane` lists those arrays as `Move`s, and makes them for each call's axis.
 """
 
 import math
@@ -27,11 +33,20 @@ from .rescaling import (
 )
 from .time_types import UNTYPED, TimeType
 from .times import Binning, Times
-from .units import DAY, FLOAT64, INT64, SECOND, UNITS, Array, coarsest_tick
+from .units import DAY, FLOAT64, INT64, INT64_MAX, INT64_MIN, SECOND, UNITS, Array, coarsest_tick
 
 
 class Edge(NamedTuple):
-    """A time that the kernels work out. See `Edge` there."""
+    """A description of a time that the kernels work out. They copy it into a `TrackEdge`.
+
+    Attributes:
+        kind: AT_DISTANCE for a fixed distance from the row or sample, AT_TIMES for the times in an
+            array, or AT_ROUNDED_TIMES for those times with `margin` applied.
+        array: The position of that array among the lane's arrays.
+        ticks: The fixed distance, for integer keys.
+        length: The distance as a float. A look-back with an array of its own is measured instead.
+        shifts: The position of the lane's SHIFTS array, or 0 if it has none.
+    """
 
     kind: int
     array: int = 0
@@ -42,47 +57,67 @@ class Edge(NamedTuple):
 
 
 class SpanBound(NamedTuple):
-    """The start or the end of each row's span, plus the durations that put it on a clock."""
+    """The start or the end of each row's span, and the durations that are to be added to it."""
 
     is_end: bool
     durations: tuple[Duration, ...]
 
 
 class Move(NamedTuple):
-    """From a row's time: so many of its grid's steps, then some durations, but not past `bound`."""
+    """A way from a row's time: `steps` along its grid, then `durations`, but not past `bound`.
+
+    `unstepped` is the whole move written as durations. It serves a row that one of an array's
+    `offsets` has taken off its grid, where steps mean nothing.
+    """
 
     steps: int = 0
     durations: tuple[Duration, ...] = ()
-    # The whole move as durations, for a row that an array's offset has taken off its grid.
     unstepped: tuple[Duration, ...] = ()
     bound: SpanBound | None = None
 
 
-# Among a lane's moves, this stands for the array of how far each float time was shifted.
+# This is no real move. Among a lane's moves, it asks for an array of how far an array's `offsets`
+# shifted each float time, which the margin depends on.
 SHIFTS = Move(2**63)
 
 
 class Cutoff(NamedTuple):
-    """The times up to which rows see samples, in the order keys of `known` times."""
+    """How to find each row's cutoff, the latest `known_at` time of a sample that the row may see.
+
+    Attributes:
+        known: The type of the `known_at` times. Cutoffs compare with their `known_keys`.
+        move: The rule's offset if the cutoff follows it, and otherwise no move.
+        margin: The margin if any of the times are floats, and otherwise None.
+        follows_offsets: Whether a row that is shifted ahead sees what is known by then.
+    """
 
     known: TimeType
     move: Move
-    margin: Margin | None = None  # where floats are involved
-    follows_offsets: bool = False  # Whether a row that is shifted ahead sees what is known then.
+    margin: Margin | None = None
+    follows_offsets: bool = False
 
 
 class Lane(NamedTuple):
-    """The arrays that some tracks need of an axis: its keys, further edges, and any cutoffs."""
+    """The recipe for the arrays that the kernels need of an axis. Equal lanes share their arrays.
 
-    tick: int | None  # None for floats
+    Attributes:
+        tick: The unit of the arrays, or None if they are floats.
+        moves: One for each array. The first leads to the rows' shifted times.
+        cutoff: How to make a last array of cutoffs, if the series has `known_at`.
+        varies: Whether an array may step back where the axis does not.
+        paired: Whether rows and samples are matched one to one, as `unique` asks.
+        as_is: Whether the only array is the axis' own keys, so that nothing need be made.
+    """
+
+    tick: int | None
     moves: tuple[Move, ...]
     cutoff: Cutoff | None
-    varies: bool  # whether the arrays may step back where the times do not
+    varies: bool
     paired: bool
-    as_is: bool  # whether the only array is the times' own keys
+    as_is: bool
 
     def arrays(self, times: Times, wide: bool = False) -> list[Array] | None:
-        """None if they must be `wide`. `times` must have no null."""
+        """Make the arrays for times without nulls. None means that they must be `wide`."""
         if self.as_is and not wide:
             return [times.keys]
         arrays = []
@@ -103,6 +138,7 @@ class Lane(NamedTuple):
     def _cut_to_spans(
         self, keys: Array, times: Times, bound: SpanBound, wide: bool
     ) -> Array | None:
+        """Return the keys, with the bound of its row's span in place of any key beyond that."""
         assert times.places is not None and times.places.spans is not None
         bounds = times.with_keys(np.ascontiguousarray(times.places.spans[:, int(bound.is_end)]))
         limits = self._keys(bounds, Move(0, bound.durations), wide)
@@ -129,24 +165,28 @@ def _moved(times: Times, move: Move) -> Moved:
 
 
 def cutoff_keys(times: Times, cutoff: Cutoff) -> Array:
-    """Each row's own time, or its shifted time if that is later."""
+    """Return each row's cutoff, which is its own time or, if that is later, its moved time."""
     if cutoff.margin is not None:
         keys = exact_floats(_stepped(times, max(cutoff.move.steps, 0)).keys)
-        computed = cutoff.margin.size or times.step is not None
-        return real_cutoffs(cutoff.margin.ends(keys, 1) if computed else keys, cutoff.known)
-    own = whole_cutoffs(times, Move(), cutoff.known)
+        if cutoff.margin.size or times.step is not None:  # Only a computed time has a margin.
+            keys = cutoff.margin.ends(keys, 1)
+        return real_cutoffs(keys, cutoff.known)
+    unmoved = whole_cutoffs(times, Move(), cutoff.known)
     if cutoff.move == Move():
-        return own
-    return np.asarray(np.maximum(own, whole_cutoffs(times, cutoff.move, cutoff.known)))
+        return unmoved
+    return np.asarray(np.maximum(unmoved, whole_cutoffs(times, cutoff.move, cutoff.known)))
 
 
 def real_cutoffs(keys: Array, known: TimeType) -> Array:
+    """Convert float times to cutoffs for `known_at` times of the type `known`."""
     if known.real:
         return order_keys(keys)
+    # The upper limit is the greatest float that fits in int64.
     return np.asarray(np.floor(keys).clip(-(2.0**63), 2.0**63 - 1024), np.int64)
 
 
 def whole_cutoffs(times: Times, move: Move, known: TimeType) -> Array:
+    """Move integer times, and round them down to cutoffs in the unit of `known`."""
     amounts = [duration.amount for duration in move.durations]
     tick = min(times.type.tick, known.tick, coarsest_tick(SECOND, *amounts))
     moved = _moved(times, move)
@@ -155,16 +195,21 @@ def whole_cutoffs(times: Times, move: Move, known: TimeType) -> Array:
     assert exact is not None
     keys = as_numbers(exact)
     keys = keys // (known.tick // tick) if known.tick > tick else keys
-    # The last key stands for never.
-    return np.asarray(keys.clip(-(2**63), 2**63 - 2), np.int64)
+    # A sample that is never replaced has the greatest key for that time, so no cutoff may reach it.
+    return np.asarray(keys.clip(INT64_MIN, INT64_MAX - 1), np.int64)
 
 
 class SampleScale(NamedTuple):
-    """How a series' keys get onto a clock."""
+    """How a series' keys are converted to the unit of a clock.
+
+    Attributes:
+        tick: The clock's unit, or None if it counts in floats.
+        delay: A delay whose length varies. A fixed delay is subtracted from the rows instead.
+    """
 
     type: TimeType
-    tick: int | None  # None for floats
-    delay: Duration | None = None  # only one that varies, as the axis takes any other
+    tick: int | None
+    delay: Duration | None = None
 
     @property
     def changes_nothing(self) -> bool:
@@ -173,48 +218,63 @@ class SampleScale(NamedTuple):
         return self.type.key_dtype is INT64 and self.tick == self.type.tick and self.delay is None
 
     def keys(self, keys: Array, zone: Any, starts: Array | None, wide: bool) -> Array | None:
-        """None if they must be `wide`. `starts` are those of the groups."""
+        """Convert the keys, whose groups begin at `starts`. None means that they must be `wide`."""
         if self.tick is None:
             return exact_floats(keys)
         if self.delay is None:
             return rescale(keys, Scale(self.type.tick // self.tick), wide)
         delayed = Moved(Times(keys, self.type, zone)).by(self.delay).keys(self.tick, wide)
-        # No sample is known before an earlier one.
+        # A calendar delay can reorder samples, but none may become visible before an earlier one.
         return None if delayed is None else running_latest(delayed, starts)
 
     def expiries(
         self, keys: Array, zone: Any, starts: Array | None, tolerance: Duration, wide: bool
     ) -> Array | None:
-        """When each sample's value stops lasting, for a tolerance that varies."""
+        """Return the time up to which each sample's value lasts, for a tolerance that varies.
+
+        The other arguments, and a result of None, are as in `keys`.
+        """
         assert self.tick is not None
-        times = Times(keys, self.type, zone)
         if self.delay is not None and (delayed := self.keys(keys, zone, starts, False)) is not None:
-            return (
-                Moved(Times(delayed, self.type.with_tick(self.tick), zone))
-                .by(tolerance)
-                .keys(self.tick, wide)
-            )
-        return Moved(times).by(self.delay).by(tolerance).keys(self.tick, wide)
+            visible = Moved(Times(delayed, self.type.with_tick(self.tick), zone))
+        else:
+            visible = Moved(Times(keys, self.type, zone)).by(self.delay)
+        return visible.by(tolerance).keys(self.tick, wide)
 
 
 def finest_tick(type: TimeType, *durations: Duration | None) -> int:
-    """The unit that holds these times plus any of the durations."""
+    """Return the largest tick that holds times of this type plus any of the durations exactly."""
     if not type.temporal:
         return 1
     tick = min(type.tick, coarsest_tick(*(d.amount for d in durations if d is not None)))
+    # The calendar moves times by whole seconds, which a unit of days could not hold.
     return min(tick, SECOND) if any(d and d.varies(type) for d in durations) else tick
 
 
 def is_real(type: TimeType, *durations: Duration | None) -> bool:
+    """Return whether times of this type, plus the durations, must be computed as floats."""
     return type.real or any(d is not None and d.is_fractional for d in durations)
 
 
 class Clock:
-    """One scale for an axis and a series, on which the rows are shifted by `offset - delay`.
+    """The common unit of an axis and a series, and the edges of a row in that unit.
 
-    `reaches` are the tolerances and look-backs that edges will be asked for. With `ages`, a tick is
-    at most that many nanoseconds. Without `rounds`, floats keep pandas' arithmetic. With a `grain`,
-    rows come shifted by offsets of their own, and it stands for those. See `Offsets`.
+    Rows are shifted by `offset - delay`, so that the samples can mostly stay as they are. Ask for
+    every edge first and for the `lane` last, because an edge may add an array to the lane.
+
+    Args:
+        step: The step of the axis, if it is a grid.
+        reaches: The tolerances and look-backs that edges will be asked for.
+        ages: The most nanoseconds that a tick may have, since ages are counted in ticks.
+        rounds: Whether a float tolerance has a margin. Without one, it acts as in pandas.
+        grain: The `Offsets.grain` of an array's offsets, if the rows come shifted by those.
+
+    Attributes:
+        real: Whether the clock counts in floats.
+        tick: Its unit, or None if it counts in floats.
+        scale: How the series' keys are converted to that unit.
+        now: The edge at the row's shifted time.
+        margins: Each float margin in use, with the shortest duration that it must not blur.
     """
 
     def __init__(
@@ -244,37 +304,49 @@ class Clock:
             ticks = [finest_tick(type, delay, offset, grain, *varying) for type in (axis, series)]
             self.tick = min(*ticks, ages)
 
-        late = delay is not None and delay.varies(series)
-        self.scale = SampleScale(series, self.tick, delay if late else None)
-        fixed = delay is not None and not (delay.is_zero or late)
-        self._back = (-delay._replace(calendar=False),) if delay and fixed else ()
-        steps = 0 if offset is None else steps_in(offset, step, axis)
-        self._offset = () if steps or offset is None or offset.is_zero else (offset,)
-        self._steps, self._stepped_offset = steps, (offset,) if offset and steps else ()
+        # A delay that varies is added to the samples. A fixed one is subtracted from the rows.
+        delay_varies = delay is not None and delay.varies(series)
+        self.scale = SampleScale(series, self.tick, delay if delay_varies else None)
+        self._undo_delay: tuple[Duration, ...] = ()
+        if delay is not None and not (delay.is_zero or delay_varies):
+            self._undo_delay = (-delay._replace(calendar=False),)
+
+        # The offset is either taken as steps of the grid or added. Each tuple holds it or is empty.
+        self._steps = 0 if offset is None else steps_in(offset, step, axis)
+        offsets = () if offset is None or offset.is_zero else (offset,)
+        self._stepped_offset = offsets if self._steps else ()
+        self._added_offset = () if self._steps else offsets
+
         # A float time plus zero counts as computed, so that it has the margin of its neighbours.
         self._is_computed = step is not None or offset is not None or grain is not None
         self._moves = [self._move()]
         self._shifts = self._array(SHIFTS) if self.real and grain is not None else 0
-        self._varies = any(duration.varies(axis) for duration in self._offset)
-        self.margins: list[tuple[Margin, Duration]] = []  # with the least that each must tell apart
+        self._varies = any(duration.varies(axis) for duration in self._added_offset)
+        self.margins: list[tuple[Margin, Duration]] = []
         self.now = self._edge(0, 0, ())
 
     def _move(self, more: tuple[Duration, ...] = (), steps: int = 0) -> Move:
-        """To the row's shifted time, and on by `more`. That may be so many `steps` instead."""
+        """Return the move to the row's shifted time and on by `more`.
+
+        If `steps` is not 0, it is the length of `more` in steps of the grid, and is taken instead.
+        """
         total = self._steps + steps
         if self.real:
-            return Move(total)
-        unstepped = (*self._stepped_offset, *self._offset, *more, *self._back) if total else ()
-        return Move(total, (*self._offset, *(() if steps else more), *self._back), unstepped)
+            return Move(total)  # The kernels add durations to floats, as the shift of a margin.
+        with_more = (*self._added_offset, *more, *self._undo_delay)
+        durations = (*self._added_offset, *self._undo_delay) if steps else with_more
+        return Move(total, durations, (*self._stepped_offset, *with_more) if total else ())
 
     def _edge(self, array: int, length: float, more: tuple[Duration, ...]) -> Edge:
-        moves = (*self._offset, *more, *self._back)
+        """Return an edge at the times of an array. Floats are shifted, and moved on by `more`."""
+        moves = (*self._added_offset, *more, *self._undo_delay)
         if not (self.real and (moves or self._is_computed)):
             return Edge(_kernels.AT_TIMES, array, 0, length)
         margin = self._margin(moves, self._step)
         return Edge(_kernels.AT_ROUNDED_TIMES, array, 0, length, margin, self._shifts)
 
     def _margin(self, moves: tuple[Duration, ...], step: Duration | None) -> Margin:
+        """Return the margin of a time plus `moves`, and record it in `margins`."""
         margin = margin_of(moves, step, self._axis, self._series)
         lengths = moves if step is None else (*moves, step)
         if lengths:
@@ -282,11 +354,16 @@ class Clock:
         return margin
 
     def _array(self, move: Move) -> int:
+        """Return the position of the move's array in the lane, and add the move if it is new."""
         if move not in self._moves:
             self._moves.append(move)
         return self._moves.index(move)
 
     def _at_distance(self, duration: Duration, covers_end: bool = True) -> Edge:
+        """Return an edge at a fixed distance.
+
+        Without `covers_end`, an integer edge lies at the last tick that is short of the distance.
+        """
         if self.tick is None:
             return Edge(_kernels.AT_DISTANCE, 0, 0, as_float(duration.amount))
         amount = min(duration.amount, FARTHEST)
@@ -294,22 +371,26 @@ class Clock:
         return Edge(_kernels.AT_DISTANCE, 0, int(ticks), float(amount / self.tick))
 
     def _beside(self, duration: Duration, length: float) -> Edge:
-        """The row's time plus a duration that is no fixed distance."""
+        """Return an edge at the row's time plus a duration that is rounded or varies in length."""
         if self.real:
             return self._edge(0, length, () if duration.is_zero else (duration,))
         self._varies = True
         return self._edge(self._array(self._move((duration,))), length, ())
 
     def tolerance(self, tolerance: Duration | None) -> tuple[Edge | None, Edge | None]:
-        """The earliest and the latest time that a match may have."""
+        """Return the edges of the earliest and the latest match, which are None without a limit."""
         if tolerance is None or as_float(tolerance.amount) == math.inf:
             return None, None
         if tolerance.varies(self._axis) or (self.real and self._rounds):
             return self._beside(-tolerance, math.inf), self._beside(tolerance, math.inf)
-        return (self._at_distance(tolerance),) * 2
+        edge = self._at_distance(tolerance)
+        return edge, edge
 
     def hold(self, tolerance: Duration | None) -> Edge | None:
-        """How long a sample lasts. One that is AT_TIMES needs the scale's `expiries`."""
+        """Return the edge up to which a sample's value lasts, or None if it lasts for ever.
+
+        An edge of the kind AT_TIMES reads its times from `SampleScale.expiries`.
+        """
         if tolerance is None or as_float(tolerance.amount) == math.inf:
             return None
         if tolerance.varies(self._series):
@@ -317,11 +398,16 @@ class Clock:
         if not self.real or tolerance.is_zero:
             return self._at_distance(tolerance)
         margin = self._margin((tolerance,), self._step)
-        margin = margin._replace(share=2 * self._series.rounding)  # both ends are samples
+        # A hold runs from one sample to another, so the series' rounding counts twice.
+        margin = margin._replace(share=2 * self._series.rounding)
         return Edge(_kernels.AT_ROUNDED_TIMES, 0, 0, as_float(tolerance.amount), margin)
 
     def opening(self, lookback: Duration, exact: bool, binning: Binning) -> Edge:
-        """Where a look-back opens. It covers that time only if it leaves out the row's own."""
+        """Return the edge at which a look-back opens.
+
+        With `exact`, the look-back covers the row's own time and leaves out this edge. Without it,
+        the reverse holds.
+        """
         steps = self._steps_back(lookback, binning)
         if binning is Binning.IN_SPANS:
             self._varies |= not steps
@@ -333,32 +419,42 @@ class Clock:
         return self._at_distance(lookback, covers_end=not exact)
 
     def _steps_back(self, lookback: Duration, binning: Binning) -> int:
-        """How many steps of the grid a look-back takes, or 0 if it counts from the shifted time.
+        """Return a look-back's length in steps of the grid, or 0 if it is simply subtracted.
 
-        Steps are taken before the offset is added. That makes a bin open where the one before it
-        closed. But an offset in months can move neighbouring days to one day, or far apart.
+        Steps are taken before the offset is added, so that each bin opens exactly where the
+        previous bin closed. That fails for an offset in months on a finer grid, which can move
+        neighbouring days to the same day, or far apart.
         """
         if self._step is None:
             return 0
-        if binning is Binning.NONE and self._offset and not self.real:
+        if binning is Binning.NONE and self._added_offset and not self.real:
             return 0
-        if not self._step.months and any(offset.months for offset in self._offset):
+        if not self._step.months and any(offset.months for offset in self._added_offset):
             return 0
         return 1 if binning is Binning.IN_SPANS else steps_in(lookback, self._step, self._axis)
 
     def closing(self) -> Edge:
-        """Where a bin closes that is cut to its span."""
+        """Return the edge at which a bin closes: the row's time, or its span's end if earlier."""
         return self._within_span(self._move(), True)
 
     def _within_span(self, move: Move, is_end: bool) -> Edge:
-        # The kernels add the offset and the delay to floats, so their bounds go the other way.
-        durations = tuple(-offset for offset in self._offset) if self.real else self._back
+        """Return an edge that follows `move`, but stops at the start or the end of the span."""
+        # The delay applies to a span's bound, but the offset does not. Since the kernels apply both
+        # to floats, the offset is subtracted from a float bound beforehand.
+        durations = (
+            tuple(-offset for offset in self._added_offset) if self.real else self._undo_delay
+        )
         move = move._replace(bound=SpanBound(is_end, durations))
         return self._edge(self._array(move), math.nan, ())
 
     def cutoff(self, known: TimeType, follows_offsets: bool) -> Cutoff:
+        """Return how to find the rows' cutoffs for `known_at` times of the type `known`."""
         known = self._series if known is UNTYPED else known
-        move = Move(self._steps, self._offset, self._stepped_offset) if follows_offsets else Move()
+        move = (
+            Move(self._steps, self._added_offset, self._stepped_offset)
+            if follows_offsets
+            else Move()
+        )
         if not (self.real or known.real):
             return Cutoff(known, move, None, follows_offsets)
         ahead = [duration for duration in move.durations if duration.amount > 0]
@@ -366,7 +462,7 @@ class Clock:
         return Cutoff(known, move, margin, follows_offsets)
 
     def lane(self, cutoff: Cutoff | None = None, paired: bool = False) -> Lane:
-        """Ask for this once all edges are made."""
+        """Return the lane for all edges that have been asked for so far."""
         as_is = self._moves == [Move()] and SampleScale(self._axis, self.tick).changes_nothing
         return Lane(
             self.tick, tuple(self._moves), cutoff, self._varies, paired, as_is and not cutoff
@@ -374,19 +470,21 @@ class Clock:
 
     @property
     def age_dtype(self) -> np.dtype[Any]:
+        """The type of a difference between two times on this clock."""
         if self.tick is None:
             return FLOAT64
         return np.dtype(f"m8[{UNITS[self.tick]}]") if self._series.temporal else INT64
 
     @property
     def ticks_per_second(self) -> float:
+        """The number of ticks in a second, or 1 if the times are plain numbers."""
         return SECOND / self.tick if self.tick and self._series.temporal else 1.0
 
 
 def known_keys(known: Times) -> Array:
-    """Times as the int64 order keys that a `Cutoff` gives."""
+    """Return `known_at` times as int64 keys that sort as they do, and compare with cutoffs."""
     if known.type.real:
         return order_keys(known.keys)
     if known.type.key_dtype is INT64:
         return known.keys
-    return np.minimum(known.keys, np.uint64(2**63 - 1)).view(np.int64)
+    return np.minimum(known.keys, np.uint64(INT64_MAX)).view(np.int64)

@@ -13,27 +13,42 @@ from .units import FLOAT64, INT64, UINT64, UNITS, tick_of
 
 
 class TimeType:
-    """A time column's type, less its zone. Equal types are the same object."""
+    """The type of a column of times, without the name of its zone.
+
+    Make these with `time_type`. Equal types are then the same object, so `is` compares them.
+
+    Attributes:
+        zoned: Whether the times are datetimes with a time zone.
+        changes: Whether the zone's offset may change, so that a day need not last 24 hours.
+        temporal: Whether the times are datetimes or timedeltas.
+        real: Whether the times are floats.
+        tick: The nanoseconds in one unit of a temporal type, and otherwise 1.
+        key_dtype: The 64-bit type in which the times are held and compared.
+        rounding: The relative rounding error of a float narrower than 64 bits, and otherwise 0.
+        family: What error messages call such times. Only times of one family can be compared.
+    """
 
     def __init__(self, dtype: np.dtype[Any], zoned: bool, changes: bool) -> None:
         self.dtype = dtype
         self.zoned = zoned
-        self.changes = changes  # whether its days may be other than 24 hours long
+        self.changes = changes
         self.temporal = dtype.kind in "Mm"
         self.real = dtype.kind == "f"
         self.tick = tick_of(dtype) if self.temporal else 1
-        self.key_dtype = FLOAT64 if self.real else UINT64 if dtype == UINT64 else INT64
-        # The relative rounding of a float that is narrower than its key.
+        self.key_dtype: np.dtype[Any] = UINT64 if dtype == UINT64 else INT64
+        if self.real:
+            self.key_dtype = FLOAT64
         self.rounding = float(np.finfo(dtype).eps) if self.real and dtype.itemsize < 8 else 0.0
-        # Only times of one family can be compared.
         datetimes = "zoned datetimes" if zoned else "naive datetimes"
         self.family = {"M": datetimes, "m": "timedeltas"}.get(dtype.kind, "numbers")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _interned, (self.dtype, self.zoned, self.changes)
 
-    @functools.lru_cache(maxsize=None)  # noqa: B019, UP033 (the types live for ever anyway)
+    # The cache keeps each instance alive, which is harmless because `_interned` does so too.
+    @functools.lru_cache(maxsize=None)  # noqa: B019, UP033
     def with_tick(self, tick: int) -> TimeType:
+        """Return this temporal type in another unit."""
         dtype = np.dtype(f"{self.dtype.kind}8[{UNITS[tick]}]")
         return _interned(dtype, self.zoned, self.changes)
 
@@ -47,17 +62,22 @@ def time_type(dtype: np.dtype[Any], zone: Any = None) -> TimeType:
     return _interned(dtype, zone is not None, has_changes(zone))
 
 
-# The type of a column with no time to tell by, as an empty query result has. It suits any other.
+# A column that holds no time, such as an empty query result, may have no type either. Such a
+# column can be compared with times of any type.
 UNTYPED = time_type(np.dtype(object))
 WHOLE, UNSIGNED, REAL = map(time_type, (INT64, UINT64, FLOAT64))
 
 
 def check_comparable(a: TimeType, a_label: object, b: TimeType, b_label: object) -> None:
+    """Refuse two types of different families. The labels name their owners in the message."""
     if a.family != b.family and UNTYPED not in (a, b):
         advice = Advice("convert", "Convert one.")
         if a.dtype.kind == b.dtype.kind == "M":
             advice = Advice("zone", "Give the naive one a zone with tz_localize.")
         raise AlignError(
-            *(a_label, f" has {a.family} ({a.dtype}) but "),
-            *(b_label, f" has {b.family} ({b.dtype}), which cannot be compared.", advice),
+            a_label,
+            f" has {a.family} ({a.dtype}) but ",
+            b_label,
+            f" has {b.family} ({b.dtype}), which cannot be compared.",
+            advice,
         )

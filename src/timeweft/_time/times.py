@@ -19,16 +19,23 @@ from .units import INT64, NAT, SIGN, UINT64, Array
 class Binning(IntEnum):
     """What an aggregate without a look-back covers on a grid."""
 
-    NONE = 0  # One step, as if that were its look-back.
-    WHOLE = 1  # The bin that ends at the row.
-    IN_SPANS = 2  # The part of that bin that lies in the row's span.
+    NONE = 0  # It covers one step, as if that were its look-back.
+    WHOLE = 1  # It covers the bin that ends at the row.
+    IN_SPANS = 2  # It covers the part of that bin that lies in the row's span.
 
 
 class Times:
-    """Contiguous int64, uint64 or float64 keys. Nulls are NaT, NaN, or flagged in `mask`.
+    """A column of times.
 
-    The times of a grid have its `step` and its `binning`. If its steps differ in length, or its
-    bins are cut to spans, they also have their `places` on it.
+    Attributes:
+        keys: The times as contiguous int64, uint64 or float64. A null is NaT or NaN.
+        zone: The time zone, as a name or a tzinfo. The keys of zoned times count in UTC.
+        mask: Flags for the nulls of integer times, which have no key for a null, or else None.
+        step: The step of the grid that the times come from, if any.
+        places: Where the times lie on that grid. They are kept only if adding a length cannot
+            stand in for taking a step, or if bins are cut to spans.
+        binning: What an aggregate without a look-back covers on that grid.
+        checked: Whether the times are known to ascend and to have no null.
     """
 
     __slots__ = ("binning", "checked", "keys", "mask", "places", "step", "type", "zone")
@@ -45,10 +52,10 @@ class Times:
     ) -> None:
         self.keys, self.type, self.zone, self.mask = keys, type, zone, mask
         self.step, self.places, self.binning = step, places, binning
-        self.checked = False  # whether they are known to ascend, without a null
+        self.checked = False
 
     def nulls(self) -> Array | None:
-        """Where the time is null, or None if it is nowhere."""
+        """Return a flag for each time that says whether it is null, or None if no time is."""
         if self.type.real:
             flags = np.isnan(self.keys)
         elif self.type.temporal:
@@ -58,7 +65,10 @@ class Times:
         return flags if flags.any() else None
 
     def starts_with_null(self) -> bool:
-        """Whether there is a null that checking the order would not find."""
+        """Return whether the first time is null, or any time is masked.
+
+        A check of the order finds every other null, because NaT and NaN count as steps back.
+        """
         if self.mask is not None:
             return True
         if not len(self.keys):
@@ -67,64 +77,66 @@ class Times:
         return bool(first != first or (first == NAT and self.type.temporal))
 
     def sortable(self) -> Array:
-        """int64 or float64 keys in the same order."""
+        """Return int64 or float64 keys that sort as the times do."""
         if self.type.key_dtype is UINT64:
             return (self.keys ^ SIGN).view(np.int64)
         return self.keys
 
     def with_keys(self, keys: Array) -> Times:
-        """Other keys in the same places, none of them null."""
+        """Return times of the same type and grid with other keys, and without a mask."""
         return Times(keys, self.type, self.zone, None, self.step, self.places, self.binning)
 
     def take(self, rows: Array | slice) -> Times:
+        """Return the times at some positions. A slice must run forwards, as it stays `checked`."""
         mask = None if self.mask is None else self.mask[rows]
         places = None if self.places is None else self.places.take(rows)
-        part = Times(self.keys[rows], self.type, self.zone, None, self.step, places, self.binning)
-        part.mask = mask if mask is not None and mask.any() else None
-        part.checked = self.checked and isinstance(rows, slice)
-        return part
+        taken = Times(self.keys[rows], self.type, self.zone, None, self.step, places, self.binning)
+        taken.mask = mask if mask is not None and mask.any() else None
+        taken.checked = self.checked and isinstance(rows, slice)
+        return taken
 
     def values(self) -> Array:
-        """The times in their own NumPy type, over the same memory where that allows."""
+        """Return the times in their original NumPy type, sharing the keys' memory if possible."""
         if self.type.temporal:
             return self.keys.view(self.type.dtype)
         return self.keys if self.type is UNTYPED else self.keys.astype(self.type.dtype, copy=False)
 
     def item(self, row: int) -> Any:
-        """One time as a number, a pandas Timestamp or a Timedelta."""
+        """Return one time as a number, a pandas Timestamp or a Timedelta."""
         value = self.take(slice(row, row + 1 or None)).values()[0]
         if self.type.dtype.kind != "M":
             return pd.Timedelta(value) if self.type.temporal else value.item()
         stamp = pd.Timestamp(value)
-        return (
-            stamp
-            if self.zone is None
-            else stamp.tz_localize("UTC").tz_convert(tzinfo_of(self.zone))
-        )
+        if self.zone is None:
+            return stamp
+        return stamp.tz_localize("UTC").tz_convert(tzinfo_of(self.zone))
 
     def show(self, row: int) -> str:
+        """Return one time as text for an error message."""
         try:
             return str(self.item(row))
-        except (ValueError, KeyError, OverflowError, NotImplementedError):  # a far year or odd zone
+        except (ValueError, KeyError, OverflowError, NotImplementedError):
+            # pandas cannot show a very distant year or an unknown zone, but NumPy can show the key.
             return str(self.keys[row].view(self.type.dtype))
 
 
 def times_of(values: Array, zone: Any = None, mask: Array | None = None) -> Times:
-    """Times from an array of numbers, timedeltas, or datetimes (in UTC, if they have a zone)."""
+    """Make `Times` from numbers, timedeltas, or datetimes (in UTC, if they have a zone)."""
     type = time_type(values.dtype, zone)
     if type.temporal:
         return Times(np.ascontiguousarray(values).view(INT64), type, zone)
     return Times(np.ascontiguousarray(values, type.key_dtype), type, None, mask)
 
 
-def join_times(parts: Sequence[Times]) -> Times:
-    """Times of one type, end to end."""
-    first, mask, places = parts[0], None, None
-    if any(part.mask is not None for part in parts):
+def join_times(columns: Sequence[Times]) -> Times:
+    """Put columns of times of one type end to end."""
+    first = columns[0]
+    mask = places = None
+    if any(times.mask is not None for times in columns):
         mask = np.concatenate(
-            [np.zeros(len(p.keys), bool) if p.mask is None else p.mask for p in parts]
+            [np.zeros(len(t.keys), bool) if t.mask is None else t.mask for t in columns]
         )
     if first.places is not None:
-        places = first.places.joined([part.places for part in parts[1:] if part.places])
-    keys = np.concatenate([part.keys for part in parts])
+        places = first.places.joined([times.places for times in columns[1:] if times.places])
+    keys = np.concatenate([times.keys for times in columns])
     return Times(keys, first.type, first.zone, mask, first.step, places, first.binning)

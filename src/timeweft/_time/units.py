@@ -1,4 +1,8 @@
-"""The units and NumPy types of times."""
+"""The units and NumPy types of times.
+
+A tick is the unit of a column of times, given as its length in nanoseconds: 1,000 for
+`datetime64[us]`. A key is a time as a count of ticks. Times that are plain numbers have the tick 1.
+"""
 
 import functools
 import math
@@ -13,34 +17,36 @@ Array: TypeAlias = NDArray[Any]
 
 INT64, UINT64 = np.dtype(np.int64), np.dtype(np.uint64)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-NAT = -(2**63)
-SIGN = np.uint64(1 << 63)  # flipping it puts uint64 in the order of int64, and back
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+NAT = INT64_MIN  # This is the key of a null datetime or timedelta.
+SIGN = np.uint64(1 << 63)  # Flipping this bit maps uint64 to int64 in the same order, and back.
 SECOND = 10**9
 DAY = 86_400 * SECOND
+# `coarsest_tick` relies on the order, which is from coarse to fine.
 NANOSECONDS = {"D": DAY, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 UNITS = {tick: unit for unit, tick in NANOSECONDS.items()}
 
 
 def arange(*bounds: int) -> Array:
-    """Positions of 64 bits, as the kernels take them. NumPy 1 on Windows would give 32."""
+    """Return `np.arange` as int64, which the kernels need. NumPy 1 on Windows would give int32."""
     return np.arange(*bounds, dtype=np.int64)
 
 
 @functools.cache
 def tick_of(dtype: np.dtype[Any]) -> int:
-    """Nanoseconds per unit."""
+    """Return the nanoseconds in one unit of a datetime or timedelta type."""
     return NANOSECONDS[np.datetime_data(dtype)[0]]
 
 
 @functools.lru_cache(maxsize=1024)
 def coarsest_tick(*nanoseconds: int) -> int:
-    """The largest unit that holds all of these exactly."""
-    whole = math.gcd(*nanoseconds)
-    return next(tick for tick in UNITS if not whole % tick)
+    """Return the largest tick that divides all of these lengths."""
+    divisor = math.gcd(*nanoseconds)
+    return next(tick for tick in UNITS if divisor % tick == 0)
 
 
 def in_unit(times: Array, unit: str) -> Array:
-    """`times` in a finer unit, where NumPy alone would overflow silently."""
+    """Convert times to a finer unit, and raise an error where NumPy would overflow silently."""
     dtype = np.dtype(f"{times.dtype.kind}8[{unit}]")
     if times.dtype == dtype:
         return times
