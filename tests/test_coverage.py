@@ -33,7 +33,7 @@ def exact(value):
 
 def check_against_oracle(seed):
     case = drawing.random_case(seed)
-    if not case.options["age"]:  # such a job may have ages that no 64 bits hold
+    if not case.options["age"]:  # Such a job may have ages that do not fit in 64 bits.
         return
     found = tw.coverage(case.arguments, case.at, **case.options)
     _, ages, _ = cases.expected_columns(case)

@@ -4,7 +4,10 @@ import copy
 import datetime as dt
 import os
 import pickle
+import subprocess
 import sys
+import threading
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -14,6 +17,7 @@ import pytest
 from test_robustness import posix, run
 
 import timeweft as tw
+from timeweft._tables import PANDAS, pandas_internals, self_test
 
 ROWS = pd.DataFrame({"time": [1, 2, 3]})
 copy_on_write = pytest.mark.skipif(pd.__version__ < "3", reason="needs copy-on-write")
@@ -222,3 +226,106 @@ def test_a_replaced_file_is_never_mapped_in_place_of_the_old_one(tmp_path):
     with pytest.raises(tw.AlignError, match="another file has taken its place"):
         pickle.loads(early)
     assert copy.deepcopy(tw.Aligner({"v": (np.arange(10), values)})).array(5) == 5
+
+
+def test_the_installed_pandas_passes_the_self_test():
+    assert pandas_internals.private_api_works() and PANDAS.reader.private
+
+
+# A change is made to pandas before timeweft is imported. pandas itself needs its private names, so
+# `for_timeweft` replaces a function only for the calls that come straight from timeweft.
+CHANGED_PANDAS = """
+import sys, warnings
+import numpy as np, pandas as pd
+from pandas._libs import internals
+from pandas.core.internals import blocks
+
+def for_timeweft(owner, name, replacement):
+    real = getattr(owner, name)
+    def either(*args, **kwargs):
+        is_ours = sys._getframe(1).f_globals["__name__"].startswith("timeweft")
+        return replacement(real, *args) if is_ours else real(*args, **kwargs)
+    setattr(owner, name, staticmethod(either))
+
+def deprecated(real, *args):
+    warnings.warn("This is going away.", DeprecationWarning)
+    return real(*args)
+
+{change}
+import timeweft as tw
+from timeweft._tables import PANDAS, pandas_internals
+
+assert pandas_internals._passed is None
+frame = pd.DataFrame(dict(
+    time=pd.date_range("2024", periods=3, tz="Asia/Tokyo"),
+    tag=list("aba"),
+    n=pd.array([1, None, 3]),
+    v=[1.0, 2.0, 3.0],
+))
+same = pd.testing.assert_frame_equal
+same(tw.align([frame], frame[["time"]]), frame)
+same(tw.align_segments([[frame[:1]], [frame[1:]]]), frame)
+same(tw.merge_asof(frame, frame, on="time"), pd.merge_asof(frame, frame, on="time"))
+part = tw.from_long(frame, name="tag", value="v")["a"]
+same(part, frame.loc[::2, ["time", "v"]].reset_index(drop=True))
+print(pandas_internals.private_api_works(), PANDAS.reader.private)
+"""
+CHANGES = {
+    "a new version": "pd.__version__ = '4.0'",
+    "a name is gone": "del internals.BlockPlacement",
+    "a call warns": "for_timeweft(pd.DataFrame, '_from_mgr', deprecated)",
+    "building differs": "for_timeweft(pd.RangeIndex, '_simple_new', lambda new, r: new(r[::-1]))",
+    "reading differs": """
+pd.Series.name = property(lambda s: s.__dict__.get("label"), lambda s, n: vars(s).update(label=n))
+pd.Series._name = property(lambda s: s.name if sys._getframe(1).f_globals["__name__"].startswith(
+    "pandas") else "wrong", pd.Series.name.fset)
+""",
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_self_test_decides_whether_pandas_private_api_is_used(change):
+    script = CHANGED_PANDAS.format(change=CHANGES[change])
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0 and "going away" not in done.stderr, done.stderr
+    assert done.stdout == ("True True\n" if change == "a new version" else "False False\n")
+
+
+def test_a_self_test_leaves_the_warnings_of_other_threads_alone():
+    def check():
+        thread = threading.Thread(target=warnings.warn, args=["elsewhere"])
+        thread.start()
+        thread.join()
+        return True
+
+    with pytest.warns(UserWarning, match="elsewhere"):
+        filters = list(warnings.filters)
+        assert self_test.passes(check)
+        assert warnings.filters == filters
+
+
+@posix
+def test_threads_and_a_forked_child_need_not_wait_for_a_running_self_test():
+    run("""
+import threading
+from timeweft._tables import pandas_internals
+
+agrees, started = pandas_internals._private_way_agrees, threading.Event()
+
+def stall_once():
+    if not started.is_set():
+        started.set()
+        threading.Event().wait()
+    return agrees()
+
+def works():
+    return tw.align({"v": ([1], [2.0])}, [1]).v[0] == 2 and pandas_internals._passed
+
+pandas_internals._private_way_agrees = stall_once
+threading.Thread(target=works, daemon=True).start()
+assert started.wait(20)
+if not (child := os.fork()):
+    signal.alarm(20)
+    os._exit(0 if works() else 1)
+assert os.waitpid(child, 0)[1] == 0 and works()
+""")

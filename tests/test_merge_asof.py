@@ -24,7 +24,7 @@ def same_as_pandas(left, right, **arguments):
 
 
 def matches(left_times, right_times, **arguments):
-    """The row that each left time gets, or -1."""
+    """Return the row that each left time gets, or -1."""
     right = pd.DataFrame({"t": right_times, "row": range(len(right_times))})
     result = tw.merge_asof(pd.DataFrame({"t": left_times}), right, on="t", **arguments)
     return result["row"].fillna(-1).tolist()
@@ -114,11 +114,14 @@ def test_tolerance_between_periods_is_a_length_of_time():
     assert matches(left, right, tolerance=pd.Timedelta(days=2)) == [0, -1]
 
 
-def test_float32_tolerance_rounds_as_in_pandas(rng):
+@pytest.mark.parametrize("tolerance", [0.1, 0.2, 0.3, 0.7, True, np.nan, np.inf])
+def test_float32_tolerance_rounds_as_in_pandas(rng, tolerance):
     left, right = (pd.DataFrame({"t": np.sort(rng.integers(0, 40, 30)) / 10}) for _ in "lr")
     left, right = dated(left, "float32"), dated(right, "float32").assign(w=range(30))
-    for tolerance in (0.1, 0.2, 0.3, 0.7, True, np.nan, np.inf):
-        same_as_pandas(left, right[::4], on="t", tolerance=tolerance)
+    same_as_pandas(left, right[::4], on="t", tolerance=tolerance)
+
+
+def test_a_float32_distance_is_within_the_same_tolerance():
     assert matches(np.float32([0.1]), np.float32([0]), tolerance=0.1) == [0]
 
 
@@ -191,7 +194,8 @@ class Prices(pd.DataFrame):
         return Prices
 
 
-@pytest.mark.filterwarnings("ignore:Passing a BlockManager")  # from pandas 2.2's own subclassing
+# pandas 2.2 gives this warning when it makes a subclass itself.
+@pytest.mark.filterwarnings("ignore:Passing a BlockManager")
 @pytest.mark.parametrize("right_attrs", [{}, {"unit": ["m"]}, {"unit": ["s"]}])
 @pytest.mark.parametrize("right_times", [LEFT["t"], RIGHT["t"]])
 @pytest.mark.parametrize("strict_side", [0, 1])

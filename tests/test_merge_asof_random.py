@@ -58,11 +58,11 @@ VALUES = [
     *GROUPS,
     *[make for make, _ in TIMES],
     *map(cast, ("i1", "u4", "f2", "c16", "Sparse[float]", "Sparse[int]")),
-    lambda n: pd.Series(n * 2**54),  # large, but no float rounds them
+    lambda n: pd.Series(n * 2**54),  # These are large, but no float rounds them.
     lambda n: with_nulls(n % 2, "boolean"),
     lambda n: pd.Series([Decimal(int(i)) for i in n], dtype=object),
     lambda n: pd.Series([[i] for i in n], dtype=object),
-    lambda n: stamps(n, "us").astype(object),  # which pandas would like to convert back
+    lambda n: stamps(n, "us").astype(object),  # pandas would like to convert these back.
     lambda n: pd.Series([[i] for i in n], dtype=pd.ArrowDtype(pa.list_(pa.int64()))),
     lambda n: pd.Series(pd.arrays.IntervalArray.from_arrays(n, n + 1)),
 ]
@@ -119,21 +119,19 @@ def check(seed):
     left, right, arguments = random_call(seed)
     expected = pd.merge_asof(left, right, **arguments)
     pd.testing.assert_frame_equal(
-        tw.merge_asof(left, right, **arguments), expected, check_exact=True, obj=f"seed {seed}"
+        tw.merge_asof(left, right, **arguments), expected, check_exact=True
     )
 
 
-@pytest.mark.parametrize("first_seed", range(0, 1000, 100))
-def test_same_frame_as_pandas(first_seed):
-    for seed in range(first_seed, first_seed + 100):
-        check(seed)
+@pytest.mark.parametrize("seed", range(1000))
+def test_same_frame_as_pandas(seed):
+    check(seed)
 
 
-@pytest.mark.parametrize("first_seed", range(1000, 1300, 100))
-def test_same_frame_when_the_left_is_shared(first_seed, monkeypatch):
-    monkeypatch.setattr("timeweft._api.merge_asof.SHARED_CELLS", 0)
-    for seed in range(first_seed, first_seed + 100):
-        check(seed)
+@pytest.mark.parametrize("seed", range(1000, 1300))
+def test_same_frame_when_the_left_is_shared(seed, monkeypatch):
+    monkeypatch.setattr("timeweft._api.merge_asof.call.SHARED_CELLS", 0)
+    check(seed)
 
 
 def test_a_large_left_and_its_result_change_apart():

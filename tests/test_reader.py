@@ -14,7 +14,7 @@ import pytest
 from cases import CASTS_VIEWS, as_lists, check_seed
 
 import timeweft as tw
-from timeweft._tables import PANDAS
+from timeweft._tables import PANDAS, pandas_internals
 
 SIZE = 70
 NUMBERS = [pa.int8(), pa.uint16(), pa.int32(), pa.uint64(), pa.float32(), pa.float64()]
@@ -35,7 +35,7 @@ def column_of(type, nulls):
 
 
 def cuttings(table):
-    """Tables with offsets, several chunks, empty chunks and none."""
+    """Yield tables with offsets, several chunks, empty chunks and none."""
     yield table
     for start, stop in ((3, 68), (9, 10), (17, 17), (SIZE, SIZE)):
         yield table[start:stop]
@@ -51,7 +51,7 @@ def test_sliced_chunked_empty_and_null_bearing_columns(rng, type, share):
     nulls = rng.random(SIZE) < share if share else None
     whole = pa.table({"time": np.arange(SIZE), "v": column_of(type, nulls)})
     at = np.arange(-1, SIZE + 1)
-    for table in cuttings(whole):
+    for cutting, table in enumerate(cuttings(whole)):
         given = as_lists(table)
         cells = dict(zip(given["time"], given["v"]))
         forms = [
@@ -60,9 +60,10 @@ def test_sliced_chunked_empty_and_null_bearing_columns(rng, type, share):
             table.to_pandas(types_mapper=pd.ArrowDtype),
         ]
         for form in forms:
-            assert as_lists(tw.align([form]))["v"] == given["v"]
+            case = f"cutting {cutting}, {form.__class__.__module__}"
+            assert as_lists(tw.align([form]))["v"] == given["v"], case
             found = tw.align([form], at, tolerance=0)
-            assert as_lists(found)["v"] == [cells.get(time) for time in at]
+            assert as_lists(found)["v"] == [cells.get(time) for time in at], case
             if isinstance(found, pa.Table):
                 found.validate(full=True)
                 assert found.schema == table.schema
@@ -96,12 +97,13 @@ def test_blocks_of_any_layout_and_names_in_any_chunks():
         assert tw.align([frame.iloc[2:, ::-1]]).equals(frame.iloc[2:, ::-1].reset_index(drop=True))
 
 
-@pytest.mark.skipif(pd.__version__ < "3", reason="only later versions than 3 take these ways")
-def test_pandas_public_ways_give_the_same(monkeypatch):
-    monkeypatch.setattr("timeweft._tables.pandas_internals.PRIVATE", False)
+@pytest.mark.parametrize("seed", range(80))
+def test_pandas_public_ways_give_the_same(monkeypatch, seed):
     monkeypatch.setattr(PANDAS.reader, "private", False)
-    for seed in range(80):
-        check_seed(seed, small=True)
+    monkeypatch.setattr(pandas_internals, "_passed", False)
+    if seed % 2:  # pandas 2 lacks this function.
+        monkeypatch.setattr(pandas_internals, "create_dataframe_from_blocks", None)
+    check_seed(seed, small=True)
 
 
 def test_lazy_frames_and_datasets_go_where_tables_go():
@@ -224,7 +226,7 @@ def test_a_field_with_a_nul_is_kept_or_refused(make, other, nest):
 
 def test_a_header_is_never_taken_for_an_earlier_one():
     frame = pd.DataFrame({"time": [1, 2], "v": [1.0, 2.0]})
-    for number in range(200):  # new headers take the addresses of old ones
+    for number in range(200):  # New headers take the addresses of old ones.
         frame.columns = ["time", f"v{number}"]
         for part in (frame, frame[1:]):
             assert list(tw.align([part]).columns) == ["time", f"v{number}"]

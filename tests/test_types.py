@@ -16,7 +16,7 @@ import timeweft as tw
 
 
 class Unit(pa.ExtensionType):
-    """As users write one: it compares, so it has no hash."""
+    """An extension type as users write it, which defines equality and so has no hash."""
 
     def __init__(self):
         super().__init__(pa.int64(), "tests.unit")
@@ -39,7 +39,7 @@ WIDTHS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64
 
 
 def if_there(*names):
-    """pyarrow's types, less those that this version lacks."""
+    """Return a column of each of pyarrow's types, less those that this version lacks."""
     return [getattr(pa, name) for name in names if hasattr(pa, name)]
 
 
@@ -158,7 +158,7 @@ def halves(table):
 
 
 def interfaces(series, at, **options):
-    """Calls that each give the tables of one result."""
+    """Return calls that each give the tables of one result."""
     yield lambda: [tw.align([series], at, **options)]
     yield lambda: [tw.Aligner([series], **options).frame(at)]
     yield lambda: list(tw.align_batches([iter(halves(series))], at, **options))
@@ -166,7 +166,7 @@ def interfaces(series, at, **options):
 
 
 def attempt(call):
-    """The result, or None for a clear refusal."""
+    """Return the result, or None for a clear refusal."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)
@@ -215,13 +215,16 @@ def test_every_type_in_every_role(make, column):
         attempt(call)
 
 
-def test_the_usual_types_are_never_refused():
-    unusual = ("list_view", "run_end", "union", *["_view"] * (not CASTS_VIEWS))
-    for make, column in (param.values for param in COLUMNS):
-        table = make({"time": [1, 2, 3], "x": column})
-        name = str(getattr(column, "dtype", None) or column.type)
-        if not any(word in name for word in unusual):
-            assert len(tw.align([table], make({"time": [0, 2]}))) == 2, name
+def is_usual(column):
+    unusual = ["list_view", "run_end", "union"] if CASTS_VIEWS else ["_view", "run_end", "union"]
+    name = str(getattr(column, "dtype", None) or column.type)
+    return not any(word in name for word in unusual)
+
+
+@pytest.mark.parametrize(("make", "column"), [case for case in COLUMNS if is_usual(case.values[1])])
+def test_the_usual_types_are_never_refused(make, column):
+    table = make({"time": [1, 2, 3], "x": column})
+    assert len(tw.align([table], make({"time": [0, 2]}))) == 2
 
 
 def test_ordered_dictionaries_that_differ_by_chunk():

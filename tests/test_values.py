@@ -100,11 +100,11 @@ def test_arrow_values_in_a_pandas_result(column):
 
 
 @pytest.mark.parametrize("library", [pa.table, pl.DataFrame])
-def test_nan_and_null_stay_apart(library):
+@pytest.mark.parametrize("options", [{}, {"dtype": "float32"}, {"method": "linear"}], ids=str)
+def test_nan_and_null_stay_apart(library, options):
     table = library({"time": [1, 2, 3], "v": [float("nan"), None, 1.0]})
-    for options in ({}, {"dtype": "float32"}, {"method": "linear"}):
-        miss, nan, null, one = as_lists(tw.align([table], [0, 1, 2, 3], **options))["v"]
-        assert (miss, null, one) == (None, None, 1) and nan != nan
+    miss, nan, null, one = as_lists(tw.align([table], [0, 1, 2, 3], **options))["v"]
+    assert (miss, null, one) == (None, None, 1) and nan != nan
 
 
 def test_a_duckdb_stream():
@@ -184,3 +184,23 @@ def test_least_and_greatest_are_those_of_python(make, values):
     found = as_lists(tw.align([table], range(7), method=["min", "max"], lookback=3))
     windows = [[v for v in values[max(n - 2, 0) : n + 1] if v is not None] for n in range(7)]
     assert [found["v_min"], found["v_max"]] == [list(map(min, windows)), list(map(max, windows))]
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        pd.DataFrame,
+        lambda bounds: pd.DataFrame(bounds, dtype="Float32"),
+        lambda bounds: pd.DataFrame(bounds, dtype="float32[pyarrow]"),
+        pl.DataFrame,
+        pa.table,
+        lambda bounds: np.column_stack(list(bounds.values())),
+        lambda bounds: list(zip(*bounds.values())),
+    ],
+    ids=["pandas", "nullable", "arrow-backed", "polars", "arrow", "array", "pairs"],
+)
+def test_float32_spans_mean_the_decimals_that_they_show(hold):
+    spans = hold({"a": np.float32([0.1]), "b": np.float32([0.4])})
+    series = {"v": (np.arange(20) / 10, np.ones(20))}
+    found = tw.align(series, tw.grid(0.1, spans=spans), method="sum")
+    assert found["time"].tolist() == [0.2, 0.3, 0.4]

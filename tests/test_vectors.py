@@ -70,16 +70,19 @@ def test_a_quaternion_in_one_column():
     np.testing.assert_allclose(found.row(0)[1:], [0.5**0.5, 0.5**0.5, 0, 0])
 
 
-def test_matrices_are_read_row_by_row():
-    cube = np.arange(12.0).reshape(2, 2, 3)
-    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(cube)
-    for table in (
-        pl.DataFrame({"time": [0, 1], "m": pl.Series(cube)}),
-        pa.table({"time": [0, 1], "m": tensors}),
-        pl.DataFrame({"time": [0, 1], "m": pl.Series(cube)}).to_arrow(),
-        pd.DataFrame({"time": [0, 1], "m": list(cube)}),
-    ):
-        assert values(tw.align([table], [1], dtype="float64"))[1].tolist() == [[1, *range(6, 12)]]
+CUBE = np.arange(12.0).reshape(2, 2, 3)
+MATRICES = {
+    "polars": pl.DataFrame({"time": [0, 1], "m": pl.Series(CUBE)}),
+    "tensors": pa.table({"time": [0, 1], "m": pa.FixedShapeTensorArray.from_numpy_ndarray(CUBE)}),
+    "nested lists": pl.DataFrame({"time": [0, 1], "m": pl.Series(CUBE)}).to_arrow(),
+    "objects": pd.DataFrame({"time": [0, 1], "m": list(CUBE)}),
+}
+
+
+@pytest.mark.parametrize("form", MATRICES)
+def test_matrices_are_read_row_by_row(form):
+    found = tw.align([MATRICES[form]], [1], dtype="float64")
+    assert values(found)[1].tolist() == [[1, *range(6, 12)]]
 
 
 @pytest.mark.parametrize("rows", [[[1], [1, 2]], [["a"], ["b"]], [[], []]])

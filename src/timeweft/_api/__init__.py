@@ -1,1 +1,1 @@
-"""The calls on whole tables."""
+"""The public functions that return their whole result at once, and `grid`."""

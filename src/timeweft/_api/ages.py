@@ -1,4 +1,14 @@
-"""The exact median and the greatest of a column of ages, whole or in parts."""
+"""The exact median and the greatest of a column of ages, whole or in batches.
+
+An age's "length" is its absolute value. Lengths are handled as uint64, which for floats means their
+bits, since those of non-negative floats sort as the floats do.
+
+Sorting all lengths would be slow. Instead, a small sample gives two lengths that very probably
+enclose the median. One pass counts the lengths outside them, and only those between are ordered:
+
+    0 ............ low ..... median ..... high ............ longest
+        counted         kept and ordered         counted
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -11,14 +21,17 @@ from .._time.time_types import REAL, UNSIGNED, TimeType
 from .._time.times import Times
 from .._time.units import UNITS, Array, arange
 
-# Where to sample a column, as shares of its length. Golden steps keep clear of any period.
+# A column is sampled at these shares of its length. Steps of the golden ratio follow no period.
 PROBES = np.sort(arange(2048) * (math.sqrt(5) - 1) / 2 % 1)
-# So many ages of a stream are kept as they are, before it is worth asking how often they repeat.
+# A stream keeps this many ages one by one before it checks whether counting them saves memory.
 FEW_AGES = 1 << 16
+# An array takes about as much memory as this many ages, even when it is empty.
+ARRAY_OVERHEAD = 16
+INFINITY_BITS = 0x7FF << 52
 
 
 def lengths_of(ages: Times) -> tuple[Array, Array]:
-    """Which rows are matched, and the ages of those without their sign."""
+    """Return flags for the matched rows, and the absolute ages of those rows."""
     nulls = ages.nulls()
     matched = np.ones(len(ages.keys), bool) if nulls is None else ~nulls
     lengths = np.abs(ages.keys if nulls is None else ages.keys[matched])
@@ -26,23 +39,30 @@ def lengths_of(ages: Times) -> tuple[Array, Array]:
 
 
 class AgeSummary(NamedTuple):
+    """How many rows there are, how many have a match, and the median and greatest length."""
+
     rows: int
     matched: int
     median: Any
     greatest: Any
 
 
-def _summary(type: TimeType, rows: int, matched: int, found: Any) -> AgeSummary:
-    """`found` has the two middle lengths and the greatest, as uint64 or the bits of floats."""
+def _summary(type: TimeType, rows: int, matched: int, lengths: Any) -> AgeSummary:
+    """Make a summary from three `lengths`: the two in the middle, and the greatest."""
+    if not matched and type.temporal:
+        return AgeSummary(rows, 0, pd.NaT, pd.NaT)
     if not matched:
-        return AgeSummary(rows, 0, *((pd.NaT, pd.NaT) if type.temporal else (np.nan, None)))
-    low, high, most = np.array(found, np.uint64).view("f8" if type.real else "u8").tolist()
-    twice, tick = low + high, type.tick
+        return AgeSummary(rows, 0, np.nan, None)
+    low, high, greatest = np.array(lengths, np.uint64).view("f8" if type.real else "u8").tolist()
+    twice_median = low + high
     if not type.temporal:
-        return AgeSummary(rows, matched, twice / 2, most)
-    finer = twice % 2 and tick > 1 and twice * 500 < 2**63
-    median = _timedelta(twice * 500, tick // 1000) if finer else _timedelta(twice // 2, tick)
-    return AgeSummary(rows, matched, median, _timedelta(most, tick))
+        return AgeSummary(rows, matched, twice_median / 2, greatest)
+    # Half a tick is 500 of the next finer unit, if there is such a unit and the median fits in it.
+    if twice_median % 2 and type.tick > 1 and twice_median * 500 < 2**63:
+        median = _timedelta(twice_median * 500, type.tick // 1000)
+    else:
+        median = _timedelta(twice_median // 2, type.tick)
+    return AgeSummary(rows, matched, median, _timedelta(greatest, type.tick))
 
 
 def _timedelta(count: int, tick: int) -> pd.Timedelta:
@@ -50,58 +70,84 @@ def _timedelta(count: int, tick: int) -> pd.Timedelta:
 
 
 def _probe(ages: Times) -> Array:
-    """The ascending lengths of a sample of the rows."""
-    rows = (
-        (PROBES * len(ages.keys)).astype(np.intp) if len(ages.keys) > len(PROBES) else slice(None)
-    )
-    return np.sort(lengths_of(ages.take(rows))[1].view(np.uint64))
+    """Return the sorted lengths of a sample of the rows, or of all rows if they are few."""
+    if len(ages.keys) > len(PROBES):
+        ages = ages.take((PROBES * len(ages.keys)).astype(np.intp))
+    return np.sort(lengths_of(ages)[1].view(np.uint64))
 
 
 def summarise(ages: Times) -> AgeSummary:
-    """A sample brackets the median, so that few of the ages need be put in order."""
-    type, sample = ages.type, _probe(ages)
-    longest = 0x7FF << 52 if type.real else 2**63 - type.temporal
-    middle, doubt = len(sample) // 2, 2 * math.isqrt(len(sample))
+    """Summarise a whole column of ages."""
+    type = ages.type
+    # Any length above `longest` is a NaN or a NaT, and so a miss.
+    if type.real:
+        longest = INFINITY_BITS
+    elif type.temporal:
+        longest = 2**63 - 1
+    else:
+        longest = 2**63
+    sample = _probe(ages)
+    middle = len(sample) // 2
+    doubt = 2 * math.isqrt(len(sample))  # This is four standard deviations of the median's rank.
     guess = sample[[middle - doubt, middle + doubt]].tolist() if middle > doubt else (0, longest)
-    for low, high in (guess, (0, longest)):
+    for low, high in (guess, (0, longest)):  # If the guess was wrong, all lengths are kept.
         most, between, counts = _kernels.sift(ages.keys, ages.mask, type.real, longest, low, high)
-        under, to_low, to_high, matched = counts
-        if under <= (matched - 1) // 2 and matched // 2 < to_high:
+        below_low, up_to_low, up_to_high, matched = counts
+        if below_low <= (matched - 1) // 2 and matched // 2 < up_to_high:
             break
-    ranks = [(matched - 1) // 2 - to_low, matched // 2 - to_low]
+    # These are the places of the two middle lengths in `between`. Outside it they equal a bound.
+    ranks = [(matched - 1) // 2 - up_to_low, matched // 2 - up_to_low]
     if inside := [rank for rank in ranks if 0 <= rank < len(between)]:
         between.partition(inside)
-    middles = [between.item(r) if r in inside else low if r < 0 else high for r in ranks]
+    middles = []
+    for rank in ranks:
+        bound = low if rank < 0 else high
+        middles.append(between.item(rank) if rank in inside else bound)
     return _summary(type, len(ages.keys), matched, [*middles, most])
 
 
 class AgeCounts:
-    """The least that gives an exact median of a stream: each age, or its count if it is common."""
+    """The ages of a stream, held in as little memory as an exact median allows.
+
+    New lengths are kept one by one. If they repeat often, as on steady clocks, they are folded into
+    a count for each distinct length.
+
+    Attributes:
+        _loose: Arrays of the lengths that are not counted yet.
+        _size: The memory that `_loose` takes, measured in ages.
+        _room: The `_size` above which to check again for repeats.
+        _ages, _counts: The distinct lengths that are counted, ascending, and the count of each.
+    """
 
     def __init__(self) -> None:
-        self._rows, self._type = 0, REAL
+        self._rows = 0
+        self._type = REAL
         self._loose: list[Array] = []
-        self._size, self._room = 0, FEW_AGES  # of those
+        self._size = 0
+        self._room = FEW_AGES
         self._ages: Array = np.empty(0, np.uint64)
         self._counts: Array = np.empty(0, np.int64)
 
     def add(self, ages: Times) -> None:
-        self._rows, self._type = self._rows + len(ages.keys), ages.type
+        self._rows += len(ages.keys)
+        self._type = ages.type
         self._loose.append(lengths_of(ages)[1].view(np.uint64))
-        self._size += len(self._loose[-1]) + 16
+        self._size += len(self._loose[-1]) + ARRAY_OVERHEAD
         if self._size > self._room:
             self._loose = [np.concatenate(self._loose)]
             sample = _probe(Times(self._loose[0], UNSIGNED))
-            # So many repeats in the sample mean that counts are the smaller.
+            # A sample of n from d distinct lengths has about n * n / (2 * d) repeats. By that
+            # estimate, the lengths are counted once they outnumber the distinct ones four times.
             if np.count_nonzero(sample[1:] == sample[:-1]) * self._size > 2 * len(PROBES) ** 2:
                 self._count()
             self._room = max(FEW_AGES, 4 * self._size, 2 * len(self._ages))
 
     def _count(self) -> None:
-        new = np.unique(np.concatenate([self._ages[:0], *self._loose]), return_counts=True)
+        """Fold the loose lengths into the counts."""
+        ages, counts = np.unique(np.concatenate([self._ages[:0], *self._loose]), return_counts=True)
         self._loose, self._size = [], 0
-        ages, counts = map(np.concatenate, zip((self._ages, self._counts), new))
-        order = np.argsort(ages, kind="stable")  # which merges sorted runs
+        ages, counts = np.append(self._ages, ages), np.append(self._counts, counts)
+        order = np.argsort(ages, kind="stable")  # A stable sort merges two sorted runs quickly.
         ages, counts = ages[order], counts[order]
         starts = np.flatnonzero(np.append(True, ages[1:] != ages[:-1])[: len(ages)])
         self._ages, self._counts = ages[starts], np.add.reduceat(counts, starts)

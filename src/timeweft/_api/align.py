@@ -61,9 +61,9 @@ def align(
         tolerance: The farthest that a match may be, inclusive: "5s", a timedelta or a number.
         allow_exact_matches: Whether a sample at exactly a row's time counts. By default it does,
             except in a bin, so that the 1st of a month counts in its own month.
-        method: "asof" takes one sample. "linear" and "slerp" interpolate. "mean", "sum", "min",
-            "max", "count", "first", "last", "std" and "time_mean" cover the samples in
-            `(time - lookback, time]`. A list gives a column for each, as in the next and `offset`.
+        method: "asof" takes one sample. "linear" and "slerp" interpolate. Aggregates, such as
+            "mean", "sum", "max" and "count", cover the samples in `(time - lookback, time]`.
+            A list gives a column for each item, as it does for `lookback` and `offset`.
         lookback: How far back an aggregate reaches. Without it, a grid has bins, which cover
             `[time - step, time)`.
         delay: How long after its time a sample becomes known.
@@ -81,7 +81,7 @@ def align(
         threads: The most threads to use. None picks by the size of the job.
 
     Raises:
-        AlignError: For bad input. `UnsortedError` is one.
+        AlignError: For bad input. Unsorted times raise its subclass `UnsortedError`.
     """
     given = (
         on, by, direction, tolerance, allow_exact_matches, method, lookback, delay, offset, skipna,
@@ -91,6 +91,7 @@ def align(
     return build_table(prepare(read_series(series, options, at is None), at, options), options)
 
 
+# These are the names of `align`'s keyword arguments. Its tuple `given` must keep the same order.
 ALIGN_OPTIONS = tuple(align.__kwdefaults__ or ())
 
 
@@ -115,18 +116,21 @@ def align_segments(
 
 
 def _axes(keys: list[Hashable], at: Any) -> list[Any]:
-    """Each segment's `at`."""
+    """Return the `at` of each segment, in the order of their `keys`."""
     if at is None or is_generated(at):
         return [at] * len(keys)
     if isinstance(at, Mapping):
-        for key in [*(key for key in keys if key not in at), *at.keys() - keys]:
+        unpaired = [key for key in keys if key not in at] or list(at.keys() - keys)
+        if unpaired:
+            key = unpaired[0]
             problem = "is no segment" if key in at else "has no axis"
             raise AlignError(AT, f" must have an axis for each segment, but {key!r} {problem}.")
         return [at[key] for key in keys]
     if not isinstance(at, list | tuple):
         raise AlignError(
-            *("with segments, ", AT, " must be None, a grid or 'union', or a list or dict with "),
-            "an axis for each segment.",
+            "with segments, ",
+            AT,
+            " must be None, a grid or 'union', or a list or dict with an axis for each segment.",
         )
     if len(at) != len(keys):
         raise AlignError(AT, f" lists {len(at)} axes, but there are {len(keys)} segments.")

@@ -1,6 +1,12 @@
-"""`coverage`: how well each series fills an axis."""
+"""`coverage`: how well each series fills an axis.
+
+It aligns as `align` or `align_batches` would, with `age=True`, and summarises the columns of ages:
+a row is matched exactly if it has an age. The values themselves are not needed, so they are dropped
+or replaced by stand-ins that say only where a value is absent.
+"""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
@@ -27,21 +33,22 @@ from .._tables.values import absent, array_column
 from .._time.times import Times
 from .ages import AgeCounts, AgeSummary, summarise
 
-# Takes the times of some rows and the number of series, and gives what takes the number of one
-# series and its ages at those rows.
+# A watch sees the ages as they are found, so that a plot needs no second pass. It is called as
+# `note = watch(row_times, series_count)` for each run of rows, and then as
+# `note(series_number, age_columns)` for each series.
 Watch: TypeAlias = Callable[[Times, int], Callable[[int, list[Times]], None]]
 
 
 def coverage(
     series: SeriesArgument, at: Any = None, **options: Unpack[CallOptions]
 ) -> pd.DataFrame:
-    """How much of the axis each column would fill, and from how far away, as one row per column.
+    """Report how much of the axis each column would fill, and from how far away, one row each.
 
     The arguments are those of `align`, and each series or a table axis may also be a stream, as in
     `align_batches`, unless `unique` is set. The result's columns are:
 
         samples, first, last: The series' number of samples, and its earliest and latest time.
-        duplicates: SearchOrder that repeat the previous time of their group.
+        duplicates: The number of samples that repeat the previous time of their group.
         matched: The share of the axis' rows that find a sample, from 0 to 1.
         median_age, max_age: The distance between those rows and their samples.
     """
@@ -49,10 +56,19 @@ def coverage(
 
 
 class Report:
-    """What is found out about one series. `ages` has an entry for each column of ages."""
+    """What is found out about one series.
+
+    Attributes:
+        names: The names that its matched columns would have in `align`, one for each output row.
+        title: What the plot calls it.
+        width: The number of its columns of ages. This is less than that of `names` if all value
+            columns share their ages.
+        ages: A summary of each column of ages.
+        samples, first, last, duplicates: The figures of those names in `coverage`.
+    """
 
     def __init__(self, series: Series, number: int) -> None:
-        """The series has its stand-ins for columns, and is renamed to suit them."""
+        """Note the series' names, then give its stand-in columns names that cannot clash."""
         self.names = matched_names(series)
         named = series.named or not series.names
         self.title = str(series.key if named else ", ".join(map(str, series.names)))
@@ -64,21 +80,24 @@ class Report:
         self.first = self.last = pd.NaT if series.time_type.temporal else None
 
     def count(self, series: Series, samples: SearchOrder, counted: int = 0) -> None:
-        """Add later samples, the first few of which may be `counted` already."""
+        """Count further samples. The first `counted` were seen before, and only reveal repeats."""
         keys, times = samples.keys, series.times
         if len(keys):
             repeats = np.append(False, keys[1:] == keys[:-1])
             ends = [0, len(keys) - 1]
-            if samples.starts is not None:
+            if samples.starts is not None:  # The samples lie group after group.
                 repeats[samples.starts[samples.starts < len(keys)]] = False
                 ends = [int(keys.argmin()), int(keys.argmax())]
             extent = times.with_keys(keys[ends])
-            self.first, self.last = self.first if self.samples else extent.item(0), extent.item(1)
+            if not self.samples:
+                self.first = extent.item(0)
+            self.last = extent.item(1)
             self.samples += len(keys) - counted
             self.duplicates += int(np.count_nonzero(repeats))
 
     def follow(self, feed: Feed, threads: int | None) -> None:
         """Count a stream's samples as they are read."""
+        # The samples at a batch's last time are carried over, as the next batch may repeat it.
         before = feed.stream.head.keys_only()[:0]
 
         def count(batch: Samples) -> None:
@@ -93,12 +112,13 @@ class Report:
 
 
 def _stand_ins(series: Series) -> list[Column]:
-    """Columns that get the ages that the values would, at a fraction of the memory.
+    """Return columns that get the same ages as the series' values, but take less memory.
 
-    Where no value has a say there are none, and all columns share the ages of the bare samples.
+    If the values cannot affect which samples match, there are no stand-ins, and all value columns
+    share the ages of the bare times.
     """
     rule = series.rule
-    # A quaternion of no length is a miss, and so is the mean of angles that cancel out.
+    # These need the real values: a quaternion of length 0 is a miss, as are angles that cancel out.
     if any(m.columns_together > 1 or (rule.wrap and m.covers and m.computes) for m in rule.methods):
         return series.columns
     if not rule.skipna and not any(method.covers for method in rule.methods):
@@ -111,44 +131,43 @@ def _stand_ins(series: Series) -> list[Column]:
 
 
 def _ages_in(table: pd.DataFrame, reports: Sequence[Report]) -> list[list[Times]]:
+    """Return each series' columns of ages, which are the last columns of an aligned table."""
     natives = PANDAS.read(table).natives
-    found = iter(natives[len(natives) - sum(report.width for report in reports) :])
-    return [[read_times(PANDAS.column(next(found))) for _ in range(r.width)] for r in reports]
+    ages = iter(natives[len(natives) - sum(report.width for report in reports) :])
+    return [[read_times(PANDAS.column(next(ages))) for _ in range(r.width)] for r in reports]
 
 
-def _reports(series: Sequence[Series]) -> list[Report]:
-    reports = [Report(one, number) for number, one in enumerate(series)]
+def _reports(all_series: Sequence[Series]) -> list[Report]:
+    reports = [Report(series, number) for number, series in enumerate(all_series)]
     check_distinct([name for report in reports for name in report.names])
     return reports
 
 
 def _without_columns(axis: Axis) -> Axis:
+    """Return the same rows as an axis that passes no columns on, and gives a pandas result."""
     return Axis(axis.label, axis.times, axis.by, PANDAS, [], [], own_keys=axis.own_keys)
 
 
 def survey(
     series: SeriesArgument, at: Any, given: CallOptions, watch: Watch | None = None
 ) -> list[Report]:
-    """Match everything once."""
+    """Match every series once, and return a report on each. A first series as the axis has none."""
     options = options_for("coverage", {**given, "age": True, "dtype": None})
     job = StreamJob(series, at, options)
     inputs = job.open_series()
     streamed_axis = at is not None and not job.generated and is_axis_stream(at)
-    if any(rule.unique for rule in job.rules) and (
-        streamed_axis or any(one.streamed for one in inputs)
-    ):
+    has_streams = streamed_axis or any(opened.streamed for opened in inputs)
+    if has_streams and any(rule.unique for rule in job.rules):
         raise AlignError(
-            *(
-                "coverage cannot use ",
-                Option("unique"),
-                " on streams, as any later row may change ",
-            ),
-            "the pairs. Pass whole tables.",
+            "coverage cannot use ",
+            Option("unique"),
+            " on streams, as any later row may change the pairs. Pass whole tables.",
         )
+    # A stream that must be sorted, or whose groups each bound the grid, is read whole.
     by_group = job.has_bounds_by_group
-    for one in inputs:
-        one.whole |= one.model.rule.sort or by_group
-    if streamed_axis or not all(one.whole for one in inputs):
+    for opened in inputs:
+        opened.whole |= opened.model.rule.sort or by_group
+    if streamed_axis or not all(opened.whole for opened in inputs):
         return _survey_streams(job, inputs, watch)
     return _survey_tables(inputs, at, options, watch)
 
@@ -156,37 +175,42 @@ def survey(
 def _survey_tables(
     inputs: list[SeriesInput], at: Any, options: Options, watch: Watch | None
 ) -> list[Report]:
-    """All rows at once, for as many series at a time as a step has room for."""
-    threads, first = options.threads, None
+    """Match all rows at once, but only as many series at a time as give about STEP_CELLS ages."""
+    threads = options.threads
+    axis_series = None
     if at is None:
-        at = inputs[0].gathered_axis([one.model for one in inputs[1:]], options)
-        first, inputs = inputs[0].model.with_samples(Samples(at.times, at.by)), inputs[1:]
+        at = inputs[0].gathered_axis([opened.model for opened in inputs[1:]], options)
+        axis_series = inputs[0].model.with_samples(Samples(at.times, at.by))
+        inputs = inputs[1:]
         at = _without_columns(at)
-    series = [one.gathered(_stand_ins) for one in inputs]
-    reports = _reports(series)
-    segment = prepare(series, at, options)
-    if first is not None and not segment.rows.ascends:
-        arrange_alone([first], options)  # to check its order
-    axis, size = _without_columns(segment.axis), len(segment.axis.times.keys)
-    note = watch and watch(axis.times, len(reports))
-    for part in _parts(reports, STEP_CELLS // max(size, 1)):
-        table = build_table(segment._replace(axis=axis, series=series[part]), options)
-        ages = _ages_in(table, reports[part])
-        found = iter(take_each(summarise, [one for own in ages for one in own], size, threads))
-        for number, own in enumerate(ages, part.start):
-            reports[number].ages = [next(found) for _ in own]
+    matched = [opened.gathered(_stand_ins) for opened in inputs]
+    reports = _reports(matched)
+    segment = prepare(matched, at, options)
+    if axis_series is not None and not segment.rows.ascends:
+        arrange_alone(
+            [axis_series], options
+        )  # This raises if its order is one that `align` refuses.
+    axis = _without_columns(segment.axis)
+    size = len(axis.times.keys)
+    note = None if watch is None else watch(axis.times, len(reports))
+    for run in _runs_of_series(reports, STEP_CELLS // max(size, 1)):
+        table = build_table(segment._replace(axis=axis, series=matched[run]), options)
+        ages = _ages_in(table, reports[run])
+        summaries = iter(take_each(summarise, list(chain.from_iterable(ages)), size, threads))
+        for number, columns in enumerate(ages, run.start):
+            reports[number].ages = [next(summaries) for _ in columns]
             if note:
-                note(number, own)
-    for one, report in zip(series, reports):
-        samples = one.samples
-        if samples.codes is not None or one.rule.rearranges:
-            samples = ordered_samples(one, samples.groups, threads)
-        report.count(one, samples)
+                note(number, columns)
+    for series, report in zip(matched, reports):
+        samples = series.samples
+        if samples.codes is not None or series.rule.rearranges:
+            samples = ordered_samples(series, samples.groups, threads)
+        report.count(series, samples)
     return reports
 
 
-def _parts(reports: Sequence[Report], columns: int) -> Iterator[slice]:
-    """Runs of series that have about so many columns of ages."""
+def _runs_of_series(reports: Sequence[Report], columns: int) -> Iterator[slice]:
+    """Cut the series into runs, each of which ends once it has `columns` columns of ages."""
     start = width = 0
     for stop, report in enumerate(reports, 1):
         width += report.width
@@ -196,38 +220,44 @@ def _parts(reports: Sequence[Report], columns: int) -> Iterator[slice]:
 
 
 def _survey_streams(job: StreamJob, inputs: list[SeriesInput], watch: Watch | None) -> list[Report]:
-    given, inputs = job.open_axis(inputs), inputs[job.at is None :]
-    streams = [one.as_values(_stand_ins) for one in inputs]
-    reports = _reports([one.model for one in inputs])
-    job.feeds = [Feed(one.model, stream, job.options) for one, stream in zip(inputs, streams)]
+    """Match step by step, as `align_batches` does, keeping only what the summaries need."""
+    given = job.open_axis(inputs)
+    if job.at is None:
+        inputs = inputs[1:]  # The first series is the axis.
+    streams = [opened.as_values(_stand_ins) for opened in inputs]
+    models = [opened.model for opened in inputs]
+    reports = _reports(models)
+    job.feeds = [Feed(model, stream, job.options) for model, stream in zip(models, streams)]
     for feed, report in zip(job.feeds, reports):
         report.follow(feed, job.options.threads)
     source = given or job.generate()
     source.model = _without_columns(source.model)
     counts = [[AgeCounts() for _ in range(report.width)] for report in reports]
     for rows, table in job.steps(source):
-        note = watch and watch(rows.times, len(reports))
-        for number, own in enumerate(_ages_in(table, reports)):
-            for so_far, ages in zip(counts[number], own):
+        note = None if watch is None else watch(rows.times, len(reports))
+        for number, columns in enumerate(_ages_in(table, reports)):
+            for so_far, ages in zip(counts[number], columns):
                 so_far.add(ages)
             if note:
-                note(number, own)
-    for report in reports:
+                note(number, columns)
+    for report in reports:  # Popping frees each series' ages before the next are summarised.
         report.ages = [so_far.summary() for so_far in counts.pop(0)]
     return reports
 
 
 def table_of(reports: Sequence[Report]) -> pd.DataFrame:
+    """Return the table that `coverage` describes."""
     names: list[Hashable] = []
     rows = []
     for report in reports:
         facts = report.samples, report.first, report.last, report.duplicates
-        own = [
+        distinct_rows = [
             (*facts, ages.matched / ages.rows if ages.rows else np.nan, ages.median, ages.greatest)
             for ages in report.ages
         ]
         names += report.names
-        rows += own * (len(report.names) // max(report.width, 1))
+        # Value columns that share their ages repeat the same rows.
+        rows += distinct_rows * (len(report.names) // max(report.width, 1))
     headings = ["samples", "first", "last", "duplicates", "matched", "median_age", "max_age"]
     index = pd.Index(names, name="column", tupleize_cols=False)
     columns = {name: _column([row[place] for row in rows]) for place, name in enumerate(headings)}
@@ -235,8 +265,8 @@ def table_of(reports: Sequence[Report]) -> pd.DataFrame:
 
 
 def _column(values: list[Any]) -> Any:
-    """Integers beside a gap stay integers, as floats would round nanosecond stamps."""
-    kinds = set(map(type, values))
-    if kinds == {int, type(None)}:
+    """Make a column in which integers beside a None stay exact, since floats would round them."""
+    classes = set(map(type, values))
+    if classes == {int, type(None)}:
         return pd.array(values)
-    return np.array(values, float) if kinds <= {type(None)} else values
+    return np.array(values, float) if classes <= {type(None)} else values

@@ -1,4 +1,8 @@
-"""The picture of `coverage`: where on the axis each series matches, and how stale it is."""
+"""The picture of `coverage`: where on the axis each series matches, and how stale it is.
+
+Each series has a horizontal lane, and the axis is cut into bins. Within a bin, the lane is grey for
+the share of rows that miss, and the rest has the colour of the greatest age.
+"""
 
 import datetime as dt
 import importlib
@@ -21,6 +25,16 @@ if TYPE_CHECKING:
 
 BINS = 1024
 MISS_COLOUR, ALARM_COLOUR = "#b4b8bd", "#c1121f"
+# The figure's sizes are in inches.
+FIGURE_WIDTH, MARGINS_HEIGHT, LANE_HEIGHT, MOST_HEIGHT = 12, 1.8, 0.42, 200
+# A lane is painted over this share of its height.
+LANE_FILL = 0.8
+# The axis is shown with a gap where it has no rows for this many times the usual distance.
+GAP_FACTOR = 8
+# Floats cannot draw a range that is a smaller share than this of its distance from 0.
+FINEST_RANGE = 1e-11
+# Dates within this many seconds of 1970 lie in the years 1 to 9999, which matplotlib can show.
+MOST_SECONDS = 6e10
 
 
 def plot_coverage(
@@ -35,30 +49,37 @@ def plot_coverage(
 
     bins = Bins()
     reports = survey(series, at, options, bins.add)
-    figure = Figure(
-        figsize=(12, min(1.8 + 0.42 * len(reports), 200)), dpi=120, layout="constrained"
-    )
+    height = min(MARGINS_HEIGHT + LANE_HEIGHT * len(reports), MOST_HEIGHT)
+    figure = Figure(figsize=(FIGURE_WIDTH, height), dpi=120, layout="constrained")
     draw(figure, bins, reports)
     vars(figure)["coverage"] = table_of(reports)
     return figure
 
 
 class Bins:
-    """The axis in at most `BINS` equal stretches, which double in width as it grows.
+    """The axis in about `BINS` equal stretches at most, which double in width as more rows come.
 
-    Only those with rows are kept. Positions and ages are in seconds, for temporal keys.
+    A time's position is its distance from the first time. Positions and ages are floats, in seconds
+    for datetimes and timedeltas. Only the bins that have rows are kept.
+
+    Attributes:
+        times: The first time alone, or None before any row has come.
+        width: The width of a bin, which is a power of two, or 0 while all positions are 0.
+        numbers: The ascending numbers of the bins. Bin n starts at the position `n * width`.
+        rows: The number of rows in each bin.
+        matched: By series and bin, the number of matched rows, averaged over the series' columns.
+        oldest: By series and bin, the greatest absolute age.
     """
 
     def __init__(self) -> None:
-        self.times: Times | None = None  # the first, from which positions count
+        self.times: Times | None = None
         self.width = 0.0
         self.numbers = np.empty(0, np.int64)
         self.rows: Array = np.empty(0)
-        # Per series and bin: the rows matched, averaged over the columns, and the greatest age.
         self.matched = self.oldest = np.empty((0, 0))
 
     def add(self, times: Times, series: int) -> Callable[[int, list[Times]], None]:
-        """Count some rows, and return what takes each series' ages at them."""
+        """Count some rows, and return a function that notes a series' ages there. See `Watch`."""
         nulls = ~np.isfinite(times.keys) if times.type.real else times.nulls()
         placed = np.ones(len(times.keys), bool) if nulls is None else ~nulls
         if not placed.any():
@@ -67,12 +88,15 @@ class Bins:
             self.times = times.take(np.array([placed.argmax()]))
             self.matched = self.oldest = np.empty((series, 0))
         numbers = self._numbers(self._positions(times.keys[placed], self.times))
+        # The old bins and the new rows are counted together, and bins without rows are dropped.
         low = int(np.append(self.numbers, numbers.min()).min())
         old, new = self.numbers - low, numbers - low
         size = int(np.append(old, new.max()).max()) + 1
         rows = np.bincount(old, self.rows, size) + np.bincount(new, minlength=size)
-        used, columns = np.flatnonzero(rows), np.cumsum(rows > 0) - 1
-        matched, oldest = np.zeros((2, series, len(used) + 1))  # the last for rows without a time
+        used = np.flatnonzero(rows)
+        columns = np.cumsum(rows > 0) - 1  # This is each bin's place among those that are used.
+        # One further column takes the rows without a finite time, and is not kept.
+        matched, oldest = np.zeros((2, series, len(used) + 1))
         np.add.at(matched.T, columns[old], self.matched.T)
         np.maximum.at(oldest.T, columns[old], self.oldest.T)
         self.numbers, self.rows = used + low, rows[used]
@@ -80,11 +104,12 @@ class Bins:
         places = np.full(len(placed), len(used))
         places[placed] = columns[new]
 
-        def note(number: int, own: list[Times]) -> None:
-            for ages in own:
-                found, lengths = lengths_of(ages)
-                matched[number] += np.bincount(places[found], minlength=len(used) + 1) / len(own)
-                np.maximum.at(oldest[number], places[found], lengths * _unit_of(ages.type.dtype))
+        def note(number: int, age_columns: list[Times]) -> None:
+            for ages in age_columns:
+                has_match, lengths = lengths_of(ages)
+                hits = places[has_match]
+                matched[number] += np.bincount(hits, minlength=len(used) + 1) / len(age_columns)
+                np.maximum.at(oldest[number], hits, lengths * _unit_of(ages.type.dtype))
 
         return note
 
@@ -93,13 +118,13 @@ class Bins:
         origin = first.keys[0]
         if first.type.real:
             return np.asarray(keys - origin)
-        # Subtracted as unsigned integers, which neither round nor overflow.
+        # The keys are subtracted as unsigned integers, which neither round nor overflow.
         gaps = np.maximum(keys, origin).view(np.uint64) - np.minimum(keys, origin).view(np.uint64)
         distances = gaps * _unit_of(first.type.dtype)
         return np.asarray(np.where(keys < origin, -distances, distances))
 
     def _numbers(self, positions: Array) -> Array:
-        """The bin of each position, after widening the bins to reach them all."""
+        """Return the bin of each position, after widening the bins to reach them all."""
         ends = np.append(self.numbers * self.width, [0, positions.min(), positions.max()])
         if (extent := np.ptp(ends)) > BINS * self.width:
             width = 2.0 ** math.ceil(math.log2(extent / BINS))
@@ -109,13 +134,15 @@ class Bins:
 
 
 def _unit_of(dtype: np.dtype[Any]) -> float:
+    """Return the seconds in one tick of a datetime or timedelta, or 1 for plain numbers."""
     return tick_of(dtype) / 1e9 if dtype.kind in "Mm" else 1.0
 
 
 def draw(figure: Any, bins: Bins, reports: list[Report]) -> None:
+    """Draw the lanes, with each series' title on the left and a note about it on the right."""
     from matplotlib.patches import Patch
 
-    heights = [max(len(reports), 1), 0.3]  # the lanes, and the scale of ages
+    heights = [max(len(reports), 1), 0.3]  # The lanes lie above the colour bar of ages.
     axes = figure.add_subplot(figure.add_gridspec(2, height_ratios=heights)[0])
     lanes = range(len(reports))
     axes.set_ylim(max(len(reports), 1) - 0.5, -0.5)
@@ -123,11 +150,12 @@ def draw(figure: Any, bins: Bins, reports: list[Report]) -> None:
     notes = axes.secondary_yaxis("right")
     notes.set_yticks(lanes, list(map(_note, reports)), fontsize="small")
     for report, *labels in zip(reports, axes.get_yticklabels(), notes.get_yticklabels()):
-        for label in labels * _is_frozen(report):
-            label.set(color=ALARM_COLOUR, fontweight="bold")
-    for part in (axes, notes):
-        part.tick_params(axis="y", length=0)
-        part.spines[["left", "right", "top"]].set_visible(False)
+        if _is_frozen(report):
+            for label in labels:
+                label.set(color=ALARM_COLOUR, fontweight="bold")
+    for side in (axes, notes):
+        side.tick_params(axis="y", length=0)
+        side.spines[["left", "right", "top"]].set_visible(False)
     axes.set_title("Where each series matches, and how stale it is", loc="left")
     if bins.times is None or not reports:
         axes.set_xticks([])
@@ -148,8 +176,11 @@ def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
     # A bin reaches to the next one with rows, unless the axis itself has a gap there.
     gaps = np.diff(bins.numbers)
     usual = np.median(gaps) if len(gaps) else 1
-    lengths = np.append(np.where(gaps <= 8 * usual, gaps, usual), usual)
-    lefts, rights = _along(axes, np.stack([bins.numbers, bins.numbers + lengths]) * width, first)
+    lengths = np.append(np.where(gaps <= GAP_FACTOR * usual, gaps, usual), usual)
+    lefts, rights = _x_coordinates(
+        axes, np.stack([bins.numbers, bins.numbers + lengths]) * width, first
+    )
+    # The colours span at least a factor of ten, and the lowest 2% of ages do not stretch them.
     ages = bins.oldest[np.isfinite(bins.oldest) & (bins.oldest > 0)]
     least = np.quantile(ages, 0.02) if len(ages) else 1
     most = max(ages.max(initial=0), 10 * least)
@@ -162,9 +193,9 @@ def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
         shapes.set_rasterized(True)
         return axes.add_collection(shapes, autolim=False)
 
-    bottoms = arange(len(bins.matched))[:, None] + np.full(len(lefts), 0.4)
-    splits = bottoms - 0.8 * bins.matched / bins.rows
-    boxes(bottoms - 0.8, splits, facecolor=MISS_COLOUR)
+    bottoms = arange(len(bins.matched))[:, None] + np.full(len(lefts), LANE_FILL / 2)
+    splits = bottoms - LANE_FILL * bins.matched / bins.rows
+    boxes(bottoms - LANE_FILL, splits, facecolor=MISS_COLOUR)
     colours = bins.oldest.clip(least, most).ravel()
     matches = boxes(splits, bottoms, array=colours, norm=LogNorm(least, most), cmap="viridis_r")
     axes.set_xlim(lefts[0], rights[-1])
@@ -175,16 +206,14 @@ def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
     )
 
 
-def _along(axes: Any, positions: Array, first: Times) -> Array:
-    """Positions as coordinates of `axes`, which gets ticks to suit."""
-    dates: Any = importlib.import_module("matplotlib.dates")  # which has no annotations
+def _x_coordinates(axes: Any, positions: Array, first: Times) -> Array:
+    """Convert positions to x coordinates, and give `axes` the ticks and label that suit them."""
+    dates: Any = importlib.import_module("matplotlib.dates")  # It has no type annotations.
     start = first.keys.item(0) * _unit_of(first.type.dtype)
-    name, is_date = (
-        "time in seconds" if first.type.temporal else "time",
-        first.type.dtype.kind == "M",
-    )
-    # Floats cannot tell such times apart, and matplotlib's dates have four-digit years.
-    if np.ptp(positions) < 1e-11 * abs(start) or (is_date and abs(start + positions).max() > 6e10):
+    name = "time in seconds" if first.type.temporal else "time"
+    is_date = first.type.dtype.kind == "M"
+    too_close = np.ptp(positions) < FINEST_RANGE * abs(start)
+    if too_close or (is_date and abs(start + positions).max() > MOST_SECONDS):
         axes.set_xlabel(f"{name} after {first.show(0)}")
         return positions
     if not is_date:
@@ -198,10 +227,12 @@ def _along(axes: Any, positions: Array, first: Times) -> Array:
 
 
 def _is_frozen(report: Report) -> bool:
+    """Return whether the series' clock stood still, so that it repeats one time throughout."""
     return bool(report.duplicates > 0 and report.first == report.last)
 
 
 def _note(report: Report) -> str:
+    """Return the text beside a lane. Its share is rounded down, so that 100% means every row."""
     if _is_frozen(report):
         return f"frozen clock: all {report.samples:,} samples\nare at {report.first}"
     if not report.samples or not report.ages or not report.ages[0].rows:

@@ -2,16 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._errors import AlignError, Option
-from .._tables import table_library
-from .._tables.values import shown_labels
+from .._tables import Table, table_library
+from .._tables.values import decoded, shown_labels
 from .._time.durations import DurationLike, read_duration
 from .._time.grid import DEFAULT_BOUNDS, Grid
 from .._time.units import arange
 
 
 def grid(every: DurationLike, start: Any = None, end: Any = None, *, spans: Any = None) -> Grid:
-    """The axis `start + i * every`, up to and including `end`.
+    """Return the axis `start + i * every`, up to and including `end`.
 
     `start` defaults to the first multiple of `every` at or after the earliest sample, and `end`
     to the first grid time at or after the latest. Naive bounds are read in the zone of the times,
@@ -39,6 +41,7 @@ def grid(every: DurationLike, start: Any = None, end: Any = None, *, spans: Any 
 
 
 def _pairs(spans: Any) -> tuple[tuple[Any, Any], ...]:
+    """Return the `(start, end)` of each span, from a table or from any sequence of pairs."""
     library = table_library(spans)
     if library is not None:
         return _rows_of(library.read(spans))
@@ -51,7 +54,7 @@ def _pairs(spans: Any) -> tuple[tuple[Any, Any], ...]:
     raise AlignError("spans must be a list of (start, end) pairs, or a table of two columns.")
 
 
-def _rows_of(table: Any) -> tuple[tuple[Any, Any], ...]:
+def _rows_of(table: Table) -> tuple[tuple[Any, Any], ...]:
     if len(table.names) != 2:
         raise AlignError(
             f"a table of spans has two columns, the starts and the ends, but this one has "
@@ -65,5 +68,10 @@ def _rows_of(table: Any) -> tuple[tuple[Any, Any], ...]:
             raise AlignError(
                 f"the spans have a null {name!r} in row {bounds.index(None)}. Drop that row."
             )
+        # A float32 of 0.1 is read as 0.1 only while it keeps its type. As a Python float, it
+        # would be 0.10000000149.
+        data = decoded(column).data
+        if data is not None and data.dtype in (np.float16, np.float32):
+            bounds = list(data)
         sides.append(bounds)
     return tuple(zip(*sides))

@@ -1,7 +1,7 @@
 """Splitting `(time, name, value)` rows into series."""
 
 from collections.abc import Hashable, Iterable
-from itertools import pairwise, starmap
+from itertools import compress, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ def from_long(
         value: The value column, or a list of them.
         on: The time column. Pass `align` the same.
         by: Group columns to keep. Pass `align` the same.
-        names: The series to return, in order. One that has no rows is empty.
+        names: The series to return, in order. A name that has no rows gives an empty table.
     """
     library = table_library(table)
     if library is None:
@@ -54,65 +54,80 @@ def from_long(
     if len({name, *kept}) <= len(kept):
         raise AlignError("name, value, on and by must all be different columns.")
     if library is PANDAS and not all(key in table for key in (name, *kept)):
-        timed = isinstance(table.index, pd.DatetimeIndex | pd.TimedeltaIndex) and on not in table
-        table = table.rename_axis([on]) if timed else table
-        table = table.reset_index(
-            [key for key in table.index.names if key in (name, *kept) and key not in table]
-        )
-    rows = library.read(table)
+        table = _with_levels_as_columns(table, [name, *kept], on)
+    long_table = library.read(table)
     try:
-        tags, *columns = (rows.column(position_of(rows, key, "")) for key in (name, *kept))
+        tags, *columns = (
+            long_table.column(position_of(long_table, key, "")) for key in (name, *kept)
+        )
     except AlignError as error:
         raise error.about("the long table") from None
 
     codes, labels = factorize(tags, None)
-    if not all(issubclass(kind, Hashable) for kind in set(map(type, labels))):
-        raise AlignError(f"column {name!r} of the long table holds lists or the like, not names.")
-    if names is None:
-        if None in labels:
-            row = int(np.isin(codes, [i for i, tag in enumerate(labels) if tag is None]).argmax())
-            raise AlignError(
-                f"the long table has a null {name!r} in row {row}. Drop such rows, or pass `names`."
-            )
-        if not labels:
-            raise AlignError("the long table has no rows. Pass `names` to get empty series.")
-        distinct = list(dict.fromkeys(labels))
-        wanted = [distinct[i] for i in ascending([(label,) for label in distinct])]
-    else:
-        wanted = as_names("names", names)
-        check_alike([comparable(wanted), labels], ["`names`", f"column {name!r}"])
+    wanted = _wanted_names(names, name, codes, labels)
+    # Each row's code becomes its series' place in `wanted`. All other rows get one further code.
     places = {label: place for place, label in enumerate(comparable(wanted))}
     unwanted = len(wanted)
     recode(codes, np.array([places.get(label, unwanted) for label in labels], np.int32), None)
-
     bounds, natives = _grouped(columns, codes, unwanted + 1, library)
-    first_value = len(kept) - len(value)
+
+    # A value column of Python objects may hold numbers for one name and text for another.
     mixed = [
         position
-        for position in range(first_value, len(kept))
+        for position in range(len(kept) - len(value), len(kept))
         if library is PANDAS and natives[position].dtype == object
     ]
 
     def table_of(rows: slice) -> Any:
-        own = {position: native[rows] for position, native in enumerate(natives)}
-        own.update({position: _own_type(own[position]) for position in mixed})
-        return library.table(kept, own, [], row_numbers(rows.stop - rows.start))
+        sliced = {position: native[rows] for position, native in enumerate(natives)}
+        sliced.update({position: _with_inferred_type(sliced[position]) for position in mixed})
+        return library.table(kept, sliced, [], row_numbers(rows.stop - rows.start))
 
     pieces = starmap(slice, pairwise(bounds.tolist()))
-    # Slicing one table is far quicker than making many, but gives them all its types.
-    tables = (
-        map(table_of, pieces) if mixed else library.slices(table_of(slice(0, len(codes))), pieces)
-    )
-    return dict(zip(wanted, tables))
+    if mixed:
+        return dict(zip(wanted, map(table_of, pieces)))
+    # Where all series have the same types, slicing one table is far quicker than making many.
+    return dict(zip(wanted, library.slices(table_of(slice(0, len(codes))), pieces)))
 
 
-def _own_type(objects: Array) -> Native:
-    """One name's Python objects in the type that they would have had in a column of their own."""
-    kind = pd.api.types.infer_dtype(objects, skipna=True)
+def _with_levels_as_columns(frame: pd.DataFrame, keys: list[Hashable], on: Hashable) -> Any:
+    """Move the index levels that `keys` name into columns. An index of times counts as `on`."""
+    if isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) and on not in frame:
+        frame = frame.rename_axis([on])
+    return frame.reset_index([key for key in frame.index.names if key in keys and key not in frame])
+
+
+def _wanted_names(
+    names: Iterable[Hashable] | None, name: Hashable, codes: Array, labels: list[Any]
+) -> list[Any]:
+    """Return the caller's `names` after checking them, or else all names in sorted order.
+
+    Row i of the column `name` holds `labels[codes[i]]`.
+    """
+    if not all(issubclass(cls, Hashable) for cls in set(map(type, labels))):
+        raise AlignError(f"column {name!r} of the long table holds lists or the like, not names.")
+    if names is not None:
+        wanted = as_names("names", names)
+        check_alike([comparable(wanted), labels], ["`names`", f"column {name!r}"])
+        return wanted
+    if None in labels:
+        row = int(np.isin(codes, [i for i, label in enumerate(labels) if label is None]).argmax())
+        raise AlignError(
+            f"the long table has a null {name!r} in row {row}. Drop such rows, or pass `names`."
+        )
+    if not labels:
+        raise AlignError("the long table has no rows. Pass `names` to get empty series.")
+    distinct = list(dict.fromkeys(labels))
+    return [distinct[i] for i in ascending([(label,) for label in distinct])]
+
+
+def _with_inferred_type(objects: Array) -> Native:
+    """Give one series' Python objects the type that they would have in a column of their own."""
+    inferred = pd.api.types.infer_dtype(objects, skipna=True)
     nulls = pd.isna(objects)
     if nulls.all():
         return objects
-    if kind in ("floating", "mixed-integer-float"):
+    if inferred in ("floating", "mixed-integer-float"):
         floats = np.where(nulls, np.nan, objects).astype(np.float64)
         return floats if (floats[~nulls].astype(object) == objects[~nulls]).all() else objects
     typed = pd.Series(objects[~nulls], dtype=object).infer_objects()
@@ -125,15 +140,21 @@ def _own_type(objects: Array) -> Native:
 def _grouped(
     columns: list[Column], codes: Array, groups: int, library: Library
 ) -> tuple[Array, list[Native]]:
-    """The columns in the order of their codes, moved by a kernel where it can."""
-    movable = [c.data is not None and c.mask is None for c in columns]
-    sources = [c.data for c, moves in zip(columns, movable) if moves] + [None] * (not all(movable))
+    """Sort the columns by their rows' codes. Return each code's bounds and the sorted columns.
+
+    The kernel moves the columns of a fixed width without nulls. For any others it gives the order
+    of the rows, in which their library then takes them.
+    """
+    movable = [column.data is not None and column.mask is None for column in columns]
+    sources = [column.data for column in compress(columns, movable)]
+    if not all(movable):
+        sources.append(None)  # This asks for the order, as the last array.
     bounds, moved = _kernels.partition(codes, groups, sources, threads_for(len(codes), None))
     arrays = iter(moved)
     natives = []
-    for column, moves in zip(columns, movable):
-        if not moves:
+    for column, was_moved in zip(columns, movable):
+        if was_moved:
+            natives.append(library.build(next(arrays), None, column.zone, column.type.style))
+        else:
             natives.append(library.take(column.native, moved[-1]))
-            continue
-        natives.append(library.build(next(arrays), None, column.zone, column.type.style))
     return bounds, natives

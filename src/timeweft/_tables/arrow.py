@@ -1,4 +1,4 @@
-"""pyarrow tables and datasets, and anything else that offers an Arrow stream."""
+"""pyarrow as a `Library`, which also reads datasets and anything that offers an Arrow stream."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -16,18 +16,23 @@ from .._machine import threads_for
 from .._time.units import Array, arange
 from .._versions import require_version
 from .base import Block, Native
-from .formats import DATE64, ArrowBased
+from .formats import DATE64, OLDEST_PYARROW, ArrowBased
 from .numpy import plain, times_of_day
 
-require_version(pa, (16, 0), "Arrow tables and columns")
+require_version(pa, OLDEST_PYARROW, "Arrow tables and columns")
 
-# By the id of a type, since not every extension type can be hashed.
+# Arrow holds text as views, with 32-bit offsets ("short") or with 64-bit offsets ("large"). The two
+# dicts give the large type. All four go by a type's id, as some extension types cannot be hashed.
 VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 SHORT_TEXT = {pa.string().id: pa.large_string(), pa.binary().id: pa.large_binary()}
 PLAIN_TEXT = {*SHORT_TEXT, *(type.id for type in SHORT_TEXT.values())}
 TEXT = {*VIEWS, *PLAIN_TEXT}
-# What a chunk with 32-bit offsets can hold. Past it, some versions of Arrow wrap around.
+# A chunk with 32-bit offsets holds this many bytes or items. Past that, some versions wrap around.
 MOST_ITEMS = 2**31 - 2
+# A float64 holds exactly any integer of this many digits, and any power of ten up to this one.
+EXACT_DIGITS, EXACT_POWER = 15, 22
+# Taking a cell of text counts as this many cells of numbers when the threads are chosen.
+TEXT_COST = 5
 
 
 def _is_list(type: pa.DataType) -> bool:
@@ -35,7 +40,7 @@ def _is_list(type: pa.DataType) -> bool:
 
 
 def without_views(type: pa.DataType) -> pa.DataType:
-    """The type with plain text in place of text views, which Arrow cannot take rows of."""
+    """Return the type with plain text in place of text views, which Arrow cannot take rows of."""
 
     def plain_field(field: pa.Field) -> pa.Field:
         return field.with_type(without_views(field.type))
@@ -54,7 +59,10 @@ def without_views(type: pa.DataType) -> pa.DataType:
 
 
 def exportable(native: Native) -> Native:
-    """pyarrow 21 crashes on exporting views with a null buffer, as a cast of short texts has."""
+    """Return the column with plain text in place of any text views that are unsafe to export.
+
+    pyarrow 21 crashes on a view whose buffer of text is missing, as after a cast of short texts.
+    """
     if native.type.id in PLAIN_TEXT:
         return native
     if native.type.id in VIEWS and all(
@@ -69,18 +77,18 @@ def _bitmap(flags: Array) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
-def _items(array: pa.Array) -> Array:
-    """For each row, no fewer than the bytes or items that it has behind any 32-bit offsets."""
+def _item_counts(array: pa.Array) -> Array:
+    """Return for each row an upper bound on how far it advances any 32-bit offsets."""
     type = array.type
     if isinstance(type, pa.BaseExtensionType):
-        return _items(array.storage)
+        return _item_counts(array.storage)
     if type.id in SHORT_TEXT:
         return np.asarray(pc.binary_length(array).fill_null(0), np.int64)
     if types.is_struct(type):
-        return np.asarray(sum(map(_items, array.flatten()), np.zeros(len(array), np.int64)))
+        return np.asarray(sum(map(_item_counts, array.flatten()), np.zeros(len(array), np.int64)))
     if not len(array) or not (_is_list(type) or types.is_fixed_size_list(type)):
         return np.zeros(len(array), np.int64)
-    before = np.append(0, np.cumsum(_items(array.values) + 1))
+    before = np.append(0, np.cumsum(_item_counts(array.values) + 1))
     if types.is_fixed_size_list(type):
         rows: Array = array.offset + arange(len(array) + 1)
         return np.asarray(np.diff(before[rows * type.list_size]))
@@ -90,19 +98,20 @@ def _items(array: pa.Array) -> Array:
     return np.diff(before[offsets[array.offset : array.offset + len(array) + 1]])
 
 
-def _cuts(native: Native, rows: Array) -> list[int]:
-    """Where to cut the rows that are taken, so that no chunk overflows its offsets."""
-    size = native.get_total_buffer_size()
-    if size * len(rows) <= MOST_ITEMS or not (
-        native.type.id in SHORT_TEXT
-        or native.type.num_fields
-        or hasattr(native.type, "storage_type")
-    ):
+def _chunk_bounds(native: Native, rows: Array) -> list[int]:
+    """Return the bounds of chunks in which to take `rows`, so that none overflows its offsets."""
+    if native.get_total_buffer_size() * len(rows) <= MOST_ITEMS:
         return [0, len(rows)]
-    items = np.concatenate([*map(_items, native.chunks), [0]])  # the last is for a miss
+    type = native.type
+    if not (type.id in SHORT_TEXT or type.num_fields or hasattr(type, "storage_type")):
+        return [0, len(rows)]  # Such a type has no 32-bit offsets.
+    items = np.concatenate(
+        [*map(_item_counts, native.chunks), [0]]
+    )  # A miss, as row -1, gets the 0.
     if int(items.max()) * len(rows) <= MOST_ITEMS:
         return [0, len(rows)]
-    totals, cuts = np.append(0, np.cumsum(items[rows])), [0]
+    totals = np.append(0, np.cumsum(items[rows]))
+    cuts = [0]
     while cuts[-1] < len(rows):
         fitting = int(totals.searchsorted(totals[cuts[-1]] + MOST_ITEMS, "right")) - 1
         cuts.append(max(fitting, cuts[-1] + 1))
@@ -110,26 +119,34 @@ def _cuts(native: Native, rows: Array) -> list[int]:
 
 
 def _united(native: Native) -> Native:
-    """A dictionary column whose chunks share one dictionary, with no null or view in it."""
-    type, chunks = native.type, []
+    """Recode a dictionary column so that its chunks share one dictionary without nulls or views."""
+    type = native.type
+    chunks = []
     values = without_views(type.value_type)
     for chunk in native.chunks:
         indices, dictionary = chunk.indices, chunk.dictionary.cast(values)
-        if dictionary.null_count:
+        if dictionary.null_count:  # An index that points to a null becomes null itself.
             places = pa.array(
                 np.cumsum(dictionary.is_valid()) - 1, mask=np.asarray(dictionary.is_null())
             )
-            indices, dictionary = places.take(indices).cast(type.index_type), dictionary.drop_null()
+            indices = places.take(indices).cast(type.index_type)
+            dictionary = dictionary.drop_null()
         chunks.append(pa.DictionaryArray.from_arrays(indices, dictionary, ordered=type.ordered))
     if all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks[1:]):
         return pa.chunked_array(chunks, pa.dictionary(type.index_type, values, type.ordered))
+    return _merge_dictionaries(chunks, type)
+
+
+def _merge_dictionaries(chunks: list[pa.DictionaryArray], type: pa.DictionaryType) -> Native:
+    """Recode chunks whose dictionaries differ to the union of those dictionaries."""
     everything = pa.concat_arrays([chunk.dictionary for chunk in chunks])
     # Ordered categories go by the fullest dictionary, if no other contradicts it.
     fullest = max((chunk.dictionary for chunk in chunks), key=len)
     united = pc.unique(pa.concat_arrays([fullest, everything]) if type.ordered else everything)
     fits = len(united) <= np.iinfo(type.index_type.to_pandas_dtype()).max
     index_type = type.index_type if fits else pa.int32()
-    recoded, ordered = [], type.ordered and len(united) == len(fullest)
+    ordered = type.ordered and len(united) == len(fullest)
+    recoded = []
     for chunk in chunks:
         places = pc.index_in(chunk.dictionary, united)
         ordered = ordered and bool((np.diff(np.asarray(places)) > 0).all())
@@ -145,22 +162,24 @@ def _united(native: Native) -> Native:
 
 
 class Arrow(ArrowBased):
+    """pyarrow's tables and chunked arrays. See `Library` for what each method must do."""
+
     def in_memory(self, table: Any) -> pa.Table:
         if isinstance(table, pa.Table):
             return table
         if isinstance(table, pa.RecordBatch):
             return pa.Table.from_batches([table])
         if not hasattr(table, "__arrow_c_stream__"):
-            return table.to_table()  # a dataset
+            return table.to_table()  # It is a dataset.
         return pa.RecordBatchReader.from_stream(table).read_all()
 
     def native_at(self, origin: Any, position: int) -> Native:
         return origin.column(position)
 
     def column(self, native: Native) -> Column:
-        return (
-            self.reader.column(native) if types.is_primitive(native.type) else Column(self, native)
-        )
+        if types.is_primitive(native.type):
+            return self.reader.column(native)
+        return Column(self, native)
 
     def type_of(self, native: Native) -> Any:
         return native.type
@@ -175,37 +194,36 @@ class Arrow(ArrowBased):
 
     def exact_type(self, native: Native) -> Hashable:
         type = native.type
-        if isinstance(type, pa.BaseExtensionType):  # whose name leaves out its parameters
+        if isinstance(type, pa.BaseExtensionType):  # Its name leaves out its parameters.
             return id(native)
         if not types.is_dictionary(type):
             return type.id if type.id in TEXT else str(type)
         # Slices of one column have the same dictionary, in the same memory.
         return str(type), *(
-            (own.offset, len(own), *(buffer.address for buffer in own.buffers() if buffer))
-            for own in (chunk.dictionary for chunk in native.chunks)
+            (values.offset, len(values), *(buffer.address for buffer in values.buffers() if buffer))
+            for values in (chunk.dictionary for chunk in native.chunks)
         )
 
     def decoded(self, native: Native) -> Native:
         type = native.type
         if types.is_run_end_encoded(type):
-            runs = [
-                (
-                    chunk.values,
-                    np.asarray(chunk.run_ends),
-                    chunk.offset + arange(len(chunk)),
-                )
-                for chunk in native.chunks
-            ]
-            parts = [(values, ends.searchsorted(rows, "right")) for values, ends, rows in runs]
+            lookups = [(chunk.values, self._run_numbers(chunk)) for chunk in native.chunks]
         elif types.is_dictionary(type):
-            parts = [(chunk.dictionary, self._codes(chunk)) for chunk in native.chunks]
+            lookups = [(chunk.dictionary, self._codes(chunk)) for chunk in native.chunks]
         else:
             return native
-        taken = [self.take(pa.chunked_array([values]), rows) for values, rows in parts]
+        taken = [self.take(pa.chunked_array([values]), rows) for values, rows in lookups]
         return pa.chunked_array([c for part in taken for c in part.chunks], type.value_type)
 
     @staticmethod
+    def _run_numbers(chunk: pa.RunEndEncodedArray) -> Array:
+        """Return the run that each row belongs to."""
+        rows = chunk.offset + arange(len(chunk))
+        return np.asarray(np.asarray(chunk.run_ends).searchsorted(rows, "right"))
+
+    @staticmethod
     def _codes(chunk: pa.DictionaryArray) -> Array:
+        """Return each row's place in the dictionary, or -1 for a null."""
         return np.asarray(chunk.indices.cast(pa.int64()).fill_null(-1))
 
     def is_ordered(self, native: Native) -> bool:
@@ -221,16 +239,21 @@ class Arrow(ArrowBased):
 
     @staticmethod
     def one_dictionary(native: Native) -> Native:
+        """Give all chunks of a dictionary column the same dictionary."""
         try:
             return _united(native)
         except pa.ArrowException as error:
             raise AlignError(f"the categories cannot be united: {error}") from None
 
     def bare_values(self, native: Native) -> Native:
-        """Integers and nested values without the runs or the extension type around them."""
+        """Expand runs, and strip an extension type from integers or nested values.
+
+        pandas' own extension types and tensors are kept.
+        """
         if types.is_run_end_encoded(native.type):
             native = self.decoded(native)
-        type, stored = native.type, getattr(native.type, "storage_type", None)
+        type = native.type
+        stored = getattr(type, "storage_type", None)
         if stored is None or type.extension_name.startswith(("pandas.", "arrow.fixed_shape")):
             return native
         if not (types.is_integer(stored) or types.is_nested(stored)):
@@ -240,24 +263,24 @@ class Arrow(ArrowBased):
     def numbers(self, native: Native) -> Native:
         if not types.is_decimal(native.type):
             return native
-        if native.type.precision > 15 or not 0 <= native.type.scale <= 22:
-            return native.cast(pa.large_string()).cast(pa.float64())  # Arrow's own cast misrounds
-        # The lowest word holds such a number, and one division of exact floats rounds it rightly.
+        if native.type.precision > EXACT_DIGITS or not 0 <= native.type.scale <= EXACT_POWER:
+            # Arrow's direct cast does not always give the nearest float, but its parser does.
+            return native.cast(pa.large_string()).cast(pa.float64())
+        # A decimal is an integer over a power of ten. Here the integer fits in the lowest word,
+        # and both are exact as floats, so one division gives the nearest float.
         word = np.dtype(f"i{min(native.type.byte_width, 8)}")
         stride = native.type.byte_width // word.itemsize
-        parts = [
-            np.frombuffer(c.buffers()[1], word, (c.offset + len(c)) * stride)[
-                c.offset * stride :: stride
-            ]
-            for c in native.chunks
-            if len(c)
-        ]
-        whole = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, word), *parts])
+        lowest = []
+        for chunk in filter(len, native.chunks):
+            words = np.frombuffer(chunk.buffers()[1], word, (chunk.offset + len(chunk)) * stride)
+            lowest.append(words[chunk.offset * stride :: stride])
+        whole = lowest[0] if len(lowest) == 1 else np.concatenate([np.empty(0, word), *lowest])
         nulls = self.nulls(native) if native.null_count else None
         return self.build(whole / 10.0**native.type.scale, nulls)
 
     def vector_items(self, native: Native) -> tuple[Native, int] | None:
-        type, order = native.type, None
+        type = native.type
+        order = None
         if isinstance(type, pa.FixedShapeTensorType):
             if type.permutation is not None:  # It is stored with its dimensions in another order.
                 stored = arange(math.prod(type.shape)).reshape(type.shape)
@@ -274,12 +297,12 @@ class Arrow(ArrowBased):
         else:
             return None
         items = pc.list_flatten(native)
-        if native.null_count:  # whose items are left out
+        if native.null_count:  # Flattening leaves out null rows, so their items are put back.
             valid = np.repeat(~self.nulls(native), width)
             items = self.take(items, np.where(valid, np.cumsum(valid, dtype=np.intp) - 1, -1))
         if order is not None:
             items = self.take(items, (arange(len(native))[:, None] * width + order).ravel())
-        inner, count = self.vector_items(items) or (items, 1)
+        inner, count = self.vector_items(items) or (items, 1)  # The items may be vectors too.
         return inner, width * count
 
     def ranks(self, native: Native) -> Array | None:
@@ -302,7 +325,7 @@ class Arrow(ArrowBased):
             raise AlignError(f"a {native.type} column cannot be read as values: {error}") from None
 
     def nulls(self, native: Native) -> Array:
-        if types.is_union(native.type):  # early versions ignore where a slice of one begins
+        if types.is_union(native.type):  # Early versions of `is_null` ignore a union's offset.
             return np.array([value is None for value in self.objects(native)], bool)
         return np.asarray(native.is_null())
 
@@ -313,8 +336,9 @@ class Arrow(ArrowBased):
             type = type if native.type.index_type == type.index_type else native.type
         takeable = native.type if types.is_dictionary(type) else without_views(type)
         if type.id in SHORT_TEXT and native.get_total_buffer_size() > MOST_ITEMS:
-            takeable = SHORT_TEXT[type.id]  # Arrow joins the chunks first
-        cuts, chunks = _cuts(native, rows), []
+            takeable = SHORT_TEXT[type.id]  # Arrow joins the chunks first, which would overflow.
+        cuts = _chunk_bounds(native, rows)
+        chunks = []
         try:
             source = native if takeable == native.type else native.cast(takeable)
             for start, stop in pairwise(cuts):
@@ -330,7 +354,8 @@ class Arrow(ArrowBased):
         self, natives: list[Native], rows: list[Array], threads: int | None
     ) -> list[Native]:
         if all(n.type.id in PLAIN_TEXT and n.num_chunks == 1 and len(n) for n in natives):
-            texts = TakenTexts(natives, rows, threads_for(5 * len(natives) * len(rows[0]), threads))
+            cost = TEXT_COST * len(natives) * len(rows[0])
+            texts = TakenTexts(natives, rows, threads_for(cost, threads))
             if texts:
                 return list(pa.Table.from_batches([pa.record_batch(texts)]).columns)
         return super().take_many(natives, rows, threads)

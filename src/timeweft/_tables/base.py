@@ -1,4 +1,13 @@
-"""What every table library is reduced to, and what each must be able to do."""
+"""What every table library must be able to do.
+
+A column exists in two forms. A "native" is the column as its library holds it. A `Column` adds
+what the kernels need: for values of a fixed width, a NumPy `data` array and a `mask` of nulls.
+The kernels handle those themselves. Text, categories and nested values have no `data`, so all work
+on them goes through the methods of `Library`.
+
+A column's "style" tells apart a library's ways to hold one NumPy dtype, such as pandas' nullable
+and Arrow-backed integers. The empty style is the usual way.
+"""
 
 from __future__ import annotations
 
@@ -13,9 +22,9 @@ from .._kernels import Column, Export, Table
 from .._machine import take_each
 from .._time.units import Array
 
-# A column as its library holds it: a NumPy or pandas array, a Polars Series, a ChunkedArray.
+# A native is a NumPy or pandas array, a Polars Series, or a pyarrow ChunkedArray.
 Native: TypeAlias = Any
-# Columns of one type as a (columns, rows) array, and their positions in the table.
+# A block is a (columns, rows) array of one type, with the positions of its columns in the table.
 Block: TypeAlias = tuple[Array, Array]
 
 
@@ -24,27 +33,27 @@ def type_name(column: Column) -> str:
 
 
 def exact_type(column: Column) -> Hashable:
-    """What tells a column's type from another's, categories included."""
+    """Return a key that two columns share only if they have the same type and categories."""
     type = column.type
     return type if type.dtype is not None else (type, type.library.exact_type(column.native))
 
 
 def is_blank(column: Column) -> bool:
-    """Whether it has neither rows nor a type, like a column of a query that found nothing."""
+    """Return whether it has neither rows nor a type, as after a query that found nothing."""
     return not len(column) and type_name(column).lower() in ("object", "null")
 
 
 class Library(ABC):
-    """One instance each stands for pandas, Polars and pyarrow."""
+    """A table library. pandas, Polars and pyarrow each have one instance, called `LIBRARY`."""
 
-    # Whether a miss in a float column is null rather than NaN. Such columns are immutable too.
+    # In a library based on Arrow, a miss in a float column is null, not NaN, and no column changes.
     arrow_based = True
 
     def __reduce__(self) -> str:
-        return "LIBRARY"
+        return "LIBRARY"  # Pickle then refers to the module's instance instead of copying it.
 
     def adopt(self, column: Column) -> Native:
-        """Any library's column as one of this library."""
+        """Convert a column of any library to a native of this library."""
         if column.library is self:
             return column.native
         if column.data is not None:
@@ -59,89 +68,96 @@ class Library(ABC):
             ) from None
 
     @abstractmethod
-    def read(self, table: Any, on: Hashable = None) -> Table: ...
+    def read(self, table: Any) -> Table: ...
 
     @abstractmethod
     def native_at(self, origin: Any, position: int) -> Native:
-        """A column that the compiled reader found in `origin`."""
+        """Return a column of `origin`, the table or block that the compiled reader read."""
 
     @abstractmethod
     def column(self, native: Native) -> Column: ...
 
     @abstractmethod
     def type_of(self, native: Native) -> Any:
-        """The library's own data type."""
+        """Return the column's data type, as the library expresses it."""
 
     @abstractmethod
     def family(self, native: Native) -> Any:
-        """The type without its time unit, categories and nullability, which `concat` reconciles."""
+        """Return the type without what `concat` reconciles: time unit, categories, nullability."""
 
     @abstractmethod
     def exact_type(self, native: Native) -> Hashable:
-        """Equal only for one type with the same categories, as long as the columns live."""
+        """Return a key for the type and its categories. It holds only while the column lives."""
 
     @abstractmethod
     def decoded(self, native: Native) -> Native:
-        """The values of a categorical column, or any other column as it is."""
+        """Expand categories, runs or sparse values to plain ones. Other columns stay the same."""
 
     @abstractmethod
     def is_ordered(self, native: Native) -> bool:
-        """Whether it is categorical, with categories in a meaningful order."""
+        """Return whether the column has categories in a meaningful order."""
 
     @abstractmethod
     def encodable(self, native: Native) -> Any:
-        """Category codes or Arrow text for `_kernels.encode`; None for other columns."""
+        """Return category codes, Arrow text or objects for `_kernels.encode`, or else None."""
 
     def numbers(self, native: Native) -> Native:
-        """Decimals or wide integers as 64-bit numbers, if the library can convert them."""
+        """Convert decimals or wide integers to 64-bit numbers. Other columns stay the same."""
         return native
 
     def vector_items(self, native: Native) -> tuple[Native, int] | None:
-        """For vectors of one length, all their items, null for a null row's, and that length."""
+        """Return the items of equally long vectors end to end, and that length, or else None.
+
+        A null row gives as many null items as a vector has.
+        """
         return None
 
     def ranks(self, native: Native) -> Array | None:
-        """Numbers in the order of the values that are not null, if the library can tell it."""
+        """Return numbers that sort as the non-null values do, or None if the library cannot."""
         return None
 
     @abstractmethod
-    def objects(self, native: Native) -> list[Any]: ...
+    def objects(self, native: Native) -> list[Any]:
+        """Return the values as Python objects."""
 
     @abstractmethod
-    def nulls(self, native: Native) -> Array: ...
+    def nulls(self, native: Native) -> Array:
+        """Return a flag for each row, which is true at a null."""
 
     def hides_nulls(self, native: Native) -> bool:
-        """Whether only decoding the column may show its nulls and NaN."""
+        """Return whether `nulls` may overlook a null or NaN until the column is `decoded`."""
         return True
 
     @abstractmethod
     def take(self, native: Native, rows: Array) -> Native:
-        """The given rows, with a null for each -1."""
+        """Return the given rows, with a null for each -1."""
 
     def take_many(
         self, natives: list[Native], rows: list[Array], threads: int | None
     ) -> list[Native]:
-        """`take` for each of some columns, with equally many rows."""
+        """Take `rows[i]` from `natives[i]` for each i. All of `rows` are equally long."""
         return take_each(
             lambda pair: self.take(*pair), list(zip(natives, rows)), len(rows[0]), threads
         )
 
     @abstractmethod
     def concat(self, natives: Sequence[Native]) -> Native:
-        """One column that no later change to `natives` can reach."""
+        """Join columns end to end. No later change to `natives` reaches the result."""
 
     @abstractmethod
     def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
-        """A column over the given buffers. `style` is that of one of this library's own types."""
+        """Make a column over the given buffers. `style` must be one of this library's styles."""
 
     def format_of(self, dtype: np.dtype[Any], zone: Any, style: str) -> bytes | None:
-        """The Arrow format in which `from_export` takes such a column, if it does."""
+        """Return the Arrow format in which to export such a column, or None to `build` it."""
         return None
 
     def from_export(self, export: Export) -> Any:
+        """Make a table of filled buffers, which the kernels offer through Arrow's C interface."""
         raise NotImplementedError
 
     def exported_natives(self, export: Export) -> list[Native]:
+        """Make separate columns of such buffers, for a table that has other columns too."""
         return self.read(self.from_export(export)).natives
 
     @abstractmethod
@@ -152,8 +168,8 @@ class Library(ABC):
 
     @abstractmethod
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
-        """A table of `natives` and `blocks` by position. Only pandas gets blocks or an index."""
+        """Make a table of columns by position. Only pandas is given `blocks` or an `index`."""
 
     def slices(self, table: Any, pieces: Iterable[slice]) -> Iterator[Any]:
-        """Tables that share the memory of this one, with their rows numbered anew."""
+        """Yield a table for each slice of rows, over the same memory and numbered from 0."""
         return (table.slice(rows.start, rows.stop - rows.start) for rows in pieces)

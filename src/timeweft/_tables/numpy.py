@@ -10,7 +10,9 @@ import pandas as pd
 from .._errors import AlignError
 from .._time.units import Array, in_unit
 
-# Types that the kernels read as they are.
+# A float64 holds every integer up to this size exactly.
+EXACT_IN_FLOAT = 2**53
+# The kernels read these types as they are.
 PLAIN = frozenset(
     [np.dtype(code) for code in "?bhilqBHILQefd"]
     + [np.dtype(f"{kind}8[{unit}]") for kind in "Mm" for unit in ("s", "ms", "us", "ns")]
@@ -19,7 +21,7 @@ PLAIN = frozenset(
 
 
 def plain(array: Array) -> Array | None:
-    """`array` with native byte order, alignment and a usual time unit; None if not fixed-width."""
+    """Return the array aligned and in a PLAIN type, or None if no such type can hold it."""
     dtype = array.dtype
     if dtype.kind == "b":
         return zeros_and_ones(array)
@@ -37,25 +39,29 @@ def plain(array: Array) -> Array | None:
 
 
 def zeros_and_ones(flags: Array) -> Array:
-    """Booleans whose bytes are all 0 or 1, as the kernels need. NumPy takes any other for True."""
+    """Make every true byte 1, as the kernels need. To NumPy, any byte but 0 is true."""
     return flags if flags.view(np.uint8).max(initial=0) <= 1 else flags.view(np.uint8) != 0
 
 
 def stacked(objects: Array) -> tuple[Array, int] | None:
-    """Arrays or lists of one shape end to end, and the size of each. A null gives NaN or None."""
+    """Return the items of arrays or lists of one shape, and how many each has, or else None.
+
+    A null in place of an array gives that many NaN.
+    """
     first = next((item for item in objects if item is not None and not _is_null(item)), None)
     if not isinstance(first, np.ndarray | list | tuple):
         return None
     nulls = pd.isna(objects)
     try:
         items = np.array(objects[~nulls].tolist())
-    except ValueError:  # their shapes differ
+    except ValueError:  # Their shapes differ.
         return None
     items = items.reshape(len(items), items[0].size if items.ndim > 1 else 0)
     if nulls.any():
         floats = items.dtype.kind == "f"
         spread = np.full((len(objects), items.shape[1]), np.nan, items.dtype if floats else object)
-        spread[~nulls], items = items, spread
+        spread[~nulls] = items
+        items = spread
     return items.ravel(), items.shape[1]
 
 
@@ -65,7 +71,7 @@ def _is_null(item: object) -> bool:
 
 @dataclass(frozen=True)
 class NanosecondTime:
-    """A time of day that `datetime.time` cannot hold. It is ordered among those."""
+    """A time of day that is too fine for `datetime.time`, but sorts together with such times."""
 
     time: dt.time
     nanosecond: int
@@ -82,7 +88,7 @@ def _with_nanosecond(time: Any) -> tuple[Any, ...]:
 
 
 def times_of_day(nanoseconds: list[int | None]) -> list[Any]:
-    """Python objects for so many nanoseconds since midnight."""
+    """Convert counts of nanoseconds since midnight to Python objects, keeping every digit."""
 
     def time_of(count: int) -> Any:
         microseconds, rest = divmod(count, 1000)
@@ -93,5 +99,5 @@ def times_of_day(nanoseconds: list[int | None]) -> list[Any]:
 
 
 def object_array(items: Any) -> Array:
-    """One dimension, even if the items are tuples."""
+    """Make an array of objects that has one dimension, even if the items are tuples."""
     return np.fromiter(items, object, len(items))

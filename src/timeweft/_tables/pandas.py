@@ -1,4 +1,7 @@
-"""pandas tables, which also stand for bare NumPy arrays."""
+"""pandas as a `Library`, which also holds bare NumPy arrays.
+
+Work on a column that pandas keeps in Arrow's memory is handed on to the Arrow library.
+"""
 
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -17,6 +20,7 @@ from pandas.arrays import (
     TimedeltaArray,
 )
 
+from .._caching import cached_property
 from .._errors import AlignError
 from .._kernels import (
     ArrowReader,
@@ -33,12 +37,13 @@ from .base import Block, Library, Native
 from .numpy import PLAIN, plain, stacked, zeros_and_ones
 from .pandas_internals import (
     MASKED,
-    PRIVATE,
     arrow_array_like,
     arrow_arrays,
+    concat_alike,
     frame_of,
     header_of,
     masked_arrays,
+    private_api_works,
     sliced_frames,
     temporal_array,
 )
@@ -46,19 +51,24 @@ from .pandas_internals import (
 if TYPE_CHECKING:
     from .arrow import Arrow
 
-# The styles of fixed-width columns that are no bare NumPy array. Arrow's own follows ARROW.
+# These are the styles of fixed-width columns that are not bare NumPy arrays. The style of an
+# Arrow-backed column is ARROW followed by its style in the Arrow library.
 NULLABLE, ARROW, SPARSE = "nullable", "arrow ", "sparse"
+# These common arrays never have a fixed width, so the compiled reader need not try them.
 WITHOUT_WIDTH = {pd.arrays.ArrowStringArray, pd.Categorical}
+# Converting this many unused categories costs less than pandas' `tolist` does.
+FEW_CATEGORIES = 16
 
 
 @functools.cache
-def _arrow() -> "Arrow":
+def arrow_library() -> "Arrow":
     from .arrow import LIBRARY
 
     return LIBRARY
 
 
 def native_of(values: pd.Series | pd.Index) -> Native:
+    """Return the array that holds the values. A NumPy array comes without pandas' wrapper."""
     if isinstance(values, pd.MultiIndex):
         return values.to_numpy()
     array = values.array
@@ -70,62 +80,68 @@ def _is_temporal(native: Native) -> bool:
 
 
 class Pandas(Library):
+    """pandas' frames and arrays. See `Library` for what each method must do."""
+
     arrow_based = False
 
-    def __init__(self) -> None:
-        self.reader: PandasReader = PandasReader(self, pd, PRIVATE)
+    @cached_property
+    def reader(self) -> PandasReader:
+        """The compiled reader. It is made at first use, so that importing runs no self-test."""
+        return PandasReader(self, pd, private_api_works())
 
-    def read(self, table: pd.DataFrame, on: Hashable = None) -> Table:
+    def read(self, table: pd.DataFrame) -> Table:
         return self.reader.frame(table)
 
     def native_at(self, origin: Any, position: int) -> Native:
         return origin[position]
 
+    # The compiled reader calls the next four methods.
+
     def natives_of(self, data: pd.DataFrame | pd.Series) -> list[Native]:
-        """The columns, by pandas' public ways."""
+        """Return the columns, using only pandas' public API."""
         columns = [data] if isinstance(data, pd.Series) else (column for _, column in data.items())
         return list(map(native_of, columns))
 
     def ordinary_type(self, dtype: np.dtype[Any], zone: Any, nullable: bool) -> ColumnType | None:
-        return (
-            column_type(self, dtype, zone, NULLABLE * nullable, False) if dtype in PLAIN else None
-        )
+        """Return the type of a column without nulls, or None if it cannot be read in place."""
+        style = NULLABLE if nullable else ""
+        return column_type(self, dtype, zone, style, False) if dtype in PLAIN else None
 
     def arrow_reader(self) -> ArrowReader:
-        return _arrow().reader
+        return arrow_library().reader
 
     def arrow_backed_type(self, type: ColumnType) -> ColumnType:
+        """Return the type that a column of the Arrow library has when pandas holds it."""
         return column_type(self, type.dtype, type.zone, ARROW + type.style, type.has_nulls)
 
     def column(self, native: Native) -> Column:
-        kind = type(native)
-        if kind is ArrowExtensionArray:
+        cls = type(native)
+        if cls is ArrowExtensionArray:
             return self.reader.arrow_backed(native)
-        if kind in WITHOUT_WIDTH:
+        if cls in WITHOUT_WIDTH:
             return Column(self, native)
         if (ordinary := self.reader.array(native)) is not None:
             return ordinary
-        if kind is np.ndarray:
+        if cls is np.ndarray:
             return Column(self, native, plain(native))
-        if kind is DatetimeArray or kind is TimedeltaArray:
+        if cls is DatetimeArray or cls is TimedeltaArray:
             dtype = native.dtype
             zone = getattr(dtype, "tz", None)
             return Column(self, native, plain(native.asi8.view(dtype.base)), None, zone)
-        if kind in MASKED.values():
-            dtype, mask = native.dtype.numpy_dtype, zeros_and_ones(native.isna())
+        if cls in MASKED.values():
+            dtype = native.dtype.numpy_dtype
+            mask = zeros_and_ones(native.isna())
             if not mask.any():
                 return Column(self, native, plain(native.to_numpy(dtype)), None, None, NULLABLE)
             filler = np.nan if dtype.kind == "f" else dtype.type(0)
-            return Column(
-                self, native, plain(native.to_numpy(dtype, na_value=filler)), mask, None, NULLABLE
-            )
-        if kind is pd.arrays.SparseArray and native.dtype.kind in "biu":  # a miss would round it
+            data = plain(native.to_numpy(dtype, na_value=filler))
+            return Column(self, native, data, mask, None, NULLABLE)
+        # At a miss, pandas' `take` would turn sparse integers into floats, which may round them.
+        if cls is pd.arrays.SparseArray and native.dtype.kind in "biu":
             return Column(self, native, plain(native.to_dense()), None, None, SPARSE)
-        return (
-            self.column(np.asarray(native))
-            if isinstance(native, np.ndarray)
-            else Column(self, native)
-        )
+        if isinstance(native, np.ndarray):  # It is a subclass, such as a memory map.
+            return self.column(np.asarray(native))
+        return Column(self, native)
 
     def type_of(self, native: Native) -> Any:
         return native.dtype
@@ -135,7 +151,7 @@ class Pandas(Library):
         if isinstance(dtype, pd.CategoricalDtype):
             return "category", dtype.ordered
         if isinstance(dtype, pd.ArrowDtype):
-            return "arrow", _arrow().family(native.__arrow_array__())
+            return "arrow", arrow_library().family(native.__arrow_array__())
         if isinstance(native, IntegerArray | BooleanArray):
             return str(dtype.numpy_dtype)
         if _is_temporal(native):
@@ -146,70 +162,71 @@ class Pandas(Library):
         if isinstance(native, pd.Categorical):
             return id(native.categories), native.ordered
         if type(native) is ArrowExtensionArray:
-            return "arrow", _arrow().exact_type(native.__arrow_array__())
+            return "arrow", arrow_library().exact_type(native.__arrow_array__())
         return native.__class__, native.dtype
 
     def decoded(self, native: Native) -> Native:
         if isinstance(native, pd.Categorical):
             column = self.column(native_of(native.categories))
+            categories = column.native
             if column.data is not None and column.data.dtype.kind in "biu":
-                return self.take(
-                    self.build(column.data, np.zeros(len(column.data), bool)),
-                    native.codes.astype(np.intp),
-                )
-            return self.take(column.native, native.codes.astype(np.intp))
+                # A nullable array keeps integers and booleans exact beside a null.
+                categories = self.build(column.data, np.zeros(len(column.data), bool))
+            return self.take(categories, native.codes.astype(np.intp))
         if isinstance(native, pd.arrays.SparseArray):
             return native.to_dense()
         if type(native) is ArrowExtensionArray:
-            return ArrowExtensionArray(_arrow().decoded(native.__arrow_array__()))
+            return ArrowExtensionArray(arrow_library().decoded(native.__arrow_array__()))
         return native
 
     def is_ordered(self, native: Native) -> bool:
         if isinstance(native, ArrowExtensionArray):
-            return _arrow().is_ordered(native.__arrow_array__())
+            return arrow_library().is_ordered(native.__arrow_array__())
         return isinstance(native, pd.Categorical) and bool(native.ordered)
 
     def encodable(self, native: Native) -> Any:
         if isinstance(native, pd.Categorical):
             return native.codes
         if isinstance(native, ArrowExtensionArray):
-            return _arrow().encodable(native.__arrow_array__())
+            return arrow_library().encodable(native.__arrow_array__())
         if isinstance(native, pd.arrays.StringArray) or native.dtype == object:
             return np.asarray(native)
         return None
 
     def numbers(self, native: Native) -> Native:
         if type(native) is ArrowExtensionArray:
-            return ArrowExtensionArray(_arrow().numbers(native.__arrow_array__()))
+            return ArrowExtensionArray(arrow_library().numbers(native.__arrow_array__()))
         return native
 
     def vector_items(self, native: Native) -> tuple[Native, int] | None:
         if type(native) is ArrowExtensionArray:
-            found = _arrow().vector_items(native.__arrow_array__())
-            return found and (ArrowExtensionArray(found[0]), found[1])
+            flattened = arrow_library().vector_items(native.__arrow_array__())
+            return None if flattened is None else (ArrowExtensionArray(flattened[0]), flattened[1])
         return stacked(native) if type(native) is np.ndarray and native.dtype == object else None
 
     def ranks(self, native: Native) -> Array | None:
         if isinstance(native, ArrowExtensionArray):
-            return _arrow().ranks(native.__arrow_array__())
+            return arrow_library().ranks(native.__arrow_array__())
         return None
 
     def objects(self, native: Native) -> list[Any]:
         if isinstance(native, ArrowExtensionArray):
-            return _arrow().objects(native.__arrow_array__())
-        if isinstance(native, pd.Categorical) and len(native.categories) <= len(native) + 16:
-            known = [*native.categories.tolist(), np.nan]  # four times faster than its own way
-            return [known[code] for code in native.codes.tolist()]
+            return arrow_library().objects(native.__arrow_array__())
+        categorical = isinstance(native, pd.Categorical)
+        if categorical and len(native.categories) <= len(native) + FEW_CATEGORIES:
+            # This is four times faster than `tolist`. A null has the code -1, and so gets NaN.
+            categories = [*native.categories.tolist(), np.nan]
+            return [categories[code] for code in native.codes.tolist()]
         return list(native.tolist())
 
     def nulls(self, native: Native) -> Array:
-        if isinstance(native, ArrowExtensionArray):  # pandas misses those of a union
-            return _arrow().nulls(native.__arrow_array__())
+        if isinstance(native, ArrowExtensionArray):  # pandas overlooks the nulls of a union.
+            return arrow_library().nulls(native.__arrow_array__())
         return np.asarray(pd.isna(native))
 
     def take(self, native: Native, rows: Array) -> Native:
         if isinstance(native, ArrowExtensionArray):
-            return arrow_array_like(native, _arrow().take(native.__arrow_array__(), rows))
+            return arrow_array_like(native, arrow_library().take(native.__arrow_array__(), rows))
         if type(native) is np.ndarray and native.dtype == object and native.flags.aligned:
             taken = np.empty(len(rows), object)
             take_objects(native, np.ascontiguousarray(rows, np.intp), np.nan, taken)
@@ -226,29 +243,32 @@ class Pandas(Library):
     ) -> list[Native]:
         if not all(isinstance(native, ArrowExtensionArray) for native in natives):
             return super().take_many(natives, rows, threads)
-        taken = _arrow().take_many([native.__arrow_array__() for native in natives], rows, threads)
+        taken = arrow_library().take_many(
+            [native.__arrow_array__() for native in natives], rows, threads
+        )
         return list(map(arrow_array_like, natives, taken))
 
     def format_of(self, dtype: np.dtype[Any], zone: Any, style: str) -> bytes | None:
         if not style.startswith(ARROW):
             return None
-        return _arrow().format_of(dtype, zone, style.removeprefix(ARROW))
+        return arrow_library().format_of(dtype, zone, style.removeprefix(ARROW))
 
     def exported_natives(self, export: Export) -> list[Native]:
-        return arrow_arrays(_arrow().exported_natives(export), export.formats)
+        return arrow_arrays(arrow_library().exported_natives(export), export.formats)
 
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:
             (native,) = natives
-            # Arrow's own copy shares its numbers, which may lie in a NumPy array.
+            # A copy of an Arrow-backed array shares its memory, which may be a writable NumPy
+            # array's, so the numbers themselves are copied.
             if isinstance(native, np.ndarray | ArrowExtensionArray):
-                own = self.column(native)
-                if own.data is not None:
-                    return self.build(own.data.copy(), own.mask, own.zone, own.type.style)
+                column = self.column(native)
+                if (data := column.data) is not None:
+                    return self.build(data.copy(), column.mask, column.zone, column.type.style)
             return native.copy()
         if all(type(native) is ArrowExtensionArray for native in natives):
             copies = [self.concat([native]).__arrow_array__() for native in natives]
-            return ArrowExtensionArray(_arrow().concat(copies))
+            return ArrowExtensionArray(arrow_library().concat(copies))
         if all(isinstance(native, pd.Categorical) for native in natives):
             try:
                 return _unite(natives)
@@ -262,8 +282,7 @@ class Pandas(Library):
             return self.build(joined, None, columns[0].zone)
         first = natives[0]
         if all(type(native) is type(first) and native.dtype == first.dtype for native in natives):
-            join = np.concatenate if type(first) is np.ndarray else first._concat_same_type
-            return join(natives)
+            return np.concatenate(natives) if type(first) is np.ndarray else concat_alike(natives)
         pieces = [pd.Series(native, dtype=native.dtype, copy=False) for native in natives]
         # pandas 2 would let empty pieces have no say in the type, unless all are empty.
         dtype = pd.concat([piece[:0] for piece in pieces]).dtype
@@ -271,7 +290,9 @@ class Pandas(Library):
 
     def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
         if style and style.startswith(ARROW):
-            return ArrowExtensionArray(_arrow().build(data, mask, zone, style.removeprefix(ARROW)))
+            return ArrowExtensionArray(
+                arrow_library().build(data, mask, zone, style.removeprefix(ARROW))
+            )
         kind = data.dtype.kind
         if kind in "Mm":
             data = in_unit(data, "s") if data.dtype == "M8[D]" else data
@@ -291,22 +312,25 @@ class Pandas(Library):
         import pyarrow as pa
 
         if pa.types.is_dictionary(array.type):
-            return self._categorical(_arrow().one_dictionary(array))
+            return self._categorical(arrow_library().one_dictionary(array))
         # pandas' own conversion would round integers beside a null, also inside other types.
-        array = _arrow().bare_values(array)
+        array = arrow_library().bare_values(array)
         if pa.types.is_nested(array.type):
             return ArrowExtensionArray(array)
-        column = _arrow().column(array)
+        column = arrow_library().column(array)
         return native_of(array.to_pandas()) if column.data is None else self.adopt(column)
 
     def _categorical(self, array: Any) -> pd.Categorical:
-        """Arrow's categories may repeat or be NaN, and pandas' own conversion drops their zone."""
+        """Convert a dictionary column whose chunks share one dictionary.
+
+        pandas' own conversion fails on categories that repeat or are NaN, and drops their zone.
+        """
         import pyarrow as pa
 
         values = pa.chunked_array([c.dictionary for c in array.chunks[:1]], array.type.value_type)
-        native = self.adopt(_arrow().column(values))
+        native = self.adopt(arrow_library().column(values))
         places, categories = pd.Index(native, dtype=native.dtype).factorize()
-        codes = np.append(places, -1)[_arrow().encodable(array)]
+        codes = np.append(places, -1)[arrow_library().encodable(array)]  # A null stays -1.
         return pd.Categorical.from_codes(codes, categories, array.type.ordered)
 
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
@@ -317,6 +341,7 @@ class Pandas(Library):
 
 
 def _unite(natives: Sequence[pd.Categorical]) -> pd.Categorical:
+    """Join categoricals end to end, with the categories of them all."""
     first = natives[0]
     if all(n.categories is first.categories and n.ordered == first.ordered for n in natives):
         codes = np.concatenate([native.codes for native in natives])

@@ -1,11 +1,19 @@
 """Building pandas' arrays and frames over given memory, which is neither copied nor looked at.
 
-pandas' own unchecked constructors are several times faster than its public ones. They are used on
-the major versions that are tested, and only here.
+pandas' private constructors skip its checks, and are several times faster than its public ones.
+Only this module and the compiled `PandasReader` use private names, and both have a public way too.
+
+Any release of pandas may change a private name, so none is touched on import. At first use,
+`private_api_works` builds and reads a small frame the private way, and compares it with what the
+public API says. If that raises, warns or differs, both building and reading take the public way.
+The functions here ask `_passed or private_api_works()`, which costs no call once the test passed.
 """
 
+import datetime as dt
 import functools
+import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -21,78 +29,110 @@ from pandas.arrays import (
     TimedeltaArray,
 )
 
-from .._kernels import all_text
+from .._kernels import PandasReader, all_text, column_type
 from .._time.calendar import tzinfo_of
 from .._time.units import Array
+from .._versions import version_of
+from . import self_test
 from .base import Block, Native
+from .formats import OLDEST_PYARROW
 
-PRIVATE = pd.__version__.split(".")[0] in ("2", "3")
-if PRIVATE:
-    from pandas._libs.internals import BlockPlacement
-    from pandas.core.internals.blocks import (
-        DatetimeLikeBlock,
-        ExtensionBlock,
-        NumpyBlock,
-        ensure_block_shape,
-        new_block_2d,
-    )
-    from pandas.core.internals.managers import BlockManager
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # It came with pandas 3.
+    create_dataframe_from_blocks = None
 
+# These map the kind of a NumPy dtype to the class of array that pandas wraps it in.
 MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
 TEMPORAL = {"M": DatetimeArray, "m": TimedeltaArray}
-# The usual arrays that a frame holds in one dimension.
+# A frame holds these common arrays as they are, in an `ExtensionBlock` of one dimension.
 FLAT = {*MASKED.values(), ArrowExtensionArray, ArrowStringArray, pd.Categorical}
+
+# This is the self-test's verdict, or None before it has run.
+_passed: bool | None = None
+# The self-test binds these to pandas' private modules.
+_libs: Any = None
+_blocks: Any = None
+_managers: Any = None
+
+
+def private_api_works() -> bool:
+    """Return whether to take the private way. The first call runs the self-test."""
+    global _passed
+    if _passed is None:
+        if self_test.is_running():
+            return True  # The test itself must take the private way.
+        _passed = self_test.passes(_private_way_agrees)
+    return _passed
 
 
 def _pandas_zone(zone: Any) -> Any:
-    """A region goes by its name, for which pandas 2 and 3 make different objects."""
-    found = tzinfo_of(zone)
-    return zone if isinstance(zone, str) and isinstance(found, ZoneInfo) else found
+    """Return a zone for pandas. A region stays a name, as pandas 2 and 3 use different classes."""
+    tzinfo = tzinfo_of(zone)
+    return zone if isinstance(zone, str) and isinstance(tzinfo, ZoneInfo) else tzinfo
 
 
 def temporal_array(data: Array, zone: Any) -> Native:
+    """Wrap datetimes or timedeltas. With a zone, the datetimes are taken to be in UTC."""
     dtype = data.dtype
     if zone is not None:
         dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], _pandas_zone(zone))
-    if PRIVATE:
-        own = TEMPORAL[dtype.kind]
-        return super(own, own)._simple_new(data, dtype)  # past assertions that take longer
+    if _passed or private_api_works():
+        array_class = TEMPORAL[dtype.kind]
+        # The base class's constructor skips assertions that take longer than the wrapping.
+        return super(array_class, array_class)._simple_new(data, dtype)
     if zone is None:
         return data
     return pd.DatetimeIndex(data.view(np.int64), dtype=dtype, copy=False).array
 
 
 def masked_arrays(data: Array, masks: Array) -> Iterator[Native]:
-    """One for each row of the two."""
-    kind = MASKED[data.dtype.kind]
-    return map(kind._simple_new if PRIVATE else kind, data, masks)
+    """Wrap each row of `data`, with the same row of `masks` for its nulls, as a nullable array."""
+    array_class = MASKED[data.dtype.kind]
+    wrap = array_class._simple_new if _passed or private_api_works() else array_class
+    return map(wrap, data, masks)
 
 
-def arrow_array_like(model: ArrowExtensionArray, array: Any) -> Native:
-    """An Arrow column, held as `model` holds its own."""
-    if PRIVATE and hasattr(model, "_from_pyarrow_array"):
-        return model._from_pyarrow_array(array)
+def arrow_array_like(model: ArrowExtensionArray, chunks: Any) -> Native:
+    """Wrap an Arrow column in the same class and dtype as `model`."""
+    if (_passed or private_api_works()) and hasattr(model, "_from_pyarrow_array"):
+        return model._from_pyarrow_array(chunks)
     if type(model) is ArrowExtensionArray:
-        return ArrowExtensionArray(array)
-    return model.dtype.__from_arrow__(array)
+        return ArrowExtensionArray(chunks)
+    return model.dtype.__from_arrow__(chunks)
 
 
-def arrow_arrays(arrays: list[Any], formats: Sequence[bytes]) -> list[Native]:
-    """Arrow columns as pandas holds them. Those of one format share their dtype, which is slow."""
-    if not PRIVATE:
-        return list(map(ArrowExtensionArray, arrays))
-    dtypes = {format: pd.ArrowDtype(own.type) for format, own in dict(zip(formats, arrays)).items()}
-    return [_held(ArrowExtensionArray, own, dtypes[format]) for own, format in zip(arrays, formats)]
+def arrow_arrays(columns: list[Any], formats: Sequence[bytes]) -> list[Native]:
+    """Wrap Arrow columns. A dtype is slow to make, so columns of one Arrow format share theirs."""
+    if not (_passed or private_api_works()):
+        return list(map(ArrowExtensionArray, columns))
+    examples = dict(zip(formats, columns))
+    dtypes = {format: pd.ArrowDtype(chunks.type) for format, chunks in examples.items()}
+    return [
+        _wrap_chunks(ArrowExtensionArray, chunks, dtypes[format])
+        for chunks, format in zip(columns, formats)
+    ]
 
 
-def _held(kind: type[ArrowExtensionArray], chunks: Any, dtype: Any) -> Native:
-    native = object.__new__(kind)
-    native._pa_array, native._dtype, native._cache = chunks, dtype, {}
+def _wrap_chunks(array_class: type[ArrowExtensionArray], chunks: Any, dtype: Any) -> Native:
+    native = object.__new__(array_class)
+    native._pa_array = chunks
+    native._dtype = dtype
+    native._cache = {}
     return native
 
 
+def concat_alike(arrays: Sequence[Native]) -> Native:
+    """Join extension arrays of one class and dtype."""
+    if _passed or private_api_works():
+        return arrays[0]._concat_same_type(arrays)
+    return pd.concat([pd.Series(array, dtype=array.dtype, copy=False) for array in arrays]).array
+
+
 def row_numbers(count: int) -> pd.RangeIndex:
-    return pd.RangeIndex._simple_new(range(count)) if PRIVATE else pd.RangeIndex(count)
+    if _passed or private_api_works():
+        return pd.RangeIndex._simple_new(range(count))
+    return pd.RangeIndex(count)
 
 
 @functools.lru_cache(maxsize=32)
@@ -101,66 +141,162 @@ def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
 
 
 def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
+    """Return the Index for a frame's column names, which no other frame shares if they are a list.
+
+    Converting text is slow, so a header of text is copied from a remembered Index.
+    """
     if type(names) is not list:
         return names
-    if names and all_text(names):
-        known = _text_index(tuple(names))
-        if not PRIVATE:
-            return known.copy(deep=True)
-        texts = known._data
-        if type(texts) is ArrowStringArray:
-            return pd.Index._simple_new(_held(ArrowStringArray, texts._pa_array, texts._dtype))
-        return pd.Index._simple_new(texts.copy())
-    return pd.Index(names, tupleize_cols=False)
+    if not (names and all_text(names)):
+        return pd.Index(names, tupleize_cols=False)
+    remembered = _text_index(tuple(names))
+    if not (_passed or private_api_works()):
+        return remembered.copy(deep=True)
+    texts = remembered._data
+    if type(texts) is ArrowStringArray:
+        return pd.Index._simple_new(_wrap_chunks(ArrowStringArray, texts._pa_array, texts._dtype))
+    return pd.Index._simple_new(texts.copy())
 
 
 @functools.lru_cache(maxsize=64)
 def _placement(positions: bytes) -> Any:
-    """pandas never changes a placement, so frames may share one."""
-    return BlockPlacement(np.frombuffer(positions, np.intp).copy())
+    """Return where a block's columns lie. pandas never changes this, so frames may share it."""
+    return _libs.BlockPlacement(np.frombuffer(positions, np.intp).copy())
 
 
 def _block_of(values: Native, placement: Any) -> Any:
     if type(values) is not np.ndarray:
-        return new_block_2d(ensure_block_shape(values, 2), placement)
+        return _blocks.new_block_2d(_blocks.ensure_block_shape(values, 2), placement)
     values = values if values.ndim == 2 else values[None]
     if values.dtype.kind in TEMPORAL:
-        return DatetimeLikeBlock(temporal_array(values, None), placement, 2)
-    return NumpyBlock(values, placement, 2)
+        return _blocks.DatetimeLikeBlock(temporal_array(values, None), placement, 2)
+    return _blocks.NumpyBlock(values, placement, 2)
 
 
 def frame_of(
     header: pd.Index, natives: dict[int, Native], blocks: list[Block], index: pd.Index
 ) -> pd.DataFrame:
-    if not PRIVATE:
-        from pandas.api.internals import create_dataframe_from_blocks
+    """Make a frame of single columns by position, and of blocks of several columns."""
+    if not (_passed or private_api_works()):
+        return _public_frame_of(header, natives, blocks, index)
+    held = []
+    for block, positions in blocks:
+        held.append(_block_of(block, _placement(positions.tobytes())))
+    for position, native in natives.items():
+        if type(native) in FLAT:
+            held.append(_blocks.ExtensionBlock(native, _libs.BlockPlacement(position), 2))
+        else:
+            held.append(_block_of(native, _libs.BlockPlacement(position)))
+    axes = [header, index]
+    return pd.DataFrame._from_mgr(_managers.BlockManager(held, axes, False), axes)
 
-        single = [
+
+def _public_frame_of(
+    header: pd.Index, natives: dict[int, Native], blocks: list[Block], index: pd.Index
+) -> pd.DataFrame:
+    if create_dataframe_from_blocks is not None:
+        singles = [
             (native[None] if isinstance(native, np.ndarray) else native, np.array([position]))
             for position, native in natives.items()
         ]
-        return create_dataframe_from_blocks(blocks + single, index, header)
-    made = []
+        return create_dataframe_from_blocks(blocks + singles, index, header)
+    arrays = dict(natives)
     for block, positions in blocks:
-        made.append(_block_of(block, _placement(positions.tobytes())))
-    for position, native in natives.items():
-        if type(native) in FLAT:
-            made.append(ExtensionBlock(native, BlockPlacement(position), 2))
-        else:
-            made.append(_block_of(native, BlockPlacement(position)))
-    axes = [header, index]
-    return pd.DataFrame._from_mgr(BlockManager(made, axes, False), axes)
+        arrays.update(zip(positions.tolist(), block))
+    # Giving each dtype keeps pandas from converting columns of Python objects.
+    columns = {p: pd.Series(arrays[p], dtype=arrays[p].dtype, copy=False) for p in sorted(arrays)}
+    frame = pd.DataFrame(columns, pd.RangeIndex(len(index)), copy=False)
+    frame.index, frame.columns = index, header
+    return frame
 
 
 def sliced_frames(frame: pd.DataFrame, pieces: Iterable[slice]) -> Iterator[pd.DataFrame]:
-    if not PRIVATE:
+    """Yield a frame for each slice of rows, with its rows numbered from 0."""
+    if not (_passed or private_api_works()):
         yield from (frame.iloc[rows].reset_index(drop=True) for rows in pieces)
         return
-    # Making all parts of one kind in a row is a sixth faster than making frame after frame.
-    pieces, from_manager = list(pieces), pd.DataFrame._from_mgr
-    blocks = [list(map(block.slice_block_rows, pieces)) for block in frame._mgr.blocks]
-    names = frame.columns.tolist()  # Each part gets its own header, as people rename in place.
-    headers = [header_of(names) for _ in pieces]
+    # Making all blocks, then all headers and so on is a sixth faster than going frame by frame.
+    pieces = list(pieces)
+    slices_by_block = [list(map(block.slice_block_rows, pieces)) for block in frame._mgr.blocks]
+    names = frame.columns.tolist()
+    headers = [header_of(names) for _ in pieces]  # None is shared, since people rename in place.
     indexes = [row_numbers(rows.stop - rows.start) for rows in pieces]
-    for own, axes in zip(zip(*blocks), map(list, zip(headers, indexes))):
-        yield from_manager(BlockManager(own, axes, False), axes)
+    from_manager, manager_of = pd.DataFrame._from_mgr, _managers.BlockManager
+    for blocks, axes in zip(zip(*slices_by_block), map(list, zip(headers, indexes))):
+        yield from_manager(manager_of(blocks, axes, False), axes)
+
+
+def as_subclass(result: pd.DataFrame, sides: list[pd.DataFrame]) -> pd.DataFrame:
+    """Give a result the class and metadata that `pd.concat(sides, axis=1)` would have.
+
+    pandas documents these two hooks for subclasses, and has no other way to call them.
+    """
+    joined = SimpleNamespace(objs=sides, input_objs=sides)
+    return sides[0]._constructor(result).__finalize__(joined, method="concat")
+
+
+def _private_way_agrees() -> bool:
+    """Build, slice and read a frame with a column of each sort. This is the self-test."""
+    global _libs, _blocks, _managers
+    _libs = pd._libs.internals
+    _blocks = sys.modules["pandas.core.internals.blocks"]
+    _managers = sys.modules["pandas.core.internals.managers"]
+
+    cells = np.arange(6, dtype=np.int64).reshape(2, 3)
+    times = cells[1].astype("M8[us]")
+    nulls = np.array([[False, False, False], [False, True, False]])
+    zone = dt.timezone(dt.timedelta(hours=2))
+    zoned = pd.DatetimeIndex(times, tz=dt.UTC).tz_convert(zone)
+    public = [cells[0], times, cells[1], zoned.array, *map(IntegerArray, cells, nulls)]
+    block = cells, np.array([0, 2], np.intp)
+    natives = {1: times, 3: temporal_array(times, zone)}
+    natives.update(enumerate(masked_arrays(cells, nulls), 4))
+    # Wherever pyarrow is installed, pandas has imported it.
+    pa = sys.modules.get("pyarrow")
+    if pa is not None and version_of(pa) >= OLDEST_PYARROW:
+        # `pa.array` would import further modules, and a fork during an import can hang the child.
+        chunk = pa.Array.from_buffers(pa.int64(), 3, [None, pa.py_buffer(cells[1])])
+        chunks = pa.chunked_array([chunk])
+        public.append(ArrowExtensionArray(chunks))
+        (natives[6],) = arrow_arrays([chunks], [b"l"])
+        if not arrow_array_like(public[6], chunks[1:])._pa_array.equals(chunks[1:]):
+            return False
+    names: list[Hashable] = list("abcdefg"[: len(public)])
+    expected = pd.DataFrame(dict(zip(names, public)), copy=False)
+    built = frame_of(header_of(names), natives, [block], row_numbers(3))
+    (part,) = sliced_frames(built, [slice(1, 3)])
+    return bool(
+        built.equals(expected)
+        and built.columns.dtype == expected.columns.dtype
+        and part.equals(expected.iloc[1:].set_axis(pd.RangeIndex(2)))
+        and concat_alike(public[4:6]).tolist() == [0, 1, 2, 3, pd.NA, 5]
+        and _reader_agrees(built, [cells[0], times, cells[1], times, cells[0]], zoned)
+    )
+
+
+def _reader_agrees(frame: pd.DataFrame, arrays: list[Array], zoned: pd.DatetimeIndex) -> bool:
+    """Return whether the private reader finds the `arrays` in the self-test's first columns."""
+
+    def holds(column: Any, array: Array) -> bool:
+        return bool(column.data.dtype == array.dtype and column.data.tobytes() == array.tobytes())
+
+    # The real library cannot serve, since its reader is made only after the verdict.
+    no_library: Any = None
+    library: Any = SimpleNamespace(
+        ordinary_type=lambda dtype, zone, _: column_type(no_library, dtype, zone, "", False)
+    )
+    reader = PandasReader(library, pd, True)
+    table = reader.frame(frame)
+    series: Any = reader.series(pd.Series(arrays[0], zoned, name="v"))
+    return bool(
+        table.names == frame.columns.tolist()
+        and table.index.equals(frame.index)
+        and all(holds(table.column(position), array) for position, array in enumerate(arrays))
+        and table.column(3).zone == zoned.tz
+        and reader.array(table.native(5)) is None  # It has a null, so it is not read in place.
+        and series.names == ["v"]
+        and holds(series.column(0), arrays[0])
+        and holds(reader.array(series.index._data), arrays[1])
+        and holds(reader.array(pd.Index(arrays[0])._data), arrays[0])
+        and holds(reader.array(pd.arrays.NumpyExtensionArray(arrays[0])), arrays[0])
+    )

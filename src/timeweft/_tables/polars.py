@@ -1,4 +1,4 @@
-"""Polars tables. Only mixing them with another library's needs pyarrow."""
+"""Polars as a `Library`. It needs pyarrow only to exchange columns with another library."""
 
 import functools
 import math
@@ -18,7 +18,8 @@ from .numpy import times_of_day
 
 require_version(pl, (1, 43), "Polars tables")
 
-CATEGORIES, TEXT = {pl.Categorical, pl.Enum}, {pl.String, pl.Binary}
+CATEGORIES = {pl.Categorical, pl.Enum}
+TEXT = {pl.String, pl.Binary}
 NESTED = {pl.Struct, pl.List, pl.Array}
 INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
 # Earlier versions abort on exporting a struct with a NUL in the name of a field.
@@ -26,6 +27,8 @@ SURVIVES_ANY_NAME = version_of(pl) >= (2, 2)
 
 
 class Polars(ArrowBased):
+    """Polars' frames and Series. See `Library` for what each method must do."""
+
     def in_memory(self, table: Any) -> pl.DataFrame:
         return table.collect() if isinstance(table, pl.LazyFrame) else table
 
@@ -33,7 +36,7 @@ class Polars(ArrowBased):
         return origin.to_series(position)
 
     def column(self, native: Native) -> Column:
-        if "\0" in native.name:  # which Polars cannot export
+        if "\0" in native.name:  # Polars cannot export a name with a NUL.
             native = native.alias("")
         dtype = native.dtype
         fixed = dtype.is_numeric() or dtype.is_temporal() or type(dtype) is pl.Boolean
@@ -67,7 +70,7 @@ class Polars(ArrowBased):
     def numbers(self, native: Native) -> Native:
         if native.dtype.is_integer():
             narrow = native.cast(pl.Int64, strict=False)
-            if narrow.null_count() == native.null_count():
+            if narrow.null_count() == native.null_count():  # No value was too large.
                 return narrow
         return native.cast(pl.Float64) if native.dtype.is_numeric() else native
 
@@ -114,7 +117,9 @@ class Polars(ArrowBased):
             return natives[0]
         dtypes = [native.dtype for native in natives]
         if all(type(dtype) is pl.Enum for dtype in dtypes) and len(set(dtypes)) > 1:
-            united = pl.Enum(list(dict.fromkeys(name for own in dtypes for name in own.categories)))
+            united = pl.Enum(
+                list(dict.fromkeys(name for enum in dtypes for name in enum.categories))
+            )
             natives = [native.cast(pl.String).cast(united) for native in natives]
         elif all(hasattr(dtype, "time_unit") for dtype in dtypes):
             unit = min((dtype.time_unit for dtype in dtypes), key=NANOSECONDS.__getitem__)
@@ -128,8 +133,8 @@ class Polars(ArrowBased):
 
     def format_of(self, dtype: np.dtype[Any], zone: Any, style: str) -> bytes | None:
         format = super().format_of(dtype, zone, style)
-        # Polars has no seconds, and knows only some zones.
-        if format is None or format[1:3] in (b"ss", b"Ds") or (zone and not _knows(zone)):
+        # Polars has no unit of seconds, and knows only some zones.
+        if format is None or format[1:3] in (b"ss", b"Ds") or (zone and not _knows_zone(zone)):
             return None
         return format
 
@@ -138,7 +143,7 @@ class Polars(ArrowBased):
 
     def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
         if data.dtype.kind in "Mm" and np.datetime_data(data.dtype)[0] == "s":
-            data = in_unit(data, "ms")  # Polars has no seconds
+            data = in_unit(data, "ms")  # Polars has no unit of seconds.
         series = pl.Series("", data)
         if zone is not None:
             try:
@@ -152,7 +157,7 @@ class Polars(ArrowBased):
     def to_arrow(self, native: Native) -> Any:
         import pyarrow as pa
 
-        if type(native.dtype) is pl.Object:  # Polars would export their addresses
+        if type(native.dtype) is pl.Object:  # Polars would export the objects' addresses.
             raise TypeError("Python objects have no Arrow type")
         try:
             return pa.chunked_array([native.to_arrow()])
@@ -167,11 +172,11 @@ class Polars(ArrowBased):
 
         if pa.types.is_dictionary(array.type) and array.type.value_type.id not in TEXT:
             array = ARROW.decoded(array)  # Polars has only categories of text.
-        if pa.types.is_decimal256(array.type):  # Polars would panic
+        if pa.types.is_decimal256(array.type):  # Polars would panic.
             raise TypeError("Polars has no decimals of 256 bits")
-        if "\0" in str(array.type):  # where Polars would end the name
+        if "\0" in str(array.type):  # Polars would cut the name short there.
             raise TypeError("the name of a field has a NUL")
-        if pa.types.is_decimal(array.type):  # early versions take narrow ones for 128 bits
+        if pa.types.is_decimal(array.type):  # Early versions read narrower decimals as 128 bits.
             array = array.cast(pa.decimal128(array.type.precision, array.type.scale))
         array = exportable(array)
         try:
@@ -191,12 +196,11 @@ def _one_null(dtype: pl.DataType) -> pl.Series:
 
 
 @functools.lru_cache(maxsize=256)
-def _knows(zone: str) -> bool:
+def _knows_zone(zone: str) -> bool:
+    """Return whether Polars accepts the zone and keeps its name."""
     try:
-        return bool(
-            pl.Series([0], dtype=pl.Datetime).dt.convert_time_zone(zone).dtype
-            == pl.Datetime("us", zone)
-        )
+        converted = pl.Series([0], dtype=pl.Datetime).dt.convert_time_zone(zone)
+        return bool(converted.dtype == pl.Datetime("us", zone))
     except pl.exceptions.PolarsError:
         return False
 
@@ -209,8 +213,10 @@ def _zone_name(zone: Any) -> str:
     return str(pa.timestamp("s", zone).tz)
 
 
-def _nests(table: pl.DataFrame) -> bool:
+def _has_nested_columns(table: pl.DataFrame) -> bool:
     return not NESTED.isdisjoint(map(type, table.dtypes))
 
 
-LIBRARY = Polars(names="columns", converts=True, may_abort=None if SURVIVES_ANY_NAME else _nests)
+LIBRARY = Polars(
+    names="columns", converts=True, may_abort=None if SURVIVES_ANY_NAME else _has_nested_columns
+)

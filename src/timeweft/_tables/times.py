@@ -19,10 +19,12 @@ from .numpy import object_array
 from .pandas import LIBRARY as PANDAS
 from .values import DATABASE_DECIMALS, decoded, is_database_decimal
 
+# An object of these classes is never a null, so a column of only these needs no search for nulls.
 NEVER_NULL = {dt.date, dt.datetime, dt.timedelta, pd.Timestamp, pd.Timedelta, int}
 
 
 def read_times(column: Column) -> Times:
+    """Read a column as times, in place where possible. A column of only nulls is UNTYPED."""
     type = column.type
     if type.time_type is not None and (keys := column.keys) is not None:
         return Times(keys, type.time_type, type.zone)
@@ -34,32 +36,30 @@ def read_times(column: Column) -> Times:
         data = column.data
         if data is None:
             size = len(column)
-            return Times(
-                np.zeros(size, np.int64), UNTYPED, None, np.ones(size, bool) if size else None
-            )
+            nulls = np.ones(size, bool) if size else None
+            return Times(np.zeros(size, np.int64), UNTYPED, None, nulls)
     if data.dtype.kind == "b":
         raise _not_times("booleans")
     times = times_of(data, column.zone, column.mask)
-    column.type.time_type = times.type
+    column.type.time_type = times.type  # The next column of this type takes the short way above.
     return times
 
 
 def time_column(times: Times) -> Column:
-    """A column over the same memory, where the type allows. Any library can adopt it."""
-    values = times.values()
-    return Column(PANDAS, None, values, times.mask, times.zone)
+    """Return times as a column that any library can adopt, without a copy where possible."""
+    return Column(PANDAS, None, times.values(), times.mask, times.zone)
 
 
-def _not_times(found: str) -> AlignError:
-    if re.match(r"(large_)?(str|bytes|binary)(ing)?(_view)?\b", found.lower()):
-        return AlignError(f"the times are text ({found}). Parse them first, with pd.to_datetime.")
+def _not_times(what: str) -> AlignError:
+    if re.match(r"(large_)?(str|bytes|binary)(ing)?(_view)?\b", what.lower()):
+        return AlignError(f"the times are text ({what}). Parse them first, with pd.to_datetime.")
     return AlignError(
-        f"the times are {found}. Convert them to datetimes, dates, timedeltas, integers or floats."
+        f"the times are {what}. Convert them to datetimes, dates, timedeltas, integers or floats."
     )
 
 
 def _parse_objects(column: Column) -> Column:
-    """Python objects as a typed column; the column itself if all are null."""
+    """Convert Python objects to a column of fixed width, unless all of them are null."""
     if is_database_decimal(column):
         raise AlignError(f"the times are text. {DATABASE_DECIMALS}, to bigint or float8.")
     if not type_name(column).lower().startswith(("object", "null")):
@@ -67,26 +67,28 @@ def _parse_objects(column: Column) -> Column:
     objects = column.native
     if not isinstance(objects, np.ndarray):
         objects = object_array(column.library.objects(objects))
-    present, nulls, kinds = objects, np.zeros(len(objects), bool), object_classes(objects)
-    if not kinds <= NEVER_NULL:
+    present = objects
+    nulls = np.zeros(len(objects), bool)
+    classes = object_classes(objects)
+    if not classes <= NEVER_NULL:
         nulls = np.asarray(pd.isna(objects))
         present = objects[~nulls]
-        kinds = object_classes(present)
+        classes = object_classes(present)
     if not len(present):
         return column
 
     def all_are(*bases: type) -> bool:
-        return all(issubclass(kind, bases) and kind is not bool for kind in kinds)
+        return all(issubclass(cls, bases) and cls is not bool for cls in classes)
 
     try:
         if all_are(dt.date, np.datetime64):
-            data, zone = _datetimes(present, kinds)
+            data, zone = _datetimes(present, classes)
         elif all_are(dt.timedelta, np.timedelta64):
-            data, zone = pd.array(present, f"m8[{_unit(present, kinds)}]").to_numpy(), None
+            data, zone = pd.array(present, f"m8[{_unit(present, classes)}]").to_numpy(), None
         elif all_are(Integral, float, np.floating):
             data, zone = _numbers(present, whole=all_are(Integral)), None
         else:
-            raise _not_times(" and ".join(sorted(kind.__name__ for kind in kinds)) + " objects")
+            raise _not_times(" and ".join(sorted(cls.__name__ for cls in classes)) + " objects")
     except (OverflowError, pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta) as error:
         raise AlignError(f"no 64-bit type holds all of the times ({error}).") from None
     if not nulls.any():
@@ -94,20 +96,22 @@ def _parse_objects(column: Column) -> Column:
     whole = data.dtype.kind in "iu"
     spread = np.zeros(len(objects), data.dtype)
     spread[~nulls] = data
-    spread[nulls] = 0 if whole else None
+    spread[nulls] = 0 if whole else None  # NumPy stores None as NaN or NaT.
     return Column(PANDAS, spread, spread, nulls if whole else None, zone)
 
 
-def _unit(present: Array, kinds: set[type]) -> str:
-    if kinds <= {dt.date, dt.datetime, dt.timedelta}:
+def _unit(present: Array, classes: set[type]) -> str:
+    """Return "ns" if any of the datetimes or timedeltas is held in that unit, or else "us"."""
+    if classes <= {dt.date, dt.datetime, dt.timedelta}:
         return "us"
     wrap = pd.Timedelta if isinstance(present[0], dt.timedelta | np.timedelta64) else pd.Timestamp
-    times = present if kinds == {wrap} else map(wrap, present)
+    times = present if classes == {wrap} else map(wrap, present)
     return "ns" if "ns" in map(attrgetter("unit"), times) else "us"
 
 
-def _datetimes(present: Array, kinds: set[type]) -> tuple[Array, Any]:
-    if kinds == {dt.date}:
+def _datetimes(present: Array, classes: set[type]) -> tuple[Array, Any]:
+    """Return dates or datetimes as an array, in UTC if they have zones, and the first's zone."""
+    if classes == {dt.date}:
         days = np.fromiter(map(dt.date.toordinal, present), np.int64, len(present))
         return (days - dt.date(1970, 1, 1).toordinal()).view("M8[D]"), None
     zone = getattr(present[0], "tzinfo", None)
@@ -115,7 +119,7 @@ def _datetimes(present: Array, kinds: set[type]) -> tuple[Array, Any]:
     # pandas would take naive times to be in the zone, but it refuses zoned ones among the naive.
     if zone is not None and any(getattr(time, "tzinfo", None) is None for time in present):
         raise mixed
-    unit = _unit(present, kinds)
+    unit = _unit(present, classes)
     dtype = f"M8[{unit}]" if zone is None else pd.DatetimeTZDtype(unit, "UTC")
     try:
         return pd.DatetimeIndex(present, dtype=dtype).asi8.view(f"M8[{unit}]"), zone
@@ -126,11 +130,11 @@ def _datetimes(present: Array, kinds: set[type]) -> tuple[Array, Any]:
 
 
 def _numbers(present: Array, *, whole: bool) -> Array:
+    """Return numbers as an array that holds them exactly. `whole` means that all are integers."""
     if whole:
         integers = list(map(int, present))
-        return np.array(
-            integers, np.uint64 if min(integers) >= 0 and max(integers) >> 63 else np.int64
-        )
+        needs_unsigned = min(integers) >= 0 and max(integers) >= 2**63
+        return np.array(integers, np.uint64 if needs_unsigned else np.int64)
     floats = present.astype(np.float64)
     if any(int(a) != b for a, b in zip(present, floats.tolist()) if isinstance(a, Integral)):
         raise AlignError("the times mix floats with integers that a float would round.")

@@ -1,4 +1,8 @@
-"""Views of a column's values: as numbers, as Python objects, as what is present."""
+"""A column's values in the form that a step needs, whatever its library.
+
+Arithmetic needs numbers, comparing needs ranks, skipping needs to know which values are absent
+(null or NaN), and groups need labels, which are Python objects.
+"""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -14,14 +18,14 @@ from .._errors import AlignError
 from .._kernels import Column
 from .._time.units import Array
 from .base import type_name
-from .numpy import object_array
+from .numpy import EXACT_IN_FLOAT, object_array
 from .pandas import LIBRARY as PANDAS
 
 DATABASE_DECIMALS = "ADBC hands PostgreSQL's NUMERIC over as text. Cast it in the query"
 
 
 def is_database_decimal(column: Column) -> bool:
-    """Whether it is a NUMERIC column that a database driver has left as text."""
+    """Return whether it is a NUMERIC column that a database driver has left as text."""
     return "type_name=numeric" in type_name(column).lower()
 
 
@@ -30,7 +34,7 @@ def array_column(data: Array, mask: Array | None = None) -> Column:
 
 
 def rows_of_column(column: Column, rows: slice | Array) -> Column:
-    """A slice shares the column's memory, and an array of positions lets go of it."""
+    """Take some rows. A slice shares the column's memory, and an array of positions copies it."""
     library, type, data = column.library, column.type, column.data
     if data is None:
         native = column.native
@@ -44,20 +48,21 @@ def rows_of_column(column: Column, rows: slice | Array) -> Column:
 def join_columns(columns: Sequence[Column]) -> Column:
     library, type = columns[0].library, columns[0].type
     if type.dtype is not None and not type.has_nulls and all(c.type is type for c in columns):
-        parts: list[Any] = [column.data for column in columns]
-        return Column(library, None, np.concatenate(parts), None, type.zone, type.style)
+        arrays: list[Any] = [column.data for column in columns]
+        return Column(library, None, np.concatenate(arrays), None, type.zone, type.style)
     natives = [column.native for column in columns]
     return library.column(library.concat(natives))
 
 
 def decoded(column: Column) -> Column:
+    """Expand categories, runs or sparse values to plain ones."""
     if column.type.dtype is not None:
         return column
     return column.library.column(column.library.decoded(column.native))
 
 
 def absent(column: Column) -> Array | None:
-    """Where the column is null or NaN, or None if it is nowhere."""
+    """Return flags for the rows that are null or NaN, or None if there are no such rows."""
     if column.type.dtype is None and column.library.hides_nulls(column.native):
         column = decoded(column)
     data = column.data
@@ -65,23 +70,28 @@ def absent(column: Column) -> Array | None:
         flags: Array | None = column.library.nulls(column.native)
     elif data.dtype.kind == "f":
         flags = np.isnan(data)
+    elif data.dtype.kind in "Mm":
+        flags = np.isnat(data)
     else:
-        flags = np.isnat(data) if data.dtype.kind in "Mm" else column.mask
+        flags = column.mask
     return flags if flags is not None and flags.any() else None
 
 
 def present_rows(column: Column, rows: Array | None, threads: int = 1) -> Array | None:
-    """The positions among `rows`, or all rows, that are not absent. None if all are there."""
+    """Return the places in `rows` whose value is not absent, or None if no value is absent.
+
+    If `rows` is None, all rows are looked at.
+    """
     if column.type.dtype is None or column.type.dtype == np.float16:
         flags = absent(column)
         if flags is None:
             return None
-        column = array_column(flags, flags)
+        column = array_column(flags, flags)  # The kernel cannot read these values, only a mask.
     return _kernels.present_samples(column, rows, threads)
 
 
 def _typed_numbers(column: Column) -> Column:
-    """The column with a fixed width, which is that of integers if it holds nothing else."""
+    """Return the column as numbers of a fixed width, or raise if it holds anything else."""
     source = decoded(column)
     if source.type.dtype is None:
         source = source.library.column(source.library.numbers(source.native))
@@ -90,15 +100,20 @@ def _typed_numbers(column: Column) -> Column:
         return source
     if dtype is not None or not type_name(source).lower().startswith(("object", "null", "float")):
         raise AlignError(f"is {type_name(column)}, not numeric")
+    return _objects_as_numbers(source)
+
+
+def _objects_as_numbers(source: Column) -> Column:
+    """Convert Python objects to int64 if all are integers that fit, and otherwise to float64."""
     objects = object_array(source.library.objects(source.native))
     nulls = source.library.nulls(source.native)
-    kinds = set(map(type, objects[~nulls]))
-    for kind in kinds:
-        if issubclass(kind, np.ndarray | list | tuple):
-            raise AlignError(f"holds {kind.__name__} values, not numbers or equal vectors of them")
-        if not issubclass(kind, Real | Decimal | np.bool_):
-            raise AlignError(f"holds {kind.__name__} values, not numbers")
-    whole = bool(kinds) and all(issubclass(kind, Integral | np.bool_) for kind in kinds)
+    classes = set(map(type, objects[~nulls]))
+    for cls in classes:
+        if issubclass(cls, np.ndarray | list | tuple):
+            raise AlignError(f"holds {cls.__name__} values, not numbers or equal vectors of them")
+        if not issubclass(cls, Real | Decimal | np.bool_):
+            raise AlignError(f"holds {cls.__name__} values, not numbers")
+    whole = bool(classes) and all(issubclass(cls, Integral | np.bool_) for cls in classes)
     objects[nulls] = 0
     whole = whole and int(objects.min()) >= -(2**63) and int(objects.max()) < 2**63
     objects[nulls] = 0 if whole else np.nan
@@ -110,7 +125,7 @@ def _typed_numbers(column: Column) -> Column:
 
 
 def as_numbers(column: Column) -> Column:
-    """The column as numbers of a fixed width. Integers have 0 for null, and floats NaN."""
+    """Return numbers that the kernels can read. At a null, integers hold 0 and floats NaN."""
     numbers = _typed_numbers(column)
     if numbers.type.dtype == np.float16:
         assert numbers.data is not None
@@ -119,14 +134,14 @@ def as_numbers(column: Column) -> Column:
 
 
 def with_nan(numbers: Column) -> Column:
-    """Numbers that the kernels can turn into floats, with NaN for null."""
+    """Convert integers or booleans that have nulls to floats, with NaN for each null."""
     if numbers.mask is None or numbers.data is None or numbers.data.dtype.kind == "f":
         return numbers
     return array_column(np.where(numbers.mask, np.nan, numbers.data.astype(float)), numbers.mask)
 
 
 def as_ranks(column: Column, threads: int = 1) -> Column:
-    """Floats that order the present values exactly as the values themselves do."""
+    """Return floats that sort exactly as the column's present values do."""
     library, dtype = column.library, column.type.dtype
     if dtype is None:
         if is_database_decimal(column):
@@ -144,6 +159,7 @@ def as_ranks(column: Column, threads: int = 1) -> Column:
             narrow = distinct.data.astype(np.float32)
         if not (narrow == distinct.data).all():
             return array_column(distinct.data.take(codes))
+        # float32 holds these ranks exactly, so they can overwrite the int32 codes in place.
         _kernels.recode(codes, narrow.view(np.int32), threads)
         return array_column(codes.view(np.float32))
     data = column.data
@@ -151,18 +167,20 @@ def as_ranks(column: Column, threads: int = 1) -> Column:
     if dtype.kind == "f":
         return as_numbers(column)
     data = data.view(np.int64) if dtype.kind in "Mm" else data
-    if len(data) and max(-int(data.min()), int(data.max())) > 2**53:
+    if len(data) and max(-int(data.min()), int(data.max())) > EXACT_IN_FLOAT:
         data = np.unique(data, return_inverse=True)[1]
     return array_column(data.astype(np.float64))
 
 
 def _ranks_of_values(column: Column) -> Column:
+    """Rank a decoded column by sorting it, in its library if possible and otherwise in Python."""
     library = column.library
     if column.type.dtype is not None:
         return as_ranks(column)
-    if (known := library.ranks(column.native)) is not None:
-        return array_column(known.astype(np.float64))
-    objects, present = object_array(library.objects(column.native)), ~library.nulls(column.native)
+    if (library_ranks := library.ranks(column.native)) is not None:
+        return array_column(library_ranks.astype(np.float64))
+    objects = object_array(library.objects(column.native))
+    present = ~library.nulls(column.native)
     ranks = np.zeros(len(objects))
     try:
         if pd.api.types.infer_dtype(objects[present]) in ("string", "bytes", "decimal"):
@@ -175,7 +193,7 @@ def _ranks_of_values(column: Column) -> Column:
 
 
 def shown_labels(column: Column, rows: Array) -> list[Any]:
-    """Some rows as Python objects, with None for a null that is masked."""
+    """Return some rows as Python objects, with None for a null. Datetimes keep their zone."""
     if column.data is None:
         objects = column.library.objects(column.library.take(column.native, rows))
     elif column.data.dtype.kind in "Mm":
@@ -188,11 +206,11 @@ def shown_labels(column: Column, rows: Array) -> list[Any]:
 
 
 def labels(column: Column, rows: Array) -> list[Any]:
-    """Some rows as Python objects that compare by value across libraries, None for null."""
+    """Return some rows as Python objects that compare alike across libraries and zones."""
     if column.zone is not None:
         column = Column(PANDAS, None, column.data, None, dt.UTC)
-    found = shown_labels(column, rows)
-    return comparable(found) if column.data is None else found
+    objects = shown_labels(column, rows)
+    return comparable(objects) if column.data is None else objects
 
 
 def _comparable(label: Any, instants: bool) -> Any:
@@ -205,6 +223,7 @@ def _comparable(label: Any, instants: bool) -> Any:
 
 
 def comparable(objects: list[Any], instants: bool = True) -> list[Any]:
+    """Make nulls None and dates Timestamps. With `instants`, move zoned datetimes to UTC too."""
     if set(map(type, objects)) <= {str, int, bool, bytes, type(None)}:
         return objects
     nulls = pd.isna(object_array(objects))

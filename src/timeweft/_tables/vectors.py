@@ -7,28 +7,29 @@ from .values import array_column, as_numbers
 
 
 def as_matrix(column: Column) -> tuple[Array, Array | None] | None:
-    """Values and nulls shaped (rows, length), over the same memory where that allows.
+    """Return the values and their nulls shaped (rows, length), without a copy where possible.
 
-    None unless the column holds vectors of numbers, all of one length.
+    The result is None unless the column holds vectors of numbers, all of one length.
     """
     library = column.library
-    found = library.vector_items(column.native) if column.type.dtype is None else None
-    if found is None or not found[1]:
+    flattened = library.vector_items(column.native) if column.type.dtype is None else None
+    if flattened is None or not flattened[1]:
         return None
+    native, length = flattened
     try:
-        items = as_numbers(library.column(found[0]))
+        items = as_numbers(library.column(native))
     except AlignError:
         return None
     assert items.data is not None
-    shape = len(column), found[1]
+    shape = len(column), length
     return items.data.reshape(shape), None if items.mask is None else items.mask.reshape(shape)
 
 
 def vector_parts(column: Column) -> list[Column] | None:
-    """A column for each place in the vectors."""
-    found = as_matrix(column)
-    if found is None:
+    """Return a column for each place in the vectors, or None if `as_matrix` finds no vectors."""
+    matrix = as_matrix(column)
+    if matrix is None:
         return None
-    data, nulls = found
+    data, nulls = matrix
     masks = [None] * data.shape[1] if nulls is None else nulls.T.copy()
     return [array_column(part, mask) for part, mask in zip(data.T, masks)]

@@ -1,4 +1,4 @@
-"""The two sides' keys, checked as pandas checks them and handed to the engine."""
+"""The two sides' keys, checked as pandas checks them and then matched by the driver."""
 
 import datetime as dt
 import math
@@ -25,9 +25,10 @@ from .widening import widen
 
 
 def _series(side: Side, keys: list[Column], values: list[Column]) -> Series:
-    """A side as the driver takes it. `keys` are its group columns and then its time."""
+    """Make a side into a series for the driver. `keys` are its group columns and then its time."""
     series = Series()
-    series.key, series.table, series.by, series.columns = side.label, side.table, keys[:-1], values
+    series.key, series.table = side.label, side.table
+    series.by, series.columns = keys[:-1], values
     series.key_positions, series.positions, series.names = [], [], []
     try:
         if keys[-1].type.dtype is None and keys[-1].native.dtype == object:
@@ -41,7 +42,15 @@ def _series(side: Side, keys: list[Column], values: list[Column]) -> Series:
 
 
 class Matching:
-    """The two sides, checked. `left_keys` and `right_keys` end with the time."""
+    """The match of the right side's rows to the left's. Making it checks the keys and options.
+
+    Args:
+        left_keys, right_keys: Each side's group columns, and then its time.
+        given: The other options of `align` that apply. `by` and `tolerance` are added to it.
+
+    Attributes:
+        size: The number of rows of the left side, and so of the result.
+    """
 
     def __init__(
         self,
@@ -52,11 +61,12 @@ class Matching:
         tolerance: Any,
         given: dict[str, Any],
     ) -> None:
-        time_type = left_keys[-1].type.dtype
-        if time_type is None or time_type.kind == "b":
-            left_keys, right_keys = _counted(left_keys, right_keys, tolerance)
+        time_dtype = left_keys[-1].type.dtype
+        if time_dtype is None or time_dtype.kind == "b":
+            left_keys, right_keys = _with_usual_times(left_keys, right_keys, tolerance)
         try:
-            axis, samples = _series(left, left_keys, []), _series(right, right_keys, right.columns)
+            axis = _series(left, left_keys, [])
+            samples = _series(right, right_keys, right.columns)
             check_comparable(axis.time_type, axis.key, samples.time_type, samples.key)
             if tolerance is not None:
                 given["tolerance"] = _read_tolerance(tolerance, axis.time_type, samples.time_type)
@@ -70,7 +80,7 @@ class Matching:
         self.size = len(left_keys[-1])
 
     def join(self, passed: list[Column]) -> tuple[dict[int, Native], list[Block]]:
-        """Copies of some columns, then the right side's matches, as `PANDAS.table` takes them."""
+        """Return copies of the left's `passed` columns, then the matches, for `PANDAS.table`."""
         try:
             segment = self._segment = prepare(self._sides, None, self._options)
             segment.axis.columns = passed
@@ -78,15 +88,20 @@ class Matching:
             result = result_for(segment, plan)
             result.fill(None)
         except AlignError as error:
-            # Only unsorted and null times are no MergeError in pandas.
-            nulls = any(side.times.nulls() is not None for side in self._sides)
-            plain = nulls or isinstance(error, UnsortedError)
-            raise (error if plain else MergeError(*error.args)) from None
+            # pandas raises a plain ValueError for unsorted or null times, and else a MergeError.
+            has_nulls = any(side.times.nulls() is not None for side in self._sides)
+            if has_nulls or isinstance(error, UnsortedError):
+                raise error from None
+            raise MergeError(*error.args) from None
         return widen(result, segment.series[0].columns)
 
     @cached_property
     def rows(self) -> Array:
-        """The row of the right side for each of the left's, or NaN for a miss."""
+        """The number of the right row that each left row matches, or NaN for a miss.
+
+        Few calls need this, so it is found by matching again, with row numbers for values. It can
+        be read only after `join`.
+        """
         axis, _, (samples,), _ = segment = self._segment
         axis.columns, samples.columns = [], [samples.time_column]
         samples.replace_column(0, array_column(np.arange(len(samples.time_column), dtype=float)))
@@ -100,8 +115,10 @@ class Matching:
         return bool(np.isnan(self.rows).any())
 
 
-def _counted(left: list[Column], right: list[Column], tolerance: Any) -> list[list[Column]]:
-    """pandas also joins on periods and booleans, by counting them."""
+def _with_usual_times(
+    left: list[Column], right: list[Column], tolerance: Any
+) -> list[list[Column]]:
+    """Return both sides' keys with periods or booleans, which pandas also joins on, as times."""
     if left[-1].native.dtype != right[-1].native.dtype:
         return [left, right]
     return [
@@ -114,17 +131,20 @@ def _as_times(key: Native, tolerance: Any) -> Native:
         return pd.array(key, "UInt8") if key.dtype.kind == "b" and tolerance is None else key
     if tolerance is None:
         return pd.arrays.IntegerArray(key.asi8, key.isna())
-    return key.to_timestamp()  # a tolerance is a length of time
+    return key.to_timestamp()  # A tolerance is a length of time, not a number of periods.
 
 
 def _read_tolerance(tolerance: Any, left: TimeType, right: TimeType) -> Any:
+    """Check a tolerance as strictly as pandas does, and return it for `align`. NaN gives None."""
     if left.temporal:
-        suits, wanted = isinstance(tolerance, dt.timedelta), "a timedelta, like pd.Timedelta('5s')"
+        suits = isinstance(tolerance, dt.timedelta)
+        wanted = "a timedelta, like pd.Timedelta('5s')"
     elif left.real or right.real:
         suits = is_number(tolerance) and not isinstance(tolerance, np.timedelta64)
         wanted = "a number"
     else:
-        suits, wanted = is_integer(tolerance), "an integer"
+        suits = is_integer(tolerance)
+        wanted = "an integer"
     if not suits:
         raise AlignError(f"tolerance={tolerance!r} must be {wanted}, for {left.dtype} times.")
     if not left.real and not right.real:
@@ -134,6 +154,7 @@ def _read_tolerance(tolerance: Any, left: TimeType, right: TimeType) -> Any:
         return None
     if left.dtype == right.dtype == np.float32 and 0 < tolerance < np.finfo(np.float32).max:
         # pandas rounds both the distance and the tolerance to float32, so 0.1 is within 0.1 of 0.
+        # The same limit in float64 is the greatest distance that rounds to the tolerance.
         rounded = np.float32(tolerance)
         halfway = float(rounded) + float(np.spacing(rounded)) / 2
         return halfway if np.float32(halfway) == rounded else math.nextafter(halfway, 0)

@@ -12,10 +12,19 @@ from ..._rules.merge_names import MergeError, is_name
 from ..._tables import PANDAS, Column, native_of, read_array
 
 ARRAYS = (np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+# pandas gives this dtype to a header of text. It depends on the version, and on pyarrow.
 TEXT_HEADER = pd.Index(["a"]).dtype
 
 
 class Side:
+    """The left or the right frame.
+
+    Attributes:
+        label: "left" or "right", for messages.
+        names: The names of the columns that go into the result, before any suffix.
+        levels: The number of levels in its header, which is 1 unless that is a MultiIndex.
+    """
+
     def __init__(self, label: str, data: Any, use_index: object) -> None:
         if isinstance(data, pd.Series):
             if data.name is None:
@@ -32,7 +41,7 @@ class Side:
         self.frame: pd.DataFrame = data
         self.table = table = PANDAS.read(data)
         self.names, self.index = table.names, table.index
-        self._kept: list[int] | None = None
+        self._kept: list[int] | None = None  # After `drop`, these are the positions of `names`.
         self.levels: int = table.header.nlevels
 
     @property
@@ -41,14 +50,14 @@ class Side:
         return list(map(self.table.column, kept))
 
     def label_of(self, name: Hashable) -> Hashable:
-        """Among columns of several levels, "time" is short for ("time", "")."""
+        """Return a column's full name. In a header of two levels, "time" means ("time", "")."""
         if self.levels == 1:
             return name
-        parts = name if isinstance(name, tuple) else (name,)
-        return parts + ("",) * (self.levels - len(parts))
+        levels = name if isinstance(name, tuple) else (name,)
+        return levels + ("",) * (self.levels - len(levels))
 
     def read_keys(self, by: list[Any], on: Any) -> list[Column]:
-        """The values of each group key, and last of the time."""
+        """Return the values of each group key and then the times. An `on` of None is the index."""
         if on is not None:
             return [self._key(key) for key in (*by, on)]
         if isinstance(self.index, pd.MultiIndex):
@@ -58,6 +67,7 @@ class Side:
         return [*map(self._key, by), PANDAS.column(native_of(self.index))]
 
     def _key(self, key: Any) -> Column:
+        """Read a key that is an array, or the name of a column or of an index level."""
         if not is_name(key):
             if isinstance(key, ARRAYS) and len(key) == len(self.index):
                 return read_array(key)
@@ -82,21 +92,22 @@ class Side:
             raise error.about(self.label) from None
 
     def drop(self, keys: list[Hashable]) -> None:
+        """Leave these columns out of the result."""
         dropped = set(map(self.label_of, keys))
         self._kept = [position for position, name in enumerate(self.names) if name not in dropped]
         self.names = list(map(self.names.__getitem__, self._kept))
 
     @property
     def has_usual_header(self) -> bool:
-        """Whether its columns' Index is what pandas would make of their names, all of them text."""
+        """Whether its header is a plain Index of text, which can be made again from the names."""
         header = self.table.header
         usual = header.name is None and header.dtype == TEXT_HEADER and len(header) > 0
         return usual and set(map(type, self.table.names)) == {str}
 
     def header(self, names: list[Hashable]) -> pd.Index:
-        """The columns' Index under their names in the result."""
+        """Return this side's part of the result's header, given its columns' names there."""
         header = self.table.header
-        if names is self.names:
+        if names is self.names:  # No suffix was added, so the header keeps its dtype.
             return header if self._kept is None else header[np.array(self._kept, np.intp)]
         if isinstance(header, pd.MultiIndex):
             return pd.MultiIndex.from_tuples(names, names=header.names)

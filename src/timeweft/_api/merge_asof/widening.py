@@ -1,4 +1,8 @@
-"""The types that pandas gives NumPy's integers and booleans after a miss."""
+"""The types that pandas gives NumPy's integers and booleans after a miss.
+
+NumPy's types have no null, so pandas turns integers into floats and booleans into objects. This
+module does the same, except that integers which a float would round become nullable integers.
+"""
 
 import numpy as np
 from pandas.arrays import IntegerArray
@@ -6,19 +10,21 @@ from pandas.arrays import IntegerArray
 from ..._core.layout import NumpyLayout
 from ..._core.result import Result
 from ..._tables import Block, Column, Native
+from ..._tables.numpy import EXACT_IN_FLOAT
 from ..._time.units import Array
 
 
 def widen(result: Result, sources: list[Column]) -> tuple[dict[int, Native], list[Block]]:
-    """The result's columns, with integers as floats and booleans as objects if any row misses."""
+    """Return the result's columns in those types. `sources` are the right side's columns."""
     natives, blocks = result.columns(None)
     layout = result.layout
     assert isinstance(layout, NumpyLayout)
     for taken in layout.taken:
         source = sources[taken.column]
-        if source.data is not None and natives[taken.position].dtype.kind == "f":  # it is sparse
+        # Only sparse integers are taken by pandas although they have `data`. A miss made floats.
+        if source.data is not None and natives[taken.position].dtype.kind == "f":
             rows = result.filled(taken.rows)
-            if len(source) and _rounds(exact := source.data[rows] * (rows >= 0)):
+            if len(source) and _rounds(exact := np.where(rows < 0, 0, source.data[rows])):
                 natives[taken.position] = IntegerArray(exact, rows < 0)
     misses = None if layout.misses is None else result.filled(layout.misses)
     if misses is None or not len(missed := np.flatnonzero(misses)):
@@ -27,22 +33,22 @@ def widen(result: Result, sources: list[Column]) -> tuple[dict[int, Native], lis
     for (number, _), (block, positions) in zip(layout.direct, blocks):
         if layout.blocks[number].role == "matched direct":
             if _rounds(block):
-                exact = np.array(list(map(_rounds, block)))
-                for row, position in zip(block[exact], positions[exact].tolist()):
-                    natives[position] = IntegerArray(row, misses.copy())
-                block, positions = block[~exact], positions[~exact]
+                nullable = np.array(list(map(_rounds, block)))
+                for column, position in zip(block[nullable], positions[nullable].tolist()):
+                    natives[position] = IntegerArray(column, misses.copy())
+                block, positions = block[~nullable], positions[~nullable]
             block = block.astype(object if block.dtype.kind == "b" else np.float64)
             block[:, missed] = np.nan
-        widened += [(block, positions)] * bool(len(positions))
+        if len(positions):
+            widened.append((block, positions))
     return natives, widened
 
 
 def _rounds(integers: Array) -> bool:
-    """Whether a float would lose a digit of any."""
-    if (
-        integers.itemsize < 8
-        or max(-int(integers.min(initial=0)), integers.max(initial=0)) <= 2**53
-    ):
+    """Return whether a float64 would round any of the integers."""
+    if integers.itemsize < 8:
+        return False
+    if max(-int(integers.min(initial=0)), integers.max(initial=0)) <= EXACT_IN_FLOAT:
         return False
     floats = integers.astype(np.float64)
     # The largest integers round up to a float that cannot be cast back.

@@ -1,0 +1,68 @@
+"""Recognising the caller's tables, without importing a library that the caller has not."""
+
+import functools
+import sys
+from collections.abc import Iterable
+
+import pandas as pd
+
+from .base import Library
+from .formats import ArrowBased
+from .pandas import LIBRARY as PANDAS
+from .pandas import arrow_library
+
+
+def is_instance(thing: object, module: str, name: str) -> bool:
+    """Test for a class of an optional library. If that is not imported, nothing is an instance."""
+    return isinstance(thing, getattr(sys.modules.get(module), name, ()))
+
+
+@functools.cache
+def polars_library() -> ArrowBased:
+    from .polars import LIBRARY
+
+    return LIBRARY
+
+
+def table_library(thing: object) -> Library | None:
+    """Return the library that reads `thing`, or None if it is not a table."""
+    if isinstance(thing, pd.DataFrame):
+        return PANDAS
+    if is_instance(thing, "polars", "DataFrame") or is_instance(thing, "polars", "LazyFrame"):
+        return polars_library()
+    if is_instance(thing, "pyarrow.dataset", "Dataset"):
+        return arrow_library()
+    if not hasattr(thing, "__arrow_c_stream__"):
+        return None
+    # Single columns offer an Arrow stream too.
+    is_column = (
+        isinstance(thing, pd.Series)
+        or is_instance(thing, "polars", "Series")
+        or is_instance(thing, "pyarrow", "ChunkedArray")
+    )
+    return None if is_column else arrow_library()
+
+
+def is_in_memory(thing: object) -> bool:
+    """Return whether it is a pandas Series or a table that holds its rows, unlike a lazy query."""
+    return (
+        isinstance(thing, pd.DataFrame | pd.Series)
+        or is_instance(thing, "polars", "DataFrame")
+        or is_instance(thing, "pyarrow", "Table")
+        or is_instance(thing, "pyarrow", "RecordBatch")
+    )
+
+
+def lazy_copies(things: Iterable[object]) -> list[object]:
+    """Return shallow copies of the pandas objects among `things`, including those inside pairs.
+
+    With copy-on-write, pandas copies a column before writing to it only while another pandas
+    object shares it. Holding these copies therefore keeps the caller's edits out of our arrays.
+    """
+    copies: list[object] = []
+    for thing in things:
+        if isinstance(thing, pd.DataFrame | pd.Series | pd.Index):
+            copies.append(thing.copy(deep=False))
+        elif isinstance(thing, tuple | list) and len(thing) == 2:
+            copies += lazy_copies(thing)
+    return copies
