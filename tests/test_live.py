@@ -4,6 +4,7 @@ import contextlib
 import datetime as dt
 import inspect
 import pickle
+import re
 import sys
 import tracemalloc
 import uuid
@@ -33,7 +34,7 @@ def live_of(history, table=None, **options):
 
 
 def held(live):
-    return sum(feed.held for feed in live._feeds)
+    return sum(series.held for series in live._series)
 
 
 def assert_same(served, trained):
@@ -85,7 +86,7 @@ class Replay:
     def time(self, step):
         if self.kind in ("integer", "float"):
             return step if self.kind == "integer" else step * 0.1
-        if self.kind == "calendar":  # over the spring change, and some times in the skipped hour
+        if self.kind == "calendar":  # These span the spring change, some in the skipped hour.
             return pd.Timestamp("2024-03-01 07:30Z").tz_convert("America/New_York") + pd.Timedelta(
                 step // 3 * 24 * 60 + step % 3 * 40 - 70, "min"
             )
@@ -133,7 +134,10 @@ class Replay:
                 live.push(name, self.in_any_form(sample[2]), values, group)
 
     def run(self, expected, chance, ahead):
-        """`expected` gives the Aligner for a step. Offsets go up to `ahead`."""
+        """Serve each step, and with that `chance` compare with the Aligner `expected(step)`.
+
+        Offsets go up to `ahead` steps.
+        """
         rng, first = self.rng, self.rng.choice([-11, 0, 15])
         history = self.spelled(self.history + 6 * (self.kind == "calendar"))
         live = self.aligner(first).live(history)
@@ -145,8 +149,9 @@ class Replay:
             self.push(live, step)
             if rng.random() < 0.03:
                 live = pickle.loads(pickle.dumps(live))
-            for feed in live._feeds if rng.random() < 0.5 else ():
-                feed.forget(live._clock)  # as early as it may ever happen
+            if rng.random() < 0.5:  # Samples are forgotten as early as they ever may be.
+                for series in live._series:
+                    series.forget(live._clock)
             at, groups = self.in_any_form(step), self.group(step - rng.choice([0, 0, 30]))
             if rng.random() < 0.1:
                 at = [at, None, at]
@@ -157,31 +162,25 @@ class Replay:
                 assert_same(served, expected(step).array(at, **call))
 
 
-def for_each_seed(check, seeds):
-    for seed in seeds:
-        try:
-            check(seed)
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
-
-
-def check_serving_equals_training(seed):
+@pytest.mark.parametrize("seed", range(40))
+def test_serving_equals_training_with_arrival_times(seed):
     replay = Replay(seed, as_trained=True)
-    for rule, _ in replay.rules.values():  # the past only
+    for rule, _ in replay.rules.values():  # Serving can equal training only for the past.
         rule.pop("offset", None)
         rule |= {"offset": replay.spelled(-2)} if seed % 3 == 0 else {}
     trained = replay.aligner(replay.steps)
     replay.run(lambda _: trained, 1, 0)
 
 
-def check_any_rule(seed):
+@pytest.mark.parametrize("seed", range(32))
+def test_any_rule_gives_what_an_aligner_over_the_samples_so_far_gives(seed):
     replay = Replay(seed, as_trained=False, calendar=seed % 4 == 0)
     replay.run(replay.aligner, 0.08, 3)
 
 
-def check_any_type(seed):
-    """Tables of every library and type, with times at the ends of their range."""
+@pytest.mark.parametrize("seed", range(150))
+def test_any_table_and_type(seed):
+    """The tables are of every library and type, with times at the ends of their range."""
     case = drawing.random_case(seed, axes=["table"], features=drawing.FEATURES - {"unique"})
     at = pa.table(case.at)
     groups = at["g"] if case.options["by"] else None
@@ -205,32 +204,20 @@ def check_any_type(seed):
     assert_same(live.array(at["time"], groups=groups), expected)
 
 
-def test_serving_equals_training_with_arrival_times():
-    for_each_seed(check_serving_equals_training, range(40))
-
-
-def test_any_rule_gives_what_an_aligner_over_the_samples_so_far_gives():
-    for_each_seed(check_any_rule, range(32))
-
-
-def test_any_table_and_type():
-    for_each_seed(check_any_type, range(150))
-
-
-def test_a_late_sample_takes_its_place_and_a_correction_follows_revisions():
-    for revisions, total in [(None, 41), ("add", 41), ("replace", 31)]:
-        live = live_of(10, method=["asof", "sum"], lookback=10, revisions=revisions)
-        for time, value in [(2, 20), (1, 10), (1, 11)]:
-            live.push("x", time, value)
-        assert live.array(2).tolist() == [20, total]
-        assert live.array(1)[0] == 11
+@pytest.mark.parametrize(("revisions", "total"), [(None, 41), ("add", 41), ("replace", 31)])
+def test_a_late_sample_takes_its_place_and_a_correction_follows_revisions(revisions, total):
+    live = live_of(10, method=["asof", "sum"], lookback=10, revisions=revisions)
+    for time, value in [(2, 20), (1, 10), (1, 11)]:
+        live.push("x", time, value)
+    assert live.array(2).tolist() == [20, total]
+    assert live.array(1)[0] == 11
 
 
 def test_first_samples_stay_hidden_until_their_known_at():
     table = pd.DataFrame({"time": [1, 1, 2], "known": [1, 5, 4], "v": [10.0, 11, 20]})
     live = live_of(9, table, known_at="known", revisions="replace", method="sum", lookback=10)
     live.push("x", 3, 100)
-    for _ in range(2):  # a repeated call must not forget that
+    for _ in range(2):  # The second round has shortcuts, which must hide them too.
         assert [live.array(at)[0] for at in (6, 6, 5, 4, 3, 1)] == [131, 131, 131, 130, 110, 10]
 
 
@@ -357,6 +344,89 @@ def test_a_stray_year_does_not_shut_out_nanoseconds():
         assert own.array(fine) == 2
 
 
+LARGE = 1700000001123456789
+FINE = START + pd.Timedelta(1, "ns")
+FAR = pd.Timestamp("9999-12-31")
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "ordinary", "stray", "good"),
+    [
+        ("int64", [], 1700000000.5, LARGE),
+        ("int64", [1, 2, 1800000000], 1700000000.5, LARGE),
+        ("int64", [1], LARGE, 2.5),
+        ("object", [], 1700000000.5, LARGE),
+        ("M8[us]", [START], FAR, FINE),
+        ("M8[s]", [START - SECOND, START + SECOND], FINE, FAR),
+        ("object", [], START, NOON),
+        ("object", [], NOON, START),
+        ("object", [], FINE, FAR),
+    ],
+)
+def test_a_stray_time_is_named_and_clear_cures_it(dtype, ordinary, stray, good, pickled):
+    live = live_of("1s" if isinstance(good, pd.Timestamp) else 1, empty(dtype))
+    for time in [*ordinary, stray]:
+        live.push("x", time, 1.0)
+    assert live.array(stray) == live.array(stray) == 1
+    if pickled:
+        live = pickle.loads(pickle.dumps(live))
+    with pytest.raises(tw.AlignError, match=rf"{re.escape(str(stray))}.*call clear\(\)"):
+        live.push("x", good, 2.0)
+    assert live.array(stray) == 1
+    live.clear()
+    live.push("x", good, 2.0)
+    assert live.array(good) == live.array(good) == 2
+
+
+def test_a_stray_fraction_that_was_forgotten_blocks_nothing():
+    live = live_of(1)
+    live.push("x", 0.5, 0)
+    for now in range(1, 300):
+        live.push("x", now, now)
+        live.array(now)
+    live.push("x", LARGE, -1)
+    assert live.array([299, LARGE - 1, LARGE]).tolist() == [[299], [299], [-1]]
+
+
+def test_a_series_of_floats_refuses_an_integer_that_it_would_round():
+    with pytest.raises(tw.AlignError, match=f"the integer time {LARGE} must be compared"):
+        live_of(1, empty("float64")).push("x", LARGE, 1)
+
+
+def test_clear_frees_every_series_of_the_type_of_the_first_push():
+    live = tw.Aligner({"x": empty("object"), "y": empty("object")}).live("1s")
+    live.push("x", START, 1)
+    with pytest.raises(tw.AlignError, match=r"first push to any series\. .*clear\(\)"):
+        live.push("y", NOON, 2)
+    live.clear()
+    live.push("y", NOON, 2)
+    np.testing.assert_array_equal(live.array(NOON), [np.nan, 2])
+
+
+def test_a_type_that_comes_back_after_clear_has_no_old_clock():
+    live = live_of(100)
+    for start in (10**6, 0):
+        live.push("x", start - 0.5, -1)
+        for now in range(start, start + 90):
+            live.push("x", now, now)
+            assert live.array(now, offsets=[start - now]) == start
+        live.clear()
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+def test_clear_restores_the_types_of_group_labels(pickled):
+    live = live_of(5, empty(g="object", h="int64", v="float64"), by=["g", "h"])
+    live.push("x", 1, 1, ("stray", 7))
+    if pickled:
+        live = pickle.loads(pickle.dumps(live))
+    live.clear()
+    with pytest.raises(tw.AlignError, match="none could match"):
+        live.push("x", 1, 2, (3, "7"))
+    live.push("x", 1, 2, (3, 7))
+    assert live.array(1, groups=(3, 7)) == 2
+
+
 @pytest.mark.parametrize(("dtype", "wrong", "right"), [("int64", "1", 1), ("string", 1, "1")])
 def test_an_empty_key_column_has_its_type(dtype, wrong, right):
     live = live_of(5, empty(g=dtype, v="float64"), by="g")
@@ -404,18 +474,42 @@ def test_whole_numbers_stay_exact():
         live.array(10)
 
 
-def test_groups_compare_by_value():
-    for same in [
+@pytest.mark.parametrize(
+    "same",
+    [
         [3, np.int32(3), 3.0],
         ["a", np.str_("a")],
         [uuid.UUID(int=5)],
         [np.nan, pd.NA],
         [NOON, NOON.tz_convert("Asia/Tokyo")],
-    ]:
-        live = live_of(0, empty(g="object", v="float64"), by="g", method="count", lookback=9)
-        for label in same * 2:
-            live.push("x", 1, 1, label)
-        assert {live.array(1, groups=label)[0] for label in same * 2} == {2 * len(same)}
+    ],
+)
+def test_groups_compare_by_value(same):
+    live = live_of(0, empty(g="object", v="float64"), by="g", method="count", lookback=9)
+    for label in same * 2:
+        live.push("x", 1, 1, label)
+    assert {live.array(1, groups=label)[0] for label in same * 2} == {2 * len(same)}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [list, tuple, np.array, pd.Index, lambda _: range(-1, 1), lambda _: tw.grid(1, -1, 0)],
+    ids=["list", "tuple", "array", "index", "range", "grid"],
+)
+def test_equal_offsets_share_a_shortcut(make, monkeypatch):
+    live = live_of(9)
+    live.push("x", np.arange(10), np.arange(10))
+    live.array(8, offsets=make([-1, 0]))
+    monkeypatch.delattr(type(live), "_array")
+    assert live.array(9, offsets=make([-1, 0])).tolist() == [[8], [9]]
+
+
+def test_offsets_that_only_compare_equal_share_no_shortcut():
+    live = live_of(9)
+    live.push("x", np.arange(10), np.arange(10))
+    assert live.array(5, offsets=[0, 1]).tolist() == [[5], [6]]
+    with pytest.raises(tw.AlignError, match="offsets"):
+        live.array(5, offsets=[False, True])
 
 
 def test_offsets_that_change_in_place_and_out():
@@ -444,6 +538,8 @@ def test_arguments_go_by_name_too():
         with pytest.raises(TypeError):
             live.array(*arguments, **named)
     assert str(inspect.signature(live.array)) == "(at, *, offsets=None, groups=None, out=None)"
+    assert str(inspect.signature(live.push)) == "(name, time, values=None, group=None)"
+    assert live.push.__doc__.startswith("Add one sample")
 
 
 @pytest.mark.parametrize("kind", ["integer", "float", "zoned", "naive"])
@@ -624,7 +720,7 @@ def test_a_full_series_refuses_until_the_clock_moves_on():
 
 
 def growth(step, count):
-    """The bytes by which the last nine tenths of some steps raise the peak."""
+    """Return the bytes by which the last nine tenths of some steps raise the peak."""
     tracemalloc.start()
     try:
         for now in range(count):
@@ -636,7 +732,7 @@ def growth(step, count):
         tracemalloc.stop()
 
 
-def test_memory_stays_flat():  # bench/live.py does this for a hundred million pushes
+def test_memory_stays_flat():  # bench/live.py does this for a hundred million pushes.
     live = live_of(100, method=["asof", "mean"], lookback=50)
 
     def step(now):
@@ -646,7 +742,7 @@ def test_memory_stays_flat():  # bench/live.py does this for a hundred million p
     assert growth(step, 100_000) < 20_000
 
 
-def test_groups_that_appear_once_are_forgotten():  # and this for a million groups
+def test_groups_that_appear_once_are_forgotten():  # bench/live.py does this for a million.
     live = live_of(100, empty(g="int64", v="float64"), by="g", tolerance=10)
 
     def step(now):
@@ -654,7 +750,7 @@ def test_groups_that_appear_once_are_forgotten():  # and this for a million grou
         assert now % 10 or live.array(now, groups=now)[0] == 1
 
     assert growth(step, 30_000) < 50_000
-    assert len(live._feeds[0].groups) < 300
+    assert len(live._series[0].groups) < 300
 
 
 def test_without_a_tolerance_a_silent_group_keeps_its_last_value():
@@ -677,7 +773,7 @@ def test_threads_push_while_others_read():
         for time in range(first, count, 3):
             if time % 20:
                 live.push("x", time, (time, time), time % 2)
-            else:  # the float makes the series change its type
+            else:  # A fraction makes the series change its type.
                 times = np.array([time, time - 0.5 * (time > count // 2)])
                 live.push("x", times, np.stack([times, times], 1), 0)
 

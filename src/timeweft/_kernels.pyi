@@ -293,6 +293,7 @@ REAL_TIME: int
 STAYS: int
 MOVES_WHOLE: int
 MOVES_REAL: int
+NEEDS_WIDE_KEYS: int
 
 class HorizonBase: ...
 
@@ -300,17 +301,19 @@ class Buffers:
     held: int
     def __init__(
         self,
-        shelves: list[tuple[int, int, bool]],
-        narrow: bytes,
+        layouts: list[tuple[int, int, bool]],
+        is_float32: bytes,
         label_types: tuple[set[type], ...],
+        *,
         whole: bool,
         ranked: bool,
         replaces: bool,
         with_known: bool,
-        with_times_shelf: bool,
+        with_times_layout: bool,
     ) -> None: ...
     def all_keys(self) -> _Array: ...
     def set_keys(self, family: int, tick: int, horizon: HorizonBase, keys: _Array) -> None: ...
+    def unset_keys(self) -> None: ...
     def forget(self, clock: float | None) -> None: ...
     def extend(
         self,
@@ -320,21 +323,37 @@ class Buffers:
         times: _Array,
         cells: _Array,
         gaps: _Array,
-        known: _Array | None,
-        replaced: _Array | None,
-        clock: float | None,
+        *,
+        known: _Array | None = None,
+        replaced: _Array | None = None,
+        clock: float | None = None,
     ) -> None: ...
     def dump(self) -> tuple[int | None, list[Any], _Array, _Array]: ...
     def load(self, newest: int | None, labels: list[Any], sizes: _Array, words: _Array) -> None: ...
 
-class Reader:
+class BufferReader:
     bound: Bound
-    def __init__(self, model: Bound, places: list[tuple[Any, ...]]) -> None: ...
+    def __init__(self, bound: Bound, places: list[tuple[Any, ...]]) -> None: ...
 
 class Shortcut:
-    def __init__(self, form: tuple[Any, ...], limits: tuple[float, ...], model: _Array) -> None: ...
+    def __init__(
+        self,
+        form: tuple[Any, ...],
+        result: _Array,
+        *,
+        frozen_offsets: object,
+        offsets_key: object,
+        time_range: tuple[float, float],
+        shifts: tuple[float, float],
+        slack: float,
+    ) -> None: ...
     def add(
-        self, reader: Reader, run: Run, arrays: list[_Array], kinds: list[int], key: int
+        self,
+        reader: BufferReader,
+        run: Run,
+        arrays: list[_Array],
+        motions: list[int],
+        key_number: int,
     ) -> None: ...
 
 class Lock:
@@ -353,17 +372,21 @@ class LiveBase:
         self, at: Any, *, offsets: Any = None, groups: Any = None, out: _Array | None = None
     ) -> _Array: ...
     def _open(
-        self, by_name: dict[Hashable, Any], keys: list[Any], takes_bare_groups: bool
+        self,
+        by_name: dict[Hashable, Any],
+        group_keys: list[Any],
+        takes_bare_groups: bool,
+        offsets_key: Any,
     ) -> None: ...
     def _clear(self) -> None: ...
-    def _called(self, at: float) -> None: ...
+    def _note_call(self, time: float) -> None: ...
     def _fill(
         self,
-        reader: Reader,
+        reader: BufferReader,
         run: Run,
         labels: tuple[Any, ...],
         first: float,
         last: float,
         all_known: bool,
     ) -> int: ...
-    def _keep(self, shortcut: Shortcut) -> None: ...
+    def _keep_shortcut(self, shortcut: Shortcut) -> None: ...

@@ -1,40 +1,57 @@
-# The samples of one group in time order, with room to add more at the end.
+# A bucket: the samples of one group in time order, with room to add more at the end.
 #
-# One allocation holds a plane of times, planes of `known` and `replaced` keys if the series has
-# them, and then each sample's cells side by side. Everything in it is 8 bytes wide.
+# Its one allocation holds planes of keys, and then each sample's cells side by side. Everything in
+# it is 8 bytes wide. Only a series with `known_at` has the second and the third plane.
+#
+#                0     start       stop   room
+#     times      . . . t  t  t  t  . . . .
+#     known      . . . k  k  k  k  . . . .
+#     replaced   . . . r  r  r  r  . . . .
+#     cells      ......ab ab ab ab ........
+#
+# The buffers know nothing of methods, look-backs, offsets or tolerances. They take their reach only
+# as numbers, a `KeyReach`, which `Reach` of _rules/reach.py works out.
+#
+# Needs: expect of base/arrays.pxi, span of base/keys.pxi, and bisect of match/rank.pxi.
+# Offers: BufferLayout, Bucket, Arrivals, KeyReach, and the functions that search and edit a bucket.
 
-cdef int64_t ALWAYS = INT64_MIN  # when a pushed sample became known
-cdef int64_t NEVER = INT64_MAX  # when it is replaced
+cdef int64_t ALWAYS_KNOWN = INT64_MIN  # This is the `known` key of a pushed sample.
+cdef int64_t NEVER_REPLACED = INT64_MAX
 
-# What the buckets hold that serve one search of a series.
-cdef struct Shelf:
-    index_t first, stop  # the value columns
-    bint skips  # whether it leaves out the samples that lack one of them
-    bint real  # whether the times are the bits of doubles
-    index_t planes, cells
-    index_t held  # in all groups
+cdef enum:
+    TIME_PLANE, KNOWN_PLANE, REPLACED_PLANE, ALL_PLANES
+
+# The columns and null policy that the buckets of all groups share. A series has one layout for each
+# set of samples that is searched on its own, as each column is under `skipna`.
+cdef struct BufferLayout:
+    index_t first_column, stop_column
+    bint skips_gaps  # If set, a sample that lacks a value in one of those columns is left out.
+    bint real  # If set, the times are the bits of doubles.
+    index_t planes, cells  # A sample takes this many words in the planes, and in cells.
+    index_t held  # This counts the samples in the buckets of all groups.
 
 cdef struct Bucket:
     int64_t* memory
     index_t start, stop, room
-    index_t revised  # how many of its samples get replaced
-    index_t spared  # how many old times were kept for other shelves, when it was last trimmed
+    index_t revised  # This counts the samples whose `replaced` key is not NEVER_REPLACED.
+    index_t spared  # This counts the old times that `spare_awaited_times` kept when it last looked.
 
-# Samples in time order. `cells` has `step` for each, and `chosen` picks some of them.
+# Samples in time order that are about to be added. Only the `count` rows in `chosen` are taken.
 cdef struct Arrivals:
     const int64_t* times
-    const int64_t* known
+    const int64_t* known  # This and `replaced` are NULL for pushed samples.
     const int64_t* replaced
     const int64_t* cells
-    index_t step
+    index_t cells_per_row
     const index_t* chosen
     index_t count
 
-# A `Reach` in the keys of a series. See there.
-cdef struct Limits:
+# The samples that a range of rows can need, in the keys of their series. The rows need all samples
+# from `start` to `stop`, and beyond those only the closest, as far as `oldest` and `farthest`.
+cdef struct KeyReach:
     int64_t oldest, start, stop, farthest
-    int64_t known_by  # every row sees what is known by then
-    uint64_t delay_spread
+    int64_t known_by  # Every row sees the samples that are known by this key.
+    uint64_t delay_spread  # A calendar delay varies in length by at most this much.
 
 
 cdef inline double as_real(int64_t bits) noexcept nogil:
@@ -53,9 +70,10 @@ cdef inline bint is_earlier(bint real, int64_t a, int64_t b) noexcept:
     return as_real(a) < as_real(b) if real else a < b
 
 
-cdef inline index_t rank_in(side_t* side, const Shelf* shelf, const Bucket* bucket, int64_t key,
-                            index_t start, index_t stop) noexcept:
-    if shelf.real:
+cdef inline index_t rank_in(side_t* side, const BufferLayout* layout, const Bucket* bucket,
+                            int64_t key, index_t start, index_t stop) noexcept:
+    """Return the position of the first sample after `key` or, if EXCLUSIVE, at or after it."""
+    if layout.real:
         return bisect(side, as_real(key), <const double*>bucket.memory, start, stop)
     return bisect(side, key, <const int64_t*>bucket.memory, start, stop)
 
@@ -64,116 +82,150 @@ cdef inline int64_t* plane_at(const Bucket* bucket, index_t plane, index_t sampl
     return bucket.memory + plane * bucket.room + sample
 
 
-cdef inline int64_t* cells_of(const Shelf* shelf, const Bucket* bucket, index_t sample) noexcept:
-    return plane_at(bucket, shelf.planes, sample * shelf.cells)
+cdef inline int64_t* cells_of(const BufferLayout* layout, const Bucket* bucket,
+                              index_t sample) noexcept:
+    return plane_at(bucket, layout.planes, sample * layout.cells)
 
 
-cdef void move_samples(const Shelf* shelf, const Bucket* source, index_t start, index_t stop,
-                       Bucket* target, index_t to) noexcept:
+cdef inline bint gets_replaced(const Bucket* bucket, index_t sample) noexcept:
+    """Tell whether a later revision replaces the sample. The bucket must have all planes."""
+    return plane_at(bucket, REPLACED_PLANE, sample)[0] != NEVER_REPLACED
+
+
+cdef void move_samples(const BufferLayout* layout, const Bucket* source, index_t start,
+                       index_t stop, Bucket* target, index_t to) noexcept:
+    """Copy a stretch of samples to the position `to` of another bucket, or of the same one."""
     cdef index_t plane, count = stop - start
     if count <= 0:
         return
     expect(0 <= start and stop <= source.room and 0 <= to <= target.room - count)
-    for plane in range(shelf.planes):
+    for plane in range(layout.planes):
         memmove(plane_at(target, plane, to), plane_at(source, plane, start), 8 * count)
-    memmove(cells_of(shelf, target, to), cells_of(shelf, source, start), 8 * count * shelf.cells)
+    memmove(cells_of(layout, target, to), cells_of(layout, source, start), 8 * count * layout.cells)
 
 
-cdef int resize(const Shelf* shelf, Bucket* bucket, index_t room) except -1:
-    """Move the samples to the start of that much room."""
+cdef int resize_bucket(const BufferLayout* layout, Bucket* bucket, index_t room) except -1:
+    """Give the bucket room for that many samples, and move those that it has to the front."""
     cdef Bucket moved = Bucket(bucket.memory, 0, bucket.stop - bucket.start, room, bucket.revised,
                                bucket.spared)
     if room != bucket.room:
-        moved.memory = <int64_t*>PyMem_Malloc(8 * room * (shelf.planes + shelf.cells))
+        moved.memory = <int64_t*>PyMem_Malloc(8 * room * (layout.planes + layout.cells))
         if moved.memory == NULL:
             raise MemoryError()
-    move_samples(shelf, bucket, bucket.start, bucket.stop, &moved, 0)
+    move_samples(layout, bucket, bucket.start, bucket.stop, &moved, 0)
     if room != bucket.room:
         PyMem_Free(bucket.memory)
     bucket[0] = moved
     return 0
 
 
-cdef int make_room(const Shelf* shelf, Bucket* bucket, index_t more) except -1:
-    """Leave room at the end in proportion to the samples moved, so that moves are rare."""
+cdef int make_room(const BufferLayout* layout, Bucket* bucket, index_t more) except -1:
+    """Make room for `more` samples at the end, and shrink a bucket that is mostly empty.
+
+    Each move leaves spare room in proportion to the samples moved, so that moves are rare.
+    """
     cdef index_t size = bucket.stop - bucket.start + more
-    if bucket.room > 4 * size + 16 or (bucket.room < bucket.stop + more and (
-            bucket.room < size + size // 4)):
-        return resize(shelf, bucket, size + size // 2)
-    return resize(shelf, bucket, bucket.room) if bucket.room < bucket.stop + more else 0
+    cdef bint is_full = bucket.room < bucket.stop + more
+    cdef bint is_mostly_empty = bucket.room > 4 * size + 16
+    if is_mostly_empty or (is_full and bucket.room < size + size // 4):
+        resize_bucket(layout, bucket, size + size // 2)
+    elif is_full:
+        resize_bucket(layout, bucket, bucket.room)
+    return 0
 
 
-cdef void uncount(Shelf* shelf, Bucket* bucket, index_t start, index_t stop) noexcept:
+cdef void uncount(BufferLayout* layout, Bucket* bucket, index_t start, index_t stop) noexcept:
+    """Take a stretch of samples that is about to be dropped out of `held` and `revised`."""
     cdef index_t sample
-    shelf.held -= stop - start
-    for sample in range(start, stop if bucket.revised else start):
-        bucket.revised -= plane_at(bucket, 2, sample)[0] != NEVER
+    layout.held -= stop - start
+    if bucket.revised:
+        for sample in range(start, stop):
+            bucket.revised -= gets_replaced(bucket, sample)
 
 
-cdef void withdraw(Shelf* shelf, Bucket* bucket, const int64_t* times, index_t count) noexcept:
-    """Remove the samples at any of some ascending times."""
-    cdef index_t i, low, high, kept = -1, seen = bucket.start
+cdef void withdraw(BufferLayout* layout, Bucket* bucket, const int64_t* times,
+                   index_t count) noexcept:
+    """Remove the samples at any of some ascending times, and close the holes in one pass."""
+    cdef index_t i, low, high
+    cdef index_t seen = bucket.start  # The samples from here on have not been moved yet.
+    cdef index_t hole = -1  # They belong here, once anything has been removed.
     for i in range(count):
-        if seen == bucket.stop or is_earlier(shelf.real, bucket.memory[bucket.stop - 1], times[i]):
+        if seen == bucket.stop or is_earlier(layout.real, bucket.memory[bucket.stop - 1], times[i]):
             break
-        low = rank_in(EXCLUSIVE, shelf, bucket, times[i], seen, bucket.stop)
-        high = rank_in(INCLUSIVE, shelf, bucket, times[i], low, bucket.stop)
+        low = rank_in(EXCLUSIVE, layout, bucket, times[i], seen, bucket.stop)
+        high = rank_in(INCLUSIVE, layout, bucket, times[i], low, bucket.stop)
         if low == high:
             continue
-        uncount(shelf, bucket, low, high)
-        if kept >= 0:
-            move_samples(shelf, bucket, seen, low, bucket, kept)
-        kept, seen = low if kept < 0 else kept + low - seen, high
-    if kept >= 0:
-        move_samples(shelf, bucket, seen, bucket.stop, bucket, kept)
-        bucket.stop -= seen - kept
+        uncount(layout, bucket, low, high)
+        if hole < 0:
+            hole = low
+        else:
+            move_samples(layout, bucket, seen, low, bucket, hole)
+            hole += low - seen
+        seen = high
+    if hole >= 0:
+        move_samples(layout, bucket, seen, bucket.stop, bucket, hole)
+        bucket.stop -= seen - hole
 
 
-cdef inline void merge_in(Shelf* shelf, Bucket* bucket, const Arrivals* batch) noexcept:
-    """Put each sample after those held at its time. There must be room."""
-    cdef index_t i, cell, row, place, stop = bucket.stop
+cdef inline void merge_in(BufferLayout* layout, Bucket* bucket, const Arrivals* arrivals) noexcept:
+    """Put each arrival after the samples held at its time. The bucket must have room.
+
+    The merge runs from the last arrival to the first, so that no held sample moves twice.
+    """
+    cdef index_t i, cell, row, rank, place
+    cdef index_t stop = bucket.stop  # The held samples before this have not been moved.
     cdef int64_t* cells
-    expect(stop + batch.count <= bucket.room)
-    for i in range(batch.count - 1, -1, -1):
-        row, place = batch.chosen[i], stop
-        if stop > bucket.start and is_earlier(shelf.real, batch.times[row],
+    expect(stop + arrivals.count <= bucket.room)
+    for i in range(arrivals.count - 1, -1, -1):
+        row = arrivals.chosen[i]
+        if stop > bucket.start and is_earlier(layout.real, arrivals.times[row],
                                               bucket.memory[stop - 1]):
-            place = rank_in(INCLUSIVE, shelf, bucket, batch.times[row], bucket.start, stop)
-            move_samples(shelf, bucket, place, stop, bucket, place + i + 1)
-        stop, place = place, place + i
-        bucket.memory[place] = batch.times[row]
-        if shelf.planes > 1:
-            plane_at(bucket, 1, place)[0] = batch.known[row] if batch.known else ALWAYS
-            plane_at(bucket, 2, place)[0] = batch.replaced[row] if batch.replaced else NEVER
-            bucket.revised += plane_at(bucket, 2, place)[0] != NEVER
-        cells = cells_of(shelf, bucket, place)
-        for cell in range(shelf.cells):
-            cells[cell] = batch.cells[row * batch.step + cell]
-    bucket.stop += batch.count
-    shelf.held += batch.count
+            rank = rank_in(INCLUSIVE, layout, bucket, arrivals.times[row], bucket.start, stop)
+            move_samples(layout, bucket, rank, stop, bucket, rank + i + 1)
+            stop = rank
+        place = stop + i
+        bucket.memory[place] = arrivals.times[row]
+        if layout.planes == ALL_PLANES:
+            plane_at(bucket, KNOWN_PLANE, place)[0] = (
+                arrivals.known[row] if arrivals.known else ALWAYS_KNOWN)
+            plane_at(bucket, REPLACED_PLANE, place)[0] = (
+                arrivals.replaced[row] if arrivals.replaced else NEVER_REPLACED)
+            bucket.revised += gets_replaced(bucket, place)
+        cells = cells_of(layout, bucket, place)
+        for cell in range(layout.cells):
+            cells[cell] = arrivals.cells[row * arrivals.cells_per_row + cell]
+    bucket.stop += arrivals.count
+    layout.held += arrivals.count
 
 
-cdef index_t first_needed(const Shelf* shelf, const Bucket* bucket, const Limits* limits) noexcept:
-    cdef index_t low = rank_in(EXCLUSIVE, shelf, bucket, limits.oldest, bucket.start, bucket.stop)
-    cdef index_t closest = rank_in(EXCLUSIVE, shelf, bucket, limits.start, low, bucket.stop) - 1
-    while shelf.planes > 1 and closest > low and (
-            plane_at(bucket, 1, closest)[0] > limits.known_by
-            or plane_at(bucket, 2, closest)[0] != NEVER):
+cdef index_t first_needed(const BufferLayout* layout, const Bucket* bucket,
+                          const KeyReach* reach) noexcept:
+    """Return the position of the first sample that the rows of `reach` can need."""
+    cdef index_t low = rank_in(EXCLUSIVE, layout, bucket, reach.oldest, bucket.start, bucket.stop)
+    cdef index_t closest = rank_in(EXCLUSIVE, layout, bucket, reach.start, low, bucket.stop) - 1
+    # A sample hides the older ones only if every row sees it.
+    while layout.planes == ALL_PLANES and closest > low and (
+            plane_at(bucket, KNOWN_PLANE, closest)[0] > reach.known_by
+            or gets_replaced(bucket, closest)):
         closest -= 1
     cdef index_t first = max(closest, low)
-    while limits.delay_spread and first > low and limits.delay_spread >= <uint64_t>span(
+    # Under a calendar delay, the closest sample may have to wait for one shortly before it.
+    while reach.delay_spread and first > low and reach.delay_spread >= <uint64_t>span(
             bucket.memory[first - 1], bucket.memory[closest]):
         first -= 1
     return first
 
 
-cdef bint has_sample_within(const Shelf* shelf, const Bucket* bucket, int64_t time,
+cdef index_t stop_needed(const BufferLayout* layout, const Bucket* bucket,
+                         const KeyReach* reach) noexcept:
+    """Return the position after the last sample that the rows of `reach` can need."""
+    return min(rank_in(INCLUSIVE, layout, bucket, reach.stop, bucket.start, bucket.stop) + 1,
+               rank_in(INCLUSIVE, layout, bucket, reach.farthest, bucket.start, bucket.stop))
+
+
+cdef bint has_sample_within(const BufferLayout* layout, const Bucket* bucket, int64_t time,
                             uint64_t length) noexcept:
-    """Whether a sample lies from `time` to so much later. The times must be whole numbers."""
-    cdef index_t sample = rank_in(EXCLUSIVE, shelf, bucket, time, bucket.start, bucket.stop)
+    """Tell whether a sample lies from `time` to `time + length`. The keys must be integers."""
+    cdef index_t sample = rank_in(EXCLUSIVE, layout, bucket, time, bucket.start, bucket.stop)
     return sample < bucket.stop and <uint64_t>span(time, bucket.memory[sample]) <= length
-
-
-cdef index_t stop_needed(const Shelf* shelf, const Bucket* bucket, const Limits* limits) noexcept:
-    return min(rank_in(INCLUSIVE, shelf, bucket, limits.stop, bucket.start, bucket.stop) + 1,
-               rank_in(INCLUSIVE, shelf, bucket, limits.farthest, bucket.start, bucket.stop))

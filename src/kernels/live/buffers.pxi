@@ -1,30 +1,44 @@
-# The samples of one live series: a bucket for each group and shelf.
+# The samples of one live series, in a bucket for each group and each layout.
+#
+#                  layout 0: column a   layout 1: column b
+#     group "x"    bucket               bucket
+#     group "y"    bucket               bucket
+#
+# Old samples are forgotten a few at a time, so that no push or call takes long. A bucket is trimmed
+# when it runs out of room, and a sweep visits the groups in turn, to trim those that have fallen
+# silent and to drop those that are empty.
+#
+# Needs: bucket.pxi, stamp.pxi, base/arrays.pxi, and Horizon.reach_at of _live/needs.py.
+# Offers: Buffers, GroupBuckets, HorizonBase and key_reach_of.
 
 cdef enum:
-    VISITS_PER_NEW_GROUP = 3  # over two, so that groups are forgotten faster than they come
-    MOST_VISITS = 256  # in one go
+    VISITS_PER_NEW_GROUP = 3  # With more than two, groups are forgotten faster than they come.
+    MOST_VISITS = 256  # A sweep in a push or a call looks at no more groups than this.
 
 
 cdef class HorizonBase:
-    """What series of one kind must keep. A subclass asks their rule, once for each later clock."""
+    """What the series of one rule and type must keep, as of the latest clock that it was given."""
     cdef object clock
-    cdef Limits limits
+    cdef KeyReach reach
 
     cdef int move_to(self, object clock) except -1:
+        """Ask the Python subclass for the reach, but only if the clock has moved on."""
         if clock is not self.clock and (self.clock is None or clock > self.clock):
-            self.limits, self.clock = limits_of(self.limits_at(clock)), clock
+            self.reach = key_reach_of(self.reach_at(clock))
+            self.clock = clock
         return 0
 
 
-cdef Limits limits_of(tuple keys) except *:
+cdef KeyReach key_reach_of(tuple keys) except *:
     oldest, start, stop, farthest, known_by, spread = [
         as_bits(key) if type(key) is float else key for key in keys]
-    return Limits(oldest, start, stop, farthest, known_by, spread)
+    return KeyReach(oldest, start, stop, farthest, known_by, spread)
 
 
 @cython.final
 @cython.no_gc
-cdef class Group:
+cdef class GroupBuckets:
+    """The buckets of one group, one for each layout of its series."""
     cdef object label
     cdef Bucket* buckets
     cdef index_t count
@@ -36,169 +50,193 @@ cdef class Group:
         PyMem_Free(self.buckets)
 
 
-cdef Group new_group(object label, index_t shelves):
-    cdef Group group = Group.__new__(Group)
-    group.buckets = <Bucket*>PyMem_Calloc(shelves + 1, sizeof(Bucket))
+cdef GroupBuckets new_group_buckets(object label, index_t count):
+    cdef GroupBuckets group = GroupBuckets.__new__(GroupBuckets)
+    group.buckets = <Bucket*>PyMem_Calloc(count + 1, sizeof(Bucket))
     if group.buckets == NULL:
         raise MemoryError()
-    group.label, group.count = label, shelves
+    group.label = label
+    group.count = count
     return group
 
 
 cdef class Buffers:
-    """A series without groups has one, with the label None. The caller holds the lock.
+    """The buckets of one series. Whoever calls a method must hold the live Aligner's lock.
 
-    Each value has a cell, as a double or, if `whole`, as an int64. If `ranked`, a second cell has
-    a double in the same order.
+    Each value has a cell, which holds a double or, if the series is `whole`, an int64. The kernels
+    of min and max compare doubles, so for them an int64 has a second cell with its `rank_bits`.
 
-    A calendar delay can make a sample wait for an earlier one, even one that its own shelf leaves
-    out. Such a series has a last shelf with only the times of all samples: the `times_shelf`.
+    A calendar delay can make a sample wait for an earlier one, even for one that its own layout
+    leaves out. Such a series has a last layout, `times_layout`, with the times of all its samples.
     """
-    cdef Shelf* shelves
-    cdef index_t times_shelf  # -1 if there is none
-    cdef index_t shelf_count, columns, cells_per_value
-    cdef bint whole, replaces
-    cdef uint8_t* narrow  # for each column, whether it holds float32
-    cdef int64_t* row  # room for one sample's cells
+    cdef BufferLayout* layouts
+    cdef index_t layout_count
+    cdef index_t times_layout  # This is -1 if the series has no such layout.
+    cdef index_t columns, cells_per_value
+    cdef bint whole
+    cdef bint replaces  # If set, a push replaces the samples of its time and group.
+    cdef uint8_t* is_float32  # This has a flag for each column.
+    cdef int64_t* row_cells  # This and `row_gaps` hold the one sample that is being pushed.
     cdef uint8_t* row_gaps
-    cdef readonly tuple label_types  # for each `by` column, the types that need no checking
+    cdef readonly tuple label_types  # For each `by` column, these types need no checking.
     cdef readonly dict groups
-    cdef object queue  # the groups, in the order of their next visit
-    cdef Group alone
+    cdef object sweep_queue  # This has the groups in the order of their next visit.
+    cdef GroupBuckets only_group  # A series without `by` has this group, whose label is None.
     cdef int family
-    cdef int64_t tick, newest_key
-    cdef bint any_pushed
+    cdef int64_t tick  # A key times this is nanoseconds. It is 1 for plain numbers.
+    cdef int64_t newest_key  # This is the latest time so far, even if its sample was not kept.
+    cdef bint has_newest
     cdef HorizonBase horizon
-    cdef object swept_at  # the clock when all groups were last visited at once
+    cdef object all_swept_at  # This is the clock at which `forget` last visited every group.
 
     def __cinit__(self):
-        self.groups, self.queue, self.label_types, self.times_shelf = {}, deque(), (), -1
+        self.groups = {}
+        self.sweep_queue = deque()
+        self.label_types = ()
+        self.times_layout = -1
 
     def __dealloc__(self):
-        free(self.shelves)
-        free(self.narrow)
-        free(self.row)
+        free(self.layouts)
+        free(self.is_float32)
+        free(self.row_cells)
         free(self.row_gaps)
 
-    def __init__(self, list shelves, bytes narrow not None, tuple label_types not None, bint whole,
-                 bint ranked, bint replaces, bint with_known, bint with_times_shelf):
-        # A shelf is a range of columns, and whether samples that lack one are left out.
-        cdef Shelf shelf
-        require(self.shelves == NULL, "buffers that are set up once")
-        self.columns, self.cells_per_value = len(narrow), 1 + ranked
-        self.narrow = <uint8_t*>zeroed(self.columns)
-        memcpy(self.narrow, <const char*>narrow, self.columns)
+    def __init__(self, list layouts, bytes is_float32 not None, tuple label_types not None, *,
+                 bint whole, bint ranked, bint replaces, bint with_known, bint with_times_layout):
+        """Each of `layouts` is (first column, stop column, whether it skips gaps)."""
+        cdef BufferLayout layout
+        require(self.layouts == NULL, "buffers that are set up once")
+        self.columns = len(is_float32)
+        self.cells_per_value = 2 if ranked else 1
+        self.is_float32 = <uint8_t*>zeroed(self.columns)
+        memcpy(self.is_float32, <const char*>is_float32, self.columns)
         self.label_types, self.whole, self.replaces = label_types, whole, replaces
-        self.row = <int64_t*>zeroed(16 * self.columns)
+        self.row_cells = <int64_t*>zeroed(8 * self.columns * self.cells_per_value)
         self.row_gaps = <uint8_t*>zeroed(self.columns)
-        if with_times_shelf:
+        if with_times_layout:
             require(not with_known, "either a delay or times at which samples are known")
-            self.times_shelf, shelves = len(shelves), [*shelves, (0, 0, False)]
-        self.shelves = <Shelf*>zeroed(len(shelves) * sizeof(Shelf))
-        for first, stop, skips in shelves:
-            shelf = Shelf(first, stop, skips, False, 3 if with_known else 1,
-                          (stop - first) * self.cells_per_value, 0)
-            require(0 <= shelf.first <= shelf.stop <= self.columns, "columns that exist")
-            self.shelves[self.shelf_count] = shelf
-            self.shelf_count += 1
+            self.times_layout = len(layouts)
+            layouts = [*layouts, (0, 0, False)]
+        self.layouts = <BufferLayout*>zeroed(len(layouts) * sizeof(BufferLayout))
+        for first, stop, skips_gaps in layouts:
+            require(0 <= first <= stop <= self.columns, "columns that exist")
+            layout = BufferLayout(first_column=first, stop_column=stop, skips_gaps=skips_gaps,
+                                  real=False, planes=ALL_PLANES if with_known else 1,
+                                  cells=(stop - first) * self.cells_per_value, held=0)
+            self.layouts[self.layout_count] = layout
+            self.layout_count += 1
         self.clear()
 
     def clear(self):
         """Forget every sample."""
         cdef index_t i
-        for i in range(self.shelf_count):
-            self.shelves[i].held = 0
-        self.groups, self.queue, self.any_pushed, self.swept_at = {}, deque(), False, None
+        for i in range(self.layout_count):
+            self.layouts[i].held = 0
+        self.groups = {}
+        self.sweep_queue = deque()
+        self.has_newest = False
+        self.all_swept_at = None
         if self.horizon is not None:
             self.horizon.clock = None
         if not self.label_types:
-            self.alone = self.group_for(None)
+            self.only_group = self.group_for(None)
 
     @property
     def held(self):
-        """The number of samples, on the fullest shelf."""
+        """The number of samples in the layout that has the most."""
         return self.most_held()
 
     cdef inline index_t most_held(self) noexcept:
         cdef index_t i, most = 0
-        for i in range(self.shelf_count):
-            most = max(most, self.shelves[i].held)
+        for i in range(self.layout_count):
+            most = max(most, self.layouts[i].held)
         return most
 
     cdef object newest_moment(self):
-        """The latest time so far, or None."""
-        if not self.any_pushed:
+        """Return the latest time so far, or None if there has been no sample."""
+        if not self.has_newest:
             return None
         if self.family == REAL_TIME:
             return as_real(self.newest_key)
+        # The product is a Python int, since it may not fit in 64 bits.
         return self.newest_key if self.tick == 1 else <object>self.newest_key * self.tick
 
-    cdef inline void note(self, int64_t key) noexcept:
-        if not self.any_pushed or is_earlier(self.family == REAL_TIME, self.newest_key, key):
-            self.newest_key, self.any_pushed = key, True
+    cdef inline void note_newest(self, int64_t key) noexcept:
+        if not self.has_newest or is_earlier(self.family == REAL_TIME, self.newest_key, key):
+            self.newest_key = key
+            self.has_newest = True
+
+    # Changing the type of the times
 
     def all_keys(self):
-        """The newest key, if any, and then those of all buckets, as int64."""
+        """Return the newest key, if there is one, and then the keys of all buckets, as int64."""
         keys = np.empty(self.key_count(), np.int64)
         self.copy_keys(<int64_t*>items(keys, 8, 0), False)
         return keys
 
     def set_keys(self, int family, int64_t tick, HorizonBase horizon not None, keys):
-        """Change the kind of time. `keys` stand for `all_keys`, in the same order."""
+        """Change the type of the times. `keys` are those of `all_keys`, converted to that type."""
         cdef index_t i
         self.copy_keys(<int64_t*>items(keys, 8, self.key_count()), True)
         self.family, self.tick, self.horizon = family, max(tick, 1), horizon
-        for i in range(self.shelf_count):
-            self.shelves[i].real = family == REAL_TIME
+        horizon.clock = None  # It may still have a clock from before the series was cleared.
+        for i in range(self.layout_count):
+            self.layouts[i].real = family == REAL_TIME
+
+    def unset_keys(self):
+        """Leave a series that has been cleared without a type, so that Python gets every push."""
+        require(not self.has_newest, "buffers without samples")
+        self.family = NO_TIME
 
     cdef index_t key_count(self) noexcept:
-        cdef index_t i, count = self.any_pushed
-        for i in range(self.shelf_count):
-            count += self.shelves[i].held
+        cdef index_t i, count = 1 if self.has_newest else 0
+        for i in range(self.layout_count):
+            count += self.layouts[i].held
         return count
 
     cdef int copy_keys(self, int64_t* keys, bint inwards) except -1:
-        cdef Group group
+        """Copy all keys out to an array or, if `inwards`, from the array into the buckets."""
+        cdef GroupBuckets group
+        cdef Bucket* bucket
         cdef index_t i
-        if self.any_pushed:
-            keys = copy_run(&self.newest_key, keys, 1, inwards)
+        if self.has_newest:
+            keys = copy_key_run(&self.newest_key, keys, 1, inwards)
         for group in self.groups.values():
-            for i in range(self.shelf_count):
-                if group.buckets[i].memory:
-                    keys = copy_run(plane_at(&group.buckets[i], 0, group.buckets[i].start), keys,
-                                    group.buckets[i].stop - group.buckets[i].start, inwards)
+            for i in range(self.layout_count):
+                bucket = &group.buckets[i]
+                if bucket.memory:
+                    keys = copy_key_run(plane_at(bucket, TIME_PLANE, bucket.start), keys,
+                                        bucket.stop - bucket.start, inwards)
         return 0
 
-    cdef Group group_for(self, object label):
-        cdef Group group = self.groups.get(label)
-        if group is None:
-            group = new_group(label, self.shelf_count)
-            self.queue.append(group)
-            self.groups[label] = group
-        return group
+    # Forgetting samples. A clock of None has not started, so nothing may be forgotten yet.
 
-    cdef int trim(self, Group group, index_t number, object clock) except -1:
-        cdef Bucket* bucket = &group.buckets[number]
+    cdef int trim(self, GroupBuckets group, index_t layout_number, object clock) except -1:
+        """Drop the samples at the front of one bucket that no allowed call can need."""
+        cdef Bucket* bucket = &group.buckets[layout_number]
         cdef index_t first
         if clock is not None and bucket.start < bucket.stop:
             self.horizon.move_to(clock)
-            first = first_needed(&self.shelves[number], bucket, &self.horizon.limits)
-            if number == self.times_shelf:
+            first = first_needed(&self.layouts[layout_number], bucket, &self.horizon.reach)
+            if layout_number == self.times_layout:
                 first = self.spare_awaited_times(group, first)
-            uncount(&self.shelves[number], bucket, bucket.start, first)
+            uncount(&self.layouts[layout_number], bucket, bucket.start, first)
             bucket.start = first
         return 0
 
-    cdef index_t spare_awaited_times(self, Group group, index_t first) noexcept:
-        """Move up to `first` the older times that a held sample may wait for. Return the oldest."""
-        cdef Bucket* times = &group.buckets[self.times_shelf]
+    cdef index_t spare_awaited_times(self, GroupBuckets group, index_t first) noexcept:
+        """Keep the times before `first` that a sample in another bucket may have to wait for.
+
+        They are packed right in front of `first`. Return the position of the oldest.
+        """
+        cdef Bucket* times = &group.buckets[self.times_layout]
         cdef index_t sample, i, oldest = first
         if first < times.stop and first - times.start <= 2 * times.spared:
             return times.start  # Too few could go to pay for looking at them all again.
         for sample in range(first - 1, times.start - 1, -1):
-            for i in range(self.times_shelf):
-                if has_sample_within(&self.shelves[i], &group.buckets[i], times.memory[sample],
-                                     self.horizon.limits.delay_spread):
+            for i in range(self.times_layout):
+                if has_sample_within(&self.layouts[i], &group.buckets[i], times.memory[sample],
+                                     self.horizon.reach.delay_spread):
                     oldest -= 1
                     times.memory[oldest] = times.memory[sample]
                     break
@@ -206,80 +244,105 @@ cdef class Buffers:
         return oldest
 
     cdef int sweep(self, object clock, index_t visits, index_t most) except -1:
-        """Trim the next groups. One that is forgotten does not count, up to `most` in all."""
-        cdef Group group
+        """Trim the next groups, until `visits` of them have stayed or `most` have been seen."""
+        cdef GroupBuckets group
         cdef index_t i, _
-        cdef bint empty
-        for _ in range(0 if clock is None else min(most, len(self.queue))):
-            group, empty = self.queue[0], True
-            for i in range(self.shelf_count):
+        cdef bint is_empty
+        if clock is None:
+            return 0
+        for _ in range(min(most, len(self.sweep_queue))):
+            group = self.sweep_queue[0]
+            is_empty = True
+            for i in range(self.layout_count):
                 self.trim(group, i, clock)
-                make_room(&self.shelves[i], &group.buckets[i], 0)
-                empty &= group.buckets[i].start == group.buckets[i].stop
-            if empty and group is not self.alone:
+                make_room(&self.layouts[i], &group.buckets[i], 0)
+                is_empty &= group.buckets[i].start == group.buckets[i].stop
+            if is_empty and group is not self.only_group:
                 self.groups.pop(group.label, None)
-                self.queue.popleft()
+                self.sweep_queue.popleft()
                 continue
-            self.queue.rotate(-1)
+            self.sweep_queue.rotate(-1)
             visits -= 1
             if visits == 0:
                 break
         return 0
 
     def forget(self, clock):
-        """Trim every group now."""
-        if clock is not self.swept_at:
-            self.sweep(clock, -1, len(self.queue))
-            self.swept_at = clock
+        """Trim every group at once, unless that was already done at this clock."""
+        if clock is not self.all_swept_at:
+            self.sweep(clock, len(self.sweep_queue), len(self.sweep_queue))
+            self.all_swept_at = clock
 
-    cdef inline int reserve(self, Group group, index_t count, object clock) except -1:
+    # Adding samples
+
+    cdef GroupBuckets group_for(self, object label):
+        """Return the group with that label, which is added if it is new."""
+        cdef GroupBuckets group = self.groups.get(label)
+        if group is None:
+            group = new_group_buckets(label, self.layout_count)
+            self.sweep_queue.append(group)
+            self.groups[label] = group
+        return group
+
+    cdef inline int reserve(self, GroupBuckets group, index_t count, object clock) except -1:
+        """Make room for `count` more samples in each of a group's buckets."""
         cdef index_t i
         cdef Bucket* bucket
-        for i in range(self.shelf_count):
+        for i in range(self.layout_count):
             bucket = &group.buckets[i]
             if bucket.room < bucket.stop + count:
                 self.trim(group, i, clock)
-                make_room(&self.shelves[i], bucket, count)
+                make_room(&self.layouts[i], bucket, count)
         return 0
 
-    cdef inline void store(self, Group group, Arrivals batch, const uint8_t* gaps, index_t start,
-                           index_t stop, bint corrects, index_t* chosen) noexcept:
-        """Add some rows of a batch to a group that has room. `chosen` is room for their numbers."""
-        cdef const int64_t* cells = batch.cells
-        cdef Shelf* shelf
-        cdef index_t i, row
-        for i in range(self.shelf_count):
-            shelf = &self.shelves[i]
-            if corrects:
-                withdraw(shelf, &group.buckets[i], batch.times + start, stop - start)
-            batch.cells, batch.chosen = cells + shelf.first * self.cells_per_value, chosen
-            batch.count = 0
-            for row in range(start, stop):
-                chosen[batch.count] = row
-                batch.count += not (
-                    (corrects and row + 1 < stop
-                     and not is_earlier(shelf.real, batch.times[row], batch.times[row + 1]))
-                    or (shelf.skips and memchr(gaps + row * self.columns + shelf.first, 1,
-                                               shelf.stop - shelf.first)))
-            merge_in(shelf, &group.buckets[i], &batch)
-        self.note(batch.times[stop - 1])
+    cdef inline void store(self, GroupBuckets group, Arrivals arrivals, const uint8_t* gaps,
+                           index_t start, index_t stop, bint replaces, index_t* chosen) noexcept:
+        """Add the rows from `start` to `stop` to a group that has room for them.
 
-    def extend(self, list labels, starts, stops, times, cells, gaps, known, replaced, clock):
-        """Add a stretch of ascending samples to each of some distinct groups, or else nothing.
-
-        SearchOrder with `known` keys are in their final order, and so correct none.
+        With `replaces`, only the last row of each time stays, and the samples held at that time
+        go. `chosen` is scratch space for as many row numbers.
         """
-        cdef index_t i, longest = 0, size = len(times), step = self.columns * self.cells_per_value
+        cdef const int64_t* cells = arrivals.cells
+        cdef const int64_t* times = arrivals.times
+        cdef BufferLayout* layout
+        cdef index_t i, row
+        arrivals.chosen = chosen
+        for i in range(self.layout_count):
+            layout = &self.layouts[i]
+            if replaces:
+                withdraw(layout, &group.buckets[i], times + start, stop - start)
+            arrivals.cells = cells + layout.first_column * self.cells_per_value
+            arrivals.count = 0
+            for row in range(start, stop):
+                # Every row is written down, but the count passes only over those that stay.
+                chosen[arrivals.count] = row
+                arrivals.count += not (
+                    (replaces and row + 1 < stop
+                     and not is_earlier(layout.real, times[row], times[row + 1]))
+                    or (layout.skips_gaps and has_gap_in(layout, gaps + row * self.columns)))
+            merge_in(layout, &group.buckets[i], &arrivals)
+        self.note_newest(times[stop - 1])
+
+    def extend(self, list labels, starts, stops, times, cells, gaps, *, known=None, replaced=None,
+               clock=None):
+        """Add the ascending samples from `starts[i]` to `stops[i]` to the group `labels[i]`.
+
+        All room is made first, so that either all samples are added or none. Samples with `known`
+        keys replace nothing here, since their `replaced` keys say when each one stops counting.
+        """
+        cdef index_t i, longest = 0, size = len(times)
+        cdef index_t cells_per_row = self.columns * self.cells_per_value
         cdef const index_t* firsts = indices(starts, len(labels))
         cdef const index_t* ends = indices(stops, len(labels))
-        cdef const uint8_t* flags = <const uint8_t*>items(gaps, 1, size * self.columns)
-        cdef Arrivals batch = Arrivals(
+        cdef const uint8_t* gap_flags = <const uint8_t*>items(gaps, 1, size * self.columns)
+        cdef Arrivals arrivals = Arrivals(
             <const int64_t*>items(times, 8, size), <const int64_t*>items(known, 8, size),
-            <const int64_t*>items(replaced, 8, size), <const int64_t*>items(cells, 8, size * step),
-            step, NULL, 0)
+            <const int64_t*>items(replaced, 8, size),
+            <const int64_t*>items(cells, 8, size * cells_per_row), cells_per_row, NULL, 0)
         cdef list groups = []
-        cdef Group group
+        cdef GroupBuckets group
         require(self.family != NO_TIME or size == 0, "a kind of time")
+        # The sweeps come first, since one would drop a new group that is still empty.
         for i in range(len(labels)):
             require(0 <= firsts[i] <= ends[i] <= size, "stretches of the samples")
             if firsts[i] < ends[i] and labels[i] not in self.groups:
@@ -291,43 +354,48 @@ cdef class Buffers:
                 groups.append((i, group))
                 longest = max(longest, ends[i] - firsts[i])
         require(len({group for _, group in groups}) == len(groups), "distinct groups")
-        chosen = np.empty(longest, np.intp)
-        cdef index_t* room = indices(chosen, longest)
+        scratch = np.empty(longest, np.intp)
+        cdef index_t* chosen = indices(scratch, longest)
         for i, group in groups:
-            self.store(group, batch, flags, firsts[i], ends[i], self.replaces and known is None,
-                       room)
+            self.store(group, arrivals, gap_flags, firsts[i], ends[i],
+                       self.replaces and known is None, chosen)
 
     cdef inline bint read_value(self, index_t column, object value) except -1:
+        """Put a value into `row_cells` and `row_gaps`. Return False if Python must read it."""
         cdef int overflow = 0
         cdef int64_t whole = -1
         cdef double real = NAN
-        kind = type(value)
-        if kind is float or kind is float64 or kind is float32:
+        cdef bint ranked = self.cells_per_value == 2
+        value_type = type(value)
+        if value_type is float or value_type is float64 or value_type is float32:
             real = value
             if self.whole and not isnan(real):
                 return False
-        elif kind is int or kind in WHOLE_TYPES:
+        elif value_type is int or value_type in WHOLE_TYPES:
             real = whole = PyLong_AsLongLongAndOverflow(value, &overflow)
-            if overflow or (self.cells_per_value > 1 and fabs(real) > 2.0 ** 62):
+            # Python checks whether an integer this large still has `rank_bits`.
+            if overflow or (ranked and fabs(real) > 2.0 ** 62):
                 return False
         elif value is not None:
             return False
         self.row_gaps[column] = isnan(real)
-        if self.narrow[column]:
+        if self.is_float32[column]:
             real = <float>real
-        self.row[column * self.cells_per_value] = whole if self.whole else as_bits(real)
-        if self.cells_per_value > 1:
-            self.row[2 * column + 1] = rank_bits(whole)
+        self.row_cells[column * self.cells_per_value] = whole if self.whole else as_bits(real)
+        if ranked:
+            self.row_cells[2 * column + 1] = rank_bits(whole)
         return True
 
     cdef inline bint read_row(self, object values) except -1:
+        """Read all values of one sample. Return False if Python must read them."""
         cdef index_t column
-        kind = type(values)
-        if kind is ndarray and values.ndim == 1 and values.dtype.kind in "fiub":
+        container = type(values)
+        if container is ndarray and values.ndim == 1 and values.dtype.kind in "fiub":
             values = values.tolist()
-        elif kind is not list and kind is not tuple:
-            return (values is None if self.columns == 0
-                    else self.columns == 1 and self.read_value(0, values))
+        elif container is not list and container is not tuple:
+            if self.columns == 0:
+                return values is None
+            return self.columns == 1 and self.read_value(0, values)
         if len(values) != self.columns:
             return False
         for column in range(self.columns):
@@ -337,8 +405,8 @@ cdef class Buffers:
 
     cdef inline bint append(self, Stamp stamp, object values, object label, object clock,
                             index_t limit) except -1:
-        """Add one sample if all about it is usual, and tell whether it was."""
-        cdef Group group = self.alone
+        """Add one sample. Return False, having added nothing, if Python must see to it."""
+        cdef GroupBuckets group = self.only_group
         cdef index_t chosen
         if not (put_in_family(&stamp, self.family) and self.most_held() < limit
                 and (self.tick == 1 or stamp.key % self.tick == 0) and self.read_row(values)):
@@ -351,60 +419,77 @@ cdef class Buffers:
             self.sweep(clock, VISITS_PER_NEW_GROUP, MOST_VISITS)
             group = self.group_for(label)
         self.reserve(group, 1, clock)
-        self.store(group, Arrivals(&stamp.key, NULL, NULL, self.row, 0, NULL, 0), self.row_gaps, 0, 1,
-                   self.replaces, &chosen)
+        self.store(group, Arrivals(&stamp.key, NULL, NULL, self.row_cells, 0, NULL, 0),
+                   self.row_gaps, 0, 1, self.replaces, &chosen)
         return True
 
+    # Pickling. The buckets lie end to end in one array of words, each without spare room.
+
     def dump(self):
-        """The newest key, the labels, each bucket's number of samples, and their words."""
-        sizes = np.empty(len(self.groups) * self.shelf_count, np.intp)
-        cdef index_t* counts = indices(sizes, 0)
+        """Return the newest key or None, the labels, the size of each bucket, and the words."""
+        sizes = np.empty(len(self.groups) * self.layout_count, np.intp)
+        cdef index_t* size = indices(sizes, 0)
         cdef index_t i, total = 0
-        for i in range(self.shelf_count):
-            total += self.shelves[i].held * (self.shelves[i].planes + self.shelves[i].cells)
+        for i in range(self.layout_count):
+            total += self.layouts[i].held * (self.layouts[i].planes + self.layouts[i].cells)
         words = np.empty(total, np.int64)
         cdef Bucket flat = Bucket(<int64_t*>items(words, 8, 0), 0, 0, 0, 0, 0)
         cdef Bucket* bucket
-        cdef Group group
+        cdef GroupBuckets group
         for group in self.groups.values():
-            for i in range(self.shelf_count):
+            for i in range(self.layout_count):
                 bucket = &group.buckets[i]
-                counts[0] = flat.room = bucket.stop - bucket.start
-                move_samples(&self.shelves[i], bucket, bucket.start, bucket.stop, &flat, 0)
-                flat.memory, counts = cells_of(&self.shelves[i], &flat, flat.room), counts + 1
-        return self.newest_key if self.any_pushed else None, list(self.groups), sizes, words
+                size[0] = flat.room = bucket.stop - bucket.start
+                move_samples(&self.layouts[i], bucket, bucket.start, bucket.stop, &flat, 0)
+                flat.memory = cells_of(&self.layouts[i], &flat, flat.room)
+                size += 1
+        return self.newest_key if self.has_newest else None, list(self.groups), sizes, words
 
     def load(self, newest, list labels, sizes, words):
-        """Take back what `dump` gave."""
-        cdef const index_t* counts = indices(sizes, len(labels) * self.shelf_count)
+        """Fill empty buffers with what `dump` returned."""
+        cdef const index_t* size = indices(sizes, len(labels) * self.layout_count)
         cdef Bucket flat = Bucket(<int64_t*>items(words, 8, 0), 0, 0, 0, 0, 0)
-        cdef index_t i, sample, left = len(words)
+        cdef index_t i, sample, words_left = len(words)
         cdef Bucket* bucket
-        cdef Shelf* shelf
-        cdef Group group
+        cdef BufferLayout* layout
+        cdef GroupBuckets group
         if newest is not None:
-            self.note(newest)
+            self.note_newest(newest)
         for label in labels:
             group = self.group_for(label)
-            for i in range(self.shelf_count):
-                shelf, bucket, flat.room = &self.shelves[i], &group.buckets[i], counts[0]
-                require(bucket.stop == 0 <= flat.room <= left // (shelf.planes + shelf.cells),
+            for i in range(self.layout_count):
+                layout, bucket = &self.layouts[i], &group.buckets[i]
+                flat.room = size[0]
+                require(bucket.stop == 0
+                        and 0 <= flat.room <= words_left // (layout.planes + layout.cells),
                         "the words of each bucket")
-                make_room(shelf, bucket, flat.room)
-                move_samples(shelf, &flat, 0, flat.room, bucket, 0)
+                make_room(layout, bucket, flat.room)
+                move_samples(layout, &flat, 0, flat.room, bucket, 0)
                 bucket.stop = flat.room
-                shelf.held += flat.room
-                for sample in range(flat.room if shelf.planes > 1 else 0):
-                    bucket.revised += plane_at(bucket, 2, sample)[0] != NEVER
-                left -= flat.room * (shelf.planes + shelf.cells)
-                flat.memory, counts = cells_of(shelf, &flat, flat.room), counts + 1
+                layout.held += flat.room
+                if layout.planes == ALL_PLANES:
+                    for sample in range(flat.room):
+                        bucket.revised += gets_replaced(bucket, sample)
+                words_left -= flat.room * (layout.planes + layout.cells)
+                flat.memory = cells_of(layout, &flat, flat.room)
+                size += 1
 
 
-cdef inline int64_t* copy_run(int64_t* own, int64_t* other, index_t count, bint inwards) noexcept:
-    memcpy(own if inwards else other, other if inwards else own, 8 * count)
-    return other + count
+cdef inline bint has_gap_in(const BufferLayout* layout, const uint8_t* row_gaps) noexcept:
+    return memchr(row_gaps + layout.first_column, 1,
+                  layout.stop_column - layout.first_column) != NULL
+
+
+cdef inline int64_t* copy_key_run(int64_t* held, int64_t* array, index_t count,
+                                  bint inwards) noexcept:
+    """Copy keys to the array or, if `inwards`, from it. Return the array's next position."""
+    if inwards:
+        memcpy(held, array, 8 * count)
+    else:
+        memcpy(array, held, 8 * count)
+    return array + count
 
 
 cdef inline int64_t rank_bits(int64_t whole) noexcept:
-    """Sign and size, which as doubles are in the order of the integers, up to 2**62 and more."""
+    """Return an integer's sign and size as bits which, read as doubles, sort as integers do."""
     return <int64_t>(-<uint64_t>whole | <uint64_t>INT64_MIN) if whole < 0 else whole

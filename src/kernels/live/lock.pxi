@@ -1,4 +1,8 @@
-# A lock whose state the GIL guards, so that it costs next to nothing unless a thread must wait.
+# The lock of a live Aligner. The GIL guards its state, so it costs next to nothing unless a thread
+# has to wait.
+#
+# Needs: new_lock of base/threads.pxi.
+# Offers: Lock.
 
 cdef extern from "pythread.h":
     unsigned long PyThread_get_thread_ident()
@@ -6,9 +10,9 @@ cdef extern from "pythread.h":
 
 @cython.final
 cdef class Lock:
-    """It goes straight to a waiting thread, so that none starves."""
-    cdef PyThread_type_lock turn  # released to hand it over
-    cdef index_t users  # its owner, and those that wait
+    """A lock that passes straight to a waiting thread, so that no owner can keep retaking it."""
+    cdef PyThread_type_lock turn  # Waiting threads block on this, and `give` lets one of them pass.
+    cdef index_t users  # This counts the owner and the threads that wait.
     cdef unsigned long owner
 
     def __cinit__(self):
@@ -20,7 +24,7 @@ cdef class Lock:
 
     cdef inline int take(self) except -1:
         cdef unsigned long thread = PyThread_get_thread_ident()
-        if self.users and self.owner == thread:  # a signal handler, say
+        if self.users and self.owner == thread:  # A signal handler, say, would wait for itself.
             raise RuntimeError("a live Aligner cannot be used from within one of its own calls")
         self.users += 1
         if self.users > 1:
@@ -36,8 +40,9 @@ cdef class Lock:
             PyThread_release_lock(self.turn)
 
     def reset(self):
-        """Free it in a forked child, which has none of the threads that were waiting for it."""
-        self.turn, self.users, self.owner = new_lock(True), 0, 0
+        """Free the lock in a forked child, which has none of the threads that were waiting."""
+        self.turn = new_lock(True)
+        self.users = self.owner = 0
 
     def __enter__(self):
         self.take()

@@ -1,15 +1,27 @@
-# A bound program that is pointed at buckets, one group at a time, and run by the usual walk.
+# Running an ordinary program on the buffers, which is why serving gives what training gave.
+#
+# The program is bound once, to stand-in series of one sample each. A `BufferReader` has its own
+# copy of that program's tracks and outputs. For each group of a call, it points the copy at the
+# group's buckets, and lets the usual walk fill the group's rows.
+#
+# Needs: buffers.pxi, Bound, Run and Tile of match/, and Rescaler of _live/needs.py.
+# Offers: BufferReader and NEEDS_WIDE_KEYS.
 
 cdef enum:
-    CELLS_WITH_GIL = 1 << 15  # fewer are filled sooner than the GIL would be back
+    CELLS_WITH_GIL = 1 << 15  # Filling fewer cells takes less time than getting the GIL back.
 
-cdef int64_t NO_SAMPLES = 0
+# `BufferReader.fill` returns this if the call must be repeated with 128-bit keys.
+cpdef enum:
+    NEEDS_WIDE_KEYS = -1
 
-# Where an output's samples are. Its track's are those of its first output.
-cdef struct Place:
+cdef int64_t NO_SAMPLES = 0  # A track without samples points here, so that no pointer is NULL.
+
+# Where the samples of one output are. All outputs of a track differ only in `cell`.
+cdef struct OutputPlace:
     PyObject* buffers
-    PyObject* rescaler  # NULL if the keys are on the track's scale
-    index_t shelf, cell
+    PyObject* rescaler  # This is NULL if the track can search the held keys as they are.
+    index_t layout
+    index_t cell  # This is the position of the output's value among a sample's cells.
 
 
 cdef copy_of_keys(const int64_t* keys, index_t count):
@@ -19,141 +31,158 @@ cdef copy_of_keys(const int64_t* keys, index_t count):
 
 
 @cython.final
-cdef class Reader:
-    cdef Bound model
+cdef class BufferReader:
+    """A bound program that reads buckets in place of the series that it was bound to."""
+    cdef readonly Bound bound
     cdef Track* tracks
     cdef Output* outputs
-    cdef Place* places
-    cdef list held, rescaled
-    cdef readonly bint rescales
+    cdef OutputPlace* places
+    cdef list place_objects  # This keeps alive what `places` points to.
+    cdef list rescaled  # This keeps alive the rescaled keys of the group that is being filled.
+    cdef bint rescales
 
     def __dealloc__(self):
         free(self.tracks)
         free(self.outputs)
         free(self.places)
 
-    def __cinit__(self, Bound model not None, list places):
-        """Each output has its buffers, its shelf there, its column, and a rescaler or None.
+    def __cinit__(self, Bound bound not None, list places):
+        """`places` has (buffers, layout number, column, Rescaler or None) for each output."""
+        require(len(places) == bound.output_count, "a place for each output")
+        self.bound = bound
+        self.place_objects = list(map(tuple, places))
+        self.rescaled = []
+        self.tracks = <Track*>zeroed(bound.track_count * sizeof(Track))
+        self.outputs = <Output*>zeroed(bound.output_count * sizeof(Output))
+        self.places = <OutputPlace*>zeroed(bound.output_count * sizeof(OutputPlace))
+        for i, (buffers, layout_number, column, rescaler) in enumerate(self.place_objects):
+            self.copy_output(i, buffers, layout_number, column, rescaler)
+        for i in range(bound.track_count):
+            self.copy_track(i)
 
-        A rescaler gives `limits(first, last)`, and `keys(keys, all_keys)` with their expiries, or
-        None if they must be wide.
-        """
-        cdef Buffers buffers
-        cdef Output* output
-        cdef const Shelf* shelf
-        cdef index_t i, number, column
-        require(len(places) == model.output_count, "a place for each output")
-        self.model, self.held, self.rescaled = model, list(map(tuple, places)), []
-        self.tracks = <Track*>zeroed(model.track_count * sizeof(Track))
-        self.outputs = <Output*>zeroed(model.output_count * sizeof(Output))
-        self.places = <Place*>zeroed(model.output_count * sizeof(Place))
-        for i, (buffers, number, column, rescaler) in enumerate(self.held):
-            require(buffers is not None and 0 <= number < buffers.shelf_count, "a shelf")
-            shelf, output = &buffers.shelves[number], &self.outputs[i]
-            output[0] = model.outputs[i]
-            require(shelf.first <= column < shelf.stop
-                    or not (output.source.width or output.values.width), "a column on the shelf")
-            self.places[i].buffers, self.places[i].shelf = <PyObject*>buffers, number
-            self.places[i].cell = max(column - shelf.first, 0) * buffers.cells_per_value
-            if rescaler is not None:
-                self.places[i].rescaler, self.rescales = <PyObject*>rescaler, True
-            output.nulls, output.summary = NO_ARRAY, NULL
-            output.source_type = INT64 if buffers.whole else FLOAT64
-            output.value_type = FLOAT64 if is_float(output.value_type) else output.value_type
-            output.source = Array(NULL, 0, shelf.cells, 8 if output.source.width else 0)
-            output.values = Array(NULL, 0, shelf.cells, 8 if output.values.width else 0)
-        for i in range(model.track_count):
-            self.tracks[i] = model.tracks[i]
-            self.tracks[i].rows, self.tracks[i].knowledge = NULL, NULL
-            self.tracks[i].unchecked = False
-            for number in range(model.tracks[i].outputs):
-                require(memcmp(&self.places[model.tracks[i].first_output + number],
-                               &self.places[model.tracks[i].first_output],
-                               2 * sizeof(void*) + sizeof(index_t)) == 0, "one shelf to a track")
+    cdef int copy_output(self, index_t i, Buffers buffers, index_t layout_number, index_t column,
+                         object rescaler) except -1:
+        """Copy an output, and make it read cells of 8 bytes wherever it reads values at all."""
+        require(buffers is not None and 0 <= layout_number < buffers.layout_count, "a layout")
+        cdef const BufferLayout* layout = &buffers.layouts[layout_number]
+        cdef Output* output = &self.outputs[i]
+        output[0] = self.bound.outputs[i]
+        require(layout.first_column <= column < layout.stop_column
+                or not (output.source.width or output.values.width), "a column of the layout")
+        self.places[i] = OutputPlace(<PyObject*>buffers, NULL, layout_number,
+                                     max(column - layout.first_column, 0) * buffers.cells_per_value)
+        if rescaler is not None:
+            self.places[i].rescaler = <PyObject*>rescaler
+            self.rescales = True
+        output.nulls = NO_ARRAY
+        output.summary = NULL
+        output.source_type = INT64 if buffers.whole else FLOAT64
+        if is_float(output.value_type):
+            output.value_type = FLOAT64
+        output.source = Array(NULL, 0, layout.cells, 8 if output.source.width else 0)
+        output.values = Array(NULL, 0, layout.cells, 8 if output.values.width else 0)
+        return 0
 
-    @property
-    def bound(self):
-        return self.model
+    cdef int copy_track(self, index_t i) except -1:
+        """Copy a track, for samples that are known to be in time order."""
+        cdef Track* track = &self.tracks[i]
+        track[0] = self.bound.tracks[i]
+        track.rows = NULL
+        track.knowledge = NULL
+        track.unchecked = False
+        cdef const OutputPlace* places = &self.places[track.first_output]
+        for i in range(track.outputs):
+            require(places[i].buffers == places.buffers and places[i].rescaler == places.rescaler
+                    and places[i].layout == places.layout, "one layout to a track")
+        return 0
 
-    cdef int point(self, Track* track, Buffers buffers, Group group, object first, object last,
-                   bint all_known) except -1:
-        """Point a track at a group, which may be None. 0 means that the keys must be wide."""
-        cdef const Place* place = &self.places[track.first_output]
-        cdef const Shelf* shelf = &buffers.shelves[place.shelf]
-        cdef const Bucket* bucket = NULL if group is None else &group.buckets[place.shelf]
+    cdef bint point(self, Track* track, Buffers buffers, GroupBuckets group, object first,
+                    object last, bint all_known) except -1:
+        """Point a track at a group, or at nothing for None. Return False if keys must be wide."""
+        cdef const OutputPlace* place = &self.places[track.first_output]
+        cdef const BufferLayout* layout = &buffers.layouts[place.layout]
+        cdef const Bucket* bucket = NULL if group is None else &group.buckets[place.layout]
         cdef index_t i, start = bucket.start if bucket else 0, stop = bucket.stop if bucket else 0
         cdef const int64_t* cells = &NO_SAMPLES
-        cdef Limits limits
+        cdef KeyReach reach
         cdef Output* output
-        track.times, track.known, track.replaced, track.expiries = cells, NULL, NULL, NULL
-        if place.rescaler and start < stop:
-            limits = limits_of((<object>place.rescaler).limits(first, last))
-            start = first_needed(shelf, bucket, &limits)
-            stop = max(start, stop_needed(shelf, bucket, &limits))
+        track.times = &NO_SAMPLES
+        track.known, track.replaced, track.expiries = NULL, NULL, NULL
+        if place.rescaler and start < stop:  # Rescaling copies keys, so it takes only those needed.
+            reach = key_reach_of((<object>place.rescaler).key_reach(first, last))
+            start = first_needed(layout, bucket, &reach)
+            stop = max(start, stop_needed(layout, bucket, &reach))
         track.size = stop - start
         if start < stop:
-            track.times, cells = plane_at(bucket, 0, start), cells_of(shelf, bucket, start)
-            if shelf.planes > 1 and track.cutoffs and (bucket.revised or not all_known):
-                track.known, track.replaced = plane_at(bucket, 1, start), plane_at(bucket, 2, start)
+            track.times = plane_at(bucket, TIME_PLANE, start)
+            cells = cells_of(layout, bucket, start)
+            # If every row sees every sample, the search is faster without these two planes.
+            if layout.planes == ALL_PLANES and track.cutoffs and (bucket.revised or not all_known):
+                track.known = plane_at(bucket, KNOWN_PLANE, start)
+                track.replaced = plane_at(bucket, REPLACED_PLANE, start)
             if not place.rescaler:
-                require(track.kind == (REAL_KEYS if shelf.real else WHOLE_KEYS), "one kind of key")
-            elif not self.rescale(track, <object>place.rescaler, buffers, group, &limits):
-                return 0
+                require(track.kind == (REAL_KEYS if layout.real else WHOLE_KEYS), "one kind of key")
+            elif not self.rescale(track, <object>place.rescaler, buffers, group, &reach):
+                return False
         for i in range(track.first_output, track.first_output + track.outputs):
             output = &self.outputs[i]
             output.source.size = output.values.size = track.size
             output.source.data = output.values.data = <char*>cells
             if start < stop:
                 output.source.data = output.values.data = <char*>(cells + self.places[i].cell)
-                if buffers.cells_per_value > 1 and picks_by_value(output.kernel):
-                    output.values.data += 8
-        return 1
+                if buffers.cells_per_value == 2 and picks_by_value(output.kernel):
+                    output.values.data += 8  # It compares the second cell, and writes the first.
+        return True
 
-    cdef bint rescale(self, Track* track, object rescaler, Buffers buffers, Group group,
-                      const Limits* limits) except -1:
+    cdef bint rescale(self, Track* track, object rescaler, Buffers buffers, GroupBuckets group,
+                      const KeyReach* reach) except -1:
+        """Swap a track's times for keys on the call's scale. Return False if those must be wide."""
         cdef const int64_t* times = <const int64_t*>track.times
-        cdef const Bucket* every
+        cdef const Bucket* all_times
         cdef Distance spread
         cdef index_t start, stop
-        all_keys = None
-        if buffers.times_shelf >= 0:
-            every, spread.whole = &group.buckets[buffers.times_shelf], limits.delay_spread
-            start = bisect(EXCLUSIVE, reach_back(times[0], &spread), <const int64_t*>every.memory,
-                           every.start, every.stop)
-            stop = bisect(INCLUSIVE, times[track.size - 1], <const int64_t*>every.memory, start,
-                          every.stop)
-            all_keys = copy_of_keys(every.memory + start, stop - start)
-        found = rescaler.keys(copy_of_keys(times, track.size), all_keys)
-        if found is None:
+        surrounding = None
+        if buffers.times_layout >= 0:
+            all_times = &group.buckets[buffers.times_layout]
+            spread.whole = reach.delay_spread
+            start = bisect(EXCLUSIVE, reach_back(times[0], &spread),
+                           <const int64_t*>all_times.memory, all_times.start, all_times.stop)
+            stop = bisect(INCLUSIVE, times[track.size - 1], <const int64_t*>all_times.memory, start,
+                          all_times.stop)
+            surrounding = copy_of_keys(all_times.memory + start, stop - start)
+        rescaled = rescaler.rescale(copy_of_keys(times, track.size), surrounding)
+        if rescaled is None:
             return False
-        keys, expiries = found
+        keys, expiries = rescaled
         require(key_kind(keys) == track.kind, "one kind of key")
         self.rescaled.append((keys, expiries))
         track.times = items(keys, keys.itemsize, track.size)
         track.expiries = items(expiries, keys.itemsize, track.size)
         return True
 
-    cdef int point_all(self, object label, object first, object last, bint all_known) except -1:
+    cdef bint point_all(self, object label, object first, object last, bint all_known) except -1:
+        """Point every track at its series' group of that label, and return as `point` does."""
         cdef PyObject* buffers = NULL
-        cdef Group group = None
+        cdef GroupBuckets group = None
         cdef index_t i
-        for i in range(self.model.track_count):
+        for i in range(self.bound.track_count):
             if self.places[self.tracks[i].first_output].buffers != buffers:
                 buffers = self.places[self.tracks[i].first_output].buffers
-                group = (<Buffers>buffers).alone
+                group = (<Buffers>buffers).only_group
                 if group is None:
                     group = (<Buffers>buffers).groups.get(label)
             if not self.point(&self.tracks[i], <Buffers>buffers, group, first, last, all_known):
-                return 0
-        return 1
+                return False
+        return True
 
     cdef int fill(self, Run run, Tile* tile, tuple labels, object first, object last,
                   bint all_known) except -2:
-        """Do a run of the bound program alone, and return its faults, or -1 for wide keys.
+        """Do a run of this program on the calling thread. Return its faults, or NEEDS_WIDE_KEYS.
 
-        `labels` are those of the axis' groups. Its rows lie from `first` to `last`.
+        `labels` has the label for each group code of the run's axis. The rows lie from the moment
+        `first` to `last`. `all_known` says that no sample's `known_at` is later than any row.
         """
-        require(run.job_count == 1 and run.programs[0] is self.model, "a run of this program")
+        require(run.job_count == 1 and run.programs[0] is self.bound, "a run of this program")
         cdef Job* job = run.jobs
         cdef const AxisArrays* axis = &job.axis
         cdef index_t row, stop, code, piece = 0
@@ -163,27 +192,31 @@ cdef class Reader:
             run.queue = <Task*>zeroed(sizeof(Task))
         try:
             while piece < axis.pieces:
-                row, code = axis.bounds[piece], axis.groups[piece] if axis.groups else 0
+                row = axis.bounds[piece]
+                code = axis.groups[piece] if axis.groups else 0
+                # Neighbouring pieces of one group are filled together.
                 while piece < axis.pieces and (axis.groups == NULL or axis.groups[piece] == code):
                     piece += 1
                 require(code < len(labels), "a label for each group")
+                # Rows with a null time have a negative code, and no group is labelled UNNAMED.
                 if not self.point_all(labels[code] if code >= 0 else UNNAMED, first, last,
                                       all_known):
-                    return -1
+                    return NEEDS_WIDE_KEYS
                 while row < axis.bounds[piece]:
                     stop = min(row + TILE, axis.bounds[piece])
                     run.queue[0] = Task(0, 0, job.track_count, row, stop, 0)
-                    if (stop - row) * self.model.output_count < CELLS_WITH_GIL:
+                    if (stop - row) * self.bound.output_count < CELLS_WITH_GIL:
                         run.run(0, tile)
                     else:
                         with nogil:
                             run.run(0, tile)
                         PyErr_CheckSignals()
-                    faults, row = faults | run.queue.faults, stop
+                    faults |= run.queue.faults
+                    row = stop
                 if self.rescales:
                     self.rescaled.clear()
         finally:
-            job.tracks, job.outputs = self.model.tracks, self.model.outputs
+            job.tracks, job.outputs = self.bound.tracks, self.bound.outputs
         if faults & OUT_OF_MEMORY:
             raise MemoryError()
         return faults

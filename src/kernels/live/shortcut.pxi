@@ -1,95 +1,121 @@
-# A call for one time, kept so that it can be made again for another without Python.
+# A call for a single time, kept so that it can be repeated for another time without Python.
+#
+# Python prepares the runs of the call for a time of zero. With fixed offsets, the keys of the rows
+# for any other time are those keys plus that time:
+#
+#     at zero    -2   -1    0
+#     at 100     98   99  100
+#
+# Needs: reader.pxi, stamp.pxi, and Run of match/run.pxi. _live/shortcuts.py makes the shortcuts.
+# Offers: Shortcut, has_same_items, STAYS, MOVES_WHOLE and MOVES_REAL.
 
-# How one of a lane's arrays follows the time.
+from cpython.tuple cimport PyTuple_GetItem
+
+# How one of a lane's arrays follows the time: not at all, as int64, or as doubles.
 cpdef enum:
     STAYS, MOVES_WHOLE, MOVES_REAL
 
-cdef struct Mover:
-    int kind
+cdef struct MovingArray:
+    int motion
     const int64_t* at_zero
-    int64_t* keys
+    int64_t* keys  # The run reads these.
 
 
-cdef bint same_offsets(object given, object kept) except -1:
-    """`kept` is a copy, unless it cannot change."""
+cdef inline bint has_same_items(object given, object kept) except -1:
+    """Tell whether `given` is a list of the very objects that the tuple `kept` has."""
     cdef index_t i
-    kind = type(given)
-    if given is kept or kind is not type(kept):
-        return given is kept
-    if kind is ndarray:
-        return (given.dtype == kept.dtype and given.shape == kept.shape
-                and given.tobytes() == kept.tobytes())
-    try:
-        if kind is not list and kind is not tuple:
-            return given.equals(kept) if isinstance(given, pd.Index) else given == kept
-        if len(given) != len(kept):
-            return False
-        for i in range(len(kept)):
-            a, b = given[i], kept[i]
-            if a is not b and (type(a) is not type(b) or a != b):
-                return False
-        return True
-    except (TypeError, ValueError):  # which reading them will explain
+    if type(given) is not list or type(kept) is not tuple or len(<list>given) != len(<tuple>kept):
         return False
+    for i in range(len(<tuple>kept)):
+        if PyList_GetItem(given, i) != PyTuple_GetItem(kept, i):
+            return False
+    return True
 
 
 @cython.final
 cdef class Shortcut:
-    """For times of a `family` and `zone` from `low` to `high`, with these `offsets`.
+    """The prepared runs of one form of call.
 
-    `group_names` are the keys of the call's `groups`, if that is a dict.
-    The rows lie from `least` to `most` after the time, which may lie `slack` before the clock.
+    Attributes:
+        family, zone, group_names: What a call must have to be of this form. `group_names` are the
+            keys of its `groups` if that is a dict, and else None.
+        frozen_offsets, offsets_key: What its offsets are recognised by. See _live/shortcuts.py.
+        low, high: The range of times for which the runs are right.
+        least_shift, most_shift: How far after the time the earliest and the latest row lie.
+        slack: How far the time may lie before the clock.
     """
     cdef int family
-    cdef object zone, group_names, offsets, low, high, least, most, slack, shape, dtype
-    cdef list runs, held
-    cdef Mover* movers
-    cdef index_t mover_count, rows, size
+    cdef object zone, group_names, frozen_offsets, offsets_key
+    cdef object low, high, least_shift, most_shift, slack
+    cdef object shape, dtype
+    cdef index_t rows, result_bytes
+    cdef list runs
+    cdef list arrays  # This keeps alive what `moving` points to.
+    cdef MovingArray* moving
+    cdef index_t moving_count
 
     def __dealloc__(self):
-        free(self.movers)
+        free(self.moving)
 
-    def __cinit__(self, tuple form, tuple limits, model):
-        """`model` is a result, which the runs must be made for."""
-        self.family, self.zone, self.group_names, self.offsets = form
-        self.low, self.high, self.least, self.most, self.slack = limits
-        self.shape, self.dtype, self.size = model.shape, model.dtype, model.nbytes
-        self.rows, self.runs, self.held = len(model) if model.ndim > 1 else 1, [], []
+    def __cinit__(self, tuple form, result, *, frozen_offsets, offsets_key, tuple time_range,
+                  tuple shifts, slack):
+        """`form` is (family, zone, group names). The runs must be made for a result like this."""
+        self.family, self.zone, self.group_names = form
+        self.frozen_offsets, self.offsets_key = frozen_offsets, offsets_key
+        self.low, self.high = time_range
+        self.least_shift, self.most_shift = shifts
+        self.slack = slack
+        self.shape, self.dtype, self.result_bytes = result.shape, result.dtype, result.nbytes
+        self.rows = len(result) if result.ndim > 1 else 1
+        self.runs, self.arrays = [], []
 
-    def add(self, Reader reader not None, Run run not None, list arrays, list kinds, index_t key):
-        """`arrays` are those that the run has, for a time of zero. `key` is that of its series."""
+    def add(self, BufferReader reader not None, Run run not None, list arrays, list motions,
+            index_t key_number):
+        """Add a run that reads `arrays`, for the series of one group key.
+
+        Arrays beyond the end of `motions` stay as they are.
+        """
         require(run.block_count == 1 and run.blocks.rows == self.rows
-                and self.rows * run.blocks.columns * run.blocks.width == self.size, "one result")
-        for keys, kind in zip(arrays, kinds):
-            if kind != STAYS:
-                self.held.append((keys, keys.copy()))
-                self.movers = <Mover*>grown(self.movers, self.mover_count, sizeof(Mover))
-                self.movers[self.mover_count] = Mover(
-                    kind, <const int64_t*>items(self.held[len(self.held) - 1][1], 8, self.rows),
+                and self.rows * run.blocks.columns * run.blocks.width == self.result_bytes,
+                "one result")
+        for keys, motion in zip(arrays, motions):
+            if motion != STAYS:
+                at_zero = keys.copy()
+                self.arrays += [keys, at_zero]
+                self.moving = <MovingArray*>grown(self.moving, self.moving_count,
+                                                  sizeof(MovingArray))
+                self.moving[self.moving_count] = MovingArray(
+                    motion, <const int64_t*>items(at_zero, 8, self.rows),
                     <int64_t*>items(keys, 8, self.rows))
-                self.mover_count += 1
-        self.runs.append((reader, run, key))
+                self.moving_count += 1
+        self.runs.append((reader, run, key_number))
+
+    cdef inline bint serves(self, int family, object time, object zone,
+                            object group_names) except -1:
+        """Tell whether a call is of this form and in this range, whatever its offsets are."""
+        return (self.family == family and self.zone is zone and self.group_names == group_names
+                and self.low <= time <= self.high)
 
     cdef void move_to(self, Stamp stamp) noexcept:
         cdef double real = as_real(stamp.key) if stamp.family == REAL_TIME else stamp.key
         cdef index_t i, row, rows = self.rows
-        cdef Mover mover
-        for i in range(self.mover_count):
-            mover = self.movers[i]
-            if mover.kind == MOVES_REAL:
+        cdef MovingArray array
+        for i in range(self.moving_count):
+            array = self.moving[i]
+            if array.motion == MOVES_REAL:
                 for row in range(rows):
-                    (<double*>mover.keys)[row] = real + (<const double*>mover.at_zero)[row]
+                    (<double*>array.keys)[row] = real + (<const double*>array.at_zero)[row]
             else:
                 for row in range(rows):
-                    mover.keys[row] = stamp.key + mover.at_zero[row]
+                    array.keys[row] = stamp.key + array.at_zero[row]
 
-    cdef object fill(self, Stamp stamp, object at, tuple labels, object out, Tile* tile):
-        """The result, or None if anything is unusual. `at` is the stamp as a moment.
+    cdef object fill(self, Stamp stamp, object time, tuple labels, object out, Tile* tile):
+        """Return the result, or None if Python must make the call or word its error.
 
-        `labels` has the group for each key.
+        `time` is the stamp as a moment, and `labels` has the call's group for each group key.
         """
         cdef Py_buffer view
-        cdef Reader reader
+        cdef BufferReader reader
         cdef Run run
         if out is None:
             out = empty(self.shape, self.dtype)
@@ -99,10 +125,12 @@ cdef class Shortcut:
         PyObject_GetBuffer(out, &view, PyBUF_WRITABLE)
         try:
             self.move_to(stamp)
-            for reader, run, key in self.runs:
+            for reader, run, key_number in self.runs:
                 run.blocks.data = <char*>view.buf
-                first, last = (at + self.least, at + self.most) if reader.rescales else (at, at)
-                if reader.fill(run, tile, (labels[key],), first, last, True):
+                first = last = time
+                if reader.rescales:  # No other reader looks at these, so the sums are saved.
+                    first, last = time + self.least_shift, time + self.most_shift
+                if reader.fill(run, tile, (labels[key_number],), first, last, True) != 0:
                     return None
         finally:
             PyBuffer_Release(&view)

@@ -1,28 +1,35 @@
-# Single times and values as people have them. What is not read here is left to Python.
+# Reading one time, in any of its usual Python forms, as a `Stamp`.
+#
+# Whatever is unusual gets the family NO_TIME, which leaves the push or the call to Python. That
+# covers arrays, nulls, subclasses, and times that do not fit in int64 nanoseconds.
+#
+# Needs: as_bits of bucket.pxi.
+# Offers: Stamp, the families of times, stamp_of, put_in_family, and some types to compare with.
 
 cdef extern from *:
     """
     typedef struct { PyObject_HEAD int64_t count; int unit, multiple; } timeweft_numpy_time;
     """
-    # The layout of datetime64 and timedelta64 scalars, which is part of NumPy's C interface.
+    # This is the layout of datetime64 and timedelta64 scalars in NumPy's C interface.
     ctypedef struct NumpyTime "timeweft_numpy_time":
         int64_t count
         int unit, multiple
 
 cdef extern from "Python.h":
-    # Merely entering a `try` would cost a fifth of a push.
+    # This returns NULL where Cython would raise. Merely entering a `try` costs a fifth of a push.
     PyObject* attribute_or_null "PyObject_GetAttr"(object, object)
 
+# The families of times. A series holds times of one family.
 cpdef enum:
     NO_TIME, NAIVE_TIME, ZONED_TIME, ELAPSED_TIME, WHOLE_TIME, REAL_TIME
 
 cdef enum:
-    NUMPY_UNITS = 16
-    MOST_DAYS = 106_750  # that fit in int64 nanoseconds
+    NUMPY_UNITS = 16  # NumPy's codes for units are all below this.
+    MOST_DAYS = 106_750  # This many days and a part of another still fit in int64 nanoseconds.
 
 cdef struct Stamp:
     int family
-    int64_t key  # nanoseconds, a whole number, or the bits of a double
+    int64_t key  # This is nanoseconds, a plain integer, or the bits of a double.
 
 cdef object Timestamp = pd.Timestamp, Timedelta = pd.Timedelta
 cdef object datetime = dt.datetime, timedelta = dt.timedelta, timezone = dt.timezone
@@ -30,10 +37,13 @@ cdef object datetime64 = np.datetime64, timedelta64 = np.timedelta64
 cdef object float64 = np.float64, float32 = np.float32, int64 = np.int64
 cdef object NAIVE_EPOCH = datetime(1970, 1, 1), ZONED_EPOCH = datetime(1970, 1, 1, tzinfo=dt.UTC)
 cdef frozenset WHOLE_TYPES = frozenset([bool, *(np.dtype(code).type for code in "bhilqBHILQ")])
+# For each of NumPy's unit codes, these have the unit in nanoseconds, or 0 if it is not read here,
+# and the largest count of it that fits in int64 nanoseconds.
 cdef int64_t[NUMPY_UNITS] numpy_ticks, numpy_limits
 
 
 cdef int learn_numpy_units() except -1:
+    """Find each unit's code by looking into a scalar, which also tests the layout above."""
     cdef const NumpyTime* time
     for unit in ("D", "h", "m", "s", "ms", "us", "ns"):
         probe = timedelta64(7, unit)
@@ -55,6 +65,7 @@ cdef inline Stamp numpy_stamp(const NumpyTime* time, int family) noexcept:
 
 
 cdef Stamp python_stamp(object since, int family) except *:
+    """Return the stamp for a `datetime.timedelta`, which may be the time since the epoch."""
     cdef int64_t days = since.days, seconds = since.seconds, microseconds = since.microseconds
     if not -MOST_DAYS <= days <= MOST_DAYS:
         return Stamp(NO_TIME, 0)
@@ -68,38 +79,40 @@ cdef inline Stamp whole_stamp(object number, int family) except *:
 
 
 cdef inline Stamp pandas_stamp(object time, int family) except *:
-    cdef PyObject* found = attribute_or_null(time, "value")
-    if found == NULL:  # it does not fit
+    cdef PyObject* value = attribute_or_null(time, "value")
+    if value == NULL:  # pandas raises if the time does not fit in int64 nanoseconds.
         PyErr_Clear()
         return Stamp(NO_TIME, 0)
-    nanoseconds = <object>found
-    Py_XDECREF(found)
+    nanoseconds = <object>value
+    Py_XDECREF(value)
     return whole_stamp(nanoseconds, family)
 
 
 cdef inline Stamp stamp_of(object time) except *:
-    kind = type(time)
-    if kind is Timestamp:
+    time_class = type(time)
+    if time_class is Timestamp:
         return pandas_stamp(time, NAIVE_TIME if time.tzinfo is None else ZONED_TIME)
-    if kind is datetime64 or kind is timedelta64:
+    if time_class is datetime64 or time_class is timedelta64:
         return numpy_stamp(<const NumpyTime*><PyObject*>time,
-                           NAIVE_TIME if kind is datetime64 else ELAPSED_TIME)
-    if kind is int or kind is int64:
+                           NAIVE_TIME if time_class is datetime64 else ELAPSED_TIME)
+    if time_class is int or time_class is int64:
         return whole_stamp(time, WHOLE_TIME)
-    if kind is float or kind is float64:
+    if time_class is float or time_class is float64:
+        # Adding 0.0 turns -0.0 into 0.0, so that equal times have equal bits.
         return Stamp(NO_TIME if isnan(time) else REAL_TIME, as_bits(<double>time + 0.0))
-    if kind is datetime:
+    if time_class is datetime:
         if time.tzinfo is None:
             return python_stamp(time - NAIVE_EPOCH, NAIVE_TIME)
         return python_stamp(time - ZONED_EPOCH, ZONED_TIME)
-    if kind is Timedelta:
+    if time_class is Timedelta:
         return pandas_stamp(time, ELAPSED_TIME)
-    return python_stamp(time, ELAPSED_TIME) if kind is timedelta else Stamp(NO_TIME, 0)
+    return python_stamp(time, ELAPSED_TIME) if time_class is timedelta else Stamp(NO_TIME, 0)
 
 
 cdef inline bint put_in_family(Stamp* stamp, int family) noexcept:
-    """Tell whether the stamp is of the family, or is a whole number that a float holds."""
+    """Tell whether the stamp is of the family, after making a float of an integer if need be."""
+    # A double holds every integer up to 2**53 exactly.
     if stamp.family == WHOLE_TIME and family == REAL_TIME and (
             -(1LL << 53) <= stamp.key <= 1LL << 53):
         stamp[0] = Stamp(REAL_TIME, as_bits(stamp.key))
-    return stamp.family == family != NO_TIME
+    return family != NO_TIME and stamp.family == family

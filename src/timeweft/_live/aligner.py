@@ -1,7 +1,8 @@
 """An Aligner whose series take samples as they come.
 
-The kernels hold the samples, and do the usual push and the usual repeated call. This half reads
-all other arguments, words the errors, and makes the shortcuts for calls that may be repeated.
+The kernels hold the samples, and do the usual push and the usual repeated call on their own (see
+kernels/live/store.pxi). This half reads all other arguments, words the errors, and leaves the
+kernels a shortcut for each call that they could repeat.
 """
 
 import functools
@@ -12,42 +13,43 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _kernels
-from .._arrays.arguments import check_known_by, check_out, flatten, lacking_known_by, read_at
+from .._arrays.arguments import check_known_by, check_out, lacking_known_by, read_at
 from .._arrays.keys import GROUPS, GroupKeys
 from .._arrays.prepared import Prepared
 from .._caching import BoundedCache
-from .._core.group_list import GroupList
-from .._core.order import time_order
+from .._core import views
 from .._core.result import overflow_error
 from .._core.rows import Rows
-from .._core.series import Series
-from .._errors import AT, AlignError, Option, SeriesName, null_time_error
+from .._errors import AT, AlignError, Option, SeriesName
 from .._machine import check_result_fits
 from .._rules.options import Options
-from .._tables.times import read_times
 from .._time.anchor_offsets import Offsets, read_offsets
 from .._time.single_times import Moment, moment_at
-from .._time.time_types import UNTYPED, check_comparable
+from .._time.time_types import UNTYPED
 from .._time.times import Times
 from .._time.units import FLOAT32, Array
-from .calls import (
-    CallPlan,
-    kept_copy,
-    lanes_at_zero,
-    plan_of,
-    rows_of,
-    run_of,
-    safe_range,
-    shortcut_type,
-)
+from .calls import CallPlan, plan_of, rows_of, run_of
 from .forks import guard_against_forks
-from .history import History, Horizon, extent
-from .labels import KeyLabels, as_written
-from .series import LiveSeries, Outline
+from .history import History, shift_range
+from .labels import NO_GROUPS, KeyLabels, as_written
+from .needs import Horizon
+from .outline import Outline
+from .series import LiveSeries
+from .shortcuts import frozen_offsets, offsets_key, runs_at_zero, safe_range, stamp_type
 
 MOST_SAMPLES = 10_000_000
 MOST_CALL_PLANS = 1024
-NO_GROUPS: list[tuple[Hashable, ...]] = [(None,)]
+MOST_NAMES_SHOWN = 12
+
+
+def _searched_samples(outlines: list[Outline], options: Options) -> list[list[views.Need]]:
+    """Return for each series the sets of samples that a plan searches, whatever the call is."""
+    stand_ins = [outline.stand_in() for outline in outlines]
+    searched: list[dict[views.Need, None]] = [{} for _ in outlines]
+    for outputs in plan_of(stand_ins, options, stand_ins[0].times, None).outputs_of.values():
+        for output in outputs:
+            searched[output.series][output.samples] = None
+    return list(map(list, searched))
 
 
 class Live(_kernels.LiveBase):
@@ -57,82 +59,60 @@ class Live(_kernels.LiveBase):
         self, outlines: list[Outline], options: Options, columns: list[Hashable], history: Any
     ) -> None:
         rules = [outline.rule for outline in outlines]
-        labels = [SeriesName(outline.key) for outline in outlines]
+        names = [SeriesName(outline.key) for outline in outlines]
         self._options, self._columns = options, columns
         self._history = History(history, any(rule.sees_only_the_present for rule in rules))
-        self._keys = GroupKeys(rules, labels, tuple(options.rule.by))
-        self._unsaid = lacking_known_by(rules, labels)
-        self._labels = [KeyLabels(len(key)) for key in self._keys.names]
-        self._dtype, self._limit = options.dtype or FLOAT32, MOST_SAMPLES
-        self._readings = BoundedCache[CallPlan](MOST_CALL_PLANS)
-        self._known_until: Moment = -math.inf  # when the last of the first samples becomes known
-        models = [outline.model() for outline in outlines]
-        shelves: list[dict[Any, None]] = [{} for _ in outlines]
-        for outputs in plan_of(models, options, models[0].times, None).outputs_of.values():
-            for output in outputs:
-                shelves[output.series][output.samples] = None
-        horizon = functools.cache(functools.partial(Horizon, history=self._history))
-        self._feeds = [
-            LiveSeries(outline, list(needs), horizon, self._labels[key])
-            for outline, needs, key in zip(outlines, shelves, self._keys.numbers)
+        self._keys = GroupKeys(rules, names, tuple(options.rule.by))
+        self._key_labels = [KeyLabels(len(key)) for key in self._keys.names]
+        self._lacking_known_by = lacking_known_by(rules, names)
+        self._dtype = options.dtype or FLOAT32
+        self._limit = MOST_SAMPLES
+        self._call_plans = BoundedCache[CallPlan](MOST_CALL_PLANS)
+        self._all_known_at: Moment = -math.inf  # This is the latest `known_at` of any sample.
+        horizon_for = functools.cache(functools.partial(Horizon, history=self._history))
+        self._series = [
+            LiveSeries(outline, searched, horizon_for, self._key_labels[key])
+            for outline, searched, key in zip(
+                outlines, _searched_samples(outlines, options), self._keys.numbers
+            )
         ]
-        self._by_name = {feed.outline.key: feed for feed in self._feeds}
-        usual = [(key, known.usual_types) for key, known in zip(self._keys.names, self._labels)]
-        self._open(self._by_name, usual, self._keys.take_bare_groups)
+        self._by_name = {series.outline.key: series for series in self._series}
+        usual_types = [labels.usual_types for labels in self._key_labels]
+        group_keys = list(zip(self._keys.names, usual_types))
+        self._open(self._by_name, group_keys, self._keys.take_bare_groups, offsets_key)
         guard_against_forks(self)
 
     @classmethod
-    def of(cls, source: Prepared, history: Any) -> Self:
-        """With a copy of an Aligner's samples."""
-        series, model = source.numeric, source.model
-        for one in series:
-            if one.rule.unique:
-                raise AlignError(
-                    *(one.label, ": ", Option("unique"), " needs all rows at once, which a live "),
-                    "Aligner never has. Leave it out.",
-                )
-        outlines = [Outline.of(one, source.dtype) for one in series]
-        live = cls(outlines, source.options, source.columns, history)
-        if model.type is not UNTYPED:
-            live._check_suits(model)
-        all_groups = [None if codes is None else codes.groups for codes in source.codes]
-        for labels, groups in zip(live._labels, all_groups):
-            labels.learn([] if groups is None else groups.labels)
-        written = [[] if groups is None else as_written(groups.labels) for groups in all_groups]
-        for feed, one, key in zip(live._feeds, series, source.keys.numbers):
-            if not written[key]:
-                live._labels[key].learn_types(one.by)
-            try:
-                live._load(feed, one, model, all_groups[key], written[key] if one.by else [None])
-            except AlignError as error:
-                raise error.about(feed.label) from None
+    def of(cls, prepared: Prepared, history: Any) -> Self:
+        """Return a live Aligner with the rules of an Aligner and a copy of its samples."""
+        for source in prepared.numeric:
+            if source.rule.unique:
+                problem = " needs all rows at once, which a live Aligner never has. Leave it out."
+                raise AlignError(Option("unique"), problem).about(source.label)
+        outlines = [Outline.of(source, prepared.dtype) for source in prepared.numeric]
+        live = cls(outlines, prepared.options, prepared.columns, history)
+        if prepared.model.type is not UNTYPED:
+            live._check_durations_suit(prepared.model)
+        live._take_first_samples(prepared)
         return live
 
-    def _load(
-        self,
-        feed: LiveSeries,
-        series: Series,
-        model: Times,
-        groups: GroupList | None,
-        labels: list[Any],
-    ) -> None:
-        samples, own = series.samples, model if series.time_type is UNTYPED else series.times
-        if own.type is UNTYPED:
-            return
-        keys, type, held = feed.fit(Times(samples.keys, own.type, own.zone))
-        assert held is not None
-        feed.begin(own, type, held)
-        cells, gaps = feed.cells(series.columns, samples.table_rows)
-        if samples.rows is not None:
-            cells, gaps = cells[samples.rows], gaps[samples.rows]
-        starts, stops = np.zeros(1, np.intp), np.full(1, len(keys), np.intp)
-        if groups is not None and samples.starts is not None and samples.stops is not None:
-            starts, stops = samples.starts[groups.codes], samples.stops[groups.codes]
-        known, replaced = (samples.known, samples.replaced) if len(keys) else (None, None)
-        feed.extend(labels, starts, stops, keys, cells.ravel(), gaps.ravel(), known, replaced, None)
-        if series.known is not None and len(keys):
-            latest = moment_at(series.known, int(series.known.keys.argmax()))
-            self._known_until = max(self._known_until, latest)
+    def _take_first_samples(self, prepared: Prepared) -> None:
+        groups = [None if codes is None else codes.groups for codes in prepared.codes]
+        labels = [[] if of_key is None else of_key.labels for of_key in groups]
+        written = list(map(as_written, labels))
+        for series, source, key in zip(self._series, prepared.numeric, prepared.keys.numbers):
+            if not labels[key]:
+                self._key_labels[key].learn_types(source.by)
+            try:
+                series.take_first_samples(source, prepared.model, groups[key], written[key])
+            except AlignError as error:
+                raise error.about(series.name) from None
+            if source.known is not None and len(source.samples):
+                latest = moment_at(source.known, int(source.known.keys.argmax()))
+                self._all_known_at = max(self._all_known_at, latest)
+        for key_labels, of_key in zip(self._key_labels, labels):
+            key_labels.learn(of_key)
+            key_labels.first_examples = key_labels.copy_examples()
 
     @property
     def columns(self) -> list[Hashable]:
@@ -140,7 +120,9 @@ class Live(_kernels.LiveBase):
         return list(self._columns)
 
     def clear(self) -> None:
-        """Forget all samples and the clock, for a replay or after a clock was set back.
+        """Forget all samples, the clock, and the types that pushes gave to times and groups.
+
+        Call it before a replay, after a clock was set back, or after a stray push.
 
         Examples:
             >>> import timeweft as tw
@@ -152,196 +134,216 @@ class Live(_kernels.LiveBase):
         """
         with self._lock:
             self._clear()
+            self._all_known_at = -math.inf
+            for labels in self._key_labels:
+                labels.reset_to(labels.first_examples)
+            for series in self._series:
+                if series.restore_type():
+                    self._forget_plans()
+
+    def _forget_plans(self) -> None:
+        """Drop the plans and the shortcuts, which hold only while no series changes its type."""
+        self._call_plans.clear()
+        self._shortcuts.clear()
 
     def __repr__(self) -> str:
-        held = sum(feed.held for feed in self._feeds)
-        sizes = f"{len(self._feeds)} series, {len(self._columns)} columns"
+        held = sum(series.held for series in self._series)
+        sizes = f"{len(self._series)} series, {len(self._columns)} columns"
         return f"<live Aligner of {sizes}, holding {held:,} samples>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
-            outlines = [feed.outline for feed in self._feeds]
-            examples = [list(map(dict, labels.examples)) for labels in self._labels]
-            held = [feed.dump() for feed in self._feeds]
-            state = held, examples, self._clock, self._last_call, self._known_until
+            outlines = [series.outline for series in self._series]
+            dumps = [series.dump() for series in self._series]
+            examples = [(key.first_examples, key.copy_examples()) for key in self._key_labels]
+            state = dumps, examples, self._clock, self._last_call, self._all_known_at
         return type(self), (outlines, self._options, self._columns, self._history.given), state
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        held, examples, self._clock, self._last_call, self._known_until = state
-        for feed, own in zip(self._feeds, held):
-            feed.load(*own)
-        for labels, of_key in zip(self._labels, examples):
-            for column, by_type in enumerate(of_key):
-                labels.learn_column(column, list(by_type.values()))
+        dumps, examples, self._clock, self._last_call, self._all_known_at = state
+        for series, dump in zip(self._series, dumps):
+            series.load(*dump)
+        for labels, (first_examples, all_examples) in zip(self._key_labels, examples):
+            labels.first_examples = first_examples
+            labels.reset_to(all_examples)
 
     @property
     def _model(self) -> Times:
-        outline = self._feeds[0].outline
+        """An empty column of times with the type and the zone of the first series."""
+        outline = self._series[0].outline
         return Times(np.empty(0, outline.type.key_dtype), outline.type, outline.zone)
 
-    def _check_suits(self, times: Times) -> None:
+    def _check_durations_suit(self, times: Times) -> None:
         self._history.duration.check_suits(times.type)
-        for feed in self._feeds:
-            for duration in feed.outline.rule.durations:
+        for series in self._series:
+            for duration in series.outline.rule.durations:
                 duration.check_suits(times.type)
 
     def _push(self, name: Any, time: Any, values: Any, group: Any) -> None:
+        """Do a push that the kernels found unusual, or refuse it."""
         try:
-            feed = self._by_name[name]
+            series = self._by_name[name]
         except (KeyError, TypeError):
-            names = [*map(repr, list(self._by_name)[:12]), *["..."] * (len(self._feeds) > 12)]
+            names = list(map(repr, self._by_name))
+            if len(names) > MOST_NAMES_SHOWN:
+                names[MOST_NAMES_SHOWN:] = ["..."]
             raise AlignError(
                 f"there is no series {name!r}; there are {', '.join(names)}."
             ) from None
         try:
-            shape, column = flatten(time)
-            times = read_times(column)
-            if len(shape) > 1:
-                raise AlignError(f"the times have the shape {shape}, but may have one dimension.")
-            if (nulls := times.nulls()) is not None:
-                raise null_time_error(feed.label, int(nulls.argmax()))
-            if (group is None) != (feed.labels is None):
-                raise AlignError("pass `group` if the series has `by`, and only then.")
-            cells, gaps = feed.read_values(values, shape[0] if shape else None)
-            codes, labels = np.zeros(len(times.keys), np.int32), NO_GROUPS
-            if feed.labels is not None:
-                codes, labels = feed.labels.read(group, shape, Option("group"))
-            if len(times.keys):
+            samples, labels = series.read_push(time, values, group)
+            if len(samples):
+                cells, gaps = series.cell_format.cells_and_gaps(samples)
                 with self._lock:
-                    self._add(feed, times, cells, gaps, codes, as_written(labels))
-                    if feed.labels is not None:
-                        feed.labels.learn(labels)
+                    samples.times = self._admit(series, samples.times)
+                    series.add(samples, labels, cells, gaps, self._clock)
         except AlignError as error:
-            raise error.about(feed.label) from None
+            raise error.about(series.name) from None
 
-    def _add(
-        self,
-        feed: LiveSeries,
-        times: Times,
-        cells: Array,
-        gaps: Array,
-        codes: Array,
-        labels: list[Any],
-    ) -> None:
-        outline, size = feed.outline, len(times.keys)
-        if outline.type is UNTYPED:
-            self._check_suits(times)
-        check_comparable(outline.type, "it", times.type, "the push")
-        if feed.held + size > self._limit:
-            feed.forget(self._clock)
-        if feed.held + size > self._limit:
+    def _admit(self, series: LiveSeries, times: Times) -> Times:
+        """Return pushed times in the series' type, which changes if need be, or refuse them."""
+        is_untyped, size = series.outline.type is UNTYPED, len(times.keys)
+        if is_untyped:
+            self._check_durations_suit(times)
+        series.check_family(times)
+        if series.held + size > self._limit:
+            series.forget(self._clock)
+        if series.held + size > self._limit:
             raise AlignError(
-                f"it holds {feed.held:,} samples, and with {size:,} more would be over the limit "
+                f"it holds {series.held:,} samples, and with {size:,} more would be over the limit "
                 f"of {self._limit:,}. Samples are forgotten as `array` is called for later times, "
                 "as far as the history, look-backs and tolerance allow."
             )
-        keys, type, held = feed.fit(times)
-        if held is not None:
-            self._readings.clear()
-            self._shortcuts.clear()
-            if outline.type is not UNTYPED:
-                feed.retype(type, outline.zone, held)
-            else:  # series that had no time at all take their type from the first push to any
-                for one in self._feeds:
-                    one.begin(times, type, held)
-        bounds = np.array([0, size], np.intp)
-        order = time_order(keys)
-        if len(labels) > 1:
-            bounds, (order,) = _kernels.partition(codes[order], len(labels), [order], 1)
-        samples = keys[order], cells[order].ravel(), gaps[order].ravel(), None, None
-        feed.extend(labels, bounds[:-1], bounds[1:], *samples, self._clock)
+        fit = series.fit(times)
+        if fit.held_keys is not None:
+            self._forget_plans()
+            if is_untyped:  # Then no series has a type yet, and all must get the same.
+                for untyped in self._series:
+                    untyped.begin(times, fit.type, declared=False)
+            else:
+                series.retype(fit.type, fit.held_keys)
+        return Times(fit.new_keys, fit.type)
 
     def _array(
         self, at: Any, offsets: Any, groups: Any, out: Array | None, form: tuple[Any, ...] | None
     ) -> Array:
-        """`form` is what a shortcut would be found by, for a single time that has none yet."""
+        """Do a call that the kernels have no shortcut for, or refuse it.
+
+        `form` is the family, zone and group names under which the kernels would look for a
+        shortcut. It is None if they have one already, or if they could not use one.
+        """
         shape, times = read_at(at)
-        grouped = [
+        codes_and_labels = [
             labels.read(given, shape, GROUPS) if self._keys.are_grouped else (None, NO_GROUPS)
-            for labels, given in zip(self._labels, self._keys.split(groups))
+            for labels, given in zip(self._key_labels, self._keys.split(groups))
         ]
-        given, offsets = offsets, None if offsets is None else read_offsets(offsets)
-        check_known_by(self._unsaid, offsets)
-        shape = (*shape, *([] if offsets is None else [len(offsets)]), len(self._columns))
-        if out is None:
-            check_result_fits(math.prod(shape[:-1]), shape[-1] * self._dtype.itemsize)
-            out = np.empty(shape, self._dtype)
-        else:
-            check_out(out, shape, self._dtype, [times.keys])
+        given_offsets = offsets
+        if offsets is not None:
+            offsets = read_offsets(offsets)
+            shape = (*shape, len(offsets))
+        check_known_by(self._lacking_known_by, offsets)
+        out = self._result_array((*shape, len(self._columns)), out, times)
         nulls = times.nulls()
-        timed = times if nulls is None else times.take(np.flatnonzero(~nulls))
-        labels = [tuple(as_written(of_key)) for _, of_key in grouped]
+        anchors = times if nulls is None else times.take(np.flatnonzero(~nulls))
+        labels = [tuple(as_written(of_key)) for _, of_key in codes_and_labels]
         with self._lock:
-            rows = [rows_of(times, codes, offsets, self._model) for codes, _ in grouped]
-            reading = self._reading(rows[0].times, offsets)
-            if not len(timed.keys):
-                self._fill_all(reading, rows, labels, (0, 0), False, out)
+            rows = [rows_of(times, codes, offsets, self._model) for codes, _ in codes_and_labels]
+            call_plan = self._call_plan(rows[0].times, offsets)
+            if not len(anchors.keys):
+                self._fill_all(call_plan, rows, labels, (0, 0), False, out)
                 return out
             self._history.duration.check_suits(times.type)
-            first, last = (moment_at(timed, int(f(timed.keys))) for f in (np.argmin, np.argmax))
-            self._history.check(timed, offsets, self._clock)
-            least, most = extent(offsets, times.type)
-            # A row that is shifted ahead may still see only what was known at its anchor.
-            span, all_known = (first + min(least, 0), last + most), first >= self._known_until
-            self._fill_all(reading, rows, labels, span, all_known, out)
-            self._called(first)
+            self._history.check(anchors, offsets, self._clock)
+            first = moment_at(anchors, int(anchors.keys.argmin()))
+            last = moment_at(anchors, int(anchors.keys.argmax()))
+            least, most = shift_range(offsets, times.type)
+            # The span includes `first`, as a row that is shifted ahead may see only what was known
+            # at its anchor.
+            span = first + min(least, 0), last + most
+            all_known = first >= self._all_known_at
+            self._fill_all(call_plan, rows, labels, span, all_known, out)
+            self._note_call(first)
             if form is not None and all_known:
-                self._add_shortcut((*form, kept_copy(given)), times, offsets, out)
+                self._add_shortcut(form, times, given_offsets, offsets, out)
         return out
 
-    def _reading(self, times: Times, offsets: Offsets | None) -> CallPlan:
-        kind = times.type, None if offsets is None else offsets.grain
-        reading: CallPlan = self._readings.get(kind) or self._readings.keep(
-            kind, CallPlan(self._feeds, self._keys, self._options, times, kind[1])
-        )
-        return reading
+    def _result_array(self, shape: tuple[int, ...], out: Array | None, at: Times) -> Array:
+        if out is not None:
+            check_out(out, shape, self._dtype, [at.keys])
+            return out
+        check_result_fits(math.prod(shape[:-1]), shape[-1] * self._dtype.itemsize)
+        return np.empty(shape, self._dtype)
+
+    def _call_plan(self, times: Times, offsets: Offsets | None) -> CallPlan:
+        grain = None if offsets is None else offsets.grain
+        call_plan = self._call_plans.get((times.type, grain))
+        if call_plan is None:
+            call_plan = CallPlan(self._series, self._keys, self._options, times, grain)
+            self._call_plans.keep((times.type, grain), call_plan)
+        return call_plan
 
     def _fill_all(
         self,
-        reading: CallPlan,
+        call_plan: CallPlan,
         rows: list[Rows],
         labels: list[tuple[Any, ...]],
         span: tuple[Moment, Moment],
         all_known: bool,
         out: Array,
     ) -> None:
-        """`rows`, and the `labels` of their groups, come once for each key."""
-        reading.check(rows[0].times)
-        for lane, program, key in reading.programs if out.size else ():
-            for wide in (False, True):
+        """Run every program of a call. `rows` and `labels` have an item for each group key.
+
+        The rows lie within `span`. `all_known` says that no sample's `known_at` is later than `at`.
+        """
+        call_plan.check_precision(rows[0].times)
+        if not out.size:
+            return
+        for lane, program, key in call_plan.programs:
+            for wide in (False, True):  # Keys of 128 bits are slow, so they are the last resort.
                 try:
-                    found = rows[key].for_lane(lane, self._keys.are_grouped, wide)
+                    lane_rows = rows[key].for_lane(lane, self._keys.are_grouped, wide)
                 except AlignError as error:
                     raise error.about(AT) from None
-                reader = reading.reader(program, key, wide)
-                if reader is not None and found is not None:
-                    run = run_of(reader, found, out)
-                    faults = self._fill(reader, run, labels[key], *span, all_known)
-                    if faults > 0:
-                        raise overflow_error(faults)
-                    if faults == 0:
-                        break
+                reader = call_plan.reader(program, key, wide)
+                if reader is None or lane_rows is None:
+                    continue
+                run = run_of(reader, lane_rows, out)
+                faults = self._fill(reader, run, labels[key], *span, all_known)
+                if faults == 0:
+                    break
+                if faults != _kernels.NEEDS_WIDE_KEYS:
+                    raise overflow_error(faults)
 
     def _add_shortcut(
-        self, form: tuple[Any, ...], at: Times, offsets: Offsets | None, out: Array
+        self,
+        form: tuple[Any, ...],
+        at: Times,
+        given_offsets: Any,
+        offsets: Offsets | None,
+        result: Array,
     ) -> None:
-        type, model = shortcut_type(at.type), self._model
-        if form[-1] is NotImplemented or (offsets is not None and offsets.grain.varies(type)):
+        """Give the kernels a shortcut for the call that was just made, if it can have one."""
+        type, model, slack = stamp_type(at.type), self._model, self._history.slack(offsets)
+        if slack < 0 or (offsets is not None and offsets.grain.varies(type)):
             return
-        slack, zero = (
-            self._history.slack(offsets),
-            Times(np.zeros(1, type.key_dtype), type, at.zone),
-        )
-        reading = self._reading(zero, offsets)
-        lanes = (
-            None if slack < 0 else lanes_at_zero(reading, zero, offsets, model, np.empty_like(out))
-        )
-        if lanes is None:
+        if (key := offsets_key(given_offsets)) is None:
             return
-        low, high = safe_range(reading, lanes, at, offsets, model)
+        zero = Times(np.zeros(1, type.key_dtype), type, at.zone)
+        call_plan = self._call_plan(zero, offsets)
+        runs = runs_at_zero(call_plan, zero, offsets, model, np.empty_like(result))
+        if runs is None:
+            return
+        low, high = safe_range(call_plan, runs, at, offsets, model)
         if low <= moment_at(at, 0) <= high:
-            limits = max(low, self._known_until), high, *extent(offsets, type), slack
-            shortcut = _kernels.Shortcut(form, limits, np.asarray(out))
-            for lane in lanes:
-                shortcut.add(*lane)
-            self._keep(shortcut)
+            shortcut = _kernels.Shortcut(
+                form,
+                np.asarray(result),
+                frozen_offsets=frozen_offsets(given_offsets),
+                offsets_key=key,
+                time_range=(max(low, self._all_known_at), high),
+                shifts=shift_range(offsets, type),
+                slack=slack,
+            )
+            for run in runs:
+                shortcut.add(*run)
+            self._keep_shortcut(shortcut)

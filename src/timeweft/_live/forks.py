@@ -1,4 +1,8 @@
-"""A fork waits for the calls of live Aligners, so that the child finds each one whole and free."""
+"""Making a fork wait for the pushes and calls that other threads have under way.
+
+A child has only the thread that forked. If another thread held a live Aligner's lock, the child
+would find the buffers half changed and the lock taken for ever.
+"""
 
 import os
 import threading
@@ -7,22 +11,22 @@ from contextlib import suppress
 
 from .._kernels import LiveBase, Lock
 
-_stores: weakref.WeakSet[LiveBase] = weakref.WeakSet()
+_aligners: weakref.WeakSet[LiveBase] = weakref.WeakSet()
 _registry_lock = threading.RLock()
-_taken: list[Lock] = []  # Those that the forking thread holds.
+_taken: list[Lock] = []  # The forking thread holds these locks.
 
 
-def guard_against_forks(store: LiveBase) -> None:
+def guard_against_forks(live: LiveBase) -> None:
     with _registry_lock:
-        _stores.add(store)
+        _aligners.add(live)
 
 
 def _before_fork() -> None:
     _registry_lock.acquire()
-    for store in list(_stores):
-        with suppress(RuntimeError):  # This thread is inside that store's call, and will finish it.
-            store._lock.__enter__()
-            _taken.append(store._lock)
+    for live in list(_aligners):
+        with suppress(RuntimeError):  # This thread is inside a call, which it will finish itself.
+            live._lock.__enter__()
+            _taken.append(live._lock)
 
 
 def _after_fork_in_parent() -> None:

@@ -1,4 +1,8 @@
-"""The group labels that live series are given, checked against those that they have had."""
+"""The group labels of pushes and calls, checked against those that the series have had.
+
+A label that could match none of the others, such as the text "7" among integers, is an error. One
+example of each type is enough to tell.
+"""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -14,7 +18,9 @@ from .._errors import Option
 from .._tables import Column, type_name
 from .._time.units import Array, arange
 
-# Labels of these types compare by value as they are, and those of one row with one another.
+NO_GROUPS: list[tuple[Hashable, ...]] = [(None,)]
+# Once a key column has had a label of the first type of a row, labels of the listed types need no
+# checking or converting. They are equal as dict keys exactly if they name the same group.
 PLAIN_LABELS: list[tuple[type, list[type]]] = [
     (Integral, [int, *(np.dtype(code).type for code in "bhilqBHILQ")]),
     (str, [str, np.str_]),
@@ -24,49 +30,66 @@ PLAIN_LABELS: list[tuple[type, list[type]]] = [
 
 
 class KeyLabels:
-    """What is known of one key's labels.
+    """What is known of the labels of one group key. Each attribute has an item for each column.
 
-    For each of its columns, `examples` has a label of each type so far, and `usual_types` has the
-    types that the kernels may take without asking.
+    Attributes:
+        examples: A label of each type so far.
+        first_examples: The examples that came from the Aligner, before any push.
+        usual_types: The types that the kernels take without asking Python. The kernels hold these
+            very sets, so they are only ever changed in place.
     """
 
     def __init__(self, columns: int) -> None:
         self.examples: list[dict[type, Any]] = [{} for _ in range(columns)]
+        self.first_examples = self.copy_examples()
         self.usual_types: tuple[set[type], ...] = tuple(set() for _ in range(columns))
+
+    def copy_examples(self) -> list[list[Any]]:
+        return [list(by_type.values()) for by_type in self.examples]
+
+    def reset_to(self, examples: list[list[Any]]) -> None:
+        """Forget all labels but these, which `copy_examples` returned."""
+        for column, labels in enumerate(examples):
+            self.examples[column].clear()
+            self.usual_types[column].clear()
+            self._learn_column(column, labels)
 
     def learn(self, labels: Sequence[tuple[Hashable, ...]]) -> None:
         for column, of_column in enumerate(zip(*labels)):
-            self.learn_column(column, of_column)
+            self._learn_column(column, of_column)
 
-    def learn_column(self, column: int, labels: Sequence[Hashable]) -> None:
+    def _learn_column(self, column: int, labels: Sequence[Hashable]) -> None:
         self.examples[column].update(zip(map(type, labels), labels))
         for base, types in PLAIN_LABELS:
             if any(issubclass(seen, base) for seen in self.examples[column]):
                 self.usual_types[column].update(types)
 
     def learn_types(self, empty_columns: Sequence[Column]) -> None:
-        """Learn what the types of empty columns tell. pandas gives `[]` floats or objects."""
+        """Learn from empty key columns of integers or text.
+
+        Floats and objects tell nothing, since pandas gives those types to an empty list.
+        """
         for position, column in enumerate(empty_columns):
             if holds_integers(column):
-                self.learn_column(position, [0])
+                self._learn_column(position, [0])
             elif re.match(r"(large_)?str", type_name(column).lower()):
-                self.learn_column(position, [""])
+                self._learn_column(position, [""])
 
     def read(
         self, groups: Any, shape: tuple[int, ...], owner: Option
     ) -> tuple[Array, list[tuple[Hashable, ...]]]:
-        """A code for each time of an array of that shape, and the label of each code."""
-        joint, columns = group_columns(groups, len(self.examples), shape, owner)
+        """Return a group code for each time of an array of that shape, and each code's label."""
+        groups_shape, columns = group_columns(groups, len(self.examples), shape, owner)
         (codes,), count = encode_groups([columns], [owner], 1)
         rows = first_rows(codes, 1)
         labels = group_labels(columns, rows)
-        for ours, theirs in zip(self.examples, zip(*labels)):
-            check_alike([list(ours.values()), theirs], ["the series", owner])
-        numbers = np.zeros(count, np.int32)
-        numbers[codes[rows]] = arange(len(rows))
-        return np.broadcast_to(numbers[codes].reshape(joint), shape).flatten(), labels
+        for examples, given in zip(self.copy_examples(), zip(*labels)):
+            check_alike([examples, given], ["the series", owner])
+        places = np.zeros(count, np.int32)  # This has the position in `labels` for each code.
+        places[codes[rows]] = arange(len(rows))
+        return np.broadcast_to(places[codes].reshape(groups_shape), shape).flatten(), labels
 
 
 def as_written(labels: Sequence[tuple[Hashable, ...]]) -> list[Any]:
-    """Labels as the caller writes them: a tuple only for several `by` columns."""
+    """Return labels as the caller writes them, with a tuple only for several `by` columns."""
     return [label[0] for label in labels] if labels and len(labels[0]) == 1 else list(labels)

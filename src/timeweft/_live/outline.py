@@ -1,0 +1,82 @@
+"""A live series without its samples: all that is needed to plan calls and to set up buffers."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._core.arrange import arrange
+from .._core.series import Series
+from .._rules.rule import Rule
+from .._tables.values import array_column
+from .._time.time_types import UNTYPED, TimeType
+from .._time.times import Times
+from .._time.units import FLOAT32, FLOAT64, INT64
+from .needs import SeriesKind
+
+
+class Outline(NamedTuple):
+    """The names, types and rule of a live series.
+
+    Attributes:
+        key: Its dict key or list position.
+        named: Whether the series were given as a dict.
+        names: The names of its value columns, with each vector spread out into several.
+        inputs: The value columns of its table, and into how many of `names` each is spread.
+        dtypes: For each of `names`, the precision of its values: float32, float64 or int64.
+        known_type: The type of its `known_at` times, or None if no first sample has any.
+        type: The type in which its times are held at present. A push may change it.
+        base_type: The type that limits what `type` may become. See held_times.py.
+        declared: Whether `base_type` is that of the Aligner's time column, and not of a push.
+    """
+
+    key: Hashable
+    named: bool
+    rule: Rule
+    names: list[Hashable]
+    inputs: dict[Hashable, int]
+    dtypes: list[np.dtype[Any]]
+    known_type: TimeType | None
+    type: TimeType = UNTYPED
+    zone: Any = None
+    base_type: TimeType = UNTYPED
+    declared: bool = False
+
+    @classmethod
+    def of(cls, series: Series, result_dtype: np.dtype[Any]) -> Self:
+        """Return the outline of an Aligner's series, as yet without a type of time."""
+        widest = result_dtype if result_dtype == INT64 else FLOAT64
+        dtypes: list[np.dtype[Any]] = [widest] * len(series.columns)
+        if result_dtype != INT64 and not series.rule.only_counts:
+            number_types = map(series.number_type, range(len(dtypes)))
+            dtypes = [FLOAT32 if dtype == FLOAT32 else FLOAT64 for dtype in number_types]
+        inputs = dict(Counter(series.table.names[place] for place in series.positions))
+        known_type = series.known.type if series.known is not None and len(series.samples) else None
+        return cls(series.key, series.named, series.rule, series.names, inputs, dtypes, known_type)
+
+    @property
+    def kind(self) -> SeriesKind:
+        return SeriesKind(self.rule, self.type, self.known_type)
+
+    def stand_in(self) -> Series:
+        """Return a series of one sample, to plan and bind with.
+
+        The sample has no values. Columns without gaps would share a search, which would be wrong
+        as soon as a null was pushed.
+        """
+        series = Series()
+        series.key, series.segment, series.named = self.key, (), self.named
+        series.rule, series.names, series.by = self.rule, self.names, []
+        series.time_type = self.type
+        series.parsed_times = Times(np.zeros(1, self.type.key_dtype), self.type, self.zone)
+        if self.known_type is not None:
+            series.known = Times(np.zeros(1, self.known_type.key_dtype), self.known_type)
+        series.columns = [
+            array_column(np.zeros(1, dtype), np.ones(1, bool))
+            if dtype == INT64
+            else array_column(np.full(1, np.nan, dtype))
+            for dtype in self.dtypes
+        ]
+        arrange([series], 0, 1)
+        return series

@@ -1,0 +1,121 @@
+"""Making the shortcuts with which the kernels repeat a call for another time.
+
+A shortcut has the runs of a call for the time zero, and adds each new time to their keys (see
+kernels/live/shortcut.pxi). That is right only if no duration depends on the calendar, and only for
+the times at which no key overflows and floats are precise enough. Python makes all other calls.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .. import _kernels
+from .._caching import argument_key
+from .._errors import AlignError
+from .._time.anchor_offsets import Offsets
+from .._time.grid import Grid
+from .._time.row_edges import SHIFTS
+from .._time.single_times import Moment
+from .._time.time_types import REAL, WHOLE, TimeType
+from .._time.times import Times
+from .._time.units import Array
+from .calls import CallPlan, rows_of, run_of
+from .needs import GREATEST_KEY, LEAST_KEY
+
+# A shortcut in floats is checked for times up to one of these multiples of the present time, the
+# largest that passes. The larger it is, the longer the shortcut lasts.
+GROWTHS = (1024, 2, 1.001)
+SEES_ALL_SAMPLES = GREATEST_KEY - 1  # This is the latest cutoff, as the greatest key means never.
+
+
+def offsets_key(offsets: Any) -> tuple[Any, ...] | None:
+    """Return a key that only equal offsets share, or None for an iterator or an unusual type."""
+    container = type(offsets)
+    if container in (list, np.ndarray, tuple, range) or offsets is None:
+        return container, argument_key(offsets)
+    if container is Grid:
+        return container, argument_key((offsets.every, offsets.spans))
+    if isinstance(offsets, pd.Index):
+        return container, argument_key(np.asarray(offsets))
+    return None
+
+
+def frozen_offsets(offsets: Any) -> object:
+    """Return an object by whose identity the kernels can recognise offsets without a key.
+
+    Offsets that cannot change stand for themselves. A list is recognised by its items, so it gets a
+    tuple of them. An array can change in place, so it gets an object that no call will pass.
+    """
+    items = tuple(offsets) if isinstance(offsets, list | tuple) else (offsets,)
+    if any(isinstance(item, np.ndarray) for item in items):
+        return object()
+    return items if isinstance(offsets, list) else offsets
+
+
+def stamp_type(type: TimeType) -> TimeType:
+    """Return the type as which the kernels read a single time of this type."""
+    if type.temporal:
+        return type.with_tick(1)
+    return REAL if type.real else WHOLE
+
+
+class RunAtZero(NamedTuple):
+    """The arguments of `Shortcut.add`. `motions` says how each array follows the time."""
+
+    reader: _kernels.BufferReader
+    run: _kernels.Run
+    arrays: list[Array]
+    motions: list[int]
+    key: int
+
+
+def runs_at_zero(
+    call_plan: CallPlan, zero: Times, offsets: Offsets | None, model: Times, result: Array
+) -> list[RunAtZero] | None:
+    """Return the runs of a call, or None if they need the calendar or wide keys."""
+    if any(lane.varies for lane, _ in call_plan.plan.programs):
+        return None
+    rows, runs = rows_of(zero, None, offsets, model), []
+    for lane, program, key in call_plan.programs:
+        reader = call_plan.reader(program, key, False)
+        lane_rows = rows.for_lane(lane, False, False)
+        if reader is None or lane_rows is None:
+            return None
+        arrays, pieces = [keys.copy() for keys in lane_rows[0]], lane_rows[1]
+        motion = _kernels.MOVES_REAL if lane.tick is None else _kernels.MOVES_WHOLE
+        motions = [_kernels.STAYS if move == SHIFTS else motion for move in lane.moves]
+        if lane.cutoff is not None:  # A shortcut serves only times at which all samples are known.
+            arrays[-1][:] = SEES_ALL_SAMPLES
+        run = run_of(reader, (arrays, pieces), result)
+        runs.append(RunAtZero(reader, run, arrays, motions, key))
+    return runs
+
+
+def safe_range(
+    call_plan: CallPlan, runs: list[RunAtZero], at: Times, offsets: Offsets | None, model: Times
+) -> tuple[Moment, Moment]:
+    """Return the first and last time for which the runs are right. The range may be empty."""
+    low: Moment = -math.inf
+    high: Moment = math.inf
+    for run in runs:
+        for keys, motion in zip(run.arrays, run.motions):
+            if motion == _kernels.MOVES_WHOLE:
+                low = max(low, LEAST_KEY - int(keys.min()))
+                high = min(high, GREATEST_KEY - int(keys.max()))
+    float_lanes = [lane for lane, _ in call_plan.plan.programs if lane.tick is None]
+    if not float_lanes:
+        return low, high
+    present = abs(at.keys.item())
+    ceiling = 2**53 if at.type is WHOLE else 1e300  # Floats hold integers exactly up to 2**53.
+    for grown in [*((present + 1) * growth for growth in GROWTHS), present]:
+        size = min(grown, ceiling)
+        largest = Times(np.array([size], at.keys.dtype), at.type)
+        try:
+            call_plan.check_precision(largest)
+            rows_of(largest, None, offsets, model).for_lane(float_lanes[0], False, False)
+        except AlignError:
+            continue
+        return max(low, -size), min(high, size)
+    return math.inf, -math.inf

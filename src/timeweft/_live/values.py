@@ -1,0 +1,160 @@
+"""Pushed values of any form, turned into the cells that the buffers hold.
+
+The first step checks names and shapes, and gives flat columns. The second converts those. For a
+series with a vector `xy` and a number `z`, and a push of two samples:
+
+    values    {"z": [5, None], "xy": [[1, 2], [3, 4]]}
+    columns   [1, 2, 3, 4], [5, None]
+    cells     [[1, 2, 5], [3, 4, NaN]]      gaps   [[. . .], [. . x]]
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._arrays.arguments import flatten
+from .._core.series import is_unnamed
+from .._errors import AlignError
+from .._tables import Column, table_library
+from .._tables.samples import Samples
+from .._tables.values import absent, array_column, as_numbers
+from .._tables.vectors import as_matrix
+from .._time.units import FLOAT32, FLOAT64, INT64, Array
+from .outline import Outline
+
+# This is the largest size of an integer whose bits, read as a double, are not a NaN.
+MOST_RANKED = 0x7FF0 << 48
+SIGN_BIT = np.int64(-(2**63))
+
+
+def value_columns(outline: Outline, values: Any, count: int | None) -> list[Column]:
+    """Return the values of `count` samples as flat columns. None stands for a scalar time."""
+    rows = () if count is None else (count,)
+    inputs, total = outline.inputs, len(outline.dtypes)
+    pieces = _split_by_input(inputs, values, count is None)
+    widths = [total] if len(pieces) == 1 else list(inputs.values())
+    if len(pieces) != len(widths):
+        raise AlignError(f"it has {_counted(len(widths))}, but the values have {len(pieces)}.")
+    columns = []
+    # The None is the name for values that are pushed to a series without value columns.
+    for piece, name, width in zip(pieces, [*inputs, None], widths):
+        is_one_input = inputs.get(name) == width
+        is_null_vector = piece is None and count is None and is_one_input
+        shape, column = _flatten_with_vectors([None] * width if is_null_vector else piece)
+        # Only a vector may have further dimensions, as a matrix has.
+        has_right_depth = len(shape) <= len(rows) + 1 or (is_one_input and width > 1)
+        size = width if count is None else count * width
+        if shape[: len(rows)] != rows or len(column) != size or not has_right_depth:
+            subject = f"those of {name!r}" if len(pieces) > 1 else "the values"
+            raise AlignError(
+                f"it has {_counted(total)}, so {subject} need the shape "
+                f"{rows if width == 1 else (*rows, width)}, but they have {shape}."
+            )
+        columns.append(column)
+    return columns
+
+
+def _counted(columns: int) -> str:
+    return "1 value column" if columns == 1 else f"{columns} value columns"
+
+
+def _split_by_input(inputs: dict[Hashable, int], values: Any, is_one_sample: bool) -> list[Any]:
+    """Return the values as a piece for each input column, or as one piece for all of them."""
+    library = table_library(values)
+    if library is not None:
+        table = library.read(values)
+        names, pieces = table.names, list(map(table.column, range(len(table.names))))
+    elif isinstance(values, Mapping) or (is_one_sample and isinstance(values, pd.Series)):
+        names, pieces = list(values.keys()), [piece for _, piece in values.items()]
+    elif is_one_sample and isinstance(values, list | tuple) and any(map(np.ndim, values)):
+        return list(values)
+    else:
+        return [] if values is None and not inputs else [values]
+    counts, by_name = Counter(names), dict(zip(names, pieces))
+    if all(counts[name] == 1 for name in inputs):
+        return [by_name[name] for name in inputs]
+    # Values go by position if either side has no names. pandas then calls its columns 0, 1, ...
+    nameless = any(map(is_unnamed, inputs))
+    if not isinstance(values, Mapping) and (nameless or names == list(range(len(names)))):
+        return pieces if library is not None else [values]
+    if nameless:
+        raise AlignError("its value columns have no names, so pass the values in their order.")
+    raise AlignError(f"its value columns are {[*inputs]}, but the values are for {names}.")
+
+
+def _flatten_with_vectors(values: Any) -> tuple[tuple[int, ...], Column]:
+    """Do as `flatten` does, but count the length of a column's vectors as a last dimension."""
+    shape, column = ((len(values),), values) if isinstance(values, Column) else flatten(values)
+    if (matrix := as_matrix(column)) is None:
+        return shape, column
+    data, nulls = matrix
+    flat = array_column(data.ravel(), None if nulls is None else nulls.ravel())
+    return (*shape, data.shape[1]), flat
+
+
+class CellFormat:
+    """How one series' values are held. `Buffers.read_value` in the kernels does the same.
+
+    Attributes:
+        whole: Whether the cells are int64, as `dtype="int64"` asks. Otherwise they are doubles.
+        ranked: Whether each int64 has a second cell, which min and max compare as a double.
+        is_float32: For each column, whether its values are rounded to float32, as in training.
+    """
+
+    def __init__(self, outline: Outline) -> None:
+        self.whole = INT64 in outline.dtypes
+        self.ranked = self.whole and any(method.compares for method in outline.rule.methods)
+        self.is_float32 = np.array([dtype == FLOAT32 for dtype in outline.dtypes], bool)
+        self._only_counts = outline.rule.only_counts
+
+    def cells_and_gaps(self, samples: Samples) -> tuple[Array, Array]:
+        """Return each sample's cells, and flags for the values that it lacks.
+
+        A column may be flat, with several values for each sample.
+        """
+        size, width, start = len(samples), len(self.is_float32), 0
+        shape = size, width, 2 if self.ranked else 1
+        cells: Array = np.zeros(shape, INT64 if self.whole else FLOAT64)
+        gaps = np.zeros((size, width), bool)
+        if not size:
+            return cells, gaps
+        for column in samples.columns:
+            stop = start + len(column) // size
+            if not self._only_counts:
+                try:
+                    column = as_numbers(column)
+                except AlignError as error:
+                    raise AlignError("a column of the values ", *error.args, ".") from None
+            if (flags := absent(column)) is not None:
+                gaps[:, start:stop] = flags.reshape(size, -1)
+            if not self._only_counts:
+                cells[:, start:stop, 0] = self._numbers(column, flags).reshape(size, -1)
+            start = stop
+        if self.is_float32.any():
+            with np.errstate(over="ignore"):
+                cells[:, self.is_float32] = cells[:, self.is_float32].astype(np.float32)
+        if self.ranked:
+            integers = cells[..., 0]
+            if max(-int(integers.min()), int(integers.max())) > MOST_RANKED:
+                raise AlignError(f"min and max take integers up to {MOST_RANKED:.4g} in size.")
+            cells[..., 1] = np.abs(integers) | (integers & SIGN_BIT)
+        return cells, gaps
+
+    def _numbers(self, column: Column, gaps: Array | None) -> Array:
+        """Return a column's numbers, with a miss in its gaps: NaN or, among integers, -1."""
+        data = column.data
+        assert data is not None
+        if not self.whole:
+            return data if gaps is None else np.where(gaps, np.nan, data)
+        present = data if gaps is None else data[~gaps]
+        if not np.can_cast(data.dtype, INT64):
+            wrong = (np.floor(present) != present) | (np.abs(present) >= 2**63)
+            if wrong.any():
+                raise AlignError(f"the value {present[wrong][0]} is no int64, which `dtype` needs.")
+        if gaps is None:
+            return data.astype(np.int64)
+        # The gaps are zeroed first, since a NaN cannot be cast.
+        return np.where(gaps, -1, np.where(gaps, 0, data).astype(np.int64))
