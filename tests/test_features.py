@@ -104,15 +104,15 @@ def test_std_is_as_good_beside_a_large_mean(rng):
     assert tw.align({"v": ([1, 2, 3], [0.1] * 3)}, [3], method="std", lookback=9).v[0] == 0
 
 
-def test_time_mean_is_the_mean_of_a_fine_forward_fill(rng):
+@pytest.mark.parametrize("options", [{}, {"skipna": True}, {"tolerance": 90}], ids=str)
+@pytest.mark.parametrize("step", [50, 20_000])
+def test_time_mean_is_the_mean_of_a_fine_forward_fill(rng, options, step):
     times = irregular(rng, 3000, 200_000)
     log = {"v": (times, np.where(rng.random(3000) < 0.05, np.nan, rng.random(3000)))}
-    for options in ({}, {"skipna": True}, {"tolerance": 90}):
-        held = {"tolerance": 89} if "tolerance" in options else options
-        filled = tw.align(log, tw.grid(1, 0, 199_999), **held).v
-        for step in (50, 20_000):
-            found = tw.align(log, tw.grid(step, step, 200_000), method="time_mean", **options).v
-            np.testing.assert_allclose(found, filled.groupby(filled.index // step).mean(), 1e-12)
+    held = {"tolerance": 89} if "tolerance" in options else options
+    filled = tw.align(log, tw.grid(1, 0, 199_999), **held).v
+    found = tw.align(log, tw.grid(step, step, 200_000), method="time_mean", **options).v
+    np.testing.assert_allclose(found, filled.groupby(filled.index // step).mean(), 1e-12)
 
 
 def test_angles_go_the_short_way():
@@ -136,15 +136,18 @@ def test_slerp_turns_at_a_steady_rate():
     np.testing.assert_allclose(found, turned(20 + 10.0 * np.arange(12)), atol=1e-15)
 
 
-def test_pairing_long_series(rng):
-    for span in (300, 10**6):
-        times, at = irregular(rng, 400, span), rng.integers(0, span, 500)
-        options = {"direction": "nearest", "tolerance": span // 10, "unique": True}
-        found = tw.align({"v": (times, np.arange(400))}, at, **options).v
-        expected = reference.paired(list(zip(times, range(400))), list(at), span // 10)
-        assert [None if v is pd.NA else v for v in found] == [value for value, _ in expected]
-    size = 2 * TILE + 7  # all rows before all samples, which pair up from the middle outwards
-    options["tolerance"] = 10**6
+@pytest.mark.parametrize("span", [300, 10**6])
+def test_pairing_long_series(rng, span):
+    times, at = irregular(rng, 400, span), rng.integers(0, span, 500)
+    options = {"direction": "nearest", "tolerance": span // 10, "unique": True}
+    found = tw.align({"v": (times, np.arange(400))}, at, **options).v
+    expected = reference.paired(list(zip(times, range(400))), list(at), span // 10)
+    assert [None if v is pd.NA else v for v in found] == [value for value, _ in expected]
+
+
+def test_rows_before_all_samples_pair_up_from_the_middle_outwards():
+    size = 2 * TILE + 7
+    options = {"direction": "nearest", "tolerance": 10**6, "unique": True}
     nested = tw.align({"v": (np.arange(size) + size, np.arange(size))}, np.arange(size), **options)
     assert nested.v.tolist() == list(range(size))[::-1]
 
@@ -177,44 +180,40 @@ def looks_ahead(rule):
     )
 
 
-@pytest.mark.parametrize("first", range(0, 600, 200))
-def test_a_sample_not_yet_known_never_changes_a_row(first):
-    compared = 0
-    for seed in range(first, first + 200):
-        case, rng = drawing.random_case(seed, ["arrow"], ["table"]), random.Random(seed)
-        times = [time for time, _ in case.rows if time is not None]
-        for series, source in zip(case.series, case.arguments):
-            if not times or looks_ahead(series.options):
-                continue
+def series_with_a_present(seed):
+    """Yield a random case's series that do not look ahead, with a time and the rows after it."""
+    case, rng = drawing.random_case(seed, ["arrow"], ["table"]), random.Random(seed)
+    times = [time for time, _ in case.rows if time is not None]
+    for series, source in zip(case.series, case.arguments):
+        if times and not looks_ahead(series.options):
             now, delay = rng.choice(times), series.options.get("delay", 0)
             known = [max(t + delay, k) for t, k in zip(series.times, series.known or series.times)]
-            later = [row for row, moment in enumerate(known) if moment > now]
-            # Each sample not yet known is left out, or gets the values of another row.
-            kept = np.array(
-                [row for row in range(len(known)) if row not in later or rng.random() < 0.5], int
-            )
-            donors = np.array(
-                [rng.randrange(len(known)) if row in later else row for row in kept], int
-            )
-            table = source.data.take(kept)
-            for name in series.columns:
-                table = table.set_column(
-                    table.column_names.index(name), name, source.data[name].take(donors)
-                )
-            before, after = (
-                cases.as_lists(
-                    tw.align([tw.Source(data, **source.options)], case.at, **case.options)
-                )
-                for data in (source.data, table)
-            )
-            rows = [row for row, (t, _) in enumerate(case.rows) if t is not None and t <= now]
-            for name in before:
-                close = (1e-6, 1e-9) if any(type(v) is float for v in before[name]) else None
-                cases.assert_same(
-                    f"{seed} {name}",
-                    [after[name][r] for r in rows],
-                    [before[name][r] for r in rows],
-                    close,
-                )
-            compared += len(later) > 0
-    assert compared > 40
+            yield case, series, source, now, [row for row, at in enumerate(known) if at > now]
+
+
+def test_many_random_cases_have_samples_not_yet_known():
+    drawn = [later for seed in range(200) for *_, later in series_with_a_present(seed)]
+    assert sum(map(bool, drawn)) > 40
+
+
+@pytest.mark.parametrize("seed", range(600))
+def test_a_sample_not_yet_known_never_changes_a_row(seed):
+    rng = random.Random(seed)
+    for case, series, source, now, later in series_with_a_present(seed):
+        # Each sample not yet known is left out, or gets the values of another row.
+        size = len(series.times)
+        kept = np.array([row for row in range(size) if row not in later or rng.random() < 0.5], int)
+        donors = np.array([rng.randrange(size) if row in later else row for row in kept], int)
+        table = source.data.take(kept)
+        for name in series.columns:
+            position = table.column_names.index(name)
+            table = table.set_column(position, name, source.data[name].take(donors))
+        before, after = (
+            cases.as_lists(tw.align([tw.Source(data, **source.options)], case.at, **case.options))
+            for data in (source.data, table)
+        )
+        rows = [row for row, (t, _) in enumerate(case.rows) if t is not None and t <= now]
+        for name in before:
+            close = (1e-6, 1e-9) if any(type(v) is float for v in before[name]) else None
+            found, expected = ([table[name][row] for row in rows] for table in (after, before))
+            cases.assert_same(name, found, expected, close)

@@ -58,14 +58,18 @@ def test_large_integers_are_not_rounded():
 
 @pytest.mark.parametrize("make", [pa.table, pl.DataFrame, pd.DataFrame])
 @pytest.mark.parametrize("threads", [1, 3])
-def test_many_keys_of_every_length(rng, make, threads):
-    texts = [f"{i}".center(i % 41, "é") for i in range(30_000)]
-    for keys in (np.array(texts, object), rng.permutation(30_000) * 7919, np.arange(30_000) - 9):
-        picks = rng.integers(0, len(keys), 70_000)
-        series = make({"time": np.zeros(len(keys), int), "g": keys, "v": np.arange(len(keys))})
-        axis = make({"time": np.zeros(len(picks), int), "g": keys[picks]})
-        found = tw.align([series], axis, by="g", threads=threads)
-        np.testing.assert_array_equal(np.asarray(found["v"]), picks)
+@pytest.mark.parametrize("labels", ["text", "sparse", "dense"])
+def test_many_keys_of_every_length(rng, make, threads, labels):
+    keys = {
+        "text": np.array([f"{i}".center(i % 41, "é") for i in range(30_000)], object),
+        "sparse": rng.permutation(30_000) * 7919,
+        "dense": np.arange(30_000) - 9,
+    }[labels]
+    picks = rng.integers(0, len(keys), 70_000)
+    series = make({"time": np.zeros(len(keys), int), "g": keys, "v": np.arange(len(keys))})
+    axis = make({"time": np.zeros(len(picks), int), "g": keys[picks]})
+    found = tw.align([series], axis, by="g", threads=threads)
+    np.testing.assert_array_equal(np.asarray(found["v"]), picks)
 
 
 def test_several_keys_and_a_shared_series():

@@ -28,14 +28,9 @@ def check_rows(times, axis, dtype, **options):
     cases.assert_same("row", found, [reference.cell(samples, t, **options)[0] for t in axis])
 
 
-@pytest.mark.parametrize("first", range(0, 1000, 100))
-def test_random_jobs(first):
-    for seed in range(first, first + 100):
-        try:
-            cases.check_seed(seed, rules=2)
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
+@pytest.mark.parametrize("seed", range(1000))
+def test_random_jobs(seed):
+    cases.check_seed(seed, rules=2)
 
 
 @given(
@@ -77,7 +72,8 @@ def test_lengths_around_lanes_tiles_and_tasks(rng, rows, draw):
         expected = pd.merge_asof(pd.DataFrame({"time": axis}), right, on="time", **options)
         for threads in (1, 3):
             found = matched_rows(times, axis, threads=threads, **options)
-            np.testing.assert_array_equal(found, expected["row"])
+            case = f"{samples} samples, {threads} threads, {options}"
+            np.testing.assert_array_equal(found, expected["row"], err_msg=case)
 
 
 @pytest.mark.parametrize("direction", ["backward", "forward", "nearest"])
@@ -145,38 +141,30 @@ def steady_clock(rng, size, period):
 
 
 @pytest.mark.parametrize("dtype", ["i8", "f8"])
-@pytest.mark.parametrize("period", [1, 9, 100, 100, 100, 330])
-def test_steady_clocks_equal_pandas(rng, dtype, period):
-    for _ in range(10):
-        axis = steady_clock(rng, 3 * TILE, 100).astype(dtype)
-        times = steady_clock(rng, min(3 * TILE * 100 // period, 60_000), period).astype(dtype)
-        times = axis[rng.integers(9) :] if period == 100 and rng.random() < 0.3 else times
-        options = {
-            "direction": str(rng.choice(["backward", "forward", "nearest"])),
-            "allow_exact_matches": bool(rng.integers(2)),
-            "tolerance": [None, None, 70][rng.integers(3)],
-        }
-        columns = {f"v{i}": np.arange(len(times)) + i + 0.5 for i in range(rng.choice([1, 7]))}
-        left, right = pd.DataFrame({"time": axis}), pd.DataFrame({"time": times, **columns})
-        expected = pd.merge_asof(left, right, on="time", **options)
-        pd.testing.assert_frame_equal(
-            tw.align([left, right], **options), expected, check_exact=True
-        )
+@pytest.mark.parametrize(
+    ("seed", "period"), list(enumerate([1, 9, 100, 100, 100, 330] * 10)), ids=str
+)
+def test_steady_clocks_equal_pandas(dtype, seed, period):
+    rng = np.random.default_rng(seed)
+    axis = steady_clock(rng, 3 * TILE, 100).astype(dtype)
+    times = steady_clock(rng, min(3 * TILE * 100 // period, 60_000), period).astype(dtype)
+    times = axis[rng.integers(9) :] if period == 100 and rng.random() < 0.3 else times
+    options = {
+        "direction": str(rng.choice(["backward", "forward", "nearest"])),
+        "allow_exact_matches": bool(rng.integers(2)),
+        "tolerance": [None, None, 70][rng.integers(3)],
+    }
+    columns = {f"v{i}": np.arange(len(times)) + i + 0.5 for i in range(rng.choice([1, 7]))}
+    left, right = pd.DataFrame({"time": axis}), pd.DataFrame({"time": times, **columns})
+    expected = pd.merge_asof(left, right, on="time", **options)
+    pd.testing.assert_frame_equal(tw.align([left, right], **options), expected, check_exact=True)
 
 
 @pytest.mark.parametrize("dtype", ["i8", "f8"])
 def test_a_steady_clock_is_checked_for_order_everywhere(rng, dtype):
     axis = np.arange(3 * TILE).astype(dtype) * 10
-    for row in [
-        1,
-        2,
-        TILE - 1,
-        TILE,
-        TILE + 1,
-        TILE + 2,
-        len(axis) + 8,
-        *rng.integers(1, len(axis), 30),
-    ]:
+    edges = [1, 2, TILE - 1, TILE, TILE + 1, TILE + 2, len(axis) + 8]
+    for row in [*edges, *rng.integers(1, len(axis), 30)]:
         times = np.arange(-3, len(axis) + 6).astype(dtype) * 10 - 5
         times[row] = times[row - 1] - 1
         for direction in ("backward", "forward"):
@@ -185,19 +173,20 @@ def test_a_steady_clock_is_checked_for_order_everywhere(rng, dtype):
 
 
 @pytest.mark.parametrize("size", [30, 5000])
-def test_sorting_is_stable_for_any_spread_of_times(rng, size):
+@pytest.mark.parametrize("spread", ["any", "clustered", "negative", "floats", "unsigned"])
+def test_sorting_is_stable_for_any_spread_of_times(rng, size, spread):
     clustered = rng.integers(0, 9, size) << rng.integers(0, 59, size)
     reals = (
         rng.choice([-np.inf, -0.0, 0.0, 1e-300, np.inf], size)
         if size < 99
         else rng.normal(size=size)
     )
-    for times in (
-        rng.integers(-(2**63), 2**63, size),
-        clustered,
-        -clustered * 1.0,
-        reals,
-        np.uint64(clustered),
-    ):
-        found = tw.align({"row": (times, np.arange(size))}, sort=True).row
-        assert found.tolist() == np.argsort(times, kind="stable").tolist()
+    times = {
+        "any": rng.integers(-(2**63), 2**63, size),
+        "clustered": clustered,
+        "negative": -clustered * 1.0,
+        "floats": reals,
+        "unsigned": np.uint64(clustered),
+    }[spread]
+    found = tw.align({"row": (times, np.arange(size))}, sort=True).row
+    assert found.tolist() == np.argsort(times, kind="stable").tolist()

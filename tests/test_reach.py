@@ -10,6 +10,7 @@ from awkward import scene
 import timeweft as tw
 from timeweft._rules.options import options_for
 from timeweft._rules.reach import Reach
+from timeweft._rules.revisions import find_versions
 from timeweft._tables.samples import Samples
 from timeweft._time.single_times import count_before, count_through, moment_at
 from timeweft._time.time_types import WHOLE
@@ -21,7 +22,7 @@ def as_times(column):
     return times_of((column.dt.tz_convert(None) if zone else column).to_numpy(), zone)
 
 
-def held_of(table):
+def samples_of(table):
     return Samples(
         as_times(table["time"]),
         known=as_times(table["known"]) if "known" in table else None,
@@ -32,25 +33,26 @@ def held_of(table):
     )
 
 
-def check_seed(seed):
-    own = scene(seed)
-    rng, rule, groups = own.rng, own.rule(), own.rng.choice([0, 0, 3])
+@pytest.mark.parametrize("seed", range(120))
+def test_rows_get_the_same_from_the_needed_samples(seed):
+    drawn = scene(seed)
+    rng, rule, groups = drawn.rng, drawn.rule(), drawn.rng.choice([0, 0, 3])
     rule |= {"by": "g"} if groups else {}
-    table = own.table(rule, groups, rng.choice([10, 40, 150]))
+    table = drawn.table(rule, groups, rng.choice([10, 40, 150]))
     start = rng.randrange(20)
-    at = pd.DataFrame({"time": own.times(own.some_ticks(20)[start : start + 3].repeat(3))})
+    at = pd.DataFrame({"time": drawn.times(drawn.some_ticks(20)[start : start + 3].repeat(3))})
     at["g"] = np.arange(len(at)) % 3
     rows = as_times(at["time"])
     first, last = moment_at(rows, 0), moment_at(rows, -1)
-    made = options_for("align", rule).rule, held_of(table).times.type, rows.type
+    made = options_for("align", rule).rule, samples_of(table).times.type, rows.type
     whole, partial = Reach(*made), Reach(*made, complete=False, in_chunks=True)
 
     def needed(reach, part, *span):
-        return part.iloc[reach.needed(held_of(part), *span)]
+        return part.iloc[reach.needed(samples_of(part), *span)]
 
     chunks = [part for _, part in table.groupby(np.array(rng.choices(range(3), k=len(table))))]
-    chunks = [part.iloc[partial.without_repeats(held_of(part))] for part in chunks]
-    earlier = min(first, moment_at(held_of(table).times, len(table) // 3))
+    chunks = [part.iloc[partial.without_repeats(samples_of(part))] for part in chunks]
+    earlier = min(first, moment_at(samples_of(table).times, len(table) // 3))
     expected = tw.align([table], at, age=True, **rule)
     for fewer in [
         needed(whole, table, first, last),
@@ -63,9 +65,15 @@ def check_seed(seed):
             pd.testing.assert_frame_equal(found, expected, rtol=1e-12, obj=f"seed {seed}, {rule}")
 
 
-def test_rows_get_the_same_from_the_needed_samples():
-    for seed in range(120):
-        check_seed(seed)
+def test_versions_are_ordered_by_group_time_and_known():
+    samples = Samples(
+        times_of(np.array([1, 2, 2, 2, 2, 3])),
+        known=times_of(np.array([9, 7, 5, 4, 4, 3])),
+        codes=np.array([0, 0, 1, 0, 0, 1]),
+    )
+    order, followed = find_versions(samples)
+    assert order.tolist() == [0, 3, 4, 1, 2, 5]
+    assert followed.tolist() == [False, True, True, False, False, False]
 
 
 @pytest.mark.parametrize(
@@ -83,15 +91,17 @@ def test_rows_get_the_same_from_the_needed_samples():
 def test_few_samples_are_needed(rule, expected):
     keys = np.arange(100)
     known = times_of(keys + 4) if "known_at" in rule else None
-    held = Samples(times_of(keys), known=known, gaps=[(keys >= 40) & (keys < 50)])
-    assert Reach(options_for("align", rule).rule, WHOLE).needed(held, 50, 51).tolist() == expected
+    samples = Samples(times_of(keys), known=known, gaps=[(keys >= 40) & (keys < 50)])
+    assert (
+        Reach(options_for("align", rule).rule, WHOLE).needed(samples, 50, 51).tolist() == expected
+    )
 
 
 def test_a_version_that_is_replaced_at_once_does_not_stand_in_for_its_correction():
     rule = options_for("align", {"known_at": "known", "revisions": "replace", "skipna": True}).rule
     gaps = [np.array([False, False, True])]
-    held = Samples(times_of(np.array([1, 1, 1])), known=times_of(np.array([1, 7, 7])), gaps=gaps)
-    assert Reach(rule, WHOLE).needed(held, 5, 9).tolist() == [0, 2]
+    samples = Samples(times_of(np.array([1, 1, 1])), known=times_of(np.array([1, 7, 7])), gaps=gaps)
+    assert Reach(rule, WHOLE).needed(samples, 5, 9).tolist() == [0, 2]
 
 
 @pytest.mark.parametrize(
@@ -109,9 +119,5 @@ def test_a_period_narrows_the_leeway(offset, day, hours):
 def test_moments_compare_exactly():
     floats, unsigned = times_of(np.array([2.0**53])), times_of(np.array([2**64 - 1], np.uint64))
     assert [count_before(floats, 2**53 + n) for n in (0, 1)] == [0, 1]
-    assert [count_through(unsigned, at) for at in (-1, 2**64 - 2, 2.0**64, math.inf)] == [
-        0,
-        0,
-        1,
-        1,
-    ]
+    moments = (-1, 2**64 - 2, 2.0**64, math.inf)
+    assert [count_through(unsigned, at) for at in moments] == [0, 0, 1, 1]

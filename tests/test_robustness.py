@@ -74,15 +74,15 @@ def test_many_threads_share_one_aligner(rng):
 
 @pytest.mark.parametrize("options", METHODS, ids=str)
 @pytest.mark.parametrize("dtype", ["i8", "f8"])
-def test_input_changed_after_the_check_stays_in_bounds(rng, options, dtype):
+@pytest.mark.parametrize(("size", "rows"), [(5000, 5000), (40, 9000), (9000, 100), (3, 70)])
+def test_input_changed_after_the_check_stays_in_bounds(rng, options, dtype, size, rows):
     options = {**options, "age": False}
-    for size, rows in ((5000, 5000), (40, 9000), (9000, 100), (3, 70)):
-        times, values = irregular(rng, size, 10**5).astype(dtype), np.ones(size)
-        aligner, at = tw.Aligner({"v": (times, values)}, **options), irregular(rng, rows, 10**5)
-        for spoiled in (times[::-1].copy(), rng.permutation(times), rng.bytes(8 * size)):
-            times[:] = np.frombuffer(spoiled, dtype)
-            found = aligner.array(at)
-            assert ((found == 1) | np.isnan(found)).all()
+    times, values = irregular(rng, size, 10**5).astype(dtype), np.ones(size)
+    aligner, at = tw.Aligner({"v": (times, values)}, **options), irregular(rng, rows, 10**5)
+    for spoiled in (times[::-1].copy(), rng.permutation(times), rng.bytes(8 * size)):
+        times[:] = np.frombuffer(spoiled, dtype)
+        found = aligner.array(at)
+        assert ((found == 1) | np.isnan(found)).all()
 
 
 def test_input_changed_during_calls_gives_a_result_or_an_error(rng):

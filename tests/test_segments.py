@@ -17,17 +17,16 @@ import timeweft as tw
 LIBRARIES = [pd.DataFrame, pl.DataFrame, pa.table]
 
 
-@pytest.mark.parametrize("first", range(0, 300, 100))
-def test_equals_aligning_each_segment(first):
-    for seed in range(first, first + 100):
-        case = drawing.random_case(seed, axes=["first", "grid", "union"])
-        cuts = [slice(None), slice(0), slice(3), slice(2, None)]
-        segments = [[tw.Source(s.data[cut], **s.options) for s in case.arguments] for cut in cuts]
-        found = as_lists(tw.align_segments(segments, case.at, **case.options))
-        parts = [as_lists(tw.align(segment, case.at, **case.options)) for segment in segments]
-        assert list(found) == list(parts[0])
-        for name, column in found.items():
-            cases.assert_same(f"{seed} {name}", column, [v for part in parts for v in part[name]])
+@pytest.mark.parametrize("seed", range(300))
+def test_equals_aligning_each_segment(seed):
+    case = drawing.random_case(seed, axes=["first", "grid", "union"])
+    cuts = [slice(None), slice(0), slice(3), slice(2, None)]
+    segments = [[tw.Source(s.data[cut], **s.options) for s in case.arguments] for cut in cuts]
+    found = as_lists(tw.align_segments(segments, case.at, **case.options))
+    parts = [as_lists(tw.align(segment, case.at, **case.options)) for segment in segments]
+    assert list(found) == list(parts[0])
+    for name, column in found.items():
+        cases.assert_same(name, column, [value for part in parts for value in part[name]])
 
 
 @pytest.mark.parametrize("make", LIBRARIES)

@@ -1,4 +1,14 @@
-"""Putting a series' samples in the order that the kernels search."""
+"""Putting a series' samples in the order that the kernels search: by group, and then by time.
+
+The result is a `SearchOrder`. Only keys are moved. Values stay in the table, and `rows` finds them:
+
+    table   time   1  2  3  4        keys    1  3  2  4       starts  0  2
+            group  a  b  a  b        rows    0  2  1  3       stops   2  4
+
+Cheaper forms are used where possible. A sorted series without groups is searched in place, as is
+one whose groups are already stretches of rows. If the series and the axis both ascend throughout,
+the groups can stay interleaved, with a code for each sample.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -9,15 +19,19 @@ from .. import _kernels
 from .._errors import SORT_ADVICE, Advice, AlignError, Option, Row, null_time_error, unsorted_error
 from .._kernels import SearchOrder
 from .._machine import take_each, threads_for
+from .._rules.revisions import followed_by_version, order_by_known
 from .._rules.rule import Rule
 from .._time.row_edges import known_keys
 from .._time.time_types import TimeType
 from .._time.units import UINT64, Array, arange
 from .groups import group_labels
-from .order import ascends_between, first_step_back, sorted_times, times_ascend
+from .order import PARTITION_COST, ascends_between, first_step_back, sorted_times, times_ascend
 from .series import Series
 
+# The error for an unsorted series must not advise `sort=True` to the users of these functions.
 CANNOT_SORT = ("merge_asof", "align_batches")
+# This is the `replaced` key of a sample that has no correction.
+NEVER = 2**63 - 1
 
 
 def arrange(
@@ -28,30 +42,30 @@ def arrange(
     check_later: bool = False,
     ascending_axis: TimeType | None = None,
 ) -> None:
-    """Give each series its samples. Those with `by` must have their `codes`.
+    """Set each series' `samples`. Series with `by` must have their `codes`, all below `groups`.
 
-    With `check_later` the kernels check the order as they go, which needs an axis of one piece.
-    For an axis that ascends throughout, groups may stay interleaved.
+    With `check_later` the kernels check the order as they search, which needs an axis of one piece.
+    `ascending_axis` is the type of the axis' times if those ascend throughout, and else None.
     """
-    left = _kernels.unarranged(series, check_later, threads_for, threads)
-    if left:
+    pending = _kernels.unarranged(series, check_later, threads_for, threads)
+    if pending:
         arrange_one = functools.partial(_arrange, groups, threads, check_later, ascending_axis)
-        # One thread sorts a series, so several are sorted side by side.
-        sorting = sum(len(one.times.keys) for one in left if one.rule.sort)
-        take_each(arrange_one, left, sorting // len(left), threads)
+        # A sort uses only one thread, so several series are sorted side by side.
+        to_sort = sum(len(each.times.keys) for each in pending if each.rule.sort)
+        take_each(arrange_one, pending, to_sort // len(pending), threads)
 
 
 def _arrange(
-    groups: int, threads: int | None, check_later: bool, axis: TimeType | None, one: Series
+    groups: int, threads: int | None, check_later: bool, axis: TimeType | None, series: Series
 ) -> None:
-    if check_later and _ready_as_it_is(one):
-        one.samples = SearchOrder(one.times.keys, len(one.times.keys))
-        one.samples.unchecked = not one.times.checked
+    if check_later and _ready_as_it_is(series):
+        series.samples = SearchOrder(series.times.keys, len(series.times.keys))
+        series.samples.unchecked = not series.times.checked
         return
-    interleave = _can_interleave(one.rule, one.time_type, axis)
-    one.samples = ordered_samples(one, groups, threads, interleave, one.samples)
-    if one.rule.rearranges:
-        one.samples = _revised(one, one.samples)
+    interleave = _can_interleave(series.rule, series.time_type, axis)
+    series.samples = ordered_samples(series, groups, threads, interleave, series.samples)
+    if series.rule.rearranges:
+        series.samples = _revised(series, series.samples)
 
 
 def _ready_as_it_is(series: Series) -> bool:
@@ -61,24 +75,29 @@ def _ready_as_it_is(series: Series) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _can_interleave(rule: Rule, series: TimeType, axis: TimeType | None) -> bool:
+    """Tell whether the kernels can apply a rule to mixed groups. `axis` is None if it is unsorted.
+
+    They then see only each group's closest sample on either side of a row.
+    """
     return axis is not None and not (
         rule.rearranges
         or rule.unique
         or any(method.covers for method in rule.methods)
         or any(d.varies(axis) or d.varies(series) for d in rule.durations)
-        # A time that is computed from narrow floats settles on a sample of its own group.
+        # With narrow floats, a computed time snaps to a nearby sample, which must be in its group.
         or (rule.durations and (axis.rounding or series.rounding))
     )
 
 
 def check_order(series: Sequence[Series | None]) -> None:
     """Raise the error of the first series that is unsorted, among those not yet checked."""
-    for one in series:
-        if one is not None:
-            checked(one)
+    for each in series:
+        if each is not None:
+            checked_samples(each)
 
 
-def checked(series: Series) -> SearchOrder:
+def checked_samples(series: Series) -> SearchOrder:
+    """Return a series' samples, after checking their order if that was left for later."""
     samples = series.samples
     if samples.unchecked:
         ordered_samples(series, 0, None)
@@ -93,11 +112,14 @@ def ordered_samples(
     interleave: bool = False,
     samples: SearchOrder | None = None,
 ) -> SearchOrder:
-    """A series in search order. `interleave` allows groups to stay mixed if all times ascend.
+    """Return a series in search order. An unsorted one is an error, unless its rule has `sort`.
 
-    `samples` are its own, if those are known to ascend.
+    `interleave` allows groups to stay mixed if all times ascend. Pass the series' `samples` if they
+    are known to ascend throughout, to save checking that again.
     """
-    codes, ascends, keys = series.codes, True, None
+    codes = series.codes
+    ascends = True
+    keys = None
     if samples is None:
         times = series.times
         keys, ascends = times.sortable(), times_ascend(times, threads)
@@ -106,6 +128,7 @@ def ordered_samples(
     if ascends and (codes is None or interleave):
         samples.codes = codes
         return samples
+    # Unsigned times are sorted by signed stand-ins, so the result takes the stored keys instead.
     stored, unsigned = samples.keys, series.time_type.key_dtype is UINT64
     keys = stored if keys is None else keys
     if not ascends:
@@ -118,12 +141,12 @@ def ordered_samples(
         samples.starts, samples.stops = stretches[0], stretches[1]
         return samples
 
-    workers = threads_for(4 * len(keys), threads)
+    workers = threads_for(PARTITION_COST * len(keys), threads)
     bounds, (keys_by_group, rows) = _kernels.partition(codes, groups, [keys, None], workers)
     if not ascends and not ascends_between(keys_by_group, bounds):
-        columns = list(_sorted(series, keys))
+        keys, rows = _sorted(series, keys)
         bounds, (keys_by_group, rows) = _kernels.partition(
-            codes[columns[1]], groups, columns, workers
+            codes[rows], groups, [keys, rows], workers
         )
     samples = SearchOrder(stored[rows] if unsigned else keys_by_group, len(keys), rows, groups)
     samples.starts, samples.stops = bounds[:-1], bounds[1:]
@@ -137,15 +160,15 @@ def refuse_null_times(series: Series) -> None:
 
 
 def _sorted(series: Series, keys: Array) -> tuple[Array, Array]:
-    """The keys and rows of an unsorted series in order, which is an error unless it asked."""
+    """Return an unsorted series' keys in order with their rows, or raise if it lacks `sort`."""
     if series.rule.sort:
         return sorted_times(keys)
-    found = first_step_back(keys, series.codes)
-    if found is None:
+    step_back = first_step_back(keys, series.codes)
+    if step_back is None:
         raise changed_error()
-    late, early = ((row, series.times.show(row)) for row in found)
+    late, early = ((row, series.times.show(row)) for row in step_back)
     advice = Advice("sort", "Sort it first.") if series.rule.caller in CANNOT_SORT else SORT_ADVICE
-    raise unsorted_error(series.label, _group_at(series, found[0]), late, early, advice)
+    raise unsorted_error(series.label, _group_at(series, step_back[0]), late, early, advice)
 
 
 def _group_at(series: Series, row: int) -> tuple[object, ...]:
@@ -153,20 +176,21 @@ def _group_at(series: Series, row: int) -> tuple[object, ...]:
 
 
 def changed_error() -> AlignError:
+    """Return the error for a series that one pass found unsorted, and the next found sorted."""
     return AlignError("a series changed during the call. Do not write to it from another thread.")
 
 
 def with_keys(samples: SearchOrder, keys: Array) -> SearchOrder:
-    """The same samples on another scale."""
-    other = SearchOrder(keys, samples.table_rows, samples.rows, samples.groups)
-    other.starts, other.stops, other.codes = samples.starts, samples.stops, samples.codes
-    other.known, other.replaced = samples.known, samples.replaced
-    other.knowledge = samples.knowledge
-    return other
+    """Return the same samples with other keys, such as their times in a finer unit."""
+    rekeyed = SearchOrder(keys, samples.table_rows, samples.rows, samples.groups)
+    rekeyed.starts, rekeyed.stops, rekeyed.codes = samples.starts, samples.stops, samples.codes
+    rekeyed.known, rekeyed.replaced = samples.known, samples.replaced
+    rekeyed.knowledge = samples.knowledge
+    return rekeyed
 
 
-def only(samples: SearchOrder, kept: Array) -> SearchOrder:
-    """The samples at some ascending positions."""
+def subset(samples: SearchOrder, kept: Array) -> SearchOrder:
+    """Return the samples at the ascending positions `kept`."""
     rows = kept if samples.rows is None else samples.rows[kept]
     fewer = SearchOrder(samples.keys.take(kept), samples.table_rows, rows, samples.groups)
     if samples.codes is not None:
@@ -185,57 +209,47 @@ def _set_known(samples: SearchOrder, known: Array, replaced: Array | None) -> No
 
 
 def _revised(series: Series, samples: SearchOrder) -> SearchOrder:
-    """Apply `known_at` and `revisions` to samples that share a time and a group."""
-    keys, rule = samples.keys, series.rule
-    repeats = np.zeros(len(keys) + 1, bool)  # whether a sample has the time of the one before it
-    repeats[1:-1] = keys[1:] == keys[:-1]
-    if samples.starts is not None:
-        repeats[samples.starts] = False
-    followed = repeats[1:]
+    """Apply `known_at` and `revisions="replace"`. `_rules/revisions.py` explains the terms."""
+    followed = followed_by_version(samples.keys, samples.starts)
     if series.known is None:
-        return only(samples, np.flatnonzero(~followed)) if followed.any() else samples
+        # Without `known_at`, a correction is known from the start, so only last versions count.
+        return subset(samples, np.flatnonzero(~followed)) if followed.any() else samples
 
     if (nulls := series.known.nulls()) is not None:
         raise AlignError(
-            *(series.label, " has a null ", Option("known_at"), " in ", Row(int(nulls.argmax()))),
+            series.label, " has a null ", Option("known_at"), " in ", Row(int(nulls.argmax())),
             ". Give each sample the time at which it became known, or drop it.",
-        )
-    known, replaced = known_keys(series.known), None
-    known = known if samples.rows is None else known[samples.rows]
-    tied = np.flatnonzero(repeats[:-1] | followed)
-    revised = tied[repeats[tied]]
-    revised = revised[known[revised] != known[revised - 1]]
-    if len(revised) and rule.revisions is None:
-        _refuse_revisions(
-            series, int(revised[0] if samples.rows is None else samples.rows[revised[0]])
-        )
-    if (known[revised] < known[revised - 1]).any():
-        order = arange(len(keys))
-        order[tied] = tied[np.lexsort((known[tied], np.cumsum(~repeats[tied])))]
-        known, samples.rows = known[order], order if samples.rows is None else samples.rows[order]
-    if rule.revisions == "replace" and len(tied):
-        replaced = np.where(followed, np.roll(known, -1), 2**63 - 1)
+        )  # fmt: skip
+    known = known_keys(series.known)
+    if samples.rows is not None:
+        known = known[samples.rows]
+    replaced = None
+    if followed.any():
+        if series.rule.revisions is None:
+            _check_unrevised(series, samples, followed, known)
+        if (order := order_by_known(followed, known)) is not None:
+            known = known[order]
+            samples.rows = order if samples.rows is None else samples.rows[order]
+        if series.rule.revisions == "replace":
+            replaced = np.where(followed, np.roll(known, -1), NEVER)
     _set_known(samples, known, replaced)
     return samples
 
 
-def _refuse_revisions(series: Series, row: int) -> None:
-    for method in series.rule.methods:
-        if not method.takes_latest:
-            group = _group_at(series, row)
-            within = f" in group {group if len(group) > 1 else group[0]!r}" if group else ""
-            raise AlignError(
-                *(series.label, f" has samples for {series.times.show(row)}{within} that became "),
-                *(
-                    "known at different times, such as ",
-                    Row(row),
-                    ", and ",
-                    Option("method", method.name),
-                ),
-                *(
-                    " would use them all. Pass ",
-                    Option("revisions", "replace"),
-                    " if the later ones ",
-                ),
-                *("are corrections, or ", Option("revisions", "add"), " if each is an event."),
-            )
+def _check_unrevised(series: Series, samples: SearchOrder, followed: Array, known: Array) -> None:
+    """Refuse versions that became known at different times, if a method would use them all."""
+    methods = [method for method in series.rule.methods if not method.takes_latest]
+    if not methods:
+        return
+    revised = np.flatnonzero(followed[:-1] & (known[1:] != known[:-1])) + 1
+    if len(revised):
+        row = int(revised[0] if samples.rows is None else samples.rows[revised[0]])
+        group = _group_at(series, row)
+        within = f" in group {group if len(group) > 1 else group[0]!r}" if group else ""
+        raise AlignError(
+            series.label, f" has samples for {series.times.show(row)}{within} that became "
+            "known at different times, such as ", Row(row), ", and ",
+            Option("method", methods[0].name), " would use them all. Pass ",
+            Option("revisions", "replace"), " if the later ones are corrections, or ",
+            Option("revisions", "add"), " if each is an event.",
+        )  # fmt: skip

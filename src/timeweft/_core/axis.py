@@ -1,4 +1,9 @@
-"""The `at` argument as rows to match and columns to pass through."""
+"""The `at` argument as an `Axis`: rows to match, and columns to pass through.
+
+at=None                   first_series_axis
+at=a table or times       given_axis
+at=a grid or "union"      generated_axis, which is worked out from the arranged series
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -31,30 +36,52 @@ from .series import Series, key_column, key_names, read_alone
 from .union import union
 from .views import as_type
 
+# This is the label of a grid or union in messages.
 GENERATED = "the axis"
+# A grid with fewer rows than this is made without first checking that it fits in memory.
+SMALL_GRID = 1 << 20
+# These are guesses at the bytes in a cell of a group label, and of any other unknown type.
+LABEL_BYTES, CELL_BYTES = 16, 8
 
 
 @dataclass(slots=True)
 class Axis:
+    """The rows of a result, and the columns that come before the matched ones.
+
+    Attributes:
+        label: Its name in messages.
+        by: The columns of the common key. A generated axis has its groups in `pieces` instead.
+        library: The library of the result.
+        names: The names of the `columns`, which pass through to the result.
+        index: The pandas index that the result keeps, if any.
+        numeric: The positions of the columns that the call's `dtype` converts.
+        owned: Whether the columns are new, so that the result can take them without a copy.
+        pieces: How the rows of a generated axis are cut into groups and spans.
+        header: The pandas Index of its table's column names, if it has one.
+        codes: Each row's group under the common key, once the groups are numbered.
+        grain: A duration that stands for the offsets, if an Aligner's call shifts the rows.
+        own_keys: The columns of each further key that some series is matched on. See
+            `_rules/keys.py`.
+    """
+
     label: object
     times: Times
     by: list[Column]
     library: Library
     names: list[Hashable]
     columns: list[Column]
-    index: Any = None  # the pandas index that the result keeps
-    numeric: tuple[int, ...] = ()  # the places of the columns that `dtype` converts
-    owned: bool = False  # whether the columns are new, and need no copy
+    index: Any = None
+    numeric: tuple[int, ...] = ()
+    owned: bool = False
     pieces: Pieces | None = None
-    header: Any = None  # the pandas Index of its table's names
+    header: Any = None
     codes: Array | None = None
-    grain: Duration | None = None  # stands for the offsets that its rows are shifted by
-    # `by` is the common key. These are the columns for the series that have keys of their own.
+    grain: Duration | None = None
     own_keys: dict[Key, list[Column]] = field(default_factory=dict)
 
 
 def is_generated(at: object) -> bool:
-    """Whether the axis is worked out from the series."""
+    """Tell whether the axis is a grid or a union, which is worked out from the series."""
     if isinstance(at, str):
         if at != "union":
             raise AlignError(f"at={at!r} is not 'union'. For a regular axis, pass grid({at!r}).")
@@ -63,13 +90,14 @@ def is_generated(at: object) -> bool:
 
 
 def _own_keys(keyed: Series, matched: list[Series], options: Options) -> dict[Key, list[Column]]:
-    """The columns of an axis table that some series are matched on, apart from the common key."""
-    labels = {one.rule: one.label for one in reversed(_kernels.with_groups(matched))}
+    """Return `Axis.own_keys` for an axis table that has been read as the series `keyed`."""
+    # Reversing leaves each distinct rule with the label of the first series that has it.
+    labels = {each.rule: each.label for each in reversed(_kernels.with_groups(matched))}
     if not labels:
         return {}
     call_by, common_key = tuple(options.rule.by), tuple(keyed.rule.by)
     names = key_names(keyed.table, keyed.rule.on)
-    # A first series' own `by` stands for the call's only if it lacks the call's columns.
+    # A first series' `by` can only be another name for the call's if it lacks the call's columns.
     is_in_doubt = common_key != call_by and len(common_key) == len(call_by) and {*call_by} <= names
     own_keys = {}
     for rule, label in labels.items():
@@ -88,11 +116,13 @@ def _key_columns(table: Table, key: Key, label: object) -> list[Column]:
 
 
 def first_series_axis(series: Series, matched: list[Series], options: Options) -> Axis:
+    """Return the first series of a call as the axis for the `matched` series."""
     table = series.table
     names, columns, places = series.passed_on()
     index = table.index if series.keys_in_index else None
     axis = Axis(series.label, series.times, series.by, table.library, names, columns, index)
-    axis.header, axis.own_keys = table.header, _own_keys(series, matched, options)
+    axis.header = table.header
+    axis.own_keys = _own_keys(series, matched, options)
     if options.dtype is not None:
         axis.numeric = tuple(places)
         for number, place in enumerate(places):
@@ -101,7 +131,7 @@ def first_series_axis(series: Series, matched: list[Series], options: Options) -
 
 
 def sort_axis(axis: Axis) -> None:
-    """Sort the first series' rows by time."""
+    """Sort the rows of an axis by time, in place. `by` is left as it is, so use `codes` after."""
     order = time_order(axis.times.sortable())
     axis.times = axis.times.take(order)
     axis.columns = [rows_of_column(column, order) for column in axis.columns]
@@ -112,7 +142,7 @@ def sort_axis(axis: Axis) -> None:
 
 
 def given_axis(at: Any, matched: list[Series], options: Options, library: Library) -> Axis:
-    """A table, or bare times that become a column of `library`, for the `matched` series."""
+    """Return a table or bare times as an axis. Bare times give a result of `library`."""
     rule = options.keys_rule
     if isinstance(at, PlacedRows):
         axis = given_axis(at.table, matched, options, library)
@@ -123,44 +153,46 @@ def given_axis(at: Any, matched: list[Series], options: Options, library: Librar
         table = keyed.table
         columns = list(map(table.column, range(len(table.names))))
         axis = Axis(AT, keyed.times, keyed.by, table.library, table.names, columns, table.index)
-        axis.header, axis.own_keys = table.header, _own_keys(keyed, matched, options)
+        axis.header = table.header
+        axis.own_keys = _own_keys(keyed, matched, options)
         return axis
     try:
         if rule.by:
             raise AlignError(
-                "bare times have no groups. With ",
-                Option("by"),
+                "bare times have no groups. With ", Option("by"),
                 ", pass a table, a grid or 'union'.",
-            )
+            )  # fmt: skip
         column = read_array(at)
         times = read_times(column)
     except AlignError as error:
         raise error.about(AT) from None
+    # Times that came as objects go into the result in the type that they were read as.
     if column.type.dtype is None and (times.type is not UNTYPED or library.arrow_based):
         column = time_column(times)
     index = at.index if isinstance(at, pd.Series) and not library.arrow_based else None
     return Axis(AT, times, [], library, [rule.on], [column], index)
 
 
-def model_series(kinds: Sequence[Series]) -> Series:
-    """The first with typed times, once it is known that all series can share an axis."""
-    model = kinds[0]
+def model_series(series: Sequence[Series]) -> Series:
+    """Check that the series can share an axis, and return the first whose times have a type."""
+    model = series[0]
     if model.time_type is UNTYPED:
-        model = next((one for one in kinds if one.time_type is not UNTYPED), model)
-    for one in kinds:
-        if one is not model:
-            check_comparable(model.time_type, model.label, one.time_type, one.label)
-        if one.rule.delay is not None:
-            one.rule.delay.check_suits(model.time_type)
+        model = next((each for each in series if each.time_type is not UNTYPED), model)
+    for each in series:
+        if each is not model:
+            check_comparable(model.time_type, model.label, each.time_type, each.label)
+        if each.rule.delay is not None:
+            each.rule.delay.check_suits(model.time_type)
     return model
 
 
 def _extent(alike: list[Series], codes: Array | None) -> Extent:
+    """Return each group's earliest and latest time among series of one time type and timing."""
     first = alike[0]
     type, timing = first.time_type, first.rule.timing
     samples = _kernels.all_samples(alike)
-    if type.key_dtype is UINT64:
-        samples = [with_keys(own, (own.keys ^ SIGN).view(np.int64)) for own in samples]
+    if type.key_dtype is UINT64:  # Flipping the top bit gives signed keys in the same order.
+        samples = [with_keys(each, (each.keys ^ SIGN).view(np.int64)) for each in samples]
     earliest, latest, seen = _kernels.extent(samples, codes, FLOAT64 if type.real else INT64)
     if type.key_dtype is UINT64:
         earliest, latest = earliest.view(np.uint64) ^ SIGN, latest.view(np.uint64) ^ SIGN
@@ -168,7 +200,10 @@ def _extent(alike: list[Series], codes: Array | None) -> Extent:
 
 
 def _delayed_extent(series: Series, codes: Array | None) -> Extent:
-    """With a delay that varies, the last sample may wait for an earlier one."""
+    """Return the extent of a series' times after adding a calendar delay.
+
+    Every time is delayed, not only the ends, since the last sample may wait for an earlier one.
+    """
     samples, timing = series.samples, series.rule.timing
     type = series.time_type.with_tick(finest_tick(series.time_type, timing.delay))
     times = Times(samples.keys, series.time_type, series.times.zone)
@@ -178,7 +213,10 @@ def _delayed_extent(series: Series, codes: Array | None) -> Extent:
 
 
 def extents_of(kinds: list[list[Series]], groups: GroupList | None) -> list[Extent]:
-    """Those of arranged series, in lists that are alike. Beside groups, shared ones have none."""
+    """Return the extents of arranged series, which come in the lists of `_kernels.alike`.
+
+    If there are `groups`, a series that all groups share has no extent, so it shapes no grid.
+    """
     codes = None if groups is None else groups.codes.astype(np.intp)
     extents = []
     for alike in kinds:
@@ -186,23 +224,24 @@ def extents_of(kinds: list[list[Series]], groups: GroupList | None) -> list[Exte
         if groups is not None and not alike[0].by:
             continue
         if delay is not None and delay.varies(alike[0].time_type):
-            extents += [_delayed_extent(one, codes) for one in alike]
+            extents += [_delayed_extent(series, codes) for series in alike]
         else:
             extents.append(_extent(alike, codes))
     return extents
 
 
 def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> GridRows:
-    """The grid over some arranged series."""
-    kinds = _kernels.alike(series)
-    model = model_series([alike[0] for alike in kinds])
+    """Return the rows of a grid over some arranged series."""
+    batches = _kernels.alike(series)
+    model = model_series([alike[0] for alike in batches])
     count = 1 if groups is None else len(groups.codes)
-    bin_offsets = [offset for rule in {one.rule for one in series} for offset in rule.bin_offsets]
-    extents = extents_of(kinds, groups)
+    bin_offsets = [offset for rule in {each.rule for each in series} for offset in rule.bin_offsets]
+    extents = extents_of(batches, groups)
     return resolve(grid, extents, count, model.time_type, model.zone, bin_offsets)
 
 
-def pieces_of(counts: Array, groups: Array | None) -> Pieces:
+def _pieces_of(counts: Array, groups: Array | None) -> Pieces:
+    """Return pieces with the given numbers of rows and group codes, leaving out empty ones."""
     if len(counts) == 1 and groups is None:
         return one_piece(counts.item())
     used = counts > 0
@@ -213,19 +252,21 @@ def pieces_of(counts: Array, groups: Array | None) -> Pieces:
 
 def _check_grid_fits(ticks: GridRows, series: list[Series], keys: int, options: Options) -> None:
     """Refuse a grid before its times are made, counting the least that the result will need."""
-    if ticks.total < 1 << 20:
+    if ticks.total < SMALL_GRID:
         return
-    row_bytes = ticks.row_bytes + 16 * keys
-    for one in series:
-        widths = [getattr(options.dtype or c.type.dtype, "itemsize", 8) for c in one.columns]
-        row_bytes += (sum(widths) + 8 * len(widths) * options.age) * len(one.rule.matches)
+    row_bytes = ticks.row_bytes + LABEL_BYTES * keys
+    age_bytes = CELL_BYTES if options.age else 0
+    for each in series:
+        for column in each.columns:
+            value_bytes = getattr(options.dtype or column.type.dtype, "itemsize", CELL_BYTES)
+            row_bytes += (value_bytes + age_bytes) * len(each.rule.matches)
     check_result_fits(ticks.total, row_bytes)
 
 
 def generated_axis(
     at: Grid | str, series: list[Series], groups: GroupList | None, options: Options
 ) -> Axis:
-    """A grid or union over series that are arranged."""
+    """Return a grid or union over arranged series. Its rows are ordered by group, span and time."""
     if groups is None and options.rule.by:
         raise AlignError(
             Option("by"), " is set, but every series is shared, so there are no groups."
@@ -235,14 +276,16 @@ def generated_axis(
             ticks = grid_ticks(at, series, groups)
             _check_grid_fits(ticks, series, 0 if groups is None else groups.keys, options)
         except AlignError:
-            check_order(series)  # an unsorted series gives senseless bounds
+            check_order(series)  # An unsorted series gives senseless bounds, so it is blamed first.
             raise
         times, counts, spans = ticks.all_times(), ticks.counts, len(at.spans)
     else:
         model = model_series([alike[0] for alike in _kernels.alike(series)]).times
         codes = None if groups is None else groups.codes
-        shaping = series if groups is None else [one for one in series if one.by]
-        (times, counts), spans = union(shaping, codes, model, options.threads), 1
+        # A series that all groups share adds no rows to any of them.
+        shaping = series if groups is None else _kernels.with_groups(series)
+        times, counts = union(shaping, codes, model, options.threads)
+        spans = 1
 
     library = series[0].table.library
     names: list[Hashable] = []
@@ -258,5 +301,5 @@ def generated_axis(
         GENERATED, times, [], library, [*names, options.rule.on], [*columns, time_column(times)]
     )
     axis.owned = True
-    axis.pieces = pieces_of(counts, None if groups is None else groups.codes.repeat(spans))
+    axis.pieces = _pieces_of(counts, None if groups is None else groups.codes.repeat(spans))
     return axis

@@ -1,4 +1,10 @@
-"""One axis with the series to match to it, and the table that such segments make."""
+"""The steps that every kind of call takes, from series that have been read to a table.
+
+    prepare        numbers the groups, makes the axis and arranges the series, giving a Segment
+    build_table    finds the segment's plan, and then allocates, fills and wraps the result
+
+Callers that make arrays, or stack several segments, put the smaller steps together themselves.
+"""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
@@ -24,7 +30,11 @@ from .series import Series
 
 
 class Segment(NamedTuple):
-    """An axis with its series. `rows` are grouped by the common key, and `own_rows` by others."""
+    """An axis with the arranged series to match to it.
+
+    `rows` are grouped by the common key. `own_rows` has the same rows for each of the axis'
+    `own_keys`, grouped by that key.
+    """
 
     axis: Axis
     rows: Rows
@@ -32,14 +42,17 @@ class Segment(NamedTuple):
     own_rows: Mapping[Key | None, Rows] = MappingProxyType({})
 
     def by_key(self, series: Sequence[Series | None]) -> Iterator[tuple[Rows, list[Series | None]]]:
-        """Each key's rows, and the series with None in place of those that have another key."""
-        rows_of = [one and self.own_rows.get(one.rule.own_by, self.rows) for one in series]
+        """Yield each key's rows, and the series with None in place of those on another key."""
+        rows_of = [
+            None if each is None else self.own_rows.get(each.rule.own_by, self.rows)
+            for each in series
+        ]
         for rows in (self.rows, *self.own_rows.values()):
-            yield rows, [one if used is rows else None for one, used in zip(series, rows_of)]
+            yield rows, [each if used is rows else None for each, used in zip(series, rows_of)]
 
 
 class _Labels(Sequence[object]):
-    """The tables' names, which are made only for a message."""
+    """The labels of some tables. Each is made only when it is read, as few calls need any."""
 
     def __init__(self, tables: Sequence[Series | Axis]) -> None:
         self._tables = tables
@@ -56,8 +69,9 @@ def _encode(keyed: Sequence[Series | Axis], options: Options) -> int:
     grouped = [table for table in keyed if table.by]
     if not grouped:
         return 0
-    found, groups = encode_groups([own.by for own in grouped], _Labels(grouped), options.threads)
-    for table, codes in zip(grouped, found):
+    keys = [table.by for table in grouped]
+    codes_by_table, groups = encode_groups(keys, _Labels(grouped), options.threads)
+    for table, codes in zip(grouped, codes_by_table):
         table.codes = codes
     return groups
 
@@ -65,7 +79,7 @@ def _encode(keyed: Sequence[Series | Axis], options: Options) -> int:
 def arrange_alone(
     series: list[Series], options: Options, check_later: bool = False
 ) -> GroupList | None:
-    """Arrange series with no axis, and return the groups that they have."""
+    """Arrange series without an axis. Return their groups, or None if no series has `by`."""
     grouped = _kernels.with_groups(series)
     groups = _encode(grouped, options)
     arrange(series, groups, options.threads, check_later=check_later and not grouped)
@@ -73,113 +87,123 @@ def arrange_alone(
 
 
 def on_common_key(axis: Axis, series: list[Series]) -> list[Series]:
-    """The series that have no key of their own. If they have groups, so must the axis."""
+    """Return the series that are matched on the common key. If any has groups, so must the axis."""
     if axis.own_keys:
-        series = [one for one in series if one.rule.own_by not in axis.own_keys]
+        series = [each for each in series if each.rule.own_by not in axis.own_keys]
     if not axis.by and (grouped := _kernels.with_groups(series)):
         raise AlignError(
-            *(grouped[0].label, " has groups but the axis, ", axis.label, ", has none. Pass "),
-            *(Option("by"), " to the call, with an axis that has those columns."),
-        )
+            grouped[0].label, " has groups but the axis, ", axis.label, ", has none. Pass ",
+            Option("by"), " to the call, with an axis that has those columns.",
+        )  # fmt: skip
     return series
 
 
 def prepare(series: list[Series], at: Any, options: Options) -> Segment:
     """Make the axis, and arrange the series for it. `at` may be an Axis already."""
-    threads, library = options.threads, series[0].table.library if series else PANDAS
+    threads = options.threads
     if at is None:
         first, series = series[0], series[1:]
         axis = first_series_axis(first, series, options)
     elif is_generated(at):
-        groups = arrange_alone(series, options, isinstance(at, Grid) and len(at.spans) == 1)
+        is_one_piece = isinstance(at, Grid) and len(at.spans) == 1
+        groups = arrange_alone(series, options, check_later=is_one_piece)
         axis = generated_axis(at, series, groups, options)
         return Segment(axis, Rows(axis.times, None, threads, axis.pieces), series)
+    elif isinstance(at, Axis):
+        axis = at
     else:
-        axis = at if isinstance(at, Axis) else given_axis(at, series, options, library)
+        axis = given_axis(at, series, options, series[0].table.library if series else PANDAS)
     common = on_common_key(axis, series)
-    count = _encode([axis, *common], options) if axis.by else 0
+    group_count = _encode([axis, *common], options) if axis.by else 0
     rows = Rows(axis.times, axis.codes, threads)
     if at is None and not rows.ascends:
+        # Unlike a given axis, a first series must be sorted within its groups.
         if first.rule.sort:
             refuse_null_times(first)
             sort_axis(axis)
             rows = Rows(axis.times, axis.codes, threads)
         else:
             first.codes = axis.codes
-            ordered_samples(first, count, threads)
-    _arrange_for(rows, common, count)
+            ordered_samples(first, group_count, threads)  # This raises if it is not.
+    _arrange_for(rows, common, group_count)
     if not axis.own_keys:
         return Segment(axis, rows, series)
+    return Segment(axis, rows, series, _arrange_on_own_keys(axis, series, options))
+
+
+def _arrange_on_own_keys(
+    axis: Axis, series: list[Series], options: Options
+) -> dict[Key | None, Rows]:
+    """Arrange the series that are not on the common key, and return `Segment.own_rows`."""
     own_rows: dict[Key | None, Rows] = {}
     for key, columns in axis.own_keys.items():
         keyed = Axis(axis.label, axis.times, columns, axis.library, [], [])
-        on_key = [one for one in series if one.rule.own_by == key]
-        count = _encode([keyed, *on_key], options)
-        own_rows[key] = Rows(axis.times, keyed.codes, threads)
-        _arrange_for(own_rows[key], on_key, count)
-    return Segment(axis, rows, series, own_rows)
+        on_key = [each for each in series if each.rule.own_by == key]
+        group_count = _encode([keyed, *on_key], options)
+        own_rows[key] = Rows(axis.times, keyed.codes, options.threads)
+        _arrange_for(own_rows[key], on_key, group_count)
+    return own_rows
 
 
 def _arrange_for(rows: Rows, series: list[Series], groups: int) -> None:
-    one_piece = rows.ascends or (not groups and len(rows.cut(False)[1].bounds) <= 2)
+    """Arrange series in the cheapest form that the order of the rows allows."""
+    one_piece = rows.ascends or (not groups and len(rows.cut(by_group=False)[1].bounds) <= 2)
     ascending = rows.times.type if rows.ascends else None
     if rows.times.places is not None:
-        rows.loose, one_piece, ascending = True, False, None
+        # These rows were picked from a grid, so their shifted times need not ascend as they do.
+        rows.off_grid_order = True
+        one_piece = False
+        ascending = None
     arrange(series, groups, rows.threads, check_later=one_piece, ascending_axis=ascending)
 
 
-def rows_in(segments: Sequence[Segment]) -> int:
-    return sum(len(segment.axis.times.keys) for segment in segments)
-
-
-def lay_out(result: Result, segments: Sequence[Segment], plans: Sequence[Plan], row: int) -> None:
-    """Stack the segments from `row` on, ready to be filled. Their plans must suit the result."""
-    for segment, plan in zip(segments, plans):
-        result.lay_out(segment, plan, row)
-        row += len(segment.axis.times.keys)
-
-
 def result_for(segment: Segment, plan: Plan) -> Result:
+    """Return the result of one segment, allocated and ready to be filled."""
     result = Result(plan, len(segment.axis.times.keys), segment.axis)
     result.lay_out(segment, plan)
     return result
 
 
 def result_names(axis: Axis, series: list[Series], plan: Plan, *more: Hashable) -> Any:
-    """The names as the axis' library takes them."""
+    """Return the result's column names as its library takes them, with `more` at the end."""
     names = [*axis.names, *plan.names(series), *more]
     if axis.library.arrow_based and not _kernels.all_text(names):
         names = list(map(str, names))
     check_distinct(names)
-    # As in pandas, the columns keep a name that all tables give them.
+    # As in pandas, the result keeps the `columns.name` of the tables if they all agree on it.
     title = None if axis.header is None else axis.header.name
     if title is not None and all(
-        getattr(one.table.header, "name", None) == title for one in series
+        getattr(each.table.header, "name", None) == title for each in series
     ):
         return header_of(names).rename(title)
     return names
 
 
 def copied_index(index: Any) -> Any:
-    if index is None or isinstance(index, pd.RangeIndex):
-        return None if index is None else index.view()
-    if isinstance(index.dtype, pd.ArrowDtype):  # whose own copy shares its numbers
+    """Return a copy of a pandas index that no write to the original can reach, or None for None."""
+    if index is None:
+        return None
+    if isinstance(index, pd.RangeIndex):
+        return index.view()
+    if isinstance(index.dtype, pd.ArrowDtype):  # Its `copy` would share the Arrow buffers.
         return pd.Index(PANDAS.concat([native_of(index)]), name=index.name)
     named = type(index.name) is str and index.nlevels == 1
-    # pandas takes longer to copy a name, unless it is given one, than a thousand times.
+    # Passing the name saves pandas a deep copy of it, which takes longer than copying 1,000 rows.
     return index.copy(name=index.name if named else None, deep=True)
 
 
 def build_table(segment: Segment, options: Options) -> Any:
+    """Return the aligned table of one segment."""
     axis, series = segment.axis, segment.series
-    plan, threads = plan_for(axis, series, options), options.threads
+    threads = options.threads
+    plan = plan_for(axis, series, options)
     names = result_names(axis, series, plan)
     result = result_for(segment, plan)
 
     def table() -> Any:
         return result.table(names, copied_index(axis.index), threads)
 
-    if plan.layout.wraps_unfilled:  # while the other threads begin
+    if plan.layout.wraps_unfilled:  # This thread makes the table while the others begin to fill it.
         return result.fill(threads, table)
     result.fill(threads)
     return table()

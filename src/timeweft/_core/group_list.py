@@ -16,33 +16,48 @@ from .series import Series
 
 
 class GroupList:
-    def __init__(self, holders: list[tuple[Series, Array]], codes: Array, count: int) -> None:
-        """`holders` has the rows of each series at which the groups `codes` first appear.
+    """The groups of some series, sorted by their labels.
 
-        All codes are below `count`.
-        """
+    Labels are not copied out. Each is read from the row at which its group first appears.
+
+    Attributes:
+        holders: Series, each with the rows at which some groups first appear. End to end, those
+            rows list the groups "as found", which is also the order of the `codes` argument.
+        count: A number that all codes are below.
+        keys: How many `by` columns there are.
+        order: The positions of the groups as found, sorted by label.
+        codes: The groups' codes, sorted by label.
+    """
+
+    def __init__(self, holders: list[tuple[Series, Array]], codes: Array, count: int) -> None:
         self.holders, self.count = holders, count
         self.keys = len(holders[0][0].by)
         self.order = self._ascending()
         self.codes = codes[self.order]
 
     def _sort_keys(self, key: int) -> list[Array] | None:
-        """Integers in the order of one key's labels, the most telling last, if there are such."""
+        """Return arrays that `np.lexsort` orders as one `by` column's labels, with NaT last.
+
+        The result is None unless the labels are integers or times.
+        """
         columns = [series.by[key] for series, _ in self.holders]
         if all(map(holds_integers, columns)):
             arrays: Any = [column.data for column in columns]
         elif (arrays := same_unit(columns)) is None:
             return None
-        found = [array[rows].astype(np.int64) for array, (_, rows) in zip(arrays, self.holders)]
-        joined = np.concatenate(found)
+        joined = np.concatenate(
+            [array[rows].astype(np.int64) for array, (_, rows) in zip(arrays, self.holders)]
+        )
         return [joined] if holds_integers(columns[0]) else [joined, joined == NAT]
 
     def _ascending(self) -> Array:
-        parts = [self._sort_keys(key) for key in reversed(range(self.keys))]
-        if any(part is None for part in parts):
-            return np.array(ascending(self._labels_as_found()), np.intp)
-        keys = [keys for part in parts if part for keys in part]
-        order: Array = time_order(keys[0]) if len(keys) == 1 else np.lexsort(keys)
+        arrays: list[Array] = []
+        for key in reversed(range(self.keys)):  # `np.lexsort` sorts by its last array first.
+            sort_keys = self._sort_keys(key)
+            if sort_keys is None:
+                return np.array(ascending(self._labels_as_found()), np.intp)
+            arrays += sort_keys
+        order: Array = time_order(arrays[0]) if len(arrays) == 1 else np.lexsort(arrays)
         return order
 
     def _labels_as_found(self, shown: bool = False) -> list[tuple[Hashable, ...]]:
@@ -55,52 +70,50 @@ class GroupList:
 
     @cached_property
     def labels(self) -> list[tuple[Hashable, ...]]:
-        """Labels that compare by value, in the order of `codes`."""
+        """The labels in the order of `codes`, as objects that compare by value across libraries."""
         return list(map(self._labels_as_found().__getitem__, self.order.tolist()))
 
     @cached_property
     def shown_labels(self) -> list[tuple[Hashable, ...]]:
-        return list(map(self._labels_as_found(True).__getitem__, self.order.tolist()))
+        """The labels in the order of `codes`, as users see them, with times in their zones."""
+        return list(map(self._labels_as_found(shown=True).__getitem__, self.order.tolist()))
 
     def column(self, key: int, library: Library, counts: Array) -> Column:
-        """One `by` column, with each group's label `counts` times."""
+        """Return one `by` column of a generated axis, in which the groups have `counts` rows."""
         natives = []
         typed = [pair for pair in self.holders if not is_blank(pair[0].by[key])]
         for series, rows in typed or self.holders:
-            own = series.by[key]
-            natives.append(library.adopt(own.library.column(own.library.take(own.native, rows))))
+            by = series.by[key]
+            natives.append(library.adopt(by.library.column(by.library.take(by.native, rows))))
         joined = library.column(join_labels(natives, library))
         if joined.data is None:
             return library.column(library.take(joined.native, np.repeat(self.order, counts)))
         data, mask = (
-            None if part is None else part[self.order].repeat(counts)
-            for part in (joined.data, joined.mask)
+            None if array is None else array[self.order].repeat(counts)
+            for array in (joined.data, joined.mask)
         )
         return Column(library, None, data, mask, joined.zone, joined.type.style)
 
 
 def join_labels(natives: Sequence[Native], library: Library) -> Native:
-    """Group labels as one column, of a type that holds them all."""
-    if any(library.family(native) != library.family(natives[0]) for native in natives):
-        natives = list(map(library.decoded, natives))
-        columns = list(map(library.column, natives))
-        if all(column.zone is not None for column in columns):  # instants, shown in the first zone
-            zone, style = columns[0].zone, columns[0].type.style
-            natives = [Column(library, None, c.data, None, zone, style).native for c in columns]
-        joined = library.concat(natives)
-        apart = [label for native in natives for label in _all_labels(native, library)]
-        for before, after in zip(apart, _all_labels(joined, library)):
-            if before != after:
-                raise AlignError(
-                    *(
-                        "no common type of the ",
-                        Option("by"),
-                        f" columns holds the key {before!r}.",
-                    ),
-                    " Convert them to one type.",
-                )
-        return joined
-    return library.concat(natives)
+    """Join columns of group labels into one, of a type that holds every label exactly."""
+    if all(library.family(native) == library.family(natives[0]) for native in natives):
+        return library.concat(natives)
+    natives = list(map(library.decoded, natives))
+    columns = list(map(library.column, natives))
+    if all(column.zone is not None for column in columns):
+        # Times in different zones are all shown in the zone of the first column.
+        zone, style = columns[0].zone, columns[0].type.style
+        natives = [Column(library, None, c.data, None, zone, style).native for c in columns]
+    joined = library.concat(natives)
+    apart = [label for native in natives for label in _all_labels(native, library)]
+    for before, after in zip(apart, _all_labels(joined, library)):
+        if before != after:
+            raise AlignError(
+                "no common type of the ", Option("by"), f" columns holds the key {before!r}.",
+                " Convert them to one type.",
+            )  # fmt: skip
+    return joined
 
 
 def _all_labels(native: Native, library: Library) -> list[Any]:
@@ -108,6 +121,7 @@ def _all_labels(native: Native, library: Library) -> list[Any]:
 
 
 def _first_rows(series: Series, codes: Array, threads: int | None) -> Array:
+    """Return the row at which each group first appears. Group starts show that without a scan."""
     samples, rule = series.samples, series.rule
     if samples.starts is None or samples.stops is None or rule.sort or rule.rearranges:
         return first_rows(codes, threads)
@@ -120,23 +134,27 @@ def _of_one_fixed_type(columns: Sequence[Column]) -> bool:
 
 
 def list_groups(series: Sequence[Series], count: int, threads: int | None) -> GroupList:
-    """The groups of series that have codes."""
-    seen, unseen, none = np.zeros(count, bool), count, arange(0)
-    holders, found, known_types = [], [], set()
-    alike = all(map(_of_one_fixed_type, by_key([one.by for one in series])))
-    for one in series:
-        codes, rows = one.codes, none
+    """List the groups of arranged series, whose codes are all below `count`."""
+    seen, unseen = np.zeros(count, bool), count
+    no_rows = arange(0)
+    holders, new_codes = [], []
+    known_types = set()
+    types_agree = all(map(_of_one_fixed_type, by_key([each.by for each in series])))
+    for each in series:
+        codes = each.codes
         assert codes is not None
+        rows = no_rows
         if unseen:
-            rows = _first_rows(one, codes, threads)
+            rows = _first_rows(each, codes, threads)
             rows = rows[~seen[codes[rows]]]
             seen[codes[rows]] = True
             unseen -= len(rows)
-        types = tuple(map(exact_type, one.by))
-        if len(rows) or types not in known_types:  # the keys' type must hold those of all
+        types = tuple(map(exact_type, each.by))
+        # A series without new groups still counts if it has a new type, which may widen the labels.
+        if len(rows) or types not in known_types:
             known_types.add(types)
-            holders.append((one, rows))
-            found.append(codes[rows])
-        if alike and not unseen:
+            holders.append((each, rows))
+            new_codes.append(codes[rows])
+        if types_agree and not unseen:
             break
-    return GroupList(holders, np.concatenate(found), count)
+    return GroupList(holders, np.concatenate(new_codes), count)

@@ -1,4 +1,12 @@
-"""Numbering the groups of several tables alike, by value."""
+"""Numbering the groups of several tables, so that equal labels get equal codes in all of them.
+
+    trades   "b" "a" "b"   ->   0 1 0
+    quotes   "a" "c"       ->   1 2
+
+Labels compare by value, whatever their library or type. Where equal values have equal bytes, one
+kernel numbers all the tables at once. Otherwise each column is numbered separately, and only its
+distinct labels become Python objects, which a dict matches up.
+"""
 
 import datetime as dt
 from collections.abc import Hashable, Sequence
@@ -15,23 +23,30 @@ from .._tables import Column, exact_type
 from .._tables.values import comparable, join_columns, labels, shown_labels
 from .._time.units import Array, arange, in_unit, tick_of
 
-# Columns of up to so many rows, on average, are quicker joined than numbered one by one.
+# From COLUMNS_TO_JOIN columns on, with up to ROWS_TO_JOIN rows on average, joining the columns is
+# quicker than numbering each separately.
+COLUMNS_TO_JOIN = 3
 ROWS_TO_JOIN = 4096
+# Objects count as unshared if the first PROBED_OBJECTS have over MOST_ADDRESSES distinct addresses.
+PROBED_OBJECTS = 4096
+MOST_ADDRESSES = 3900
 
 
 def _encode(source: Any, threads: int | None) -> tuple[Array, Array]:
+    """Return each row's code and each code's first row. Rows with equal bytes share a code."""
     return _kernels.encode([source], threads_for(len(source), threads))
 
 
 def holds_integers(column: Column) -> bool:
+    """Tell whether a column has no nulls, and a type of integers or booleans that fits int64."""
     dtype = column.type.dtype
     if dtype is None or column.mask is not None:
         return False
-    kind = dtype.kind
-    return kind in "bi" or (kind == "u" and dtype.itemsize < 8)
+    return dtype.kind in "bi" or (dtype.kind == "u" and dtype.itemsize < 8)
 
 
 def _encode_objects(objects: list[Any], known: dict[Any, int]) -> Array:
+    """Return each object's code in `known`, to which new objects are added."""
     try:
         return _kernels.encode_objects(objects, known)
     except TypeError as error:
@@ -39,13 +54,16 @@ def _encode_objects(objects: list[Any], known: dict[Any, int]) -> Array:
 
 
 def _encode_rows(column: Column, threads: int | None) -> tuple[Array, Array] | None:
-    """Codes and first rows by a kernel. Equal values may still have different codes."""
+    """Return codes and first rows as `_encode` does, or None if the kernel does not suit.
+
+    Equal values may still get different codes, as 0.0 and -0.0 do.
+    """
     source = column.library.encodable(column.native) if column.data is None else column.data
     if source is None:
         return None
-    # Objects are encoded by address, which pays only if they are shared.
+    # Objects are encoded by address, which pays only if many rows share an object.
     if getattr(source, "dtype", None) == np.dtype(object) and (
-        len(_encode(source[:4096], 1)[1]) > 3900
+        len(_encode(source[:PROBED_OBJECTS], 1)[1]) > MOST_ADDRESSES
     ):
         return None
     codes, rows = _encode(source, threads)
@@ -55,7 +73,7 @@ def _encode_rows(column: Column, threads: int | None) -> tuple[Array, Array] | N
 
 
 def factorize(column: Column, threads: int | None) -> tuple[Array, list[Any]]:
-    """Each row's code, and each code's label. Labels may repeat."""
+    """Return each row's code and each code's label. Several codes may have equal labels."""
     encoded = _encode_rows(column, threads)
     if encoded is not None:
         return encoded[0], labels(column, encoded[1])
@@ -64,17 +82,22 @@ def factorize(column: Column, threads: int | None) -> tuple[Array, list[Any]]:
 
 
 def recode(codes: Array, replacements: Array, threads: int | None) -> Array:
+    """Replace each code by `replacements[code]` in place, and return the codes."""
     if not np.array_equal(replacements, arange(len(replacements))):
         _kernels.recode(codes, replacements, threads_for(len(codes), threads))
     return codes
 
 
-def _split(codes: Array, parts: Sequence[Any]) -> list[Array]:
-    return [codes[start:stop] for start, stop in pairwise(accumulate(map(len, parts), initial=0))]
+def _split(codes: Array, columns: Sequence[Any]) -> list[Array]:
+    """Cut the codes of joined columns into those of each column."""
+    return [codes[start:stop] for start, stop in pairwise(accumulate(map(len, columns), initial=0))]
 
 
 def same_unit(columns: Sequence[Column]) -> list[Array] | None:
-    """The columns as integers of one unit, if they all hold one family of times."""
+    """Return columns of times as integers of their finest unit.
+
+    The result is None if they overflow, or are not all naive, all zoned or all timedeltas.
+    """
     arrays = [c.data for c in columns if c.data is not None and c.data.dtype.kind in "Mm"]
     families = {(array.dtype.kind, c.zone is None) for array, c in zip(arrays, columns)}
     if len(arrays) < len(columns) or len(families) > 1:
@@ -87,10 +110,10 @@ def same_unit(columns: Sequence[Column]) -> list[Array] | None:
 
 
 def _equal_by_bits(columns: Sequence[Column]) -> list[Any] | None:
-    """The columns for one kernel table, if they are all integers or all times."""
-    kinds = {column.type: column for column in columns}
-    integers = all(map(holds_integers, kinds.values()))
-    if integers and len({type.dtype for type in kinds}) == 1:
+    """Return integers or times in a form in which equal values have equal bits, or else None."""
+    by_type = {column.type: column for column in columns}
+    integers = all(map(holds_integers, by_type.values()))
+    if integers and len({type.dtype for type in by_type}) == 1:
         return list(columns)
     if integers:
         return [np.asarray(column.data, np.int64) for column in columns]
@@ -105,106 +128,123 @@ def _encode_by_bytes(sources: list[Any], threads: int | None) -> tuple[list[Arra
 def _encode_one_type(
     columns: Sequence[Column], threads: int | None
 ) -> tuple[list[Array], int] | None:
-    """For Arrow text, or for many short columns, whose labels are best looked up all at once."""
+    """Number columns of one type in one go, if they are Arrow text or many and short.
+
+    The result is None if they must be numbered separately.
+    """
     library, first = columns[0].library, columns[0]
     sample = library.encodable(first.native[:0]) if first.type.dtype is None else None
     if hasattr(sample, "__arrow_c_stream__"):
         return _encode_by_bytes([library.encodable(column.native) for column in columns], threads)
-    if len(columns) < 3 or sum(map(len, columns)) > ROWS_TO_JOIN * len(columns):
+    if len(columns) < COLUMNS_TO_JOIN or sum(map(len, columns)) > ROWS_TO_JOIN * len(columns):
         return None
     try:
-        codes, found = factorize(join_columns(columns), threads)
-    except AlignError:  # Arrow cannot join every type
+        codes, distinct = factorize(join_columns(columns), threads)
+    except AlignError:  # Arrow cannot join every type.
         return None
-    if len(_kinds(found)) > 1:  # which may be an error, of one column beside another
+    if len(_label_families(distinct)) > 1:  # `check_alike` must then see each column's labels.
         return None
     known: dict[Any, int] = {}
-    return _split(recode(codes, _encode_objects(found, known), threads), columns), len(known)
+    return _split(recode(codes, _encode_objects(distinct, known), threads), columns), len(known)
 
 
 def _encode_key(
     columns: Sequence[Column], owners: Sequence[object], threads: int | None
 ) -> tuple[list[Array], int]:
+    """Return the codes of one `by` column in each table, and how many codes there are."""
     if (sources := _equal_by_bits(columns)) is not None:
         return _encode_by_bytes(sources, threads)
     if len(set(map(exact_type, columns))) == 1 and (encoded := _encode_one_type(columns, threads)):
         return encoded
     known: dict[Any, int] = {}
-    local, found = map(list, zip(*(factorize(column, threads) for column in columns)))
-    check_alike(found, owners)
-    replacements = [_encode_objects(objects, known) for objects in found]
-    return [recode(*pair, threads) for pair in zip(local, replacements)], len(known)
+    codes_by_table, labels_by_table = zip(*(factorize(column, threads) for column in columns))
+    check_alike(labels_by_table, owners)
+    replacements = [_encode_objects(objects, known) for objects in labels_by_table]
+    return [recode(*pair, threads) for pair in zip(codes_by_table, replacements)], len(known)
 
 
-def _kinds(objects: Sequence[Any]) -> set[str]:
-    kinds: set[str] = set()
+def _label_families(objects: Sequence[Any]) -> set[str]:
+    """Return the families of some labels, such as "text". Only labels of one family can match."""
+    families: set[str] = set()
     for example in {type(label): label for label in objects if label is not None}.values():
         if isinstance(example, dt.datetime):
-            naive = {not label.tzinfo for label in objects if isinstance(label, dt.datetime)}
-            kinds.update("naive datetimes" if own else "zoned datetimes" for own in naive)
+            zoned = {bool(label.tzinfo) for label in objects if isinstance(label, dt.datetime)}
+            families.update("zoned datetimes" if flag else "naive datetimes" for flag in zoned)
         elif isinstance(example, Number | np.bool_):
-            kinds.add("numbers")
+            families.add("numbers")
         else:
-            kinds.add("text" if isinstance(example, str) else "other objects")
-    return kinds
+            families.add("text" if isinstance(example, str) else "other objects")
+    return families
 
 
-def check_alike(found: Sequence[Sequence[Any]], owners: Sequence[object]) -> None:
-    """Refuse keys that can never be equal, which would otherwise just miss everywhere."""
-    typed = [(kinds, owner) for kinds, owner in zip(map(_kinds, found), owners) if kinds]
-    for kinds, owner in typed[1:]:
-        if kinds.isdisjoint(typed[0][0]):
+def check_alike(labels_by_table: Sequence[Sequence[Any]], owners: Sequence[object]) -> None:
+    """Refuse tables whose labels can never be equal, which would otherwise just miss everywhere."""
+    families_by_table = map(_label_families, labels_by_table)
+    typed = [(families, owner) for families, owner in zip(families_by_table, owners) if families]
+    for families, owner in typed[1:]:
+        first_families, first_owner = typed[0]
+        if families.isdisjoint(first_families):
             raise AlignError(
-                *("the keys of ", typed[0][1], f" are {min(typed[0][0])} but those of ", owner),
-                f" are {min(kinds)}, so none could match. Convert one to the other's type.",
-            )
+                "the keys of ", first_owner, f" are {min(first_families)} but those of ", owner,
+                f" are {min(families)}, so none could match. Convert one to the other's type.",
+            )  # fmt: skip
 
 
 def by_key(tables: Sequence[Sequence[Column]]) -> list[list[Column]]:
-    """Each key's column in each table. `zip` would hold an iterator for every table."""
+    """Turn each table's `by` columns into each key's columns, one from each table."""
+    # `zip(*tables)` would do the same, but allocates an iterator for each of many tables.
     return [[columns[key] for columns in tables] for key in range(len(tables[0]))]
 
 
 def encode_groups(
     tables: Sequence[Sequence[Column]], owners: Sequence[object], threads: int | None
 ) -> tuple[list[Array], int]:
-    """Each table's int32 group codes, and how many groups there are. `owners` name the tables."""
+    """Return each table's int32 group codes, and how many groups there are.
+
+    `tables` has the `by` columns of each table, and `owners` has its name for messages.
+    """
     for number, count in enumerate(map(len, tables)):
         if count != len(tables[0]):
             raise AlignError(
-                *(owners[0], f" has {len(tables[0])} ", Option("by"), " columns but "),
-                *(owners[number], f" has {count}."),
-            )
+                owners[0], f" has {len(tables[0])} ", Option("by"), " columns but ",
+                owners[number], f" has {count}.",
+            )  # fmt: skip
     keys = [_encode_key(columns, owners, threads) for columns in by_key(tables)]
     codes, count = keys[0]
-    for more, more_count in keys[1:]:
+    # Each further key is paired with the codes so far, and the distinct pairs are numbered anew.
+    for key_codes, key_count in keys[1:]:
         pairs = np.concatenate(codes, dtype=np.int64)
-        pairs *= more_count
-        pairs += np.concatenate(more)
+        pairs *= key_count
+        pairs += np.concatenate(key_codes)
         joint, firsts = _encode(pairs, threads)
         codes, count = _split(joint, codes), len(firsts)
     return codes, count
 
 
 def first_rows(codes: Array, threads: int | None) -> Array:
-    """The row at which each group first appears, ascending."""
+    """Return the rows at which a group first appears, in ascending order."""
     return _encode(codes, threads)[1]
 
 
 def group_labels(
     columns: Sequence[Column], rows: Array, *, shown: bool = False
 ) -> list[tuple[Hashable, ...]]:
-    """Labels that compare by value or, if `shown`, that keep their zones."""
-    return list(zip(*((shown_labels if shown else labels)(column, rows) for column in columns)))
+    """Return the label of each of the `rows`, as a tuple with an item for each `by` column.
+
+    The labels compare by value across libraries or, with `shown`, keep their zones for users.
+    """
+    read = shown_labels if shown else labels
+    return list(zip(*(read(column, rows) for column in columns)))
 
 
-def ascending(found: Sequence[tuple[Any, ...]]) -> list[int]:
-    """The order of labels: ascending, or as they are if they have no order, and null last."""
-    positions = range(len(found))
+def ascending(groups: Sequence[tuple[Any, ...]]) -> list[int]:
+    """Return the order that sorts group labels, nulls last. Labels without an order keep theirs."""
+    positions = range(len(groups))
     try:
-        if not any(None in label for label in found):
-            keys = [label[0] for label in found] if found and len(found[0]) == 1 else found
+        if not any(None in label for label in groups):
+            # Bare values compare faster than tuples of one item.
+            keys = [label[0] for label in groups] if groups and len(groups[0]) == 1 else groups
             return sorted(positions, key=keys.__getitem__)
-        return sorted(positions, key=lambda i: [(1,) if p is None else (0, p) for p in found[i]])
+        return sorted(positions, key=lambda i: [(item is None, item) for item in groups[i]])
     except TypeError:
-        return sorted(positions, key=lambda i: None in found[i])
+        return sorted(positions, key=lambda i: None in groups[i])

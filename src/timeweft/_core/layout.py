@@ -1,4 +1,16 @@
-"""Where each column of a result is written, and what it becomes once it is filled."""
+"""Where each column of a result is written, and what it becomes once it is filled.
+
+The kernels write to blocks: 2-D arrays that hold several columns of one type. A block's role says
+what happens to it afterwards:
+
+    direct      pandas takes the whole block as it is.
+    nullable    Each column becomes a masked pandas array, with its flags from a mask block.
+    buffer      Each column is wrapped separately, or holds the rows at which to take a column.
+    mask        Each column flags the misses of another.
+
+A role that starts with "given" marks a new column of the axis, which is used without a copy. The
+role "matched direct" belongs to `NumpyLayout`.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -13,13 +25,18 @@ from .._time.units import INT64
 
 BOOL = np.dtype(bool)
 DATES = np.dtype("M8[D]")
-# A block's number, and a column in that block.
+# This is a guess at the size of one cell of a column without a fixed width, such as text.
+TAKEN_CELL_BYTES = 16
+# A slot is a block's number, and a column in that block.
 Slot: TypeAlias = tuple[int, int]
 
 
 @dataclass(slots=True)
 class Slots:
-    """Where the kernels write one output. See `Output` there."""
+    """Where the kernels write each part of one output. They skip a part whose slot is None.
+
+    `cells` gets the values, `misses` a flag for each miss, and `rows` each match's table row.
+    """
 
     cells: Slot | None = None
     misses: Slot | None = None
@@ -28,8 +45,16 @@ class Slots:
     age_misses: Slot | None = None
 
 
+@dataclass(slots=True)
+class SharedSlots:
+    """The slots that outputs with the same matches share. Only the first output writes each."""
+
+    misses: Slot | None = None
+    rows: Slot | None = None
+
+
 class Reserved(NamedTuple):
-    """A block: `direct` or `nullable` pandas columns, `given` by the axis, a `buffer` or `mask`."""
+    """A block that is yet to be allocated, with the result position that each column serves."""
 
     role: str
     dtype: np.dtype[Any]
@@ -44,7 +69,7 @@ class Built(NamedTuple):
     misses: Slot | None
     zone: Any
     style: str
-    format: bytes | None  # if it can be exported
+    format: bytes | None  # This is its Arrow format, or None if it cannot be exported to Arrow.
 
 
 class Taken(NamedTuple):
@@ -57,7 +82,18 @@ class Taken(NamedTuple):
 
 
 class Layout:
-    """The columns of a table, added in order."""
+    """The columns of a table. Add them in order, and then call `close`.
+
+    Attributes:
+        width: How many columns have been added, and so the position of the next.
+        passed: The positions of the axis' columns that their library copies.
+        copies: The position, cells and misses of each column of the axis that the kernels copy.
+        row_bytes: About how much memory one row takes. `close` sets this and those below.
+        direct: The number and the result positions of each block that pandas takes as it is.
+        nullable: The number, the mask's number and the result positions of each nullable block.
+        exported: The format, cells and misses of each built column that goes through Arrow.
+        wraps_unfilled: Whether the table can be made before its blocks are filled.
+    """
 
     def __init__(self, library: Library) -> None:
         self.library = library
@@ -65,12 +101,13 @@ class Layout:
         self.blocks: list[Reserved] = []
         self.built: list[Built] = []
         self.taken: list[Taken] = []
-        self.passed: list[int] = []  # the axis' columns that their library copies
-        self.copies: list[tuple[int, Slot, Slot | None]] = []  # those that the kernels do, to where
-        self._numbers: dict[Hashable, int] = {}
+        self.passed: list[int] = []
+        self.copies: list[tuple[int, Slot, Slot | None]] = []
+        self._block_numbers: dict[Hashable, int] = {}
 
     def _reserve(self, role: str, dtype: np.dtype[Any], apart: Hashable = None) -> Slot:
-        number = self._numbers.setdefault((role, dtype, apart), len(self.blocks))
+        """Return a new slot. Slots share a block if they agree in all three arguments."""
+        number = self._block_numbers.setdefault((role, dtype, apart), len(self.blocks))
         if number == len(self.blocks):
             self.blocks.append(Reserved(role, dtype, []))
         self.blocks[number].positions.append(self.width)
@@ -80,8 +117,10 @@ class Layout:
         return self._reserve("mask", BOOL)
 
     def _style(self, type: ColumnType | None) -> str:
-        own = type is not None and type.library is self.library and type.style != SPARSE
-        return type.style if type is not None and own else ""
+        """Return the style, such as nullable, that the result inherits from a column, or ""."""
+        if type is None or type.library is not self.library or type.style == SPARSE:
+            return ""
+        return type.style
 
     def _add(
         self,
@@ -90,10 +129,15 @@ class Layout:
         like: ColumnType | None,
         given: bool = False,
     ) -> Slot:
-        zone, style = None if like is None else like.zone, self._style(like)
+        """Add a column with the zone and style of `like`, and return the slot of its cells."""
+        zone = None if like is None else like.zone
+        style = self._style(like)
         bare = self.library is PANDAS and not (misses or style or zone) and dtype != DATES
         role = "direct" if bare else "buffer"
-        cells = self._reserve(f"given {role}" if given else role, dtype, given and self.width + 1)
+        if given:
+            cells = self._reserve(f"given {role}", dtype, apart=self.width)
+        else:
+            cells = self._reserve(role, dtype)
         if not bare:
             format = self.library.format_of(dtype, zone, style)
             self.built.append(Built(self.width, cells, misses, zone, style, format))
@@ -101,7 +145,7 @@ class Layout:
         return cells
 
     def add_axis_column(self, type: ColumnType, dtype: np.dtype[Any] | None, owned: bool) -> None:
-        """A column that passes through, as `dtype` if that is given."""
+        """Add a column of the axis, as `dtype` if that is given. An `owned` one needs no copy."""
         place = self.width
         if type.dtype is None or (type.style == SPARSE and dtype is None):
             self.passed.append(place)
@@ -111,98 +155,114 @@ class Layout:
         else:
             like = type if dtype is None else None
             # A miss among NumPy's floats is NaN, which is there already.
-            flags = (
+            needs_flags = (
                 self.library.arrow_based or self._style(like) or (dtype or type.dtype).kind != "f"
             )
-            misses = self._mask() if type.has_nulls and flags else None
+            misses = self._mask() if type.has_nulls and needs_flags else None
             self.copies.append((place, self._add(dtype or type.dtype, misses, like), misses))
 
     def add_value(
-        self, dtype: np.dtype[Any], like: ColumnType | None, shared: dict[str, Slot] | None
+        self, dtype: np.dtype[Any], like: ColumnType | None, shared: SharedSlots | None
     ) -> Slots:
-        """A column with misses. Outputs that miss alike may pass the same `shared`."""
-        flagged = dtype.kind in "biu" or (
+        """Add a column that may have misses, with the zone and style of `like`.
+
+        Outputs that miss in the same rows may pass the same `shared`, to share one mask.
+        """
+        # A miss among times is NaT, and among NumPy's floats it is NaN, so neither needs a flag.
+        needs_flags = dtype.kind in "biu" or (
             dtype.kind == "f" and bool(self.library.arrow_based or self._style(like))
         )
-        if flagged and self.library is PANDAS and self._style(like) in ("", NULLABLE):
+        if not needs_flags:
+            return Slots(self._add(dtype, None, like))
+        if self.library is PANDAS and self._style(like) in ("", NULLABLE):
             slots = Slots(self._reserve("nullable", dtype), self._reserve("mask", BOOL, dtype.str))
             self.width += 1
             return slots
-        # pandas would write through a shared mask to other columns.
-        if not flagged or shared is None or not self.library.arrow_based:
-            misses = self._mask() if flagged else None
-            return Slots(self._add(dtype, misses, like), misses)
-        new = None if "misses" in shared else shared.setdefault("misses", self._mask())
-        return Slots(self._add(dtype, shared["misses"], like), new)
+        # pandas' columns can be changed, and a write to a shared mask would reach other columns.
+        if shared is None or not self.library.arrow_based:
+            shared = SharedSlots()
+        new_mask = None
+        if shared.misses is None:
+            new_mask = shared.misses = self._mask()
+        return Slots(self._add(dtype, shared.misses, like), new_mask)
 
     def add_count(self, dtype: np.dtype[Any]) -> Slots:
+        """Add a column of counts, which needs no mask."""
         return Slots(self._add(dtype, None, None))
 
-    def add_taken(self, series: int, column: int, shared: dict[str, Slot] | None) -> Slots:
-        shared = {} if shared is None else shared
-        new = (
-            None if "rows" in shared else shared.setdefault("rows", self._reserve("buffer", INT64))
-        )
-        self.taken.append(Taken(self.width, shared["rows"], series, column))
+    def add_taken(self, series: int, column: int, shared: SharedSlots | None) -> Slots:
+        """Add a `Taken` column. Outputs with the same matches may pass the same `shared`."""
+        shared = shared or SharedSlots()
+        new_rows = None
+        if shared.rows is None:
+            # The rows get a separate block, so that no column of the result keeps them alive.
+            new_rows = shared.rows = self._reserve("buffer", INT64, apart="rows")
+        self.taken.append(Taken(self.width, shared.rows, series, column))
         self.width += 1
-        return Slots(rows=new)
+        return Slots(rows=new_rows)
 
     def add_age(self, slots: Slots, dtype: np.dtype[Any]) -> None:
+        """Add a column for the ages of the output that has `slots`, and record it in them."""
         age = self.add_value(dtype, None, None)
         slots.ages, slots.age_misses = age.cells, age.misses
 
     def takes(self, type: ColumnType) -> bool:
-        """Whether such values are taken by row, and not written."""
+        """Tell whether values of this type are taken by their library, and not written."""
         return type.dtype is None
 
     def close(self) -> None:
-        """Work out, once, what every call would otherwise."""
-        sizes = [(own.role, own.dtype.itemsize * len(own.positions)) for own in self.blocks]
-        self.row_bytes = sum(size for _, size in sizes) + 16 * len(self.taken)
+        """Work out the attributes that each call needs, once all columns are added."""
+        self.row_bytes = sum(block.dtype.itemsize * len(block.positions) for block in self.blocks)
+        self.row_bytes += TAKEN_CELL_BYTES * len(self.taken)
         self.direct = [
             (number, np.array(block.positions, np.intp))
             for number, block in enumerate(self.blocks)
             if block.role.endswith("direct")
         ]
         self.nullable = [
-            (number, self._numbers["mask", BOOL, block.dtype.str], block.positions)
+            (number, self._block_numbers["mask", BOOL, block.dtype.str], block.positions)
             for number, block in enumerate(self.blocks)
             if block.role == "nullable"
         ]
-        # pandas wraps NumPy's arrays without looking at what they hold.
-        copies = any(
-            own.style.startswith(ARROW) or self.blocks[own.cells[0]].dtype == DATES
-            for own in self.built
+        # pandas wraps NumPy's arrays without reading them, but Arrow types and dates are converted.
+        converts = any(
+            built.style.startswith(ARROW) or self.blocks[built.cells[0]].dtype == DATES
+            for built in self.built
         )
-        self.wraps_unfilled = self.library is PANDAS and not (self.taken or copies)
-        self.exported = [(own.format, own.cells, own.misses) for own in self.built if own.format]
+        self.wraps_unfilled = self.library is PANDAS and not (self.taken or converts)
+        self.exported = [(b.format, b.cells, b.misses) for b in self.built if b.format]
 
 
 class NumpyLayout(Layout):
-    """As `pandas.merge_asof` has it: bare integers and booleans stay bare, beside one mask."""
+    """The layout for `merge_asof`, in which NumPy's integers and booleans do not become nullable.
+
+    They go to "matched direct" blocks, and share the one mask `misses`. If that flags any row,
+    `merge_asof` widens their type afterwards, as pandas does.
+    """
 
     misses: Slot | None = None
 
     def add_value(
-        self, dtype: np.dtype[Any], like: ColumnType | None, shared: dict[str, Slot] | None
+        self, dtype: np.dtype[Any], like: ColumnType | None, shared: SharedSlots | None
     ) -> Slots:
         if dtype.kind not in "biu" or self._style(like):
             return super().add_value(dtype, like, shared)
-        new = None if self.misses else self._mask()
-        self.misses = self.misses or new
+        new_mask = None
+        if self.misses is None:
+            new_mask = self.misses = self._mask()
         cells = self._reserve("matched direct", dtype)
         self.width += 1
-        return Slots(cells, new)
+        return Slots(cells, new_mask)
 
     def takes(self, type: ColumnType) -> bool:
         return type.dtype is None or type.style == SPARSE
 
 
 class ArrayLayout(Layout):
-    """Every column in one block of one type, with no flags."""
+    """The layout of an array: every column lies in the caller's one block, with no masks."""
 
     def add_value(
-        self, dtype: np.dtype[Any], like: ColumnType | None, shared: dict[str, Slot] | None
+        self, dtype: np.dtype[Any], like: ColumnType | None, shared: SharedSlots | None
     ) -> Slots:
         self.width += 1
         return Slots((0, self.width - 1))

@@ -7,26 +7,29 @@ from .._machine import threads_for
 from .._time.times import Times
 from .._time.units import SIGN, UINT64, Array, arange
 
-# NumPy's merging is faster for keys that ascend for this long at a time.
+# If the keys' ascending runs are this long on average, NumPy's merge sort beats the kernels' sort.
 LONG_RUN = 256
+# Moving one row to its group takes about this many nanoseconds.
+PARTITION_COST = 4
 
 
 def sorted_times(keys: Array) -> tuple[Array, Array]:
-    """int64 or float64 keys in stable order, and the row that each came from."""
+    """Sort int64 or float64 keys stably. Return them with the row that each came from."""
     if _kernels.find_runs(keys, None, len(keys) // LONG_RUN) is None:
         return _kernels.sort_times(keys)
-    # A copy, because NumPy's sorts run out of bounds if another thread changes the keys.
+    # NumPy's sorts run out of bounds if another thread changes the keys, so it gets a copy.
     keys = keys.copy()
     order = np.argsort(keys, kind="stable")
     return keys[order], order
 
 
 def time_order(keys: Array) -> Array:
+    """Return the rows in the stable order of their keys, which may also be uint64."""
     return sorted_times((keys ^ SIGN).view(np.int64) if keys.dtype == UINT64 else keys)[1]
 
 
 def times_ascend(times: Times, threads: int | None) -> bool:
-    """Whether no time is null, or earlier than the one before it."""
+    """Tell whether the times ascend, ties allowed, and none of them is null."""
     if times.checked:
         return True
     workers = threads_for(len(times.keys) / 2, threads)
@@ -34,18 +37,22 @@ def times_ascend(times: Times, threads: int | None) -> bool:
 
 
 def ascends_between(keys: Array, bounds: Array) -> bool:
+    """Tell whether the keys step back only at `bounds`, so that each group ascends."""
     runs = _kernels.find_runs(keys, None, len(bounds))
     return runs is not None and bool((bounds[bounds.searchsorted(runs)] == runs).all())
 
 
 def first_step_back(keys: Array, codes: Array | None = None) -> tuple[int, int] | None:
-    """The first row that is earlier than the one before it in its group, and that one."""
+    """Return the first row that steps back within its group, and that group's row before it.
+
+    The result is None if every group ascends.
+    """
     rows = arange(len(keys)) if codes is None else np.argsort(codes, kind="stable")
     steps_back = keys[rows[1:]] < keys[rows[:-1]]
     if codes is not None:
         steps_back &= codes[rows[1:]] == codes[rows[:-1]]
-    found = np.flatnonzero(steps_back)
-    if not len(found):
+    places = np.flatnonzero(steps_back)
+    if not len(places):
         return None
-    first = found[rows[found + 1].argmin()]
+    first = places[rows[places + 1].argmin()]
     return int(rows[first + 1]), int(rows[first])

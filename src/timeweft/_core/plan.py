@@ -1,49 +1,55 @@
-"""Everything about a call that follows from its options and types, worked out once for all.
+"""A plan: all that follows from a call's options and types, worked out once for equal calls.
 
-A plan holds no data and no names. It says where each column of the result goes, and has the
-programs that fill them, which each call binds to its own series.
+A plan holds no data and no names. Its layout says where each column of the result goes, and its
+programs fill those columns, once a call has bound them to its series:
+
+    program         one for each lane, which is a set of arrays made from the axis' times
+      track         one search through some samples of one series
+        output      one result column, which is made of what that search finds
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .. import _kernels
 from .._caching import BoundedCache
 from .._errors import Advice, AlignError, Option
-from .._rules.methods import Gives
 from .._rules.options import Options
 from .._rules.rule import Match
 from .._time.durations import Duration
 from .._time.float_margin import Margin
 from .._time.row_edges import Lane
 from .._time.time_types import check_comparable
-from .._time.units import DAY, FLOAT32, FLOAT64, INT64, SECOND, UINT64
+from .._time.units import DAY, FLOAT32, INT64, SECOND
 from . import views
 from .axis import Axis
-from .layout import ArrayLayout, Layout, Slot, Slots
+from .layout import ArrayLayout, Layout, SharedSlots, Slots
+from .recipes import Recipe, RecipeMaker
 from .search import Finding, findings
-from .series import Series, numbers
+from .series import Series
 from .views import Need
 
-# How far rounding may take the mean of unit vectors from zero, in last places of the angles.
-ANGLE_ROUNDING = 16
+# Calendar arithmetic and cutoffs need about this many bytes of temporary arrays for each row.
+CALENDAR_ROW_BYTES = 64
 
 
 class PlannedOutput(NamedTuple):
-    """One match of one value column, or of a series' events if `column` is None."""
+    """One match of one value column, or of a series' events if `column` is None.
+
+    `series` and `column` are positions, and `samples` is the need for the samples to search.
+    """
 
     series: int
     column: int | None
     match: Match
     finding: Finding
     samples: Need
-    source: Need
-    values: Need
-    slots: Slots
-    angles: tuple[float, float, float] | None = None
+    recipe: Recipe
+
+    @property
+    def slots(self) -> Slots:
+        return self.recipe.slots
 
     @property
     def kernel(self) -> str:
@@ -55,6 +61,19 @@ class PlannedOutput(NamedTuple):
 
 
 class Plan:
+    """The layout and the programs for one kind of call. Get it from `plan_for`.
+
+    Attributes:
+        outputs: The outputs in the order of the result's columns.
+        programs: Each lane with its program.
+        outputs_of: Each program's outputs, in that program's order.
+        groupings: The values of `by_group` with which each program must be bound.
+        unread_series: The series that no track reads, so that the kernels cannot check their order.
+        margins: Each float margin, with the shortest duration that must stand out from it.
+        checks_first: Whether `Result.check_first` has anything to check.
+        row_bytes: About how much memory one row takes, including temporary arrays.
+    """
+
     def __init__(
         self, axis: Axis, series: Sequence[Series], options: Options, layout: Layout, ages: int
     ) -> None:
@@ -64,202 +83,148 @@ class Plan:
             dtype = options.dtype if place in axis.numeric else None
             layout.add_axis_column(column.type, dtype, axis.owned)
         outputs: list[PlannedOutput] = []
-        for number, one in enumerate(series):
-            outputs += self._add_series(number, one, findings_for(one, axis, ages))
-        for output in outputs if options.age else ():
-            layout.add_age(output.slots, output.finding.clock.age_dtype)
+        for number, each in enumerate(series):
+            add = self._add_values if each.columns else self._add_events
+            found = findings_for(each, axis, ages)
+            _check_column_count(each)
+            outputs += add(number, each, found)
+        if options.age:
+            for output in outputs:
+                layout.add_age(output.slots, output.finding.clock.age_dtype)
         layout.close()
         self.outputs = outputs
 
         self._renames = options.age or any(o.column is None or o.match.suffix for o in outputs)
-        # The series that no track reads, so that their order must be checked apart.
-        self.idle = sorted(set(range(len(series))) - {output.series for output in outputs})
-        self.groupings = (False, True) if any(one.rule.by for one in series) else (False,)
+        self.unread_series = sorted(set(range(len(series))) - {output.series for output in outputs})
+        self.groupings = (False, True) if any(each.rule.by for each in series) else (False,)
         clocks = {output.finding.clock for output in outputs}
         self.margins: set[tuple[Margin, Duration]] = {m for clock in clocks for m in clock.margins}
-        self.checks_first = bool(self.idle or self.margins)
-        # Each program's outputs, in its order.
+        self.checks_first = bool(self.unread_series or self.margins)
         self.outputs_of: dict[_kernels.Program, list[PlannedOutput]] = defaultdict(list)
-        self.programs = self._programs(outputs, series)
+        self.programs = self._programs(series)
         temporary = [lane for lane, _ in self.programs if not lane.as_is]
-        self.row_bytes = layout.row_bytes + sum(8 * len(lane.moves) for lane in temporary)
-        self.row_bytes += 64 * any(lane.varies or lane.cutoff for lane in temporary)
+        self.row_bytes = layout.row_bytes + INT64.itemsize * sum(len(t.moves) for t in temporary)
+        if any(lane.varies or lane.cutoff for lane in temporary):
+            self.row_bytes += CALENDAR_ROW_BYTES
 
     def names(self, series: list[Series]) -> list[Hashable]:
-        """The names of the columns that follow the axis' own."""
+        """Return the names of the columns that come after those of the axis."""
         if self._renames:
             return output_names(series, self._options.age)
         return _kernels.value_names(series)
 
-    def _add_series(self, number: int, series: Series, found: list[Finding]) -> list[PlannedOutput]:
-        rule, outputs = series.rule, []
-        for method in rule.methods:
-            if method.columns_together not in (1, len(series.columns)):
-                raise AlignError(
-                    *(series.label, ": ", Option("method", method.name), " needs four value "),
-                    f"columns that are a quaternion, but it has {len(series.columns)}.",
-                    Advice("columns", "Pick them with Source(data, columns=[...])."),
-                )
-        shared: dict[int, dict[str, Slot]] = defaultdict(dict)
+    def _add_values(self, number: int, series: Series, found: list[Finding]) -> list[PlannedOutput]:
+        """Plan an output for each value column and match. `found` has each match's Finding."""
+        rule = series.rule
+        outputs = []
+        shared_by_match = [SharedSlots() for _ in rule.matches]
         for column in range(len(series.columns)):
-            for place, (match, finding) in enumerate(zip(rule.matches, found)):
-                skips = rule.skips(match.method)
-                samples: Need = (views.present, column) if skips else None
-                if skips and match.method.columns_together > 1:
-                    samples = (views.whole_rows,)
-                how = self._add_column(number, series, column, match, samples, shared[place])
-                outputs.append(PlannedOutput(number, column, match, finding, samples, *how))
-        if series.named and not series.columns:
-            for match, finding in zip(rule.matches, found):
-                counted = match.method.counts
-                if counted or self._options.age:
-                    slots = self.layout.add_count(self._dtype or INT64) if counted else Slots()
-                    outputs.append(
-                        PlannedOutput(number, None, match, finding, None, None, None, slots)
-                    )
+            maker = RecipeMaker(self.layout, self._dtype, series, number, column)
+            for match, finding, shared in zip(rule.matches, found, shared_by_match):
+                samples: Need = None
+                if rule.skips(match.method):
+                    together = match.method.columns_together > 1
+                    samples = (views.complete_rows,) if together else (views.present, column)
+                recipe = maker.add(match.method, samples, shared)
+                outputs.append(PlannedOutput(number, column, match, finding, samples, recipe))
         return outputs
 
-    def _add_column(
-        self,
-        number: int,
-        series: Series,
-        column: int,
-        match: Match,
-        samples: Need,
-        shared: dict[str, Slot],
-    ) -> tuple[Any, ...]:
-        """The fields of a PlannedOutput from `source` on."""
-        layout, dtype, type = self.layout, self._dtype, series.columns[column].type
-        method = match.method
-        if method.counts:
-            return None, None, layout.add_count(dtype or INT64)
-        integers = dtype is not None and dtype == INT64
-        in_place = not integers and type.dtype is not None and type.dtype in (FLOAT32, FLOAT64)
-        if dtype is not None or match.method.computes:
-            own = type.dtype if in_place else series.number_type(column)
-        if not match.method.computes:
-            values: Need = None
-            if method.compares:
-                values = (
-                    views.in_order,
-                    samples,
-                    column if in_place else (views.ranks, column),
-                    None,
-                )
-            together = shared if method.is_directed and samples is None else None
-            if dtype is None and layout.takes(type):
-                return None, values, layout.add_taken(number, column, together)
-            # Beside a float `dtype`, the nulls of a column without a fixed width are not known yet.
-            together = None if type.has_nulls or type.dtype is None else together
-            if dtype is not None:
-                source: Need = column if in_place else views.as_type(column, dtype)
-                return source, values, layout.add_value(dtype, None, together)
-            assert type.dtype is not None
-            return column, values, layout.add_value(type.dtype, type, together)
+    def _add_events(self, number: int, series: Series, found: list[Finding]) -> list[PlannedOutput]:
+        """Plan the counts and ages of a series without values. They are named by its dict key."""
+        outputs = []
+        for match, finding in zip(series.rule.matches, found):
+            counts = match.method.counts
+            if series.named and (counts or self._options.age):
+                slots = self.layout.add_count(self._dtype or INT64) if counts else Slots()
+                outputs.append(PlannedOutput(number, None, match, finding, None, Recipe(slots)))
+        return outputs
 
-        assert own is not None
-        if integers and (method.gives is not Gives.TOTAL or own.kind == "f"):
-            raise AlignError(
-                *(
-                    series.label,
-                    ": ",
-                    Option("method", method.name),
-                    f" of {own} gives floats, so it ",
-                ),
-                *("cannot go with ", Option("dtype", "int64"), "."),
-            )
-        if method.gives is Gives.TOTAL and (dtype is None or integers) and own.kind != "f":
-            whole = (views.in_order, samples, (numbers, column), UINT64 if own == UINT64 else INT64)
-            return None, whole, layout.add_value(INT64, None, None)
-        source = column if in_place else (views.convertible, column)
-        wrap, angles = series.rule.wrap, None
-        if wrap is not None:
-            last_place = float(np.finfo(own if own.kind == "f" else FLOAT64).eps)
-            angles = (wrap[0], wrap[1] - wrap[0], ANGLE_ROUNDING * last_place)
-        values = (
-            views.in_order,
-            samples,
-            source,
-            FLOAT64 if wrap and match.method.covers else None,
-        )
-        narrow = own == FLOAT32 and (method.columns_together == 1 or _all_narrow(series))
-        slots = layout.add_value(dtype or (FLOAT32 if narrow else FLOAT64), None, None)
-        # An interpolation is null where a neighbour is, so it needs the column's own nulls.
-        needs_nulls = method.interpolates and method.columns_together == 1
-        return source if needs_nulls else None, values, slots, angles
-
-    def _programs(
-        self, outputs: list[PlannedOutput], series: Sequence[Series]
-    ) -> list[tuple[Lane, _kernels.Program]]:
-        """A program for each lane, with a track for outputs that share a search and samples."""
+    def _programs(self, series: Sequence[Series]) -> list[tuple[Lane, _kernels.Program]]:
+        """Write a program for each lane, with a track for outputs that share search and samples."""
+        # Tracks that differ only in their samples are kept adjacent, since the kernels merge
+        # neighbours whose samples turn out to be the same.
         tracks: dict[Hashable, dict[Need, list[PlannedOutput]]] = defaultdict(
             lambda: defaultdict(list)
         )
-        for output in outputs:
-            own = output.series, output.finding.clock, output.finding.search
-            tracks[*own, output.match.method.columns_together][output.samples].append(output)
+        for output in self.outputs:
+            search = output.series, output.finding.clock, output.finding.search
+            tracks[search, output.match.method.columns_together][output.samples].append(output)
         programs: dict[Lane, _kernels.Program] = defaultdict(_kernels.Program)
         for by_samples in tracks.values():
-            for together in by_samples.values():
-                first = together[0]
+            for outputs in by_samples.values():
+                first = outputs[0]
                 program = programs[first.finding.lane]
                 _add_track(program, first, series[first.series].rule.tolerance)
-                openings = list(dict.fromkeys(output.finding.opening for output in together))
-                for output in sorted(together, key=lambda own: openings.index(own.finding.opening)):
+                # Adjacent outputs with the same look-back share the search for its opening.
+                openings = list(dict.fromkeys(output.finding.opening for output in outputs))
+                for output in sorted(outputs, key=lambda o: openings.index(o.finding.opening)):
                     self._add_output(program, output)
-                    self.outputs_of[program].append(output)
         return list(programs.items())
 
     def _add_output(self, program: _kernels.Program, output: PlannedOutput) -> None:
-        finding, method = output.finding, output.match.method
-        # Look-backs that do not overlap are folded sample by sample, unless that may happen often.
-        summarised = (
-            output.values is not None
-            and output.match.method.covers
-            and not (
-                finding.search.cutoffs or (finding.tiles and self._options.caller != "Aligner")
-            )
-        )
-        # Methods with the same fold, as "sum" and "mean" have, share one summary.
-        timed = (finding.clock.scale, finding.search.hold) if "tolerance" in method.options else ()
-        summary = (views.summary, _kernels.fold_of(output.kernel), output.values, *timed)
-        needs = output.source, output.values, summary if summarised else None
-        # Ages in an array are floats, which count seconds.
-        per_age = finding.clock.ticks_per_second
+        finding, recipe = output.finding, output.recipe
+        needs = recipe.source, recipe.values, self._summary(output)
+        per_age = finding.clock.ticks_per_second  # Ages in an array are floats that count seconds.
         program.add_output(
-            output.kernel, needs, output.slots, finding.opening, output.angles, per_age
+            output.kernel, needs, recipe.slots, finding.opening, recipe.angles, per_age
         )
+        self.outputs_of[program].append(output)
+
+    def _summary(self, output: PlannedOutput) -> Need:
+        """Return the need for an output's tree of partial aggregates, or None if it uses none."""
+        finding, method, values = output.finding, output.match.method, output.recipe.values
+        # With `known_at`, each row sees other samples, so no partial aggregate holds for all rows.
+        if values is None or not method.covers or finding.search.cutoffs:
+            return None
+        # Disjoint look-backs read each sample once, so a tree pays only if later calls reuse it.
+        if finding.disjoint and self._options.caller != "Aligner":
+            return None
+        # An aggregate that weighs values by how long they last also depends on the times.
+        timing = (finding.clock.scale, finding.search.hold) if "tolerance" in method.options else ()
+        # Methods with the same fold, such as a sum and a mean, share one tree.
+        return (views.summary, _kernels.fold_of(output.kernel), values, *timing)
+
+
+def _check_column_count(series: Series) -> None:
+    for method in series.rule.methods:
+        if method.columns_together not in (1, len(series.columns)):
+            raise AlignError(
+                series.label, ": ", Option("method", method.name), " needs four value "
+                f"columns that are a quaternion, but it has {len(series.columns)}.",
+                Advice("columns", "Pick them with Source(data, columns=[...])."),
+            )  # fmt: skip
 
 
 def matched_names(series: Series) -> list[Hashable]:
-    """The name of each match of each value column, or of the events. Each has an age."""
+    """Return a name for each match of each value column, or of the events. Each has an age."""
     return [
         f"{name}{match.suffix}" if match.suffix else name
-        for name in series.names or [series.key] * series.named
+        for name in series.names or series.event_names
         for match in series.rule.matches
     ]
 
 
 def output_names(series: Sequence[Series], age: bool) -> list[Hashable]:
-    """The names of all values, and then of their ages."""
+    """Return the names of all values and then, with `age`, those of their ages."""
     values: list[Hashable] = []
     aged: list[Hashable] = []
-    for one in series:
-        own, matches = matched_names(one), one.rule.matches
-        aged += own
-        values += own if one.names else [n for n, m in zip(own, matches) if m.method.counts]
-    return values + list(map(age_name, aged)) if age else values
-
-
-def _all_narrow(series: Series) -> bool:
-    return all(series.number_type(column) == FLOAT32 for column in range(len(series.columns)))
+    for each in series:
+        names = matched_names(each)
+        aged += names
+        if each.names:
+            values += names
+        else:  # Events have no values, apart from their counts.
+            values += [name for name, match in zip(names, each.rule.matches) if match.method.counts]
+    return values + [f"{name}_age" for name in aged] if age else values
 
 
 def _add_track(program: _kernels.Program, first: PlannedOutput, tolerance: Duration | None) -> None:
+    """Add the track whose first output is `first`, with needs for 64-bit and for 128-bit keys."""
     finding, base = first.finding, first.samples
     scale, hold = finding.clock.scale, finding.search.hold
     narrow, wide = ((views.on_scale, base, scale, wide) for wide in (False, True))
-    # Only along an axis of one piece can the kernels check the order as they go.
+    # `on_scale` also checks the order. The kernels can do that themselves only along one piece of
+    # rows, which a lane that varies or pairs does not promise.
     as_is = scale.changes_nothing and not (finding.lane.varies or finding.lane.paired)
     expiries: tuple[Need, ...] = (None, None)
     if hold is not None and hold.kind == _kernels.AT_TIMES:
@@ -268,7 +233,9 @@ def _add_track(program: _kernels.Program, first: PlannedOutput, tolerance: Durat
 
 
 def findings_for(series: Series, axis: Axis, ages: int) -> list[Finding]:
-    times, known = axis.times, None if series.known is None else series.known.type
+    """Return a Finding for each match of a series, after checking that it suits the axis."""
+    times = axis.times
+    known = None if series.known is None else series.known.type
     if times.type.family != series.time_type.family:
         check_comparable(times.type, axis.label, series.time_type, series.label)
     try:
@@ -296,22 +263,22 @@ def plan_for(
     axis: Axis,
     series: list[Series],
     options: Options,
-    kind: type[Layout] = Layout,
+    layout_class: type[Layout] = Layout,
     ages: int = SECOND,
 ) -> Plan:
-    """`ages` is the longest that the unit of an age may be, in nanoseconds."""
-    times, types = axis.times, _kernels.signature(axis.columns, series)
-    own = axis.library, times.type, times.step, times.binning, axis.grain, axis.numeric, axis.owned
-    key: Any = options, kind, ages, own, types
+    """Return the cached plan for a call like this one, or make it.
+
+    `ages` is the longest that the unit of an age may be, in nanoseconds.
+    """
+    times = axis.times
+    row_traits = times.type, times.step, times.binning, axis.grain
+    column_traits = axis.library, axis.numeric, axis.owned, _kernels.signature(axis.columns, series)
+    key: Any = options, layout_class, ages, row_traits, column_traits
     plan = _plans.get(key)
     if plan is None:
-        plan = Plan(axis, series, options, kind(axis.library), ages if options.age else DAY)
+        plan = Plan(axis, series, options, layout_class(axis.library), ages if options.age else DAY)
         _plans.keep(key, plan, COLUMNS_PER_PLAN + len(axis.columns) + len(plan.outputs))
     return plan
-
-
-def age_name(name: Hashable) -> str:
-    return f"{name}_age"
 
 
 def check_distinct(names: Sequence[Hashable]) -> None:

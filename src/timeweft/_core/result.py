@@ -19,7 +19,12 @@ from .series import Series
 
 
 class Result(_kernels.ResultBase):
-    """The jobs that fill one table or array, which run in a single entry to the kernels."""
+    """One table or array in the making.
+
+    The compiled base class allocates the blocks, and its `lay_out` queues the jobs that fill them.
+    `fill` runs all those jobs at once, and `table` wraps the blocks. The base class calls
+    `check_fits`, `check_first` and `blamed`.
+    """
 
     __slots__ = ()
 
@@ -27,8 +32,8 @@ class Result(_kernels.ResultBase):
         check_result_fits(self.rows, row_bytes)
 
     def check_first(self, plan: Plan, series: list[Series | None], rows: Rows) -> None:
-        """What the kernels would not find as they go."""
-        check_order([series[number] for number in plan.idle])
+        """Raise the errors that the kernels would not notice as they search."""
+        check_order([series[number] for number in plan.unread_series])
         if plan.margins:
             check_fine_enough(rows.times.keys, plan.margins)
 
@@ -36,43 +41,54 @@ class Result(_kernels.ResultBase):
         return error.about(label) if isinstance(error, AlignError) else error
 
     def fill(self, threads: int | None, meanwhile: Callable[[], Any] | None = None) -> Any:
-        """Do the work. This thread first calls `meanwhile`, whose result is returned."""
-        run, meantime = self.run, None
+        """Run the queued jobs. While other threads begin, call `meanwhile` and return its value."""
+        run = self.run
+        returned = None
         run.start(threads_for(run.size, threads))
         if meanwhile is not None:
             try:
-                meantime = meanwhile()
+                returned = meanwhile()
             except BaseException:
                 run.abandon()
                 raise
         if faults := run.finish():
             self._raise(faults)
-        return meantime
+        return returned
 
     def _raise(self, faults: int) -> None:
         if faults & _kernels.UNSORTED:
+            # The kernels only flag the fault, so the series and the row must be found again.
             for series, _, _ in self.matched:
                 check_order(series)
             raise changed_error()
         raise overflow_error(faults)
 
     def filled(self, slot: Slot) -> Array:
-        column: Array = self.blocks[slot[0]][slot[1]]
-        return column
+        """Return the buffer of a slot, without a copy."""
+        block, column = slot
+        buffer: Array = self.blocks[block][column]
+        return buffer
 
     def _taken(self, threads: int | None) -> dict[int, Native]:
+        """Take the layout's `taken` columns at the rows that the kernels found, by position."""
         library = self.layout.library
-        parts: dict[int, list[Native]] = {own.position: [] for own in self.layout.taken}
-        for series, start, stop in sorted(self.matched, key=lambda part: part[1:]):
-            own = [(t, one) for t in self.layout.taken if (one := series[t.series]) is not None]
-            natives = [library.adopt(one.columns[taken.column]) for taken, one in own]
-            rows = [self.filled(taken.rows)[start:stop] for taken, _ in own]
-            for (taken, _), native in zip(own, own and library.take_many(natives, rows, threads)):
-                parts[taken.position].append(native)
-        return {place: p[0] if len(p) == 1 else library.concat(p) for place, p in parts.items()}
+        chunks: dict[int, list[Native]] = {taken.position: [] for taken in self.layout.taken}
+        for series, start, stop in sorted(self.matched, key=lambda job: job[1:]):
+            # A series is None in the jobs for keys other than the one that it is matched on.
+            in_job = [taken for taken in self.layout.taken if series[taken.series] is not None]
+            if not in_job:
+                continue
+            natives = [library.adopt(series[t.series].columns[t.column]) for t in in_job]
+            rows = [self.filled(taken.rows)[start:stop] for taken in in_job]
+            for taken, native in zip(in_job, library.take_many(natives, rows, threads)):
+                chunks[taken.position].append(native)
+        return {
+            position: natives[0] if len(natives) == 1 else library.concat(natives)
+            for position, natives in chunks.items()
+        }
 
     def columns(self, threads: int | None) -> tuple[dict[int, Native], list[Block]]:
-        """The filled columns by position, and the blocks that pandas takes as they are."""
+        """Return the filled columns by position, and the blocks that pandas takes as they are."""
         layout, library, blocks = self.layout, self.layout.library, self.blocks
         natives: dict[int, Native] = {}
         for cells, flags, positions in layout.nullable:
@@ -82,12 +98,13 @@ class Result(_kernels.ResultBase):
                 mask = None if misses is None else blocks[misses[0]][misses[1]]
                 natives[position] = library.build(blocks[block][row], mask, zone, style)
         for place in layout.passed:
-            parts = [library.adopt(axis.columns[place]) for axis in self.axes]
-            natives[place] = parts[0] if self.axes[0].owned else library.concat(parts)
+            chunks = [library.adopt(axis.columns[place]) for axis in self.axes]
+            # Even for one chunk, `concat` keeps the result apart from the caller's table.
+            natives[place] = chunks[0] if self.axes[0].owned else library.concat(chunks)
         if layout.taken:
             natives.update(self._taken(threads))
         if layout.exported:
-            positions = [own.position for own in layout.built if own.format]
+            positions = [built.position for built in layout.built if built.format]
             export = _kernels.Export(list(map(str, positions)), layout.exported, blocks, self.rows)
             natives.update(zip(positions, library.exported_natives(export)))
         return natives, [(blocks[number], positions) for number, positions in layout.direct]
@@ -95,8 +112,9 @@ class Result(_kernels.ResultBase):
     def table(
         self, names: Any, index: Any, threads: int | None, more: Sequence[Native] = ()
     ) -> Any:
-        """The result in its library, with `more` columns after the planned ones."""
+        """Return the result as a table of its library, with `more` columns at the end."""
         layout, library = self.layout, self.layout.library
+        # One export can carry the whole table, unless a name has a NUL, which would end it in C.
         if library.arrow_based and len(layout.exported) == len(names) and not has_nul(names):
             return library.from_export(
                 _kernels.Export(names, layout.exported, self.blocks, self.rows)
@@ -106,15 +124,16 @@ class Result(_kernels.ResultBase):
         natives, blocks = self.columns(threads)
         if more:
             natives.update(enumerate(more, self.layout.width))
-        return self.layout.library.table(names, natives, blocks, index)
+        return library.table(names, natives, blocks, index)
 
 
 def overflow_error(faults: int) -> AlignError:
+    """Return the error for the overflow that is flagged in the `faults` of a run."""
     if faults & _kernels.SUM_OVERFLOW:
         return AlignError(
             "a sum of integers is too large for int64. For a rounded sum, pass ",
-            *(Option("dtype", "float64"), "."),
-        )
+            Option("dtype", "float64"), ".",
+        )  # fmt: skip
     return AlignError(
         "an age is too large for 64 bits in the unit of the times. "
         "Set a tolerance, or use a coarser unit."

@@ -1,4 +1,12 @@
-"""The times to match, cut into pieces that each ascend within one group."""
+"""The times to match, cut into pieces that each ascend within one group.
+
+The kernels walk forward through a series, so they take the rows of an axis piece by piece:
+
+    time    1  4  9 | 2  3 | 5  8
+    group   a  a  a | a  a | b  b         bounds 0 3 5 7,  groups a a b
+
+If that would give many short pieces, the rows are sorted first, and each remembers its place.
+"""
 
 import functools
 from typing import NamedTuple
@@ -11,15 +19,22 @@ from .._time.rescaling import as_numbers, steps_back
 from .._time.row_edges import Lane
 from .._time.times import Times
 from .._time.units import Array, arange
-from .order import ascends_between, time_order, times_ascend
+from .order import PARTITION_COST, ascends_between, time_order, times_ascend
 
-# Sorting the rows pays when the pieces are many and shorter than this.
+# Sorting the rows pays if there are over FEW_PIECES, with under SHORT_PIECE rows on average.
 SHORT_PIECE = 16
 FEW_PIECES = 128
 
 
 class Pieces(NamedTuple):
-    """What `_kernels.Run.add` takes. See `Axis` in the kernels."""
+    """How the rows are cut, as `_kernels.Run.add` takes it for the struct `AxisArrays`.
+
+    Attributes:
+        bounds: Where each piece starts, and where the last one ends.
+        groups: Each piece's group code, which is negative for rows without a time.
+        order: Each row's place in the result, or None if the rows were not reordered.
+        codes: Each row's group code, if one ascending piece holds the rows of all groups.
+    """
 
     bounds: Array
     groups: Array | None = None
@@ -27,7 +42,7 @@ class Pieces(NamedTuple):
     codes: Array | None = None
 
     def cut_at(self, rows: Array) -> "Pieces":
-        """These pieces, with a new one starting at each of some rows."""
+        """Return these pieces cut further, so that a piece starts at each of the `rows`."""
         bounds = np.union1d(self.bounds, rows)
         owners = self.bounds.searchsorted(bounds[:-1], "right") - 1
         return Pieces(bounds, None if self.groups is None else self.groups[owners], self.order)
@@ -35,57 +50,69 @@ class Pieces(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def one_piece(size: int) -> Pieces:
-    """Do not change the result."""
+    """Return one piece of `size` rows. The result is cached, so it must not be changed."""
     return Pieces(np.array([0, size] if size else [0], np.intp))
 
 
 class Rows:
-    """The time and group code of each row of a result."""
+    """The time and group code of each row of a result. Pass `pieces` if they are already known.
 
-    # Whether they are a grid's in any order. Two of one time may then move apart by its steps.
-    loose = False
-    # The same rows in groups of their own, where `codes` do not tell all of those apart.
+    Attributes:
+        ascends: Whether all the times ascend together, without a null.
+        off_grid_order: Whether these are rows of a grid, but possibly out of the grid's order. Two
+            rows of one time can then be moved to different times by a step of that grid.
+        fully_grouped: The same rows with a code for every group, if `codes` gives one code to all
+            the groups that no series has. `unique` needs this to pair a shared series by group.
+    """
+
+    off_grid_order = False
     fully_grouped: "Rows | None" = None
 
     def __init__(
-        self, times: Times, codes: Array | None, threads: int | None, known: Pieces | None = None
+        self, times: Times, codes: Array | None, threads: int | None, pieces: Pieces | None = None
     ) -> None:
         self.times = times
         self.codes = codes
         self.threads = threads
-        self._cuts: dict[bool, tuple[Times, Pieces]] = {}
-        if known is None:
+        self._cuts: dict[bool, tuple[Times, Pieces]] = {}  # It keeps the results of `cut`.
+        if pieces is None:
             self.ascends = times_ascend(times, threads)
             if self.ascends:
                 whole = one_piece(len(times.keys))
                 self._cuts[False] = times, whole if codes is None else whole._replace(codes=codes)
         else:
-            self.ascends = len(known.bounds) <= 2 and known.groups is None
-            self._cuts[False] = self._cuts[True] = times, known
+            self.ascends = len(pieces.bounds) <= 2 and pieces.groups is None
+            self._cuts[False] = self._cuts[True] = times, pieces
 
     def cut_into_windows(self, length: int) -> None:
         """Start a piece every `length` rows, so that none spans the gap between two windows."""
-        for by_group in {False, self.codes is not None}:
+        for by_group in (False,) if self.codes is None else (False, True):
             times, pieces = self.cut(by_group)
             if pieces.order is None:
                 self._cuts[by_group] = times, pieces.cut_at(arange(0, len(times.keys), length))
 
     def cut(self, by_group: bool) -> tuple[Times, Pieces]:
-        """The times in the order of their pieces, with 0 for null, and those pieces."""
-        found = self._cuts.get(by_group)
-        if found is None:
-            found = self._cuts[by_group] = self._cut(self.codes if by_group else None)
-        return found
+        """Return the times in the order of their pieces, with 0 for null, and those pieces.
+
+        With `by_group`, each piece holds only one group.
+        """
+        cut = self._cuts.get(by_group)
+        if cut is None:
+            cut = self._cuts[by_group] = self._cut(self.codes if by_group else None)
+        return cut
 
     def for_lane(self, lane: Lane, by_group: bool, wide: bool) -> tuple[list[Array], Pieces] | None:
-        """The lane's arrays, and pieces in which they all ascend. None if they must be `wide`."""
+        """Return the arrays that a lane needs of the rows, and pieces in which they all ascend.
+
+        The result is None if the arrays overflow, and must be asked for again with `wide` keys.
+        """
         if lane.paired and not by_group and self.fully_grouped is not None:
             return self.fully_grouped.for_lane(lane, by_group, wide)
         times, pieces = self.cut(by_group or lane.paired)
         arrays = lane.arrays(times, wide)
         if arrays is None:
             return None
-        may_step_back = lane.varies or self.loose
+        may_step_back = lane.varies or self.off_grid_order
         if lane.paired and (may_step_back or pieces.groups is not None or not self.ascends):
             return _whole_groups(arrays, pieces)
         if may_step_back:
@@ -101,22 +128,24 @@ class Rows:
         if nulls is not None:
             times = times.with_keys(np.where(nulls, times.keys.dtype.type(0), times.keys))
             codes = np.where(nulls, np.int32(-1), np.int32(0) if codes is None else codes)
-        keys, order = times.sortable(), None
-        found = _kernels.find_runs(keys, codes, max(FEW_PIECES, size // SHORT_PIECE))
-        if found is None:
+        keys = times.sortable()
+        order = None
+        bounds = _kernels.find_runs(keys, codes, max(FEW_PIECES, size // SHORT_PIECE))
+        if bounds is None:  # There are too many pieces.
             order = self._order(keys, codes)
             codes = None if codes is None else codes[order]
             times = times.take(order)
-            found = _kernels.find_runs(times.sortable(), codes, size)
-            assert found is not None
-        return times, Pieces(found, None if codes is None else codes[found[:-1]], order)
+            bounds = _kernels.find_runs(times.sortable(), codes, size)
+            assert bounds is not None
+        return times, Pieces(bounds, None if codes is None else codes[bounds[:-1]], order)
 
     def _order(self, keys: Array, codes: Array | None) -> Array:
-        """The rows by group, then time."""
+        """Return the rows sorted by group, and then by time."""
         if codes is None:
             return time_order(keys)
-        codes = codes + np.int32(1)
-        groups, threads = int(codes.max()) + 1, threads_for(4 * len(keys), self.threads)
+        codes = codes + np.int32(1)  # Rows without a time have -1, which `partition` cannot take.
+        groups = int(codes.max()) + 1
+        threads = threads_for(PARTITION_COST * len(keys), self.threads)
         bounds, (grouped, order) = _kernels.partition(codes, groups, [keys, None], threads)
         if self.ascends or ascends_between(grouped, bounds):
             return order
@@ -125,7 +154,10 @@ class Rows:
 
 
 def _whole_groups(arrays: list[Array], pieces: Pieces) -> tuple[list[Array], Pieces]:
-    """One piece for each group, with rows of one time in their given order."""
+    """Put each group in one piece, since the rows of a group compete for samples under `unique`.
+
+    Rows of one time keep their given order.
+    """
     size, lengths = len(arrays[0]), np.diff(pieces.bounds)
     groups = np.zeros(len(lengths), np.int32) if pieces.groups is None else pieces.groups
     in_order = pieces.order is None and len(np.unique(groups)) == len(groups)

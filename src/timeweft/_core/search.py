@@ -1,4 +1,11 @@
-"""A rule as the searches that the kernels make, for one type of axis and of series."""
+"""A rule as the searches that the kernels make, for one type of axis and of series.
+
+Each match of the rule becomes a `Finding`. Its `Clock` puts the rows and the samples on one scale,
+and gives the edges of the search: times that the kernels work out from each row's time.
+
+    as-of match    earliest ....... now ....... latest
+    aggregate      opening ........ now
+"""
 
 import functools
 from typing import NamedTuple
@@ -19,7 +26,18 @@ DIRECTIONS = {
 
 
 class Search(NamedTuple):
-    """What `Program.add_track` takes. See `Track` in the kernels."""
+    """One search through a series, as `Program.add_track` takes it for the struct `Track`.
+
+    Attributes:
+        search: Which samples it finds, such as `_kernels.BACKWARD`.
+        exact: Whether a sample at exactly the row's time counts.
+        now: The row's time, after its offset and delay.
+        earliest: The earliest time that the tolerance allows a match, if there is a tolerance.
+        latest: The latest such time.
+        hold: How long a sample's value lasts, for an interpolation or a time-weighted aggregate.
+        closing: Where a bin closes, if the end of a grid's span may cut it short.
+        cutoffs: Which array of the lane says up to when each row knows samples, or 0 for none.
+    """
 
     search: int
     exact: bool
@@ -32,31 +50,39 @@ class Search(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """How the samples for one of a rule's matches are found."""
+    """How the samples for one of a rule's matches are found.
+
+    Attributes:
+        lane: The arrays that the search needs of the axis.
+        opening: Where the look-back opens, or None if the match has no look-back.
+        disjoint: Whether the rows are a grid's, and their look-backs do not overlap.
+    """
 
     clock: Clock
     lane: Lane
     search: Search
     opening: Edge | None
-    tiles: bool  # whether the look-backs of a grid's rows do not overlap
+    disjoint: bool
 
 
 def _lookback(match: Match, step: Duration | None) -> Duration | None:
+    """Return a match's look-back, which defaults to a grid's step. Only aggregates have one."""
     if not match.method.covers or match.lookback is not None:
         return match.lookback
     if step is None:
         raise AlignError(
-            *(Option("method", match.method.name), " needs a ", Option("lookback")),
+            Option("method", match.method.name), " needs a ", Option("lookback"),
             ", unless the axis is a grid. To cover what a grid's bin does, pass its step with ",
-            *(Option("allow_exact_matches", False), "."),
-        )
+            Option("allow_exact_matches", False), ".",
+        )  # fmt: skip
     return step
 
 
 def _search(rule: Rule, match: Match, clock: Clock, binning: Binning) -> Search:
     method, exact = match.method, rule.is_exact(binning is not Binning.NONE)
     if method.covers:
-        holds = any("tolerance" not in own.ignores for own in rule.methods if own.covers)
+        # All the rule's aggregates get the hold if any needs it, so that they share one search.
+        holds = any("tolerance" in each.options for each in rule.methods if each.covers)
         hold = clock.hold(rule.tolerance) if holds else None
         closing = clock.closing() if binning is Binning.IN_SPANS else None
         return Search(_kernels.COVERED, exact, clock.now, None, None, hold, closing, 0)
@@ -78,11 +104,16 @@ def findings(
     grain: Duration | None,
     binning: Binning,
 ) -> list[Finding]:
-    """One for each of the rule's matches. Those with one offset share a clock."""
+    """Return a Finding for each of the rule's matches. Matches with one offset share a clock.
+
+    `step` and `binning` are those of a grid, and `known` is the type of the `known_at` column.
+    `Clock` explains `ages` and `grain`.
+    """
     lookbacks = [_lookback(match, step) for match in rule.matches]
-    reaches = [own for own in rule.durations if own.name in ("tolerance", "lookback")]
-    reaches += [step] if step is not None and step in lookbacks else []
-    rounds = rule.caller != "merge_asof"
+    reaches = [each for each in rule.durations if each.name in ("tolerance", "lookback")]
+    if step is not None and step in lookbacks:
+        reaches.append(step)
+    rounds = rule.caller != "merge_asof"  # That function must compare floats as pandas does.
     clocks = {
         offset: Clock(
             axis,
@@ -103,12 +134,13 @@ def findings(
         search = _search(rule, match, clock, bins)
         searches.append(search)
         openings.append(None if lookback is None else clock.opening(lookback, search.exact, bins))
-    found = []
+    # A clock can give its lane only once all its edges are made, so this takes a second loop.
+    results = []
     for match, search, lookback, opening in zip(rule.matches, searches, lookbacks, openings):
         clock = clocks[match.offset]
         cutoff = None if known is None else clock.cutoff(known, rule.known_by == "offset")
         lane = clock.lane(cutoff, search.search == _kernels.PAIRED)
         search = search._replace(cutoffs=0 if known is None else len(lane.moves))
-        tiles = bool(step and lookback and lookback.limits()[1] <= step.limits()[1])
-        found.append(Finding(clock, lane, search, opening, tiles))
-    return found
+        disjoint = bool(step and lookback and lookback.limits()[1] <= step.limits()[1])
+        results.append(Finding(clock, lane, search, opening, disjoint))
+    return results

@@ -1,4 +1,8 @@
-"""Reading the `series` argument: which column is the time, the groups, the values."""
+"""Reading the `series` argument: which columns hold the time, the groups and the values.
+
+Calls may have thousands of series, so compiled code in `kernels/read/series.pxi` reads the usual
+ones by itself. It calls the methods of `Series` only for unusual cases and for errors.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self, TypeAlias
@@ -20,7 +24,10 @@ from .._time.times import Times
 
 SeriesArgument: TypeAlias = Iterable[Any] | Mapping[Any, Any]
 
+# The message for a missing column lists at most this many of the columns that are there.
+MOST_NAMES_SHOWN = 12
 NOT_NUMERIC = Advice("columns", "Leave it out with Source(data, columns=[...]).")
+# The message ends with this advice, by the option that named the missing column.
 KEY_ADVICE = {
     "on": (" Name the time column with ", Option("on"), "."),
     "by": (
@@ -31,7 +38,17 @@ KEY_ADVICE = {
 
 
 class Series(_kernels.SeriesBase):
-    """One series of a call. The compiled half reads it, and asks this one for what is unusual."""
+    """One series of a call. The compiled base class holds its attributes.
+
+    Attributes:
+        key: Its dict key or list position in the `series` argument.
+        named: Whether `key` is a dict key, which then names its columns in the result.
+        segment: The key of its segment in a tuple, () outside segments, or None for a lone table.
+        columns: Its value columns, which have the `names` in the result and `positions` in `table`.
+        key_positions: The positions in `table` of its time, `by` and `known_at` columns.
+        keys_in_index: Whether any of those lies in the pandas index instead.
+        samples: Its times in search order, which can be relied on once it is arranged.
+    """
 
     __slots__ = ()
 
@@ -41,7 +58,13 @@ class Series(_kernels.SeriesBase):
         return self.key if self.segment is None else SeriesName(self.key, self.segment)
 
     @property
+    def event_names(self) -> list[Hashable]:
+        """What stands for `names` if it has no value columns: its dict key, if it has one."""
+        return [self.key] if self.named else []
+
+    @property
     def times(self) -> Times:
+        """Its times in table order. They are made on first use, as most calls never need them."""
         if self.parsed_times is None:
             self.parse_times()
         assert self.parsed_times is not None
@@ -52,15 +75,15 @@ class Series(_kernels.SeriesBase):
         return (self.parsed_times or self.time_column).zone
 
     def with_samples(self, samples: Samples) -> Self:
-        """A series of the same names and rule, with other samples that are not yet arranged."""
-        other = type(self)()
-        other.key, other.segment, other.named = self.key, self.segment, self.named
-        other.rule, other.table, other.names = self.rule, self.table, self.names
-        other.positions, other.key_positions = self.positions, self.key_positions
-        other.keys_in_index = self.keys_in_index
-        other.parsed_times, other.time_type = samples.times, samples.times.type
-        other.by, other.columns, other.known = samples.by, list(samples.columns), samples.known
-        return other
+        """Return a series of the same names and rule, with other samples not yet arranged."""
+        new = type(self)()
+        new.key, new.segment, new.named = self.key, self.segment, self.named
+        new.rule, new.table, new.names = self.rule, self.table, self.names
+        new.positions, new.key_positions = self.positions, self.key_positions
+        new.keys_in_index = self.keys_in_index
+        new.parsed_times, new.time_type = samples.times, samples.times.type
+        new.by, new.columns, new.known = samples.by, list(samples.columns), samples.known
+        return new
 
     def as_samples(self) -> Samples:
         """Return its samples in the order of its table."""
@@ -71,6 +94,10 @@ class Series(_kernels.SeriesBase):
         self.time_type = self.parsed_times.type
 
     def key_in_index(self, name: Hashable, option: str) -> Column:
+        """Find in the pandas index a key that no single column holds, or raise.
+
+        `option` is the option that named the key. For `on`, an index of times needs no name.
+        """
         table, index = self.table, self.table.index
         if index is not None and (table.indexed or name not in table.names):
             if name is not None and name in index.names:
@@ -79,10 +106,11 @@ class Series(_kernels.SeriesBase):
             if option == "on" and index.nlevels == 1 and timed:
                 return PANDAS.column(native_of(index))
         if not table.indexed:
-            position_of(table, name, option)
+            position_of(table, name, option)  # This raises another error if the name is repeated.
         raise _no_column(table, name, option)
 
     def pick_columns(self) -> None:
+        """Set `by`, `known` and `positions` for a rule that has `by`, `known_at` or `columns`."""
         rule, table = self.rule, self.table
         self.by = [self.key_column(name, "by") for name in rule.by]
         if rule.known_at is not None:
@@ -102,33 +130,37 @@ class Series(_kernels.SeriesBase):
             places[name] if distinct and name in places else position_of(table, name, "columns")
             for name in rule.columns
         ]
-        for position in set(self.positions).intersection(keys):
-            raise AlignError(
-                f"{table.names[position]!r} is a key, so ", Option("columns"), " cannot pick it."
-            )
+        if picked_keys := set(self.positions).intersection(keys):
+            name = table.names[min(picked_keys)]
+            raise AlignError(f"{name!r} is a key, so ", Option("columns"), " cannot pick it.")
 
     def name_values(self) -> None:
+        """Put the dict key before the names of several values, or refuse values with no name."""
         if self.named:
             self.names = [f"{self.key}_{_suffix(name)}" for name in self.names]
         elif is_unnamed(self.names[0]):
             raise AlignError("its values have no name. Pass the series as a dict, by name.")
 
     def spread_vectors(self) -> None:
-        """Put in the place of each column of vectors a column for each of their parts."""
+        """Replace each column of vectors by one column for each component."""
         names: list[Hashable] = []
         columns, positions = [], []
         for name, column, position in zip(self.names, self.columns, self.positions):
-            parts = vector_parts(column)
-            names += [name] if parts is None else [f"{name}_{n}" for n in range(len(parts))]
-            columns += parts or [column]
-            positions += [position] * len(parts or [column])
+            components = vector_parts(column)
+            names += (
+                [name] if components is None else [f"{name}_{n}" for n in range(len(components))]
+            )
+            columns += components or [column]
+            positions += [position] * len(components or [column])
         self.names, self.columns, self.positions = names, columns, positions
 
     def number_type(self, position: int) -> np.dtype[Any] | None:
+        """Return the type that a value column has as numbers, or raise if it holds none."""
         column: Column = self.view((numbers, position))
         return column.type.dtype
 
     def blamed(self, error: ValueError) -> ValueError:
+        """Return an error from reading this series, with the series' label if it is one of ours."""
         return error.about(self.label) if isinstance(error, AlignError) else error
 
     def column_error(self, position: int, problem: object, advice: object) -> AlignError:
@@ -138,13 +170,14 @@ class Series(_kernels.SeriesBase):
 
 
 def advice_for(column: Column) -> Advice:
-    """What to do about a column that is needed as numbers and holds none."""
+    """Return the advice for a column that is needed as numbers and holds none."""
     if is_database_decimal(column):
         return Advice("cast", f"{DATABASE_DECIMALS}, as in SELECT value::float8.")
     return NOT_NUMERIC
 
 
 def numbers(series: Series, position: int) -> Column:
+    """Return a value column as numbers of a fixed width. This is a view, as in `views.py`."""
     try:
         return as_numbers(series.columns[position])
     except AlignError as error:
@@ -152,22 +185,23 @@ def numbers(series: Series, position: int) -> Column:
 
 
 def is_unnamed(name: Hashable) -> bool:
-    """Whether a column is, or is a place in, values that came without a name."""
+    """Tell whether a column came without a name, as those of a bare array do."""
     return name is UNNAMED or _suffix(name) is not name
 
 
 def _suffix(name: Hashable) -> Hashable:
+    """Return a name as it is, or the number of a bare 2-D array's column `(UNNAMED, number)`."""
     return name[1] if type(name) is tuple and name and name[0] is UNNAMED else name
 
 
 def key_names(table: Table, on: Hashable) -> set[Hashable]:
-    """The columns and index levels of an axis table that could be keys."""
+    """Return the names of the columns and index levels of an axis table that could be keys."""
     levels = [name for name in getattr(table.index, "names", ()) if name is not None]
     return {*table.names, *levels} - {on}
 
 
 def key_column(table: Table, name: Hashable) -> Column:
-    """The column of that name, or else the index level."""
+    """Return the column of that name, or else the index level."""
     if name not in table.names and name in getattr(table.index, "names", ()):
         return _index_level(table.index, name)
     return table.column(position_of(table, name, ""))
@@ -178,6 +212,7 @@ def _index_level(index: pd.Index, name: Hashable) -> Column:
 
 
 def position_of(table: Table, name: Hashable, option: str) -> int:
+    """Return the position of the only column of that name. `option` picks an error's advice."""
     count = table.names.count(name)
     if count == 0:
         raise _no_column(table, name, option)
@@ -187,13 +222,16 @@ def position_of(table: Table, name: Hashable, option: str) -> int:
 
 
 def _no_column(table: Table, name: Hashable, option: str) -> AlignError:
-    names = [repr(name) for name in table.names if _suffix(name) is name and name is not UNNAMED]
-    found = ", ".join(names[:12] + ["..."] * (len(names) > 12)) or "none with a name"
+    names = [repr(present) for present in table.names if not is_unnamed(present)]
+    if len(names) > MOST_NAMES_SHOWN:
+        names[MOST_NAMES_SHOWN:] = ["..."]
+    listed = ", ".join(names) or "none with a name"
     advice = KEY_ADVICE.get(option, ())
-    return AlignError("it has no ", ColumnName(name), f"; it has {found}.", *advice)
+    return AlignError("it has no ", ColumnName(name), f"; it has {listed}.", *advice)
 
 
 def list_or_dict(argument: Any, what: str) -> list[Any] | dict[Hashable, Any]:
+    """Return a collection as a list or dict that is not empty. Messages call it `what`."""
     items: list[Any] | dict[Hashable, Any]
     if type(argument) is list or type(argument) is dict:
         items = argument
@@ -214,7 +252,7 @@ def list_or_dict(argument: Any, what: str) -> list[Any] | dict[Hashable, Any]:
 
 
 def named_items(argument: Any, what: str) -> tuple[list[tuple[Hashable, Any]], bool]:
-    """The items of a list or dict with their positions or keys, and whether it was a dict."""
+    """Return the items of a list or dict with their positions or keys, and whether it is a dict."""
     items = list_or_dict(argument, what)
     return list(items.items() if type(items) is dict else enumerate(items)), type(items) is dict
 
@@ -225,13 +263,14 @@ def read_series(
     first_is_axis: bool,
     segment: tuple[Hashable, ...] = (),
 ) -> list[Series]:
+    """Read each series of a call, and refuse options that would have no effect on them."""
     items = list_or_dict(argument, f"series of segment {segment[0]!r}" if segment else "series")
-    found, rules = _kernels.read_each(
+    series, later_rules = _kernels.read_each(
         Series, items, type(items) is dict, segment, options.rule, options.rule_for, READERS, Source
     )
-    if not options.passed(found[0].rule, rules, first_is_axis):
-        options.check_use([(one.rule, one.label) for one in found], first_is_axis)
-    return found
+    if not options.use_is_checked(series[0].rule, later_rules, first_is_axis):
+        options.check_use([(each.rule, each.label) for each in series], first_is_axis)
+    return series
 
 
 def read_alone(
@@ -241,5 +280,5 @@ def read_alone(
     named: bool = False,
     segment: tuple[Hashable, ...] | None = None,
 ) -> Series:
-    """One table under a known rule. Without a `segment`, messages call it by its `key` alone."""
+    """Read one table under a given rule. Without a `segment`, messages call it just by `key`."""
     return _kernels.read_each(Series, {key: data}, named, segment, rule, None, READERS, ())[0][0]

@@ -1,4 +1,13 @@
-"""Bringing several segments into one shape, and stacking their rows."""
+"""The work of `align_segments`: bringing segments into one shape, and stacking their rows.
+
+All segments are written straight into one result. Reading them holds the GIL and filling does not,
+so the two overlap where the result's size can be told in advance:
+
+    this thread      read 0-7 | read 8-15 | read 16-23 |
+    other threads             | fill 0-7  | fill 8-15  | fill 16-23
+
+That bets on the first segment's types holding for all. If they do not, the result is made again.
+"""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,84 +18,107 @@ import pandas as pd
 
 from .._errors import AlignError
 from .._rules.options import Options, Source
-from .._tables import (
-    PANDAS,
-    is_in_memory,
-    native_of,
-    read_array,
-)
+from .._tables import PANDAS, is_in_memory, native_of, read_array
 from .._time.time_types import UNTYPED
 from .._time.times import Times
 from .._time.units import arange
 from .axis import Axis
-from .driver import Segment, copied_index, lay_out, prepare, result_names, rows_in
+from .driver import Segment, copied_index, prepare, result_names
 from .plan import Plan, plan_for
 from .result import Result
 from .series import Series, read_series
 from .unify import common_plans, unify
 
-# So many segments are read while as many are filled.
+# This many segments are read while the same number of earlier ones are filled.
 AT_ONCE = 8
 
 
 def stacked_table(
     items: list[tuple[Hashable, Any]], axes: list[Any], options: Options, label: Hashable | None
 ) -> Any:
-    """`axes` has each segment's `at`."""
-    coming = _segments(items, axes, options)
-    segments = list(islice(coming, AT_ONCE))
-    result, plans = None, list[Plan]()
+    """Return the aligned segments as one table.
+
+    `items` has each segment's key and series, and `axes` its `at`. If `label` is given, a last
+    column of that name holds each row's segment key.
+    """
+    unread = _segments(items, axes, options)
+    segments = list(islice(unread, AT_ONCE))
+    result = None
+    plans: list[Plan] = []
     if len(items) > AT_ONCE and (rows := _expected_rows(items, axes)):
-        result, plans = _fill_while_reading(segments, coming, rows, options)
-    segments += coming
+        result, plans = _fill_while_reading(segments, unread, rows, options)
+    segments += unread
     first, library = segments[0], segments[0].axis.library
-    for segment in segments:
-        segment.axis.owned &= len(segments) == 1
+    if len(segments) > 1:  # The axes' columns must then be copied, to lie end to end.
+        for segment in segments:
+            segment.axis.owned = False
     filled = len(plans)
-    if filled < len(segments) or not _has_only_numbers(first, plans[0]):
+    if filled < len(segments) or not _plan_fixes_all_types(first, plans[0]):
         plans = common_plans(segments, options)
-    names = result_names(first.axis, first.series, plans[0], *[label] * (label is not None))
-    # A later segment may have changed the type of a column in all of them.
-    holds = result is not None and all(plan.layout is result.layout for plan in plans[:filled])
-    if result is None or not holds or result.rows != rows_in(segments):
-        result, filled = Result(plans[0], rows_in(segments), first.axis), 0
-    lay_out(result, segments[filled:], plans[filled:], rows_in(segments[:filled]))
+    names = result_names(first.axis, first.series, plans[0], *([] if label is None else [label]))
+    # What was filled early is useless if a later segment changed a column's type or the row count.
+    if (
+        result is None
+        or any(plan.layout is not result.layout for plan in plans[:filled])
+        or result.rows != _rows_in(segments)
+    ):
+        result = Result(plans[0], _rows_in(segments), first.axis)
+        filled = 0
+    _lay_out(result, segments[filled:], plans[filled:], _rows_in(segments[:filled]))
     result.fill(options.threads)
     labels = []
     if label is not None:
         keys = library.adopt(read_array(pd.Index([key for key, _ in items], tupleize_cols=False)))
         sizes = [len(segment.axis.times.keys) for segment in segments]
         labels.append(library.take(keys, arange(len(sizes)).repeat(sizes)))
-    return result.table(
-        names, _index([segment.axis for segment in segments]), options.threads, labels
-    )
+    index = _stacked_index([segment.axis for segment in segments])
+    return result.table(names, index, options.threads, labels)
+
+
+def _rows_in(segments: Sequence[Segment]) -> int:
+    return sum(len(segment.axis.times.keys) for segment in segments)
+
+
+def _lay_out(result: Result, segments: Sequence[Segment], plans: Sequence[Plan], row: int) -> None:
+    """Queue the jobs that fill the segments from `row` on. Their plans must suit the result."""
+    for segment, plan in zip(segments, plans):
+        result.lay_out(segment, plan, row)
+        row += len(segment.axis.times.keys)
 
 
 def _segments(
     items: list[tuple[Hashable, Any]], axes: list[Any], options: Options
 ) -> Iterator[Segment]:
-    """Each segment as it is read, with the library and the order of columns of the first."""
-    coming = (read_series(own, options, at is None, (key,)) for (key, own), at in zip(items, axes))
-    read, typed = [], None
-    for found in coming:
-        read.append(found)
-        if typed := next((one for one in found if one.time_type is not UNTYPED), None):
+    """Read and yield each segment, with the library and the order of columns of the first."""
+    unread = (
+        read_series(argument, options, at is None, (key,))
+        for (key, argument), at in zip(items, axes)
+    )
+    # Empty series may have no type of time, so segments are read ahead until some series has one.
+    read_ahead = []
+    typed = None
+    for series in unread:
+        read_ahead.append(series)
+        if typed := next((each for each in series if each.time_type is not UNTYPED), None):
             break
-    names, first = _names_in(read[0]), None
-    for found, (key, _), at in zip(chain(read, coming), items, axes):
+    names = _names_in(read_ahead[0])
+    first = None
+    for series, (key, _), at in zip(chain(read_ahead, unread), items, axes):
         if typed is not None:
-            _lend_time_type(typed, found)
-        alike = _names_in(found) == names
-        segment = prepare(found if alike else _in_order_of(read[0], found, at is None), at, options)
+            _lend_time_type(typed, series)
+        names_agree = _names_in(series) == names
+        if not names_agree:
+            series = _in_order_of(read_ahead[0], series, at is None)
+        segment = prepare(series, at, options)
         first = first or segment
         segment.axis.library = first.axis.library
         _reorder_axis(segment.axis, first.axis.names)
-        _check_same_columns(first, segment, items[0][0], key, alike)
+        _check_same_columns(first, segment, items[0][0], key, names_agree)
         yield segment
 
 
 def _expected_rows(items: list[tuple[Hashable, Any]], axes: list[Any]) -> int:
-    """The rows of the result, if each axis is a table that tells them unread. Else 0."""
+    """Count the result's rows without reading a segment. Return 0 unless every axis is a table."""
     total = 0
     for (_, series), at in zip(items, axes):
         if at is None and isinstance(series, list | tuple | Mapping):
@@ -99,29 +131,35 @@ def _expected_rows(items: list[tuple[Hashable, Any]], axes: list[Any]) -> int:
 
 
 def _fill_while_reading(
-    segments: list[Segment], coming: Iterator[Segment], rows: int, options: Options
+    segments: list[Segment], unread: Iterator[Segment], rows: int, options: Options
 ) -> tuple[Result | None, list[Plan]]:
-    """Fill the leading segments that share a plan, and give it for each. `segments` grows."""
+    """Fill segments for as long as they share the first one's plan, and read more into `segments`.
+
+    Return the result, or None if there is no plan, and the plan once for each filled segment.
+    """
 
     def plan_of(segment: Segment) -> Plan | None:
-        with suppress(AlignError):  # which the types of other segments may yet resolve
+        with suppress(AlignError):  # The error may go away once all segments have the same types.
             return plan_for(segment.axis, segment.series, options)
         return None
 
     if (plan := plan_of(segments[0])) is None:
         return None, []
-    result, filled, row = Result(plan, rows, segments[0].axis), 0, 0
+    result = Result(plan, rows, segments[0].axis)
+    filled = row = 0
 
     def lay_out_more() -> bool:
+        """Read the next segments and queue their jobs. Return False if none were queued."""
         nonlocal filled, row
-        segments.extend(islice(coming, filled + AT_ONCE - len(segments)))
+        segments.extend(islice(unread, filled + AT_ONCE - len(segments)))
         ready = segments[filled:]
         result.begin_again()
         # Another thread may have lengthened a table since its rows were counted.
-        if row + rows_in(ready) > rows or any(plan_of(own) is not plan for own in ready):
+        if row + _rows_in(ready) > rows or any(plan_of(each) is not plan for each in ready):
             return False
-        lay_out(result, ready, [plan] * len(ready), row)
-        filled, row = len(segments), row + rows_in(ready)
+        _lay_out(result, ready, [plan] * len(ready), row)
+        filled = len(segments)
+        row += _rows_in(ready)
         return bool(ready)
 
     more = lay_out_more()
@@ -130,12 +168,16 @@ def _fill_while_reading(
     return result, [plan] * filled
 
 
-def _has_only_numbers(segment: Segment, plan: Plan) -> bool:
-    """Whether the plan tells the whole type of every column, as it does not for text or keys."""
+def _plan_fixes_all_types(segment: Segment, plan: Plan) -> bool:
+    """Tell whether segments that share this plan must have the same type in every column.
+
+    A plan does not know the exact type of group keys, or of columns without a fixed width.
+    """
     return not (plan.layout.taken or plan.layout.passed or segment.axis.by or segment.own_rows)
 
 
-def _index(axes: Sequence[Axis]) -> Any:
+def _stacked_index(axes: Sequence[Axis]) -> Any:
+    """Return the pandas indexes of the axes end to end, or None if they have none."""
     first = axes[0].index
     if first is None or len(axes) == 1:
         return copied_index(first)
@@ -148,15 +190,15 @@ def _index(axes: Sequence[Axis]) -> Any:
 
 
 def _lend_time_type(model: Series, series: list[Series]) -> None:
-    """A period without rows has no type of time to make its axis from."""
-    for one in series:
-        if one.time_type is UNTYPED and not len(one.times.keys):
-            one.parsed_times = Times(model.times.keys[:0], model.time_type, model.times.zone)
-            one.time_type = model.time_type
+    """Give the model's type of time to empty series without one, so that an axis can be made."""
+    for each in series:
+        if each.time_type is UNTYPED and not len(each.times.keys):
+            each.parsed_times = Times(model.times.keys[:0], model.time_type, model.times.zone)
+            each.time_type = model.time_type
 
 
 def _permutation(names: list[Hashable], model: list[Hashable]) -> list[int] | None:
-    """Where each of the model's names is, if the two differ only in order."""
+    """Return where each of the model's names is in `names`, or None unless only order differs."""
     if names == model or len(names) != len(model) or set(names) != set(model):
         return None
     places = {name: place for place, name in enumerate(names)}
@@ -164,22 +206,23 @@ def _permutation(names: list[Hashable], model: list[Hashable]) -> list[int] | No
 
 
 def _names_in(series: list[Series]) -> list[list[Hashable]]:
-    """What each series is known by. One of events has only its key."""
-    return [one.names or [one.key] * one.named for one in series]
+    """Return the names by which each series is recognised in another segment."""
+    return [each.names or each.event_names for each in series]
 
 
-def _in_order_of(model: list[Series], found: list[Series], first_is_axis: bool) -> list[Series]:
-    """The series of a later segment, and their columns, may come in another order."""
+def _in_order_of(model: list[Series], series: list[Series], first_is_axis: bool) -> list[Series]:
+    """Put a later segment's series, and their columns, in the order of the `model` segment."""
+    fixed = 1 if first_is_axis else 0
     places = {frozenset(names): place for place, names in enumerate(_names_in(model))}
     movable = sorted(
-        found[first_is_axis:], key=lambda one: places.get(frozenset(_names_in([one])[0]), -1)
+        series[fixed:], key=lambda each: places.get(frozenset(each.names or each.event_names), -1)
     )
-    for one, like in zip(movable, model[first_is_axis:]):
-        if order := _permutation(one.names, like.names):
-            one.names = like.names
-            one.columns = [one.columns[i] for i in order]
-            one.positions = [one.positions[i] for i in order]
-    return found[:first_is_axis] + movable
+    for each, like in zip(movable, model[fixed:]):
+        if order := _permutation(each.names, like.names):
+            each.names = like.names
+            each.columns = [each.columns[i] for i in order]
+            each.positions = [each.positions[i] for i in order]
+    return series[:fixed] + movable
 
 
 def _reorder_axis(axis: Axis, names: list[Hashable]) -> None:
@@ -189,30 +232,32 @@ def _reorder_axis(axis: Axis, names: list[Hashable]) -> None:
 
 
 def _shape(segment: Segment, with_names: bool = True) -> list[Any]:
+    """Describe a segment's columns. Without `with_names`, its series are only counted."""
     axis = segment.axis
     index = [] if axis.index is None else [f"an index of {axis.index.nlevels}"]
-    return [
-        *index,
-        axis.names,
-        *(_names_in(segment.series) if with_names else [len(segment.series)]),
-    ]
+    series = _names_in(segment.series) if with_names else [len(segment.series)]
+    return [*index, axis.names, *series]
 
 
 def _check_same_columns(
-    first: Segment, other: Segment, first_key: Any, key: Any, alike: bool
+    first: Segment, later: Segment, first_key: Any, key: Any, names_agree: bool
 ) -> None:
-    """`alike` tells that the names of their series are known to agree."""
-    if _shape(other, not alike) != _shape(first, not alike):
+    """Refuse a segment whose result columns would differ from those of the first.
+
+    `names_agree` says that the names of their series have been compared already.
+    """
+    if _shape(later, not names_agree) != _shape(first, not names_agree):
         raise AlignError(
-            f"segment {key!r} has the columns {_shape(other)}, but segment {first_key!r} has "
+            f"segment {key!r} has the columns {_shape(later)}, but segment {first_key!r} has "
             f"{_shape(first)}. Give every segment the same series, empty if need be."
         )
-    for a, b in zip(first.series, other.series):
+    for a, b in zip(first.series, later.series):
         if a.rule is not b.rule and _outputs(a) != _outputs(b):
             raise AlignError(b.label, " has another method, list or skipna than ", a.label, ".")
 
 
 def _outputs(series: Series) -> list[Any]:
+    """Describe the outputs of a series, which must be the same in every segment."""
     rule = series.rule
     return [
         len(series.columns),

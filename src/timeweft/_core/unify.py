@@ -1,4 +1,9 @@
-"""Giving each column one type in all segments, or in all batches."""
+"""Giving each column one type in all segments, or in all batches.
+
+Segments are written to one result, so their plans must agree on its layout. A column may differ
+between segments in its time unit, its categories and whether it has nulls, and is then converted.
+Any other difference is an error.
+"""
 
 from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
@@ -19,46 +24,46 @@ from .views import convertible
 
 
 def common_plans(segments: list[Segment], options: Options) -> list[Plan]:
-    """Plans that agree on the layout, after bringing the columns to one type each."""
-    axes, _, found, _ = zip(*segments)
+    """Bring the segments' columns to one type each, and return plans that agree on the layout."""
+    axes = [segment.axis for segment in segments]
     library = axes[0].library
     for place, name in enumerate(axes[0].names):
         columns = [axis.columns[place] for axis in axes]
-        is_label = axes[0].label is GENERATED and place < len(axes[0].names) - 1
         if place in axes[0].numeric:
             columns = _with_masks(columns)
+        elif axes[0].label is GENERATED and place < len(axes[0].names) - 1:
+            columns = _joined_labels(columns, library)  # Only the last column holds times.
         else:
-            columns = (
-                _joined_labels(columns, library) if is_label else unify(name, columns, library)
-            )
+            columns = unify(name, columns, library)
         for axis, column in zip(axes, columns):
             axis.columns[place] = column
-    for versions in zip(*found):
-        for name, keys in zip(versions[0].rule.by, zip(*[own.by for own in versions])):
-            unify(name, keys, library)
-        unify_values(versions, library, options)
+    for counterparts in zip(*(segment.series for segment in segments)):
+        for name, keys in zip(counterparts[0].rule.by, zip(*[each.by for each in counterparts])):
+            unify(name, keys, library)  # This only refuses keys whose types differ too much.
+        unify_values(counterparts, library, options)
     ages = _age_tick(segments) if options.age else SECOND
-    return [plan_for(axis, series, options, ages=ages) for axis, series in zip(axes, found)]
+    return [plan_for(segment.axis, segment.series, options, ages=ages) for segment in segments]
 
 
-def unify_values(versions: Sequence[Series], library: Library, options: Options) -> None:
-    """Give the value columns of one series, in several segments, one type each."""
-    for position, name in enumerate(versions[0].names):
-        columns = [series.columns[position] for series in versions]
+def unify_values(counterparts: Sequence[Series], library: Library, options: Options) -> None:
+    """Give each value column one type in the `counterparts`: one series in several segments."""
+    for position, name in enumerate(counterparts[0].names):
+        columns = [series.columns[position] for series in counterparts]
         types = {column.type for column in columns}
         if len(types) == 1 and columns[0].type.dtype is not None:
             continue
-        if options.dtype is None and not versions[0].rule.only_counts:
-            columns = unify(name, columns, library)
-        elif options.dtype is not None:
-            numbers = [series.view((convertible, position)) for series in versions]
+        if options.dtype is not None:
+            # `dtype` settles the type, but an Arrow result must still agree on having a mask.
+            numbers = [series.view((convertible, position)) for series in counterparts]
             columns = _with_masks(numbers) if library.arrow_based else columns
-        for series, column in zip(versions, columns):
+        elif not counterparts[0].rule.only_counts:
+            columns = unify(name, columns, library)
+        for series, column in zip(counterparts, columns):
             series.replace_column(position, column)
 
 
 def unify(name: Hashable, columns: Sequence[Column], library: Library) -> list[Column]:
-    """One column's segments in one type, which may differ only in units, categories and nulls."""
+    """Return one column of each segment in a common type. A blank column takes any type."""
     first = columns[0]
     if first.type.dtype is not None and all(column.type is first.type for column in columns):
         return list(columns)
@@ -82,20 +87,22 @@ def unify(name: Hashable, columns: Sequence[Column], library: Library) -> list[C
 
 
 def _one_type(columns: Sequence[Column]) -> list[Column]:
-    """Fixed-width columns of one family in the finest unit, and all with a mask if one has."""
+    """Bring fixed-width columns to their finest time unit, with masks. Others stay as they are."""
     arrays = [column.data for column in columns if column.data is not None]
     if len(arrays) < len(columns):
         return list(columns)
     if arrays[0].dtype.kind in "Mm":
         unit = np.datetime_data(min((array.dtype for array in arrays), key=tick_of))[0]
         arrays = [in_unit(array, unit) for array in arrays]
-    library, zone, style = columns[0].library, columns[0].zone, max(c.type.style for c in columns)
+    library, zone = columns[0].library, columns[0].zone
+    style = max(column.type.style for column in columns)  # Any style wins over the plain "".
     return _with_masks(
         [Column(library, None, a, c.mask, zone, style) for a, c in zip(arrays, columns)]
     )
 
 
 def _with_masks(columns: Sequence[Column]) -> list[Column]:
+    """Give every column a mask of nulls if any of them has one."""
     if all(column.mask is None for column in columns):
         return list(columns)
     return [
@@ -107,7 +114,7 @@ def _with_masks(columns: Sequence[Column]) -> list[Column]:
 
 
 def _joined_labels(columns: Sequence[Column], library: Library) -> list[Column]:
-    """The group keys of generated axes, which may differ in type as those of series may."""
+    """Bring the group labels of generated axes to one type that holds them all."""
     typed = [column for column in columns if not is_blank(column)] or columns
     joined = library.column(join_labels(list(map(library.adopt, typed)), library))
     bounds = pairwise([0, *accumulate(map(len, columns))])
@@ -115,16 +122,18 @@ def _joined_labels(columns: Sequence[Column], library: Library) -> list[Column]:
 
 
 def _age_tick(segments: Sequence[Segment]) -> int:
-    """The finest unit that any segment's ages need."""
+    """Return a unit, in nanoseconds, in which each column of ages has one type in all segments."""
     tick = SECOND
-    for versions in zip(*(segment.series for segment in segments)):
+    for counterparts in zip(*(segment.series for segment in segments)):
+        # If the segments agree, this set has exactly one item for each match.
         dtypes = {
             (place, finding.clock.age_dtype)
-            for segment, series in zip(segments, versions)
+            for segment, series in zip(segments, counterparts)
             for place, finding in enumerate(findings_for(series, segment.axis, SECOND))
         }
-        if len({(place, dtype.kind) for place, dtype in dtypes}) > len(versions[0].rule.matches):
-            raise AlignError(versions[0].label, " has another type of time in another segment.")
-        if len(dtypes) > len(versions[0].rule.matches):
+        first = counterparts[0]
+        if len({(place, dtype.kind) for place, dtype in dtypes}) > len(first.rule.matches):
+            raise AlignError(first.label, " has another type of time in another segment.")
+        if len(dtypes) > len(first.rule.matches):
             tick = min(tick, *(tick_of(dtype) for _, dtype in dtypes))
     return tick

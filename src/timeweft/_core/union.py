@@ -1,4 +1,4 @@
-"""Every distinct time of several series, group by group."""
+"""The axis `at="union"`: every distinct delayed time of several series, group by group."""
 
 import numpy as np
 
@@ -13,33 +13,43 @@ from .._time.units import SIGN, UINT64, Array
 from .arrange import with_keys
 from .series import Series
 
+# Merging takes about this many nanoseconds for each sample.
+MERGE_COST = 3
+# The merged keys are copied if their buffer is over this many times as large as they are.
+MOST_SPARE_ROOM = 1.1
+
 
 def union(
     series: list[Series], groups: Array | None, model: Times, threads: int | None
 ) -> tuple[Times, Array]:
-    """The times in the order of the `groups` codes, and how many each group has."""
-    by_kind = _kernels.alike(series)
-    kinds = list(dict.fromkeys((alike[0].time_type, alike[0].rule.delay) for alike in by_kind))
-    type = union_type(kinds, model.type)
-    lists: list[SearchOrder] = []
-    given: list[SearchOrder] = []
-    for alike in by_kind:
+    """Return the times of arranged series, in the zone of `model`, and how many each group has.
+
+    `groups` lists the group codes in the order of the result, or is None if there are no groups.
+    """
+    batches = _kernels.alike(series)
+    timings = list(dict.fromkeys((alike[0].time_type, alike[0].rule.delay) for alike in batches))
+    type = union_type(timings, model.type)
+    all_samples: list[SearchOrder] = []
+    unrounded: list[SearchOrder] = []
+    for alike in batches:
         delay = alike[0].rule.delay
         if delay is None and alike[0].time_type is type and type.key_dtype is not UINT64:
             samples = _kernels.all_samples(alike)
         else:
-            samples = [_on_union_scale(one, type) for one in alike]
-        lists += samples
-        given += [] if is_rounded(delay, type) else samples
-    workers = threads_for(3 * sum(map(len, lists)), threads)
-    keys, counts = _merged(lists, groups, workers)
-    if len(given) < len(lists):
-        exact = _merged(given, groups, workers) if given else (keys[:0], 0 * counts)
-        keys, counts = without_near_repeats((keys, counts), exact, kinds)
+            samples = [_on_union_scale(each, type) for each in alike]
+        all_samples += samples
+        if not is_rounded(delay, type):
+            unrounded += samples
+    workers = threads_for(MERGE_COST * sum(map(len, all_samples)), threads)
+    keys, counts = _merged(all_samples, groups, workers)
+    if len(unrounded) < len(all_samples):
+        # Adding a delay to floats rounds them, which can turn one time into two close ones.
+        exact = _merged(unrounded, groups, workers) if unrounded else (keys[:0], 0 * counts)
+        keys, counts = without_near_repeats((keys, counts), exact, timings)
     if type.key_dtype is UINT64:
         keys = keys.view(np.uint64) ^ SIGN
-    elif keys.base is not None and keys.base.nbytes > 1.1 * keys.nbytes:
-        keys = keys.copy()  # or the result would keep the room that duplicates left
+    elif keys.base is not None and keys.base.nbytes > MOST_SPARE_ROOM * keys.nbytes:
+        keys = keys.copy()  # The result would otherwise hold on to the room of the duplicates.
     return Times(keys, type, model.zone), counts
 
 

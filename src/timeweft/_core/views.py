@@ -1,8 +1,13 @@
-"""What a plan may need of a series beyond its columns and samples as they are.
+"""Views: what a plan needs of a series, beyond its columns and samples as they are.
 
-A need is one of these functions with its further arguments. `Series.view` calls it once, and keeps
-the result. A position of None stands for all samples, and any other for those that have a value
-in that column.
+A plan holds no data, so it names each input by a `Need`, which `Series.view` turns into the data:
+
+    None               all the series' samples, in search order
+    2                  the value column at position 2
+    (present, 2)       the result of present(series, 2), or of any other function here
+
+The series keeps each result, so outputs with equal needs share the work. Needs can be nested: an
+argument called `base` is the need for the samples that a view starts from.
 """
 
 from collections.abc import Hashable
@@ -19,42 +24,46 @@ from .._tables.values import absent, array_column, as_ranks, present_rows, with_
 from .._time.durations import Duration
 from .._time.row_edges import SampleScale
 from .._time.units import FLOAT64, INT64, NAT, Array, arange
-from .arrange import checked, only, with_keys
+from .arrange import checked_samples, subset, with_keys
 from .series import NOT_NUMERIC, Series, advice_for, numbers
 
 Need: TypeAlias = int | tuple[Any, ...] | None
 
 
 def present(series: Series, position: int) -> SearchOrder:
-    """The samples that have a value in a column."""
+    """Return the samples that have a value in a column."""
     column = series.columns[position]
     kept = present_rows(
         column, series.samples.rows, threads_for(len(column) / 2, series.rule.threads)
     )
-    return series.samples if kept is None else only(checked(series), kept)
+    return series.samples if kept is None else subset(checked_samples(series), kept)
 
 
-def whole_rows(series: Series) -> SearchOrder:
-    """The samples that have a value in every column."""
+def complete_rows(series: Series) -> SearchOrder:
+    """Return the samples that have a value in every column."""
     gaps = [flags for flags in map(absent, series.columns) if flags is not None]
     if not gaps:
         return series.samples
     flags = np.logical_or.reduce(gaps)
     kept = present_rows(array_column(flags, flags), series.samples.rows)
-    return series.samples if kept is None else only(checked(series), kept)
+    return series.samples if kept is None else subset(checked_samples(series), kept)
 
 
 def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> SearchOrder | None:
-    """Checked samples on a clock's scale, or None if they must be wide."""
+    """Return samples with their keys on `scale`, or None if those overflow without `wide`.
+
+    Wide keys have 128 bits.
+    """
     samples: SearchOrder | None = series.view(base)
     assert samples is not None
     if base is not None and (samples is series.samples or scale.delay is not None):
-        # A sample that lacks this value may still hold back a later one that has it.
+        # The keys come from those of all samples. That shares the work, and with a calendar delay
+        # a sample that was left out may still make a later one wait.
         shared: SearchOrder | None = series.view((on_scale, None, scale, wide))
         if shared is None or samples is series.samples:
             return shared
         return with_keys(samples, shared.keys[_positions_among_all(series, samples)])
-    checked(series)
+    checked_samples(series)
     try:
         keys = scale.keys(samples.keys, scale.delay and series.times.zone, samples.starts, wide)
     except AlignError as error:
@@ -63,7 +72,7 @@ def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> Sear
 
 
 def _positions_among_all(series: Series, some: SearchOrder) -> Array:
-    """Where some of a series' samples lie among all of them."""
+    """Return the positions that a subset of a series' samples has among all its samples."""
     rows = series.samples.rows
     assert some.rows is not None
     if rows is None:
@@ -76,6 +85,7 @@ def _positions_among_all(series: Series, some: SearchOrder) -> Array:
 def expiries(
     series: Series, base: Need, scale: SampleScale, tolerance: Duration, wide: bool
 ) -> Array | None:
+    """Return when each sample's value expires, or None if the keys overflow without `wide`."""
     every, samples = series.samples, series.view(base)
     keys = scale.expiries(every.keys, series.times.zone, every.starts, tolerance, wide)
     if keys is None or samples is every:
@@ -84,12 +94,12 @@ def expiries(
 
 
 def convertible(series: Series, position: int) -> Column:
-    """A column that the kernels can write as floats."""
+    """Return a column that the kernels can write as floats."""
     return with_nan(series.view((numbers, position)))
 
 
-def whole(series: Series, position: int) -> Column:
-    """A column as int64, whose least value is left for a null."""
+def as_int64(series: Series, position: int) -> Column:
+    """Return a column as int64. The least int64 stands for null, so no value may equal it."""
     column: Column = series.view((numbers, position))
     data = column.data
     assert data is not None
@@ -105,11 +115,12 @@ def whole(series: Series, position: int) -> Column:
 
 
 def as_type(position: int, dtype: np.dtype[Any]) -> Need:
-    """The need for a column that the kernels can write as `dtype`."""
-    return whole if dtype == INT64 else convertible, position
+    """Return the need for a column that the kernels can write as `dtype`."""
+    return (as_int64 if dtype == INT64 else convertible), position
 
 
 def ranks(series: Series, position: int) -> Column:
+    """Return floats that compare as a column's values do, so that any type can be compared."""
     column = series.columns[position]
     try:
         return as_ranks(column, threads_for(3 * len(column), series.rule.threads))
@@ -118,18 +129,23 @@ def ranks(series: Series, position: int) -> Column:
 
 
 def in_order(series: Series, base: Need, source: Need, dtype: np.dtype[Any] | None) -> Column:
-    """A column's values for each sample, as `dtype`, or else as floats."""
+    """Return the column `source` in the order of the samples, as `dtype` or else as floats."""
     column: Column = series.view(source)
-    rows, own = series.view(base).rows, column.type.dtype
-    assert own is not None
-    dtype = (own if own.kind == "f" else FLOAT64) if dtype is None else dtype
-    if rows is None and own == dtype:
+    rows = series.view(base).rows
+    stored = column.type.dtype
+    assert stored is not None
+    if dtype is None:
+        dtype = stored if stored.kind == "f" else FLOAT64
+    if rows is None and stored == dtype:
         return column
     assert column.data is not None
     data = column.data if rows is None else column.data.take(rows)
     return array_column(data.astype(dtype, copy=False))
 
 
-def summary(series: Series, *of: Hashable) -> _kernels.Summary:
-    """Room for a tree of summaries. The arguments only tell one from another."""
+def summary(series: Series, *identity: Hashable) -> _kernels.Summary:
+    """Return room for a tree of partial aggregates, which the kernels fill on first use.
+
+    The arguments only make the need distinct. Outputs that pass equal ones share the tree.
+    """
     return _kernels.Summary()

@@ -21,36 +21,38 @@ Key: TypeAlias = tuple[Hashable, ...]
 def has_own_key(
     rule: Rule, label: object, call_by: Key, common_key: Key, axis_names: Collection[Hashable]
 ) -> bool:
-    """Whether a series is matched on the axis' columns of its own `by`, and not on the common key.
+    """Tell whether a series is matched on the axis' columns that its Source's `by` names.
 
-    `common_key` is what the axis calls the call's `by`. It differs only for a first series.
+    If not, it is matched on `common_key`, which is what the axis calls the call's `by`. Those two
+    differ only if the axis is a first series whose Source has a `by`. `label` names the series.
     """
-    own = rule.own_by
-    if own is None or own == common_key:
+    source_by = rule.own_by
+    if source_by is None or source_by == common_key:
         return False
-    missing = [name for name in own if name not in axis_names]
-    if missing and len(own) != len(common_key):
+    missing = [name for name in source_by if name not in axis_names]
+    if missing and len(source_by) != len(common_key):
         raise AlignError(
-            *(label, " has groups but the axis has no column ", repr(missing[0]), ". Add that "),
-            *("column, or pass the call a ", Option("by"), " with the axis' name for each of its "),
+            label, " has groups but the axis has no column ", repr(missing[0]), ". Add that "
+            "column, or pass the call a ", Option("by"), " with the axis' name for each of its "
             "keys.",
-        )
-    if not missing and len(own) == len(call_by):
-        raise two_readings_error(label, own, call_by)
+        )  # fmt: skip
+    if not missing and len(source_by) == len(call_by):
+        raise two_readings_error(label, source_by, call_by)
     return not missing
 
 
-def two_readings_error(label: object, own: Key, call_by: Key) -> AlignError:
+def two_readings_error(label: object, source_by: Key, call_by: Key) -> AlignError:
+    """Return the error for a Source's `by` that could have either of the two meanings."""
     return AlignError(
-        *(label, " has ", Option("by", _as_written(own)), " and the call has "),
-        *(Option("by", _as_written(call_by)), ", and the axis has the columns of both. If they "),
-        *("are different keys, put every key on its Source and leave ", Option("by"), " off the "),
+        label, " has ", Option("by", _as_written(source_by)), " and the call has ",
+        Option("by", _as_written(call_by)), ", and the axis has the columns of both. If they "
+        "are different keys, put every key on its Source and leave ", Option("by"), " off the "
         "call. If they are two names for one key, rename the column.",
-    )
+    )  # fmt: skip
 
 
 def expected_key(rule: Rule, call_by: Key) -> Key:
-    """The key of a grouped series on any axis that `has_own_key` does not refuse."""
+    """Return the key that a grouped series has on any axis that `has_own_key` does not refuse."""
     return call_by if len(rule.by) == len(call_by) else tuple(rule.by)
 
 

@@ -1,4 +1,7 @@
-"""pandas' rules for which columns are keys and what the others are called, on plain names."""
+"""The rules of `pandas.merge_asof` for which columns are keys, and what the others are called.
+
+They work on names alone, so that the `merge_asof` for tables and the one for Spark share them.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -11,7 +14,7 @@ from .._errors import AlignError
 
 
 class MergeError(AlignError, pd.errors.MergeError):  # type: ignore[misc]
-    """Raised where pandas raises its MergeError, and caught as either library's error."""
+    """The error for what pandas refuses with a MergeError. Either library's class catches it."""
 
 
 class MergeKeys(NamedTuple):
@@ -23,16 +26,16 @@ class MergeKeys(NamedTuple):
     right_by: list[Any]
 
     def pairs(self) -> list[tuple[Any, Any]]:
-        """The left and right key of each group column, and last of the time."""
+        """Return the left and right key of each group column, and then those of the time."""
         return [*zip(self.left_by, self.right_by), (self.left_on, self.right_on)]
 
     def shared(self) -> list[Hashable]:
-        """The keys that both sides call by one name. The result has only the left one."""
+        """Return the keys that both sides call by one name. The result keeps the left column."""
         return [a for a, b in self.pairs() if is_name(a) and is_name(b) and a == b]
 
 
 def is_name(key: object) -> bool:
-    """Whether a key names a column, rather than being the index or an array."""
+    """Tell whether a key names a column, rather than being the index or an array."""
     return key is not None and bool(is_hashable(key))
 
 
@@ -71,7 +74,9 @@ def resolve_keys(
 
 
 def _as_list(keys: Any) -> list[Any]:
-    return [] if keys is None else list(keys) if isinstance(keys, list | tuple) else [keys]
+    if isinstance(keys, list | tuple):
+        return list(keys)
+    return [] if keys is None else [keys]
 
 
 def _only_common_name(left_names: Sequence[Hashable], right_names: Sequence[Hashable]) -> Hashable:
@@ -100,7 +105,7 @@ def _time_key(side: str, given: Any, use_index: bool) -> Any:
 def add_suffixes(
     left_names: list[Hashable], right_names: list[Hashable], suffixes: Any, *, levels: bool = False
 ) -> tuple[list[Hashable], list[Hashable]]:
-    """Each side's names in the result. `right_names` must already lack `MergeKeys.shared()`.
+    """Return each side's names in the result. `right_names` must lack `MergeKeys.shared()`.
 
     With `levels` the names are the tuples of a MultiIndex, which are suffixed part by part.
     """
@@ -127,7 +132,8 @@ def add_suffixes(
         ]
         taken = set(others) - clashes
         if len(set(new)) < len(set(names)) or not taken.isdisjoint(new):
-            [(twice, _)] = Counter([*dict(zip(names, new)).values(), *taken]).most_common(1)
+            # A name that one side already had twice is allowed, so it is counted only once.
+            twice = Counter([*dict(zip(names, new)).values(), *taken]).most_common(1)[0][0]
             raise MergeError(
                 f"suffixes={suffixes!r} would give the result two columns named {twice!r}. "
                 "Pass other suffixes, or rename the column."

@@ -1,4 +1,11 @@
-"""A call's options, and a series' own. Equal options are read once and give the same objects."""
+"""The options of a call, and those that a `Source` gives one series.
+
+    defaults  <-  the call's options  <-  a Source's options  =  the series' Rule
+
+Checking options takes longer than a small call does, so equal options are checked once and give
+the very same `Options` and `Rule` objects. Later caches, such as that of plans, can therefore
+compare those objects by identity.
+"""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
@@ -22,6 +29,8 @@ Durations: TypeAlias = DurationLike | Sequence[DurationLike]
 
 
 class SeriesOptions(TypedDict, total=False):
+    """The keyword arguments that both a call and a Source take."""
+
     on: Hashable
     by: Names | None
     direction: Direction
@@ -41,10 +50,14 @@ class SeriesOptions(TypedDict, total=False):
 
 
 class SourceOptions(SeriesOptions, total=False):
+    """The keyword arguments of a Source."""
+
     columns: Names | None
 
 
 class CallOptions(SeriesOptions, total=False):
+    """The keyword arguments of a call."""
+
     dtype: DTypeLike | None
     age: bool
     threads: int | None
@@ -52,8 +65,8 @@ class CallOptions(SeriesOptions, total=False):
 
 SERIES_DEFAULTS = {"on": "time", "by": None, "sort": False, **MATCHING_DEFAULTS}
 SOURCE_OPTIONS = frozenset([*SERIES_DEFAULTS, "columns"])
-LISTS = ("by", "columns", "method", "lookback", "offset", "wrap")
-# On the call, these would seem to apply to a first series that is the axis.
+LIST_OPTIONS = ("by", "columns", "method", "lookback", "offset", "wrap")
+# A call whose first series is the axis refuses these, since they would seem to apply to the axis.
 NOT_FOR_THE_AXIS = ("delay", "lookback", "method", "offset", "known_at", "revisions", "wrap")
 AXIS_ADVICE = Advice(
     "axis",
@@ -62,16 +75,20 @@ AXIS_ADVICE = Advice(
     "lookback=...).",
 )
 SCALARS = frozenset([type(None), str, bool, int, float])
-MOST_REMEMBERED = 1024
+CACHE_SIZE = 1024
 
 
 def _keyed(options: Any) -> tuple[Any, Hashable]:
-    """Return `options` with lists of its own, and a key that only options of one meaning share."""
-    values, printed = tuple(options.values()), None
+    """Return `options` with their lists copied, and a key that only equivalent options share."""
+    values = tuple(options.values())
+    printed = None
     if not SCALARS.issuperset(map(type, values)):
-        options = {n: list(v) if n in LISTS and is_many(v) else v for n, v in options.items()}
+        options = {
+            name: list(value) if name in LIST_OPTIONS and is_many(value) else value
+            for name, value in options.items()
+        }
         values = tuple(options.values())
-        # The items of a list name columns as they print, and 0.0 equals -0.0.
+        # Listed items are printed in column names, so 0.0 and -0.0 must have different keys.
         printed = tuple(str(item) for value in values if type(value) is list for item in value)
     key = tuple(options), argument_key(values), printed
     try:
@@ -118,7 +135,15 @@ class Source:
 
 
 class Options:
-    """The options of one call, checked. Get them from `options_for`, and do not change them."""
+    """The options of one call, checked. Get them from `options_for`, and do not change them.
+
+    Attributes:
+        caller: The name of the public function that was called.
+        given: The options as they were passed.
+        inherited: The options that a series has unless its Source overrides them.
+        rule: The rule of a series that is not in a Source.
+        keys_rule: The rule for reading an axis, which picks only its time and its groups.
+    """
 
     def __init__(self, caller: str, given: dict[str, Any]) -> None:
         self.caller, self.given = caller, dict(given)
@@ -127,69 +152,59 @@ class Options:
         self.age = as_flag("age", self.inherited.pop("age", False))
         if self.age and self.dtype == np.int64:
             raise AlignError(
-                *(Option("age"), " needs floats, so it cannot go with ", Option("dtype", "int64")),
+                Option("age"), " needs floats, so it cannot go with ", Option("dtype", "int64"),
                 ". Take the ages from a second Aligner.",
-            )
+            )  # fmt: skip
         threads = self.inherited.pop("threads", None)
         self.threads = None if threads is None else positive_integer("threads", threads)
         _refuse_unknown(caller, self.inherited, SERIES_DEFAULTS)
-        self.rule = Rule(self.inherited, {}, caller, self.dtype is not None, self.threads)
-        # For an axis, of which only the keys are read.
+        self.rule = self._new_rule({})
         self.keys_rule = Rule(self.inherited, {"known_at": None, "columns": []}, caller)
-        self._rules = BoundedCache[Rule](MOST_REMEMBERED)
-        self._passed = BoundedCache[bool](MOST_REMEMBERED)
+        self._rules = BoundedCache[Rule](CACHE_SIZE)
+        self._checked_uses = BoundedCache[bool](CACHE_SIZE)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return options_for, (self.caller, self.given)
 
+    def _new_rule(self, overrides: dict[str, Any]) -> Rule:
+        return Rule(self.inherited, overrides, self.caller, self.dtype is not None, self.threads)
+
     def rule_for(self, item: object) -> Rule:
+        """Return the rule for one item of the `series` argument, which may be a Source."""
         if not isinstance(item, Source):
             return self.rule
-        rule: Rule = self._rules.get(item._key) or self._rules.keep(
-            item._key,
-            Rule(
-                self.inherited,
-                dict(item.options),
-                self.caller,
-                self.dtype is not None,
-                self.threads,
-            ),
-        )
-        return rule
+        rule = self._rules.get(item._key)
+        return rule or self._rules.keep(item._key, self._new_rule(dict(item.options)))
 
-    def passed(self, first: Rule, others: tuple[Rule, ...], first_is_axis: bool) -> bool:
-        return (first, others, first_is_axis) in self._passed
+    def use_is_checked(self, first: Rule, others: tuple[Rule, ...], first_is_axis: bool) -> bool:
+        """Tell whether `check_use` has accepted this first rule with these distinct later ones."""
+        return (first, others, first_is_axis) in self._checked_uses
 
     def check_use(self, rules: list[tuple[Rule, object]], first_is_axis: bool) -> None:
-        """Refuse options that would do nothing. Each series' rule comes with the series' name."""
+        """Refuse options that would do nothing. Each series' rule comes with the series' label."""
         chosen = _chosen(self.inherited)
         if first_is_axis:
-            rule, label = rules[0]
-            for name in (*_chosen(rule.own), *(n for n in chosen if n in NOT_FOR_THE_AXIS)):
-                raise AlignError(
-                    *(Option(name), " cannot apply to ", label),
-                    ", which is the axis and passes through as it is.",
-                    AXIS_ADVICE,
-                )
-        matched = dict(reversed(rules[first_is_axis:]))
+            _check_axis_options(*rules[0], chosen)
+        # Reversing leaves each distinct rule with the label of the first series that has it.
+        matched = dict(reversed(rules[1:] if first_is_axis else rules))
         for rule, label in matched.items():
             try:
-                for name in rule.ignores.intersection(_chosen(rule.own)):
-                    raise _no_use(name, rule)
+                if unused := rule.ignores.intersection(_chosen(rule.own)):
+                    raise _unused_error(min(unused), rule)
                 rule.check_together()
-                if self.caller != "Aligner":  # Its calls may bring offsets of their own.
+                if self.caller != "Aligner":  # It checks later, with the offsets of each call.
                     rule.check_known_by()
             except AlignError as error:
                 raise error.about(label) from None
         for name in chosen:
-            reached = [rule for rule in matched if name not in rule.own]
-            if reached and all(name in rule.ignores for rule in reached):
-                raise _no_use(name, reached[0])
+            heirs = [rule for rule in matched if name not in rule.own]
+            if heirs and all(name in rule.ignores for rule in heirs):
+                raise _unused_error(name, heirs[0])
         others = tuple(dict.fromkeys(rule for rule, _ in rules[1:]))
-        self._passed.keep((rules[0][0], others, first_is_axis), True)
+        self._checked_uses.keep((rules[0][0], others, first_is_axis), True)
 
 
-_known_options = BoundedCache[Options](MOST_REMEMBERED)
+_known_options = BoundedCache[Options](CACHE_SIZE)
 
 
 def options_for(caller: str, given: Any) -> Options:
@@ -199,43 +214,55 @@ def options_for(caller: str, given: Any) -> Options:
     return options or _known_options.keep((caller, key), Options(caller, given))
 
 
-def _no_use(name: str, rule: Rule) -> AlignError:
+def _check_axis_options(rule: Rule, label: object, chosen_on_call: list[str]) -> None:
+    """Refuse matching options for a first series that is the axis."""
+    refused = _chosen(rule.own) + [name for name in chosen_on_call if name in NOT_FOR_THE_AXIS]
+    if refused:
+        raise AlignError(
+            Option(refused[0]), " cannot apply to ", label,
+            ", which is the axis and passes through as it is.", AXIS_ADVICE,
+        )  # fmt: skip
+
+
+def _unused_error(name: str, rule: Rule) -> AlignError:
     if name == "known_by":
         return AlignError(
             Option(name), " needs ", Option("known_at"), ". Pass that, or leave it out."
         )
     return AlignError(
-        *(Option("method", rule.given["method"]), " cannot use ", Option(name)),
+        Option("method", rule.given["method"]), " cannot use ", Option(name),
         ". Leave it out, or change the method.",
-    )
+    )  # fmt: skip
 
 
 def _chosen(options: dict[str, Any]) -> list[str]:
-    """The matching options that differ from their defaults, or from what those stand for."""
-    return [
-        name
-        for name, default in MATCHING_DEFAULTS.items()
-        if not (name == "allow_exact_matches" and options.get(name))
-        if (value := options.get(name, default)) is not default
-        and (default is None or value != default)
-    ]
+    """Return the names of the matching options that differ from their defaults."""
+    names = []
+    for name, default in MATCHING_DEFAULTS.items():
+        value = options.get(name, default)
+        if name == "allow_exact_matches" and value:
+            continue  # True is what the default of None means, except for a grid's bins.
+        if value is not default and (default is None or value != default):
+            names.append(name)
+    return names
 
 
 def _refuse_unknown(caller: str, options: Iterable[str], known: Iterable[str]) -> None:
-    for name in set(options).difference(known):
-        raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
+    if unknown := set(options).difference(known):
+        raise TypeError(f"{caller}() got an unexpected keyword argument {min(unknown)!r}")
 
 
-def _number_type(value: Any, whole: bool) -> np.dtype[Any] | None:
+def _number_type(value: Any, allows_int64: bool) -> np.dtype[Any] | None:
+    """Check the option `dtype`. None means that each column keeps the type of its method."""
     if value is None:
         return None
     try:
         dtype: np.dtype[Any] = np.dtype(value)
-        if dtype in (np.float32, np.float64) or (whole and dtype == np.int64):
+        if dtype in (np.float32, np.float64) or (allows_int64 and dtype == np.int64):
             return dtype
     except (TypeError, ValueError):
         pass
-    also = ", 'int64'" * whole
+    also = ", 'int64'" if allows_int64 else ""
     raise AlignError(Option("dtype", value), f" must be 'float32', 'float64'{also} or None.")
 
 

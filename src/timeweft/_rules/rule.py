@@ -1,4 +1,10 @@
-"""How one series is read and matched."""
+"""A rule: the checked options that say how one series is read and matched.
+
+`method`, `lookback` and `offset` may be lists. Each combination of their items is one `Match`,
+which gives one result column for each value column:
+
+    method=["asof", "mean"], lookback=[5, 60]   ->   v_asof, v_mean_5, v_mean_60
+"""
 
 import math
 from collections.abc import Hashable, Iterable
@@ -36,18 +42,31 @@ class Match(NamedTuple):
     """One combination of the lists, which gives one result column for each value column."""
 
     method: Method
-    lookback: Duration | None  # None stands for one step of a grid, if the method takes one
+    lookback: Duration | None  # For an aggregate, None stands for one step of a grid.
     offset: Duration | None
-    suffix: str
+    suffix: str  # It is added to the name of the value column.
 
     @property
     def is_bin(self) -> bool:
-        """Whether it is a bin, on a grid that has bins."""
+        """Whether it is an aggregate without a look-back, which covers the bins of a grid."""
         return self.method.covers and self.lookback is None
 
 
 class Rule:
-    """`given` holds every option in force, and `own` those of the series' Source."""
+    """One series' options, checked. An attribute that is named after an option holds its value.
+
+    Attributes:
+        given: Every option in force, as it was passed.
+        own: The options that the series' Source set.
+        own_by: The `by` that the Source set, or None if it set none or an empty one.
+        methods: The distinct methods of its `matches`.
+        ignores: The names of the options that would have no effect on it.
+        needs_numbers: Whether the values must be numbers, for `dtype` or for some method.
+        picks_columns: Whether the value columns may be other than all but the time.
+        rearranges: Whether `known_at` or `revisions` may drop or reorder samples of one time.
+        timing: What a grid must know of the rule to find its default bounds.
+        bin_offsets: The offset of each match that is a bin.
+    """
 
     def __init__(
         self,
@@ -60,6 +79,7 @@ class Rule:
         """`converts` says that the call has a `dtype`."""
         given = self.given = {**inherited, **own}
         self.own, self.caller, self.threads = own, caller, threads
+
         self.on: Hashable = as_name("on", given["on"])
         self.by = as_names("by", given["by"])
         self.own_by = tuple(self.by) if self.by and "by" in own else None
@@ -84,10 +104,10 @@ class Rule:
         self.delay = _duration("delay", given["delay"])
         revisions = given["revisions"]
         self.revisions = None if revisions is None else _choice("revisions", revisions, REVISIONS)
-        self.wrap = _range(given["wrap"])
+        self.wrap = _wrap_range(given["wrap"])
+
         self.matches = _matches(given)
         self.methods = list(dict.fromkeys(match.method for match in self.matches))
-        # The options that none of its methods has a use for.
         self.ignores = frozenset.intersection(*(method.ignores for method in self.methods))
         if self.known_at is None:
             self.ignores |= {"known_by"}
@@ -106,7 +126,7 @@ class Rule:
         return Rule, (self.given, self.own, self.caller, self.needs_numbers, self.threads)
 
     def is_exact(self, is_bin: bool = False) -> bool:
-        """Whether a sample at exactly a row's time counts. By default, only a bin leaves it out."""
+        """Tell whether a sample at exactly a row's time counts. By default only a bin omits it."""
         return not is_bin if self._exact is None else self._exact
 
     @property
@@ -115,28 +135,31 @@ class Rule:
         return self.known_at is not None and self.known_by == "row"
 
     def check_known_by(self, shift: Duration | None = None) -> None:
-        """Refuse to look ahead without saying what is known. `shift` comes before its offsets."""
+        """Refuse an offset into the future if the rule has `known_at` but no `known_by`.
+
+        `shift` is a further offset, which a call to an Aligner adds before those of the rule.
+        """
         if self.known_at is None or self.known_by is not None:
             return
         if any(add_up_to_future(shift, match.offset) for match in self.matches):
             raise AlignError(
-                *("it has ", Option("known_at"), " and looks ahead by an offset, so it needs "),
-                *(Option("known_by"), ". Pass ", Option("known_by", "row"), " to see only what "),
-                "was known at the row's own time, such as tomorrow's forecast as issued by now. ",
-                *("Pass ", Option("known_by", "offset"), " to see what was known at the shifted "),
+                "it has ", Option("known_at"), " and looks ahead by an offset, so it needs ",
+                Option("known_by"), ". Pass ", Option("known_by", "row"), " to see only what "
+                "was known at the row's own time, such as tomorrow's forecast as issued by now. "
+                "Pass ", Option("known_by", "offset"), " to see what was known at the shifted "
                 "time, as a label does.",
-            )
+            )  # fmt: skip
 
     def skips(self, method: Method) -> bool:
-        """Whether the method passes over absent values."""
+        """Tell whether the method passes over null and NaN values under this rule."""
         return self.skipna or method.skips_absent
 
     @property
     def durations(self) -> list[Duration]:
-        """Those that it uses."""
-        found = [self.delay, None if "tolerance" in self.ignores else self.tolerance]
-        found += [duration for match in self.matches for duration in (match.lookback, match.offset)]
-        return [duration for duration in dict.fromkeys(found) if duration is not None]
+        """The distinct delay, tolerance, look-backs and offsets that have an effect."""
+        used = [self.delay, None if "tolerance" in self.ignores else self.tolerance]
+        used += [duration for match in self.matches for duration in (match.lookback, match.offset)]
+        return [duration for duration in dict.fromkeys(used) if duration is not None]
 
     @property
     def looks_ahead(self) -> bool:
@@ -149,30 +172,31 @@ class Rule:
             known_at = Option("known_at")
             if self.delay is not None:
                 raise AlignError(
-                    *(known_at, " and ", Option("delay")),
+                    known_at, " and ", Option("delay"),
                     " both say when a sample becomes known. Keep one of them.",
-                )
+                )  # fmt: skip
             if self.looks_ahead:
-                ahead = [Option("method", m.name) for m in self.methods if m.interpolates]
+                methods = [Option("method", m.name) for m in self.methods if m.interpolates]
+                culprit = methods[0] if methods else Option("direction", self.direction)
                 raise AlignError(
-                    *(known_at, " goes with backward matches and the aggregates, but "),
-                    *([*ahead, Option("direction", self.direction)][0], " looks ahead."),
-                )
+                    known_at, " goes with backward matches and the aggregates, but ", culprit,
+                    " looks ahead.",
+                )  # fmt: skip
         for method in self.methods:
             if self.wrap is not None and not method.takes_angles:
                 raise AlignError(
-                    *(Option("method", method.name), " has no meaning for the angles of "),
-                    *(Option("wrap"), ". Leave one of them out."),
-                )
+                    Option("method", method.name), " has no meaning for the angles of ",
+                    Option("wrap"), ". Leave one of them out.",
+                )  # fmt: skip
         if self.unique and (self.direction != "nearest" or self.tolerance is None):
             raise AlignError(
-                *(Option("unique"), " needs ", Option("direction", "nearest"), " and a "),
-                *(Option("tolerance"), "."),
-            )
+                Option("unique"), " needs ", Option("direction", "nearest"), " and a ",
+                Option("tolerance"), ".",
+            )  # fmt: skip
 
 
 def _listed(option: str, value: Any) -> list[tuple[Any, str]]:
-    """Each item, with its part of a column's name."""
+    """Return each item with its suffix for column names. A value that is no list has no suffix."""
     if not is_many(value):
         return [(value, "")]
     items = [(item, f"_{item}") for item in value]
@@ -186,22 +210,22 @@ def _listed(option: str, value: Any) -> list[tuple[Any, str]]:
 
 def _matches(given: dict[str, Any]) -> list[Match]:
     methods, lookbacks, offsets = (_listed(n, given[n]) for n in ("method", "lookback", "offset"))
-    methods = [(METHODS[_choice("method", name, METHODS)], part) for name, part in methods]
-    lookbacks = [(_duration("lookback", value, positive=True), part) for value, part in lookbacks]
-    offsets = [(_duration("offset", value, signed=True), part) for value, part in offsets]
+    methods = [(METHODS[_choice("method", name, METHODS)], suffix) for name, suffix in methods]
+    lookbacks = [(_duration("lookback", item, positive=True), suffix) for item, suffix in lookbacks]
+    offsets = [(_duration("offset", item, signed=True), suffix) for item, suffix in offsets]
     return [
-        Match(method, lookback, offset, first + second + third)
-        for method, first in methods
-        for lookback, second in (lookbacks if method.covers else [(None, "")])
-        for offset, third in offsets
+        Match(method, lookback, offset, method_suffix + lookback_suffix + offset_suffix)
+        for method, method_suffix in methods
+        for lookback, lookback_suffix in (lookbacks if method.covers else [(None, "")])
+        for offset, offset_suffix in offsets
     ]
 
 
-def _duration(option: str, value: Any, **kind: bool) -> Duration | None:
-    return None if value is None else read_duration(option, value, **kind)
+def _duration(option: str, value: Any, **allowed: bool) -> Duration | None:
+    return None if value is None else read_duration(option, value, **allowed)
 
 
-def _range(value: Any) -> tuple[float, float] | None:
+def _wrap_range(value: Any) -> tuple[float, float] | None:
     if value is None:
         return None
     ends = list(value) if is_many(value) else []
@@ -213,6 +237,7 @@ def _range(value: Any) -> tuple[float, float] | None:
 
 
 def is_many(value: object) -> bool:
+    """Tell whether a value lists several items. Text and 0-dimensional arrays do not."""
     many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
     return many and getattr(value, "ndim", 1) > 0
 
@@ -221,8 +246,8 @@ def as_name(option: str, value: Any) -> Hashable:
     try:
         hash(value)
     except TypeError:
-        kind = type(value).__name__
-        raise AlignError(Option(option), f" takes column names, not {kind}.") from None
+        type_name = type(value).__name__
+        raise AlignError(Option(option), f" takes column names, not {type_name}.") from None
     name: Hashable = value
     return name
 

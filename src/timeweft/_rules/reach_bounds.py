@@ -1,0 +1,185 @@
+"""How far a rule reaches: the times of the samples that a range of rows can need.
+
+Rows from `first` to `last` divide a series' own times, before any delay, into five zones, of which
+they need the following samples:
+
+      none  |  the closest  |     all     |  the closest  |  none
+      oldest(first)   start(first)   stop(last)     farthest(last)
+
+For example, a backward match with `delay=2` and `tolerance=10` gives the rows from 100 to 200 the
+bounds 88, 98, 198 and 198. The bounds err on the wide side: by a few float margins, and by the
+leeway of a calendar duration, which is how much a day or a month can vary in length.
+
+`reach.py` picks the samples in each zone.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+from .. import _kernels
+from .._time.calendar import move_limits
+from .._time.durations import Duration, as_float
+from .._time.float_margin import margin_of
+from .._time.grid_steps import steps_in
+from .._time.row_edges import is_real
+from .._time.single_times import Moment
+from .._time.time_types import TimeType
+from .._time.units import DAY, SECOND
+from .rule import Rule
+
+# A period is a low moment, a high moment and the zone of the times.
+Period: TypeAlias = tuple[int, int, Any]
+
+# Reading the calendar day by day for a longer period would take too long.
+LONGEST_PERIOD = 200 * 366 * DAY
+# A bound on float times is widened by this many margins, so that no rounding can cross it.
+SAFETY_MARGINS = 4
+# These say on which side of the exact time a bound may err.
+EARLIER, LATER = -1, 1
+
+
+class _DurationLimits:
+    """The least and the greatest elapsed length of a rule's durations. None has the length 0."""
+
+    def __init__(
+        self,
+        rule: Rule,
+        series: TimeType,
+        axis: TimeType | None,
+        step: Duration | None,
+        period: Period | None,
+    ) -> None:
+        self._row_type, self._step, self._period = axis or series, step, period
+        # A series in a fixed zone follows the rows' calendar. An `axis` of None may be in any zone.
+        self._calendar = series if series.changes or not series.zoned else axis
+        self.has_tolerance = (
+            rule.tolerance is not None and as_float(rule.tolerance.amount) != math.inf
+        )
+        # These are all the finite durations that may be added to a row's time.
+        self.moves = [
+            duration
+            for duration in (*rule.durations, step)
+            if self.has_tolerance or duration is not rule.tolerance
+        ]
+
+    def at_any_time(self, duration: Duration | None) -> tuple[Any, Any]:
+        """Return limits that hold at whatever time the duration is added."""
+        if duration is None:
+            return 0, 0
+        if not duration.temporal:
+            return Fraction(duration.amount), Fraction(duration.amount)
+        # A duration that moves by whole steps of a grid varies in length as those steps do.
+        by_steps = steps_in(duration, self._step, self._row_type) != 0
+        return duration._replace(calendar=duration.calendar or by_steps).limits(self._calendar)
+
+    def in_period(self, duration: Duration | None) -> tuple[Any, Any]:
+        """Return limits that are narrowed, if possible, to the calendar around the period."""
+        least, most = self.at_any_time(duration)
+        # A monthly grid's steps can undo a month that was cut short, which `move_limits` ignores.
+        is_monthly = self._step is not None and self._step.months
+        if duration is None or self._period is None or least == most or is_monthly:
+            return least, most
+        # The other durations may carry a time out of the period before this one is added.
+        spill = 2 * sum(max(map(abs, self.at_any_time(move))) for move in self.moves) + 31 * DAY
+        low, high, zone = self._period
+        low, high = low - spill, high + spill
+        if high - low > LONGEST_PERIOD:
+            return least, most
+        least, most = move_limits(
+            low // SECOND, high // SECOND, zone, duration.months, duration.keeps_month_end
+        )
+        return duration.amount + SECOND * least, duration.amount + SECOND * most
+
+
+class ReachBounds:
+    """The bounds of the five zones for one rule. All times in and out are moments.
+
+    Args:
+        series: The type of the series' times.
+        axis: The type of the rows' times, or None if that is not known.
+        step: The step of the rows' grid, if they lie on a grid.
+        period: Where every finite `first` and `last` will lie, if that is known. The leeway of
+            days and months is then only what the calendar has around there.
+
+    Attributes:
+        looks_back: Whether a row may need the closest sample before `start`.
+        looks_ahead: Whether a row may need the closest sample after `stop`.
+        delay_spread: How much longer a calendar delay can be for one sample than for another.
+    """
+
+    def __init__(
+        self,
+        rule: Rule,
+        series: TimeType,
+        axis: TimeType | None,
+        step: Duration | None,
+        period: Period | None,
+    ) -> None:
+        limits = _DurationLimits(rule, series, axis, step, period)
+        tolerance = limits.in_period(rule.tolerance)[1] if limits.has_tolerance else None
+        least_delay, most_delay = limits.in_period(rule.delay)
+        # Each match has a start and a stop, counted from the row's time. It may also search
+        # backward from that start, or forward from that stop.
+        starts, stops, backward_from, forward_from = [], [], [], []
+        for match in rule.matches:
+            least_offset, most_offset = limits.in_period(match.offset)
+            lookback = limits.in_period(match.lookback or step)[1] if match.method.covers else 0
+            starts.append(least_offset - most_delay - lookback)
+            stops.append(most_offset - least_delay)
+            if match.method.takes_closest_before(rule.direction):
+                backward_from.append(starts[-1])
+            if match.method.takes_closest_after(rule.direction):
+                forward_from.append(stops[-1])
+        self.looks_back, self.looks_ahead = bool(backward_from), bool(forward_from)
+        shortest, longest = limits.at_any_time(rule.delay)
+        self.delay_spread = math.ceil(longest - shortest)
+
+        row_type, offsets = axis or series, [match.offset for match in rule.matches]
+        self._real = row_type.real or is_real(series, rule.delay, *offsets)
+        self._margin = margin_of(limits.moves, step, row_type, series)
+        down, up = (as_float, as_float) if self._real else (math.floor, math.ceil)
+        self._start, self._stop = down(min(starts)), up(max(stops))
+        # No row sees a sample that becomes known longer than this after the row's time.
+        self._known_by = up(max(*stops, 0))
+        if tolerance is None:
+            self._oldest = -math.inf if self.looks_back else self._start
+            self._farthest = math.inf if self.looks_ahead else self._stop
+        else:
+            self._oldest = down(min(starts + [start - tolerance for start in backward_from]))
+            self._farthest = up(max(stops + [stop + tolerance for stop in forward_from]))
+
+    def _moved(self, moment: Moment, shift: Moment, side: int) -> Moment:
+        """Return `moment + shift`. A float sum is widened to `side`, which is EARLIER or LATER."""
+        if shift == side * math.inf:
+            return shift
+        if type(moment) is int and not self._real:
+            return moment + shift
+        if abs(moment) == math.inf:
+            return moment
+        margin = _kernels.margin_width(moment, self._margin)
+        return moment + as_float(shift) + side * SAFETY_MARGINS * margin
+
+    def oldest(self, first: Moment) -> Moment:
+        """Return the time before which rows from `first` on need no sample."""
+        return self._moved(first, self._oldest, EARLIER)
+
+    def start(self, first: Moment) -> Moment:
+        """Return the time before which rows from `first` on need only the closest samples."""
+        return self._moved(first, self._start, EARLIER)
+
+    def stop(self, last: Moment) -> Moment:
+        """Return the time after which rows up to `last` need only the closest samples."""
+        return self._moved(last, self._stop, LATER)
+
+    def farthest(self, last: Moment) -> Moment:
+        """Return the time after which rows up to `last` need no sample."""
+        return self._moved(last, self._farthest, LATER)
+
+    def reached_before(self, moment: Moment) -> Moment:
+        """Return the time before which every row has its `stop` before `moment`."""
+        return self._moved(moment, -self._stop, EARLIER)
+
+    def expired_before(self, moment: Moment) -> Moment:
+        """Return the time before which no row needs a sample at or after `moment`."""
+        return self._moved(moment, -self._farthest, EARLIER)
