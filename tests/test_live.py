@@ -195,9 +195,9 @@ def test_any_table_and_type(seed):
     try:
         expected = tw.Aligner(case.arguments, **case.options).array(at["time"], groups=groups)
     except tw.AlignError:
-        return
+        pytest.skip("no Aligner takes this draw")
     if any(time >= 2**63 for series in case.series for time in series.times if not case.temporal):
-        return
+        pytest.skip("a live series holds only signed times")
     live = tw.Aligner(firsts, **case.options).live(case.spell(2**100))
     for push in pushes:
         live.push(*push)
@@ -795,3 +795,11 @@ def test_threads_push_while_others_read():
         sys.setswitchinterval(interval)
     at = np.arange(count)
     np.testing.assert_array_equal(live.array(at, groups=at % 2)[:, 0], at)
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="needs StringDType")
+def test_offsets_in_arrays_of_long_texts_are_told_apart():
+    times = pd.to_datetime([0, 1], unit="s")
+    live = tw.Aligner({"v": (times, [1.0, 2.0])}).live("1h")
+    for text, value in [("-0000 milliseconds", 2), ("-1000 milliseconds", 1)]:
+        assert live.array(times[1], offsets=np.array([text], "T")).item() == value

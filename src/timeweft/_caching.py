@@ -48,7 +48,7 @@ def argument_key(value: Any) -> tuple[Any, ...]:
             return kinds, tuple(value)
         return kinds, tuple(map(argument_key, value))
     if isinstance(value, np.ndarray | np.timedelta64):
-        items = argument_key(value.tolist()) if value.dtype == object else value.tobytes()
+        items = argument_key(value.tolist()) if value.dtype.hasobject else value.tobytes()
         return value.dtype, value.shape, items
     return type(value), value
 

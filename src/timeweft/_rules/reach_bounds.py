@@ -19,7 +19,7 @@ from typing import Any, TypeAlias
 
 from .. import _kernels
 from .._time.calendar import move_limits
-from .._time.durations import Duration, as_float
+from .._time.durations import Duration, as_float, is_limit
 from .._time.float_margin import margin_of
 from .._time.grid_steps import steps_in
 from .._time.row_edges import is_real
@@ -53,9 +53,7 @@ class _DurationLimits:
         self._row_type, self._step, self._period = axis or series, step, period
         # A series in a fixed zone follows the rows' calendar. An `axis` of None may be in any zone.
         self._calendar = series if series.changes or not series.zoned else axis
-        self.has_tolerance = (
-            rule.tolerance is not None and as_float(rule.tolerance.amount) != math.inf
-        )
+        self.has_tolerance = is_limit(rule.tolerance)
         # These are all the finite durations that may be added to a row's time.
         self.moves = [
             duration

@@ -127,8 +127,6 @@ def read_offsets(value: Any) -> Offsets:
     """Read offsets from a list or a grid. Arguments that mean the same share one result."""
     if hasattr(value, "__array__"):
         value = np.asarray(value)
-        if value.dtype.kind == "T":  # The bytes of a StringDType array do not hold its long texts.
-            value = value.astype(object)
     if not isinstance(value, list | Grid):
         unordered = isinstance(value, str | bytes | Set | Mapping)
         if unordered or not isinstance(value, Iterable) or getattr(value, "ndim", 1) != 1:

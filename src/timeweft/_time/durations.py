@@ -18,7 +18,7 @@ import sys
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Rational, Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -132,6 +132,11 @@ def add_up_to_future(*durations: Duration | None) -> bool:
     # Floats such as 0.3 and -3 * 0.1 are meant to cancel.
     fractional = any(duration.is_fractional for duration in given)
     return bool(total > (max(map(abs, amounts)) / 2**50 if fractional else 0))
+
+
+def is_limit(tolerance: Duration | None) -> TypeGuard[Duration]:
+    """Return whether a tolerance limits anything. An infinite one is the same as none."""
+    return tolerance is not None and as_float(tolerance.amount) != math.inf
 
 
 def as_float(number: Any) -> float:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _kernels
-from .durations import Duration, as_float
+from .durations import Duration, as_float, is_limit
 from .float_margin import Margin, margin_of
 from .grid_steps import steps_in
 from .moved_times import Moved
@@ -379,7 +379,7 @@ class Clock:
 
     def tolerance(self, tolerance: Duration | None) -> tuple[Edge | None, Edge | None]:
         """Return the edges of the earliest and the latest match, which are None without a limit."""
-        if tolerance is None or as_float(tolerance.amount) == math.inf:
+        if not is_limit(tolerance):
             return None, None
         if tolerance.varies(self._axis) or (self.real and self._rounds):
             return self._beside(-tolerance, math.inf), self._beside(tolerance, math.inf)
@@ -391,7 +391,7 @@ class Clock:
 
         An edge of the kind AT_TIMES reads its times from `SampleScale.expiries`.
         """
-        if tolerance is None or as_float(tolerance.amount) == math.inf:
+        if not is_limit(tolerance):
             return None
         if tolerance.varies(self._series):
             return Edge(_kernels.AT_TIMES)

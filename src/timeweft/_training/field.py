@@ -12,7 +12,7 @@ from .._errors import AT, AlignError, Option
 from .._time.anchor_limits import Shift, lengths, no_offsets
 from .._time.anchor_offsets import Offsets
 from .._time.anchor_shifts import shifts_for
-from .._time.durations import Duration, as_float
+from .._time.durations import Duration, is_limit
 from .._time.times import Times
 from .._time.units import Array
 from .anchors import NO_ROWS, Anchors, GridAnchors, model_of
@@ -199,7 +199,7 @@ def _reach_ahead(prepared: Prepared, output: PlannedOutput) -> Duration | None:
     direction, tolerance = series.rule.direction, series.rule.tolerance
     if not method.takes_closest_after(direction):
         return None
-    if tolerance is None or as_float(tolerance.amount) == math.inf:
+    if not is_limit(tolerance):
         cause = ("direction", direction) if method.is_directed else ("method", method.name)
         raise AlignError(
             f"{Option(*cause)} may read any later sample, so no split can keep it from the future. "
