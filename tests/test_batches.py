@@ -30,7 +30,7 @@ STREAMED = drawing.FEATURES - {"unique"}
 
 
 def cut(table, rng):
-    """Random batches, some of them empty."""
+    """Cut a table into random batches, some of them empty."""
     count = rng.choice([0, 1, 3, len(table) // 3, 2 * len(table)])
     edges = [0, *sorted(rng.randint(0, len(table)) for _ in range(count)), len(table)]
     rows = table.iloc if isinstance(table, pd.DataFrame | pd.Series) else table
@@ -38,7 +38,7 @@ def cut(table, rng):
 
 
 def in_time_order(table, times):
-    """The rows sorted by time, with those that have none left where they are."""
+    """Sort the rows by time, and leave those that have none where they are."""
     timed = iter(sorted((r for r, t in enumerate(times) if t is not None), key=times.__getitem__))
     order = np.array([r if t is None else next(timed) for r, t in enumerate(times)], np.int64)
     return table[order] if isinstance(table, pl.DataFrame) else table.take(order)
@@ -49,7 +49,7 @@ def has_objects(table):
 
 
 def streamed_case(seed):
-    """A random job as `align` takes it, and the same in streams."""
+    """Return a random job as `align` takes it, and the same in streams."""
     case, rng = drawing.random_case(seed, features=STREAMED), random.Random(seed)
     wholes, streams = [], []
     for source, series in zip(case.arguments, case.series):
@@ -58,7 +58,7 @@ def streamed_case(seed):
         if source.options["sort"] or not whole:
             data = in_time_order(data, series.times)
         batches = cut(data, rng)
-        if has_objects(data):  # their Arrow type is taken from the first batch
+        if has_objects(data):  # Their Arrow type is taken from the first batch.
             batches = [data.iloc[: len(data) * 3 // 4], *cut(data.iloc[len(data) * 3 // 4 :], rng)]
             whole = whole or batches[0].isna().all().any()
         wholes.append(tw.Source(data, **options))
@@ -120,20 +120,20 @@ def check_seed(seed):
     elif isinstance(expected, pd.DataFrame):
         assert [label for table in tables for label in table.index] == list(expected.index)
     tolerances = cases.expected_columns(case)[2] if found != wanted else {}
-    for name in wanted:  # sums may be added up in another order
+    for name in wanted:  # Sums may be added up in another order.
         cases.assert_same(name, found[name], wanted[name], tolerances.get(name))
 
 
 def awkward_job(seed):
-    """A job on zoned, monthly or float clocks as `align` takes it, and the same in streams."""
+    """Return a job on zoned, monthly or float clocks as `align` takes it, and in streams."""
     scene = awkward.scene(seed)
     rng, groups = scene.rng, scene.rng.choice([0, 0, 3])
     axis = rng.choice(["table", "grid", "grid", "union"])
     wholes, streams = {}, {}
     for name in "xy"[: rng.randint(1, 2)]:
         rule, shared = scene.rule(axis == "grid"), name == "y" and rng.random() < 0.3
-        table = scene.table(rule, groups * (not shared), rng.choice([3, 20, 70]))
-        if "slerp" not in rule["method"] and rng.random() < 0.15:  # a list of events
+        table = scene.table(rule, 0 if shared else groups, rng.choice([3, 20, 70]))
+        if "slerp" not in rule["method"] and rng.random() < 0.15:  # This makes it a list of events.
             table = table.drop(columns=["a", "b"])
         rule |= {"by": None} if shared else {}
         wholes[name], streams[name] = tw.Source(table, **rule), tw.Source(cut(table, rng), **rule)
@@ -169,24 +169,22 @@ def shrink_steps(patch, rows):
     patch.setattr(_job, "OVERLAPPED_ROWS", rows)
 
 
-def check_seeds(check, seeds):
-    for seed in seeds:
-        with pytest.MonkeyPatch.context() as patch:
-            if seed // 4 % 2:
-                shrink_steps(patch, 2)
-            try:
-                check(seed)
-            except Exception as error:
-                error.add_note(f"seed {seed}")
-                raise
+def check_with_steps_by_seed(check, seed):
+    """Run a check, with tiny steps for half of the seeds."""
+    with pytest.MonkeyPatch.context() as patch:
+        if seed // 4 % 2:
+            shrink_steps(patch, 2)
+        check(seed)
 
 
-def test_random_jobs_in_random_batches():
-    check_seeds(check_seed, range(320))
+@pytest.mark.parametrize("seed", range(320))
+def test_random_jobs_in_random_batches(seed):
+    check_with_steps_by_seed(check_seed, seed)
 
 
-def test_calendars_and_float_clocks_in_random_batches():
-    check_seeds(check_awkward_seed, range(120))
+@pytest.mark.parametrize("seed", range(120))
+def test_calendars_and_float_clocks_in_random_batches(seed):
+    check_with_steps_by_seed(check_awkward_seed, seed)
 
 
 def frame(times, name="v", **columns):
@@ -272,16 +270,17 @@ def test_known_at_is_checked_where_no_row_looks(function, size, known, message):
         ("2023-02-24", None, "8h", "1mo"),
     ],
 )
-@pytest.mark.parametrize("option", ["delay", "offset", "-offset"])
-def test_default_bounds_where_a_calendar_move_steps_back(start, zone, step, move, option):
-    times = pd.date_range(start, periods=22, freq=step, tz=zone)
-    options = {option.lstrip("-"): "-" * option.startswith("-") + move}
-    for later, size in [(0, 9), (0, 13), (0, 17), (0, 22), (2, 11), (2, 22)]:
-        whole = pd.DataFrame({"time": times[:size] + pd.Timedelta(days=later), "v": range(size)})
-        batches = [whole[row : row + 1] for row in range(size)]
-        for at in (tw.grid(step), "union"):
-            found = run([batches], at, dtype="float64", **options)
-            assert found.equals(tw.align([whole], at, dtype="float64", **options))
+@pytest.mark.parametrize(("option", "sign"), [("delay", ""), ("offset", ""), ("offset", "-")])
+@pytest.mark.parametrize(("later", "size"), [(0, 9), (0, 13), (0, 17), (0, 22), (2, 11), (2, 22)])
+def test_default_bounds_where_a_calendar_move_steps_back(
+    start, zone, step, move, option, sign, later, size
+):
+    times = pd.date_range(start, periods=size, freq=step, tz=zone)
+    options = {option: sign + move, "dtype": "float64"}
+    whole = pd.DataFrame({"time": times + pd.Timedelta(days=later), "v": range(size)})
+    batches = [whole[row : row + 1] for row in range(size)]
+    for at in (tw.grid(step), "union"):
+        assert run([batches], at, **options).equals(tw.align([whole], at, **options)), at
 
 
 def test_a_time_index_is_kept():
@@ -442,5 +441,7 @@ def test_two_batches_of_different_types_are_not_times_and_values():
 
 
 if __name__ == "__main__":
-    for check in (check_seed, check_awkward_seed):
-        check_seeds(check, range(int(sys.argv[1]), int(sys.argv[2])))
+    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
+        print(f"seed {seed}", end="\r", flush=True)
+        for check in (check_seed, check_awkward_seed):
+            check_with_steps_by_seed(check, seed)

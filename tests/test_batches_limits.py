@@ -1,4 +1,4 @@
-"""What `align_batches` holds, and how much work it hands the engine, as its input grows."""
+"""What `align_batches` holds, and how much work it hands the driver, as its input grows."""
 
 import tracemalloc
 
@@ -15,7 +15,7 @@ BATCH = 4000
 
 
 def stream(batches, name="v", *, every=1, start=0, size=BATCH, groups=None, **columns):
-    """Regular samples. `groups` and `columns` are functions of the row number."""
+    """Yield regular samples. `groups` and `columns` are functions of the row number."""
     for first in range(0, batches * size, size):
         rows = np.arange(first, first + size)
         made = {"time": start + rows * every, name: rows * 1.0}
@@ -138,7 +138,7 @@ def peak_bytes(series, at, options):
 def test_memory_does_not_follow_the_input(job, monkeypatch):
     shrink_steps(monkeypatch, BATCH // 4)
     short, long = (peak_bytes(*JOBS[job](batches)) for batches in (10, 50))
-    assert long - short < 0.2 * 40 * BATCH * 16  # a fifth of what one series grew by
+    assert long - short < 0.2 * 40 * BATCH * 16  # That is a fifth of what one series grew by.
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -158,7 +158,7 @@ def test_these_jobs_equal_align(job, monkeypatch):
     pd.testing.assert_frame_equal(found, expected)
 
 
-def rows_handed_to_the_engine(monkeypatch, series, at=None, **options):
+def rows_handed_to_the_driver(monkeypatch, series, at=None, **options):
     sizes = []
     for module in (_feed, _step):
 
@@ -184,14 +184,14 @@ def rows_handed_to_the_engine(monkeypatch, series, at=None, **options):
 )
 def test_small_batches_with_many_groups_are_not_quadratic(monkeypatch, options):
     at, series = (stream(500, name, size=20, groups=lambda rows: rows % 2500) for name in "ab")
-    rows, _ = rows_handed_to_the_engine(monkeypatch, [series], at, **options)
-    assert rows < 10 * 2 * 500 * 20  # a step per batch would hand over 60 times the input
+    rows, _ = rows_handed_to_the_driver(monkeypatch, [series], at, **options)
+    assert rows < 10 * 2 * 500 * 20  # A step per batch would hand over 60 times the input.
 
 
 def test_many_series_are_not_quadratic(monkeypatch):
     series = [stream(10, f"v{i}", size=400, start=10 * i) for i in range(40)]
-    _, windows = rows_handed_to_the_engine(monkeypatch, series)
-    assert windows < 5 * 40 * 10  # a step per batch would make it 40 for each
+    _, windows = rows_handed_to_the_driver(monkeypatch, series)
+    assert windows < 5 * 40 * 10  # A step per batch would make it 40 for each.
 
 
 @pytest.mark.parametrize("batches", [1, 4])

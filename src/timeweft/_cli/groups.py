@@ -1,4 +1,8 @@
-"""Each group's samples and bounds, for checking a grid and for aligning a few groups at a time."""
+"""Each group's number of samples and its bounds, from one pass over the time and `by` columns.
+
+They serve two ends. A grid that a stray time has made absurdly long is refused before the long
+work. And a grid or union by group is aligned in runs of as many whole groups as fit in memory.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -9,71 +13,91 @@ import pyarrow as pa
 
 from .. import Grid, align
 from .._rules.options import options_for
+from .._tables.samples import extent_of_groups
 from .._time.grid_rows import Extent, resolve
 from .._time.grid_steps import follows_wall
-from .._time.times import Times, times_of
 from .stream import BadData, Stream, joined
 from .workspace import Workspace
 
-MOST_ROWS, MOST_ROWS_PER_SAMPLE = 10**8, 1000
+# A grid with a default bound is refused if it exceeds both of these limits.
+MOST_ROWS = 10**8
+MOST_ROWS_PER_SAMPLE = 1000
+# A run of groups holds about this many cells, of samples and result together.
 RUN_CELLS = 1 << 22
+CELLS_PER_SAMPLE = 2
 
 
 class Groups:
-    """The groups in the order of `align`, or one for all rows. No stream is empty or shared."""
+    """The groups in the order that `align` lists them. Without `by`, all rows are one group.
+
+    Every stream must have rows and, if the call has `by`, groups.
+    """
 
     def __init__(
         self, streams: Mapping[str, Stream], at: Any, options: dict[str, Any], space: Workspace
     ) -> None:
-        time, by, timing = options["on"], options["by"] or [], options_for("", options).rule.timing
+        time, by = options["on"], options["by"] or []
+        timing = options_for("", options).rule.timing
         space.begin("finding the bounds", sum(stream.rows for stream in streams.values()))
-        found = space.readers.map(lambda own: _summary(own, time, by, space), streams.values())
-        # The union of one time is an outer join, with the library's rules for keys.
-        table = align(dict(enumerate(found)), "union", by=list(map(str, range(len(by)))) or None)
-        self._samples, extents = {}, {}
+        summaries = space.readers.map(lambda s: _summary(s, time, by, space), streams.values())
+        # All summaries have the time 0, so their union is an outer join by the library's own rules
+        # for keys. It has a row for each group, and the columns `0_n`, `0_min`, `0_max`, `1_n`, ...
+        table = align(dict(enumerate(summaries)), "union", by=_key_names(by) or None)
+        self._sample_counts, extents = {}, {}
         for place, (name, stream) in enumerate(streams.items()):
-            self._samples[name] = counts = table[f"{place}_n"].fill_null(0).to_numpy()
+            self._sample_counts[name] = table[f"{place}_n"].fill_null(0).to_numpy()
             type = stream.schema.field(time).type
-            first, last = (_times(table[f"{place}_{end}"], type) for end in ("min", "max"))
-            extents[stream.label] = Extent(first, last, counts > 0, timing)
-        self._at, self._total = at, np.sum([*self._samples.values()], axis=0)
-        self._rows = self._total  # at most, for a union
+            first, last = (table[f"{place}_{end}"].cast(type) for end in ("min", "max"))
+            extents[stream.label] = extent_of_groups(first, last, timing)
+        self._at = at
+        self._all_samples = np.sum([*self._sample_counts.values()], axis=0)
+        self._row_counts = self._all_samples  # A union has at most one row for each sample.
         if isinstance(at, Grid):
             model = next(iter(extents.values())).earliest
-            self._ticks = resolve(at, [*extents.values()], len(table), model.type, model.zone)
-            self._rows, most = self._ticks.counts, MOST_ROWS_PER_SAMPLE * int(self._total.sum())
-            if self._ticks.total > max(MOST_ROWS, most) and not at.is_bounded:
-                raise _too_long(self._ticks.total, extents, int(self._rows.argmax()))
+            self._grid_rows = resolve(at, [*extents.values()], len(table), model.type, model.zone)
+            self._row_counts = self._grid_rows.counts
+            most = max(MOST_ROWS, MOST_ROWS_PER_SAMPLE * int(self._all_samples.sum()))
+            if self._grid_rows.total > most and not at.is_bounded:
+                raise _too_long(self._grid_rows.total, extents, int(self._row_counts.argmax()))
 
     def runs(self, columns: int) -> Iterator[tuple[dict[str, int], Any, bool]]:
-        """For a few groups at a time: each series' samples, the axis, and whether they fit.
+        """Yield for each run its number of samples in each series, its axis, and whether it fits.
 
-        A group that does not fit in memory comes alone, with the bounds that a stream needs.
+        `columns` is the width of the result. A group that does not fit in memory comes alone, and
+        its grid has both bounds, since `align_batches` needs them.
         """
-        cells, start = np.cumsum(self._rows * float(columns) + 2 * self._total), 0
+        cells = np.cumsum(self._row_counts * float(columns) + CELLS_PER_SAMPLE * self._all_samples)
+        start = 0
         while start < len(cells):
             stop = int(cells.searchsorted(RUN_CELLS + (cells[start - 1] if start else 0)))
-            fit, stop = stop > start, max(stop, start + 1)
-            samples = {name: int(own[start:stop].sum()) for name, own in self._samples.items()}
-            yield samples, self._at if fit else self._bounded(start), fit
+            fits = stop > start
+            stop = max(stop, start + 1)
+            counts = {name: int(n[start:stop].sum()) for name, n in self._sample_counts.items()}
+            yield counts, self._at if fits else self._bounded_axis(start), fits
             start = stop
 
-    def _bounded(self, group: int) -> Any:
+    def _bounded_axis(self, group: int) -> Any:
+        """Return the axis, with the group's own bounds in place of a grid's default ones."""
         if not isinstance(self._at, Grid) or self._at.is_bounded:
             return self._at
-        (start, end), last = self._at.spans[0], self._rows[group] - 1
-        ends = self._ticks.times(np.array([group]), np.array([0, last]))
-        if start is None:  # a day's midnight may have been skipped
-            on_wall = follows_wall(self._at.every, ends.type)
-            start = ends.item(0).tz_localize(None).normalize() if on_wall else ends.item(0)
+        start, end = self._at.spans[0]
+        ends = self._grid_rows.times(np.array([group]), np.array([0, self._row_counts[group] - 1]))
+        if start is None:
+            start = ends.item(0)
+            if follows_wall(self._at.every, ends.type):
+                # If the clocks skipped that day's midnight, the first row is later in the day. The
+                # grid must still start from midnight, or every other row would be as late.
+                start = start.tz_localize(None).normalize()
         return replace(self._at, spans=((start, ends.item(1) if end is None else end),))
 
 
 def _too_long(rows: int, extents: dict[str, Extent], group: int) -> BadData:
+    """Make the error that names the group's earliest and latest time, and the file of each."""
     ends = sorted(
         (times.keys.item(group) * times.type.tick, f"{times.show(group)} in {label}")
         for label, extent in extents.items()
-        for times in (extent[:2] if extent.seen[group] else ())
+        if extent.seen[group]
+        for times in (extent.earliest, extent.latest)
     )
     return BadData(
         f"the grid would have {rows:,} rows, as the samples run from {ends[0][1]} to {ends[-1][1]}"
@@ -81,25 +105,31 @@ def _too_long(rows: int, extents: dict[str, Extent], group: int) -> BadData:
     )
 
 
+def _key_names(by: list[str]) -> list[str]:
+    """Name the keys "0", "1" and so on, so that none clashes with a summary's other columns."""
+    return list(map(str, range(len(by))))
+
+
 def _summary(stream: Stream, time: str, by: list[str], space: Workspace) -> pa.Table:
-    """For each group, keyed 0, 1 and so on: the number `n` of its times, their `min` and `max`."""
-    keys, parts = list(map(str, range(len(by)))), list[pa.Table]()
-    names, ends = [*keys, "min", "max", "n"], [("min", "min"), ("max", "max")]
+    """Return a row for each group: its keys, the `min`, `max` and number `n` of its times.
 
-    def folded(table: pa.Table, count: str) -> pa.Table:
-        groups = table.group_by(keys, use_threads=False)
-        return groups.aggregate([*ends, ("n", count)]).rename_columns(names)
+    A last column `time`, which is always 0, makes the table a series.
+    """
+    keys = _key_names(by)
+    names = [*keys, "min", "max", "n"]
 
+    def folded(table: pa.Table, fold_of_n: str) -> pa.Table:
+        folds = [("min", "min"), ("max", "max"), ("n", fold_of_n)]
+        return table.group_by(keys, use_threads=False).aggregate(folds).rename_columns(names)
+
+    summaries: list[pa.Table] = []
     for table in joined(space.count(stream.read([*by, time]))):
         *columns, times = table.columns
-        times = times.cast(pa.int64()) if pa.types.is_duration(times.type) else times
-        parts.append(folded(pa.table([*columns, times, times, times], names), "count"))
-        if sum(map(len, parts)) > 2 * len(parts[0]):  # which keeps the work linear
-            parts = [folded(pa.concat_tables(parts), "sum")]
-    table = folded(pa.concat_tables(parts), "sum")
+        if pa.types.is_duration(times.type):  # Arrow has no minimum of durations by group.
+            times = times.cast(pa.int64())
+        summaries.append(folded(pa.table([*columns, times, times, times], names), "count"))
+        # Merging only when the rows have doubled keeps the work linear.
+        if sum(map(len, summaries)) > 2 * len(summaries[0]):
+            summaries = [folded(pa.concat_tables(summaries), "sum")]
+    table = folded(pa.concat_tables(summaries), "sum")
     return table.append_column("time", pa.repeat(0, len(table)))
-
-
-def _times(ends: pa.ChunkedArray, type: pa.DataType) -> Times:
-    values = ends.fill_null(ends.drop_null()[0]).cast(type).to_numpy()
-    return times_of(values, getattr(type, "tz", None))

@@ -1,17 +1,21 @@
-"""`align_batches`.
+"""`align_batches`, which aligns series that arrive in batches.
 
-The engine does all matching. This package only decides whether there is enough data yet for some
-rows of the axis, and drops the samples that `Reach` says no later row can need:
+The driver in `_core` does all matching. This package only decides when enough has been read for
+some rows of the axis, and drops the samples that `Reach` says no later row can need. Matching one
+run of rows is called a step, and gives one table of the result.
 
-    batch     rows of a table that can be cut and joined
-    reading   reading batches, and the checks that span them
-    inputs    the caller's series and axis as such streams
-    pending   the rows of the axis that come next, and a bound on those after them
-    grids     such rows for a grid
-    union     and for a union
-    feed      the samples that are held of one series
-    step      one table of the result
-    job       the loop over all of these
+    series -> InputReader -> Feed (held samples) ---+
+                                                    +--> Step -> table
+    axis ---> RowSource ---> Pending (next rows) ---+
+
+    inputs       Opens the caller's series and axis as readers.
+    reading      Reads batches, and checks order and types across them.
+    feed         Holds the samples of one series that may still be needed.
+    pending      Holds the next rows of the axis, and a bound on the rows after them.
+    row_sources  Lists such rows from a table. `grids` and `union` work them out from the series.
+    step         Makes one table of the result.
+    job          Runs the loop over all of these.
+    batch        Has the size of a step, and finds the groups within a batch.
 """
 
 from collections.abc import Iterator
@@ -45,17 +49,15 @@ def align_batches(
         )
     if any(rule.unique for rule in job.rules):
         raise AlignError(
-            *("align_batches cannot use ", Option("unique"), ", as any later row may change the "),
-            "pairs. Leave it out, or use align.",
+            "align_batches cannot use ",
+            Option("unique"),
+            ", as any later row may change the pairs. Leave it out, or use align.",
         )
     if job.has_bounds_by_group:
         raise AlignError(
-            *(
-                "with ",
-                Option("by"),
-                ", align_batches needs a grid with both start and end, since ",
-            ),
-            "a group's own bounds are not known until the series end. Give the grid both, or use "
-            "align.",
+            "with ",
+            Option("by"),
+            ", align_batches needs a grid with both start and end, since a group's own bounds are "
+            "not known until the series end. Give the grid both, or use align.",
         )
     return job.tables()

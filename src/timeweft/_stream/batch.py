@@ -6,12 +6,12 @@ from .._core.groups import encode_groups, first_rows
 from .._tables.samples import Samples
 from .._time.units import Array, arange
 
-# The most rows that one step takes from an input, unless more than that are held anyway.
+# One step takes at most this many rows from an input, unless more than that are held anyway.
 STEP_ROWS = 1 << 20
 
 
 def group_codes(batch: Samples, threads: int | None) -> tuple[Array, int]:
-    """Each row's group and the number of groups, which is one without `by`."""
+    """Return each row's group code, and the number of groups, which is 1 without `by`."""
     if not batch.by:
         return np.zeros(len(batch), np.int32), 1
     (codes,), count = encode_groups([batch.by], [""], threads)
@@ -19,7 +19,10 @@ def group_codes(batch: Samples, threads: int | None) -> tuple[Array, int]:
 
 
 def at_last_time(batch: Samples, threads: int | None) -> Samples:
-    """The keys of one sample for each group that has one at the last of ascending times."""
+    """Return, without values, one sample of each group that has any at the batch's last time.
+
+    The times must ascend. These samples are enough to find a repeated time in the next batch.
+    """
     keys = batch.times.keys
     if not batch.by or len(keys) < 2:
         return batch.keys_only()[arange(max(len(keys) - 1, 0), len(keys))]

@@ -1,4 +1,26 @@
-"""The samples of one series that are read and may still be needed."""
+"""The samples of one series that have been read and may still be needed.
+
+A feed moves through the series one batch at a time. The driver is given only `held`, which grows
+at its end as samples are taken from the batch, and shrinks as `forget` drops those that no row can
+need any more:
+
+                         0                     _taken        _visible     len(_batch)
+    _batch               | dropped |  in held  |   in view   |  out of view  |
+    held    | carried over |       |  in held  |
+            0        _carried_over         len(held)
+
+These invariants hold between calls:
+
+- `0 <= _taken <= _visible <= len(_batch)`.
+- `held[_carried_over:]` is an unbroken run of the batch that ends at `_taken`. The samples before
+  that run come from earlier batches, or were picked out by `forget` or `thin`.
+- While `_carried_over` is 0, `held` is a slice of the batch, and grows without a copy. Otherwise
+  it is copied whenever it grows.
+- For every row before `horizon`, the last sample in view is later than `reach.stop(row)`.
+
+The job's loop calls `forget`, then `advance` and `extend` to move the horizon, then `settles` and
+`look_further` until the rows' results are final, and lastly `end_step`.
+"""
 
 import math
 from typing import Any
@@ -22,179 +44,146 @@ from .pending import Pending
 from .reading import InputReader
 from .step import StepSamples
 
-# So many samples of a new batch are copied behind those held. The rest are mostly used in place.
+# The seam is the start of a new batch, which is copied behind the samples that are carried over.
+# Once the rows have passed the seam, those are forgotten and the rest of the batch needs no copy.
 SEAM_ROWS = 1 << 11
-# With the end of one batch and the seam set aside, a step reaches into the next batch.
+# One step may advance a feed this often: once into the seam, and once into the rest of the batch.
 MOST_EXTENSIONS = 2
+# Thinning does not pay for fewer samples than this, however few rows there are.
+FEW_SAMPLES = 16
 
 
 class Feed:
-    """`held` is what the engine sees. It is taken from the front of the batch last read."""
+    """One series of a stream, with the samples that the next rows may need.
 
-    reach: Reach  # set once the type of the axis is known
-    key_columns: slice  # Those among the `by` of the axis' rows that it is matched on.
+    Attributes:
+        model: The series' names, types and rule.
+        stream: The reader of its batches.
+        held: The samples that the driver is given, in time order.
+        horizon: Rows before this moment can be matched with the samples in view, unless they look
+            ahead for a sample that is further off. `settles` checks that.
+        reach: How far its rule reaches. The job sets this once the type of the axis is known.
+        key_columns: Which of the `by` columns of the axis' rows it is matched on. The job sets
+            this too.
+    """
+
+    reach: Reach
+    key_columns: slice
 
     def __init__(self, model: Series, stream: InputReader, options: Options) -> None:
         self.model, self.stream, self._options = model, stream, options
-        self.held = self._batch = stream.head[:0]
-        self._taken = 0  # how much of the batch has gone into `held`
-        self._visible = 0  # how much of it the next step may use
-        self._apart = 0  # how many of the first held samples do not lead straight up to `_taken`
-        self.horizon: Moment = -math.inf  # for rows before this, `reach.stop` is in view
-        self._aside: list[tuple[Samples, int]] = []  # samples, and the pending row they serve up to
-        self._extensions = 0  # of this step
-        self._floor: Moment | None = None  # of the last `forget`, if nothing was taken since
-        self._last_ones = 0  # how many samples before its floor that kept
-        self._look = 0  # how far the last look of this step went
-        self._settled: tuple[Pending, int] | None = None
         self._replaces = model.rule.revisions == "replace"
+        self.held = self._batch = stream.head[:0]
+        self._taken = self._visible = self._carried_over = 0
+        self.horizon: Moment = -math.inf
+
+        # These remember earlier work, so that it is not repeated. The first is the floor of the
+        # last `forget`, or None if samples have been taken since.
+        self._last_floor: Moment | None = None
+        self._closest_count = 0  # `forget` last kept this many samples from before `reach.start`.
+        self._settled: tuple[Pending, int] | None = None  # `settles` last searched for these rows.
+
+        # These belong to the step that is being planned, and `end_step` resets them. The first
+        # has earlier values of `held`, each with the number of the first row that it cannot serve.
+        self._set_aside: list[tuple[Samples, int]] = []
+        self._extensions = 0  # This counts how often `extend` has advanced.
+        self._look_size = 0  # The last `look_further` asked for this many samples.
 
     def key_in(self, axis: Axis) -> Key | None:
-        """Its own key, or None if it is matched on the axis' common one."""
-        own: Key | None = self.model.rule.own_by
-        return own if own in axis.own_keys else None
+        """Return the series' own key, or None if it is matched on the axis' common key."""
+        key: Key | None = self.model.rule.own_by
+        return key if key in axis.own_keys else None
 
     def rule_with(self, **changes: Any) -> Rule:
+        """Return the series' rule with some options changed."""
         return self._options.rule_for(Source(None, **self.model.rule.own | changes))
 
     def advance(self, least: int) -> None:
-        """Hold all that is visible, and bring `least` or more samples into view."""
+        """Hold all samples in view, and bring the next into view: `least` or more, if possible."""
         self._take(self._visible)
         if self._taken < len(self._batch):
             self._visible = min(self._taken + max(least, STEP_ROWS), len(self._batch))
         elif (batch := self.stream.read(least)) is not None:
-            self._batch, self._taken, self._apart = batch, 0, len(self.held)
-            # The last samples of groups stay apart for good, so a seam would save no copy.
-            short = self._apart and not batch.by and len(batch) > 4 * max(least, SEAM_ROWS)
-            self._visible = min(len(batch), max(least, SEAM_ROWS if short else STEP_ROWS))
+            self._batch, self._taken, self._carried_over = batch, 0, len(self.held)
+            # With groups, each one's last sample stays carried over, so a seam would save no copy.
+            is_long = len(batch) > 4 * max(least, SEAM_ROWS)
+            has_seam = self._carried_over and not batch.by and is_long
+            self._visible = min(len(batch), max(least, SEAM_ROWS if has_seam else STEP_ROWS))
         if self._visible:
-            self.horizon = self.reach.reached_before(
-                moment_at(self._batch.times, self._visible - 1)
-            )
+            last_in_view = moment_at(self._batch.times, self._visible - 1)
+            self.horizon = self.reach.reached_before(last_in_view)
 
     def _take(self, stop: int) -> None:
+        """Add the samples of the batch before position `stop` to those held."""
         if stop <= self._taken:
             return
-        if self._apart:
+        if self._carried_over:
             self.held = concatenate([self.held, self._batch[self._taken : stop]])
         else:
             self.held = self._batch[self._taken - len(self.held) : stop]
-        self._taken, self._floor = stop, None
-
-    def settles(self, rows: Pending, count: int) -> bool:
-        """Hold samples to just past `count` rows, and tell whether no later one can matter."""
-        if self.stream.ended or self._settled == (rows, count):
-            return True
-        reach = self.reach
-        if self._visible - self._taken < SEAM_ROWS // 2:  # one copy costs less than two
-            self._take(self._visible)
-        else:
-            past = count_through(self._batch.times, reach.stop(moment_at(rows.highs, count - 1)))
-            self._take(min(past + 1, self._visible))
-        if not (reach.looks_ahead and (self.held.by or reach.skips or self._replaces)):
-            return True
-        edge = moment_at(self._batch.times, self._taken - 1) if self._taken else -math.inf
-        expired = count_before(rows.highs, reach.expired_before(edge))
-        start = max(expired, self._aside[-1][1] if self._aside else 0)
-        if start < count and not self._finds_later(rows.batch.keys_only()[start:count]):
-            return False
-        self._settled = rows, count
-        return True
+        self._taken, self._last_floor = stop, None
 
     def extend(self, rows: Pending, least: int, may_set_aside: bool) -> bool:
-        """Advance within a step, if that holds little more memory and copies few samples."""
+        """Advance without ending the step, if that is cheap, and return whether it advanced.
+
+        Carrying many samples over would be a large copy. With `may_set_aside`, they are instead
+        kept as they are for the rows before the horizon, and the later rows start afresh.
+        """
         if self._extensions == MOST_EXTENSIONS:
             return False
-        if self.stream.whole and self._visible == len(self._batch):
-            pass  # which only finds the end
-        elif len(self.held) + len(self._batch) - self._taken > 4 * SEAM_ROWS:
+        only_finds_the_end = self.stream.whole and self._visible == len(self._batch)
+        to_carry = len(self.held) + len(self._batch) - self._taken
+        if to_carry > 4 * SEAM_ROWS and not only_finds_the_end:
             count = count_before(rows.highs, self.horizon)
             if not (may_set_aside and self.settles(rows, count)):
                 return False
-            self._aside.append((self.held, count))
+            self._set_aside.append((self.held, count))
             self._take(self._visible)
             self.forget(rows.floor_from(count))
         self._extensions += 1
         self.advance(least)
         return True
 
-    def windows(self, count: int) -> StepSamples:
-        """The samples for a step of `count` rows, which ends here."""
-        parts, self._aside, self._look, self._extensions = self._aside, [], 0, 0
-        if not parts or parts[-1][1] < count:
-            parts.append((self.held, count))
-        series = [self.model.with_samples(samples) for samples, _ in parts]
-        origins = [samples.origin for samples, _ in parts]
-        return StepSamples(series, [0, *(stop for _, stop in parts)], origins)
+    def settles(self, rows: Pending, count: int) -> bool:
+        """Hold the samples for the first `count` rows, and return whether their results are final.
 
-    def look_further(self, count: int) -> None:
-        """Hold a share more samples, so that a long wait takes few looks."""
-        more = max(len(self.held), count) // 2 + 1
-        if self._taken == self._visible:
-            self.advance(more)
-        self._look = max(more, min(2 * self._look, STEP_ROWS))
-        self._take(min(self._taken + self._look, self._visible))
+        The rows must be before the horizon.
+        """
+        if self.stream.ended or self._settled == (rows, count):
+            return True
+        reach = self.reach
+        if self._visible - self._taken < SEAM_ROWS // 2:
+            self._take(self._visible)  # Taking these few at once saves a second copy later.
+        else:
+            past = count_through(self._batch.times, reach.stop(moment_at(rows.highs, count - 1)))
+            self._take(min(past + 1, self._visible))
+        # One sample past the rows is held. That is enough for looking ahead, unless it may be of
+        # another group, lack a value, or be replaced by a correction.
+        if not (reach.looks_ahead and (self.held.by or reach.skips or self._replaces)):
+            return True
+        last_taken = moment_at(self._batch.times, self._taken - 1) if self._taken else -math.inf
+        # A row is final anyway once the samples have passed its tolerance, or it was set aside.
+        expired = count_before(rows.highs, reach.expired_before(last_taken))
+        start = max(expired, self._set_aside[-1][1] if self._set_aside else 0)
+        if start < count and not self._all_find_a_later_sample(rows.batch.keys_only()[start:count]):
+            return False
+        self._settled = rows, count
+        return True
 
-    def _final_before(self, moment: Moment) -> int:
-        """How many held samples are before the moment, and can get no correction any more."""
-        if self._replaces and len(self.held):
-            moment = min(moment, moment_at(self.held.times, -1))
-        return count_before(self.held.times, moment)
+    def _all_find_a_later_sample(self, rows: Samples) -> bool:
+        """Return whether each row has a final sample ahead of it, for every offset and column.
 
-    def forget(self, floor: Moment) -> None:
-        """Drop the samples that no row at or after `floor` can need."""
-        if self._floor is not None and floor <= self._floor:
-            return
-        self._floor = floor
-        start = count_before(self.held.times, self.reach.oldest(floor))
-        stop = self._final_before(self.reach.start(floor))
-        # The last ones are looked for anew only among twice as many, so that it pays.
-        if stop - start > max(2 * self._last_ones * bool(self.held.by), 1):
-            kept = start + self.reach.last_ones(self._described(slice(start, stop)), floor)
-            self._last_ones = len(kept)
-            if len(kept) and kept[0] + len(kept) < stop:
-                self._keep(np.concatenate([kept, arange(stop, len(self.held))]))
-                return
-            start = stop - len(kept)
-        if start:
-            self.held, self._apart = self.held[start:], max(self._apart - start, 0)
-
-    def thin(self, rows: Pending) -> None:
-        """While rows wait, drop the samples between them, if those outnumber the rows."""
-        reach, floor = self.reach, rows.floor_from(0)
-        if reach.covers or len(self.held) <= 2 * len(rows) + 16:
-            return
-        through = count_through(self.held.times, reach.stop(rows.later))
-        if through - self._final_before(reach.start(floor)) > 2 * len(rows) + 16:
-            held = self._described(slice(None))
-            kept = reach.needed_by(held, rows.batch.times, floor, rows.later)
-            if len(kept) < len(self.held):
-                self._keep(kept)
-
-    def _keep(self, rows: Array) -> None:
-        self.held, self._apart = self.held[rows], len(rows)
-
-    def _described(self, rows: slice) -> Samples:
-        held = self.held
-        if not (held.by or held.known or self.reach.skips):
-            return Samples(held.times.take(rows))
-        part = Samples(held.times, held.by, held.columns if self.reach.skips else [], held.known)[
-            rows
-        ]
-        codes = group_codes(part, self._options.threads)[0] if part.by else None
-        return Samples(
-            part.times, known=part.known, codes=codes, gaps=list(map(absent, part.columns))
-        )
-
-    def _finds_later(self, keys: Samples) -> bool:
-        """Whether each row has a final sample at or after it, for every offset and column."""
+        The driver answers this by a forward match of marks, which are 0 where a sample has a value
+        and NaN where it has none. A NaN in the result is then a row that is still waiting.
+        """
         held, rule = self.held, self.model.rule
-        held = held[: self._final_before(math.inf)] if self._replaces else held
+        if self._replaces:
+            held = held[: self._count_final_before(math.inf)]
         gaps = list(map(absent, held.columns)) if self.reach.skips else []
-        present = np.zeros(len(held), np.float32)
+        zeros = np.zeros(len(held), np.float32)
         marks = [
-            PANDAS.column(present if flags is None else np.where(flags, np.nan, present))
-            for flags in self.reach.sets(Samples(held.times, gaps=gaps))
+            PANDAS.column(zeros if left_out is None else np.where(left_out, np.nan, zeros))
+            for left_out in self.reach.sets(Samples(held.times, gaps=gaps))
         ]
         series = self.model.with_samples(Samples(held.times, held.by, marks))
         exact = rule.is_exact() or not any(method.is_directed for method in rule.methods)
@@ -203,7 +192,88 @@ class Feed:
             method="asof", direction="forward", tolerance=None, allow_exact_matches=exact, wrap=None
         )
         options = options_for("align", {"threads": self._options.threads})
-        axis = Axis("the axis", keys.times, keys.by[self.key_columns], PANDAS, [], [])
-        found = PANDAS.read(build_table(prepare([series], axis, options), options)).natives
-        nulls = keys.times.nulls()
-        return not any(np.isnan(own if nulls is None else own[~nulls]).any() for own in found)
+        axis = Axis("the axis", rows.times, rows.by[self.key_columns], PANDAS, [], [])
+        matched = PANDAS.read(build_table(prepare([series], axis, options), options)).natives
+        nulls = rows.times.nulls()  # A row without a time never matches, so it does not wait.
+        return not any(np.isnan(mark if nulls is None else mark[~nulls]).any() for mark in matched)
+
+    def look_further(self, count: int) -> None:
+        """Hold more samples for `count` rows that did not settle.
+
+        The number grows with each call, so that a long wait takes few searches.
+        """
+        more = max(len(self.held), count) // 2 + 1
+        if self._taken == self._visible:
+            self.advance(more)
+        self._look_size = max(more, min(2 * self._look_size, STEP_ROWS))
+        self._take(min(self._taken + self._look_size, self._visible))
+
+    def end_step(self, count: int) -> StepSamples:
+        """Return the samples for a step of `count` rows, and get ready for the next step."""
+        windows, self._set_aside = self._set_aside, []
+        self._look_size = self._extensions = 0
+        if not windows or windows[-1][1] < count:
+            windows.append((self.held, count))
+        series = [self.model.with_samples(samples) for samples, _ in windows]
+        origins = [samples.origin for samples, _ in windows]
+        return StepSamples(series, [0, *(stop for _, stop in windows)], origins)
+
+    def forget(self, floor: Moment) -> None:
+        """Drop the samples that no row at or after `floor` can need."""
+        if self._last_floor is not None and floor <= self._last_floor:
+            return
+        self._last_floor = floor
+        # No sample before `start` is needed, and from there to `stop` only the closest ones are.
+        start = count_before(self.held.times, self.reach.oldest(floor))
+        stop = self._count_final_before(self.reach.start(floor))
+        # With groups the search reads every candidate, so it waits until their number has doubled.
+        too_few = 2 * self._closest_count if self.held.by else 0
+        if stop - start > max(too_few, 1):
+            closest = start + self.reach.last_ones(self._for_reach(slice(start, stop)), floor)
+            self._closest_count = len(closest)
+            are_scattered = len(closest) and closest[0] + len(closest) < stop
+            if are_scattered:
+                self._keep(np.concatenate([closest, arange(stop, len(self.held))]))
+                return
+            start = stop - len(closest)
+        if start:
+            self.held = self.held[start:]
+            self._carried_over = max(self._carried_over - start, 0)
+
+    def thin(self, rows: Pending) -> None:
+        """Drop the samples that lie between waiting rows, if they far outnumber those rows.
+
+        This bounds the memory of a fast series while a few rows wait for a distant sample. An
+        aggregate is never thinned.
+        """
+        reach, floor = self.reach, rows.floor_from(0)
+        too_few = 2 * len(rows) + FEW_SAMPLES  # A row may need the sample on either side.
+        if reach.covers or len(self.held) <= too_few:
+            return
+        stop = count_through(self.held.times, reach.stop(rows.later))
+        if stop - self._count_final_before(reach.start(floor)) > too_few:
+            held = self._for_reach(slice(None))
+            needed = reach.needed_by(held, rows.batch.times, floor, rows.later)
+            if len(needed) < len(self.held):
+                self._keep(needed)
+
+    def _keep(self, positions: Array) -> None:
+        """Hold only the samples at these positions. They are copied, so all are carried over."""
+        self.held, self._carried_over = self.held[positions], len(positions)
+
+    def _count_final_before(self, moment: Moment) -> int:
+        """Count the held samples before the moment that no unread correction can replace."""
+        if self._replaces and len(self.held):
+            moment = min(moment, moment_at(self.held.times, -1))
+        return count_before(self.held.times, moment)
+
+    def _for_reach(self, span: slice) -> Samples:
+        """Return some held samples with the `codes` and `gaps` that `Reach` reads."""
+        held = self.held
+        if not (held.by or held.known or self.reach.skips):
+            return Samples(held.times.take(span))
+        columns = held.columns if self.reach.skips else []
+        samples = Samples(held.times, held.by, columns, held.known)[span]
+        codes = group_codes(samples, self._options.threads)[0] if samples.by else None
+        gaps = list(map(absent, samples.columns))
+        return Samples(samples.times, known=samples.known, codes=codes, gaps=gaps)

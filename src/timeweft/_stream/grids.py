@@ -1,4 +1,13 @@
-"""The pending rows of a grid."""
+"""The pending rows of a grid.
+
+Without groups, the rows are the grid's times, whose default end moves on as the series are read.
+With groups, both bounds are given but the groups are not known in advance. Groups that turn up
+together form a cohort, which first gets the rows that it has missed and then joins the others:
+
+    times        0  1  2  3  4
+    groups a, b  x  x  x  .  .     These wait at `done == 3`.
+    group c      x  .  .  .  .     This turned up late, and catches up.
+"""
 
 import functools
 import math
@@ -17,50 +26,55 @@ from .._tables import READERS, Column, Table
 from .._tables.samples import Samples, concatenate
 from .._tables.values import join_columns, rows_of_column
 from .._time.grid import Grid
-from .._time.row_edges import finest_tick
+from .._time.grid_steps import ceil_div
 from .._time.single_times import Moment, moment_at
 from .._time.times import Times
-from .._time.union import delayed_keys
 from .._time.units import Array, arange
 from .batch import STEP_ROWS
 from .feed import Feed
 from .pending import Pending, pending_rows
 from .row_sources import GeneratedRows
 
+# A grid by group lists at least this many rows at a time.
+FEW_ROWS = 4096
+
 
 class GridTimes:
-    """The times of a grid by position, as far as the samples read so far decide them."""
+    """The times of a grid by position, as far as the samples read so far decide them.
 
-    def __init__(self, grid: Grid, series: Sequence[tuple[Feed, Times]], options: Options) -> None:
-        stand_ins = [feed.model.with_samples(Samples(times)) for feed, times in series]
+    Attributes:
+        known: How many of the first times are certain.
+        final: Whether those are all the times, because no span can grow any more.
+    """
+
+    def __init__(self, grid: Grid, extents: dict[Feed, Times], options: Options) -> None:
+        """Lay the grid over the `extents`, which stand in for all samples of each feed."""
+        stand_ins = [feed.model.with_samples(Samples(times)) for feed, times in extents.items()]
         arrange_alone(stand_ins, options)
-        self._ticks = grid_ticks(grid, stand_ins, None)
-        counts = self._ticks.counts
-        self._stops = np.cumsum(counts)
-        self._starts = self._stops - counts
-        self.known = self._ticks.total
-        # Where each span starts, or a later one does if that is earlier.
+        self._grid_rows = grid_ticks(grid, stand_ins, None)
+        counts, self._stops = self._grid_rows.counts, np.cumsum(self._grid_rows.counts)
+        # Spans may be in any order. Each floor is the earliest time of a span and all after it.
         self._floors = [math.inf] * (len(counts) + 1)
         for span in reversed(range(len(counts))):
-            own = self._moment(int(self._starts[span])) if counts[span] else math.inf
-            self._floors[span] = min(own, self._floors[span + 1])
+            first_row = int(self._stops[span] - counts[span])
+            start = self._moment(first_row) if counts[span] else math.inf
+            self._floors[span] = min(start, self._floors[span + 1])
         growing = [span for span, (_, end) in enumerate(grid.spans) if end is None]
-        self.final = not growing or all(feed.stream.ended for feed, _ in series)
-        if not self.final:
-            self.known = int(self._stops[growing[0]])
+        self.final = not growing or all(feed.stream.ended for feed in extents)
+        self.known = self._grid_rows.total if self.final else int(self._stops[growing[0]])
 
     def at(self, positions: Array) -> Times:
-        return self._ticks.at(positions)[0]
+        return self._grid_rows.at(positions)[0]
 
     def _moment(self, position: int) -> Moment:
         return moment_at(self.at(np.array([position])), 0)
 
     def floor_from(self, position: int) -> Moment:
-        """No time at or after this position is earlier."""
+        """Return a moment that no time at or after this position is earlier than."""
         if position == self.known:
             if self.final or not position:
                 return math.inf
-            position -= 1  # its span may grow
+            position -= 1  # The span of the last known time may still grow.
         span = int(self._stops.searchsorted(position, "right"))
         return min(self._moment(position), self._floors[span + 1])
 
@@ -70,33 +84,24 @@ class StreamedGrid(GeneratedRows):
 
     def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
         self._grid, self._options = grid, options
-        # Of each series, the first sample and the one that is known last, of those read.
         self._extents = {feed: feed.stream.head.times for feed in feeds}
-        for feed in feeds if not grid.is_bounded else ():
-            feed.stream.listeners.append(functools.partial(self._note, feed))
-        self._listed = 0
-        self._times = self._resolve()
+        if not grid.is_bounded:
+            for feed in feeds:
+                feed.stream.listeners.append(functools.partial(self._widen_extent, feed))
+        self._listed = 0  # This many of the grid's times are pending or consumed.
+        self._times = GridTimes(grid, self._extents, options)
         super().__init__(feeds, replace(model, times=self._times.at(arange(0))), options)
 
-    def _note(self, feed: Feed, batch: Samples) -> None:
-        extent, delay = self._extents[feed], feed.model.rule.delay
-        latest = batch.times.keys[-1:]
-        if delay is not None and delay.varies(extent.type):
-            times = extent.with_keys(np.append(extent.keys[-1:], batch.times.keys))
-            type = extent.type.with_tick(finest_tick(extent.type, delay))
-            latest = times.keys[[delayed_keys(times, delay, None, type).argmax()]]
-        self._extents[feed] = extent.with_keys(np.append(extent.keys[:1], latest))
-
-    def _resolve(self) -> GridTimes:
-        return GridTimes(self._grid, list(self._extents.items()), self._options)
+    def _widen_extent(self, feed: Feed, batch: Samples) -> None:
+        self._extents[feed] = batch.extent(self._extents[feed], feed.model.rule.delay)
 
     def pending(self, least: int) -> Pending | None:
         if len(self._rows) < least:
             if self._listed == self._times.known and not self._times.final:
-                self._times = self._resolve()
+                self._times = GridTimes(self._grid, self._extents, self._options)
             stop = min(self._listed + max(least, STEP_ROWS), self._times.known)
             times = self._times.at(arange(self._listed, stop))
-            batch = concatenate([self._rows.batch, self._with_columns(Samples(times, [], []))])
+            batch = concatenate([self._rows.batch, self._with_columns(Samples(times))])
             self._rows, self._listed = pending_rows(batch, self._times.floor_from(stop)), stop
         return self._rows if len(self._rows) or not self._times.final else None
 
@@ -115,60 +120,65 @@ class Cohort:
 class StreamedGridByGroup(GeneratedRows):
     """A grid for every group. Groups that turn up late first catch up with the others.
 
-    By then the samples of shared series are forgotten, so their columns are kept for each time.
+    By then the samples of series without groups are forgotten, so `SharedColumns` keeps their
+    results for each time.
     """
 
     keeps_rows = False
 
     def __init__(self, grid: Grid, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
-        heads = [(feed, feed.stream.head.times) for feed in feeds]
+        heads = {feed: feed.stream.head.times for feed in feeds}
         self._times = GridTimes(grid, heads, options)
         super().__init__(feeds, replace(model, times=self._times.at(arange(0))), options)
-        self._cohorts: list[Cohort] = []  # each is behind the one before it
-        self._size = 0  # how many rows were listed last
+        self._cohorts: list[Cohort] = []  # Each is behind the one before it.
+        self._size = 0  # The last listing aimed at this many rows.
         shared = [feed.model for feed in feeds if not feed.model.by]
         self._shared = SharedColumns(output_names(shared, options.age))
         for feed in self._shaping:
-            feed.stream.listeners.append(functools.partial(self._note, feed.stream.label))
+            feed.stream.listeners.append(functools.partial(self._add_groups, feed.stream.label))
 
-    def _note(self, label: object, batch: Samples) -> None:
+    def _add_groups(self, label: object, batch: Samples) -> None:
+        """Make a cohort of the batch's new groups, if it has any, and withdraw the pending rows."""
         threads = self._options.threads
         tables = [batch.by, *(cohort.keys for cohort in self._cohorts)]
-        owners = [label, *["the samples before"] * len(self._cohorts)]
-        (codes, *known), count = encode_groups(tables, owners, threads)
-        new = np.ones(count, bool)
-        for own in known:
-            new[own] = False
+        owners = [label] + ["the samples before"] * len(self._cohorts)
+        (codes, *codes_of_cohorts), count = encode_groups(tables, owners, threads)
+        is_new = np.ones(count, bool)
+        for cohort_codes in codes_of_cohorts:
+            is_new[cohort_codes] = False
         rows = first_rows(codes, threads)
-        rows = rows[new[codes[rows]]]
+        rows = rows[is_new[codes[rows]]]
         if len(rows):
             keys = self._typed([rows_of_column(column, rows) for column in batch.by])
             self._cohorts.append(Cohort(_in_order(keys)))
             self.groups += len(rows)
-            self._rows, self._size = self._rows.after(len(self._rows)), 0
+            self._rows = self._rows.after(len(self._rows))
+            self._size = 0
 
     def pending(self, least: int) -> Pending | None:
         cohorts = self._cohorts
         while len(cohorts) > 1 and cohorts[-1].done == cohorts[-2].done:
-            keys = map(join_columns, zip(cohorts[-2].keys, cohorts.pop().keys))
+            caught_up = cohorts.pop()
+            keys = map(join_columns, zip(cohorts[-1].keys, caught_up.keys))
             cohorts[-1].keys = _in_order(list(keys))
         if cohorts and len(self._rows) < least:
             cohort = cohorts[-1]
-            # A new group voids the rows listed, so they start few and double.
-            self._size = max(2 * least, min(2 * self._size, STEP_ROWS), 4096)
+            # A new group withdraws the listed rows, so their number starts small and doubles.
+            self._size = max(2 * least, min(2 * self._size, STEP_ROWS), FEW_ROWS)
             goal = cohorts[-2].done if len(cohorts) > 1 else self._times.known
-            stop = min(cohort.done + -(-self._size // len(cohort)), goal)
+            stop = min(cohort.done + ceil_div(self._size, len(cohort)), goal)
             times = self._times.at(arange(cohort.done, stop))
             times = times.take(arange(len(times.keys)).repeat(len(cohort)))
             members = np.tile(arange(len(cohort)), stop - cohort.done)
-            batch = Samples(times, [rows_of_column(key, members) for key in cohort.keys], [])
+            batch = Samples(times, [rows_of_column(key, members) for key in cohort.keys])
             self._rows = pending_rows(self._with_columns(batch), self._times.floor_from(stop))
         if cohorts and (len(self._rows) or not all(feed.stream.ended for feed in self._shaping)):
             return self._rows
         return None
 
     def consume(self, count: int) -> Callable[[Any], Any]:
-        complete, cohort = super().consume(count), self._cohorts[-1]
+        complete = super().consume(count)
+        cohort = self._cohorts[-1]
         if self._shared.names and len(self._cohorts) > 1:
             times = cohort.done + arange(count) // len(cohort)
             complete = functools.partial(self._shared.restore, times)
@@ -183,29 +193,33 @@ class SharedColumns:
 
     def __init__(self, names: list[Hashable]) -> None:
         self.names = names
-        self._parts: list[list[Column]] = []
+        self._chunks: list[list[Column]] = []  # Each has every column, for a run of times.
 
-    def keep(self, rows: Array, table: Any) -> Any:
-        read, places = self._find(table)
-        self._parts.append([rows_of_column(read.column(place), rows) for place in places])
-        return table
+    def keep(self, rows: Array, result: Any) -> Any:
+        """Keep one of the result's `rows` for each time, and return the result unchanged."""
+        table, places = self._find(result)
+        self._chunks.append([rows_of_column(table.column(place), rows) for place in places])
+        return result
 
-    def restore(self, times: Array, table: Any) -> Any:
-        if len(self._parts) > 1:
-            self._parts = [list(map(join_columns, zip(*self._parts)))]
-        read, places = self._find(table)
-        natives = dict(enumerate(read.natives))
-        for place, kept in zip(places, self._parts[0]):
-            natives[place] = read.library.take(kept.native, times)
-        return read.library.table(read.names, natives, [], read.index)
+    def restore(self, times: Array, result: Any) -> Any:
+        """Return the result with the kept values. `times` has each row's position on the grid."""
+        if len(self._chunks) > 1:
+            self._chunks = [list(map(join_columns, zip(*self._chunks)))]
+        table, places = self._find(result)
+        natives = dict(enumerate(table.natives))
+        for place, kept in zip(places, self._chunks[0]):
+            natives[place] = table.library.take(kept.native, times)
+        return table.library.table(table.names, natives, [], table.index)
 
-    def _find(self, table: Any) -> tuple[Table, list[int]]:
-        read = READERS.any_table(table, None)
-        names = map(str, self.names) if read.library.arrow_based else self.names
-        return read, list(map(read.names.index, names))
+    def _find(self, result: Any) -> tuple[Table, list[int]]:
+        """Read a table of the result, and find the places of the shared columns in it."""
+        table = READERS.any_table(result, None)
+        names = map(str, self.names) if table.library.arrow_based else self.names
+        return table, list(map(table.names.index, names))
 
 
 def _in_order(keys: list[Column]) -> list[Column]:
+    """Sort distinct group keys into the order in which `align` lists groups."""
     labels = group_labels(keys, arange(len(keys[0].native)))
     order = np.array(ascending(labels), np.intp)
     return [rows_of_column(key, order) for key in keys]

@@ -20,29 +20,36 @@ from .step import axis_of
 class SeriesInput:
     """One series: its first batch, which is read already, and the rest.
 
-    A `whole` series is read at once, and need be in order only as far as `align` asks.
+    It can be opened once, either for its values or as the axis.
+
+    Attributes:
+        model: The series' names, types and rule.
+        streamed: Whether the caller gave it in batches.
+        whole: Whether all of it is read at once. It need then be sorted only as `align` requires,
+            which is within each group. `coverage` also sets this for some streams.
     """
 
     def __init__(
         self, first: Series, given: Iterator[Any], named: bool, whole: bool, threads: int | None
     ) -> None:
-        """`given` has all batches, and `first` is the first of them as it was read."""
+        """Take all batches in `given`, the first of which has been read as `first`."""
         self.model, self.whole, self.streamed = first, whole, not whole
         self._given = given
         self._first: Series | None = first
-        self.named, self._threads = named, threads
-        self._typed = False
-        self._own_key_names: list[Hashable] = []  # Those of other series, if it is their axis.
+        self._named, self._threads = named, threads
+        self._has_had_rows = False
+        # If it is the axis, these name its columns that other series have as their own keys.
+        self._own_key_names: list[Hashable] = []
 
     def as_values(self, values_of: Callable[[Series], list[Column]]) -> InputReader:
-        """A stream of the columns that `values_of` gives for each batch."""
+        """Open it as a stream of samples, with the columns that `values_of` gives."""
         return self._open(
-            lambda one: Samples(one.times, one.by, values_of(one), one.known),
-            keep_order=False,
+            lambda series: Samples(series.times, series.by, values_of(series), series.known),
+            is_axis=False,
         )
 
     def gathered(self, values_of: Callable[[Series], list[Column]]) -> Series:
-        """All of a `whole` series, with the columns that `values_of` gives."""
+        """Return all of a `whole` series, with the columns that `values_of` gives."""
         if not self.streamed:
             self.model.columns = values_of(self.model)
             return self.model
@@ -50,7 +57,7 @@ class SeriesInput:
         return self.model.with_samples(stream.read(1) or stream.head)
 
     def gathered_axis(self, matched: list[Series], options: Options) -> Axis:
-        """All of a `whole` first series, as the axis of the others."""
+        """Return all of a `whole` first series, as the axis of the others."""
         if not self.streamed:
             return first_series_axis(self.model, matched, options)
         model, stream = self.as_axis(matched, options, keys_only=True)
@@ -59,39 +66,48 @@ class SeriesInput:
     def as_axis(
         self, matched: list[Series], options: Options, keys_only: bool = False
     ) -> tuple[Axis, InputReader]:
+        """Open it as the axis of the `matched` series. Return a model of the axis, and its rows.
+
+        With `keys_only`, the rows have only their times and groups.
+        """
         models = []
 
         def rows_of(series: Series) -> Samples:
             axis = first_series_axis(series, matched, options)
             if series is self.model:
                 models.append(emptied(axis))
-            for place, column in zip(axis.numeric, series.columns):  # each step converts its own
+            # Each step converts its rows to the call's `dtype`, so the stream has the originals.
+            for place, column in zip(axis.numeric, series.columns):
                 axis.columns[place] = column
             self._own_key_names = own_key_names(axis)
             return batch_of(axis).keys_only() if keys_only else batch_of(axis)
 
-        stream = self._open(rows_of, keep_order=True)
+        stream = self._open(rows_of, is_axis=True)
         return models[-1], stream
 
-    def _open(self, rows_of: Callable[[Series], Samples], *, keep_order: bool) -> InputReader:
+    def _open(self, rows_of: Callable[[Series], Samples], *, is_axis: bool) -> InputReader:
+        """Make the reader. An axis keeps the order of its rows, and of its columns."""
+
         def read_batch(given: Any) -> tuple[Samples, list[Hashable]]:
             series, self._first = self._first, None
             if series is None:
-                series = read_alone(given, self.model.key, self.model.rule, self.named, ())
-            if not self._typed:  # an empty batch may lack its types
-                self.model, self._typed = series, len(series.times.keys) > 0
+                series = read_alone(given, self.model.key, self.model.rule, self._named, ())
+            if not self._has_had_rows:  # An empty batch may lack types, so the next replaces it.
+                self.model = series
+                self._has_had_rows = len(series.times.keys) > 0
             positions = series.positions
-            if keep_order:
+            if is_axis:
                 positions = sorted(series.key_positions + positions)
             rule = series.rule
-            keys = [rule.on, *[rule.known_at] * (series.known is not None), *rule.by]
+            known_at = [] if series.known is None else [rule.known_at]
             batch = rows_of(series)
-            return batch, keys + self._own_key_names + [series.table.names[p] for p in positions]
+            keys = [rule.on, *known_at, *rule.by, *self._own_key_names]
+            return batch, keys + [series.table.names[p] for p in positions]
 
         def in_order(batch: Samples) -> Samples:
             if not batch.times.checked or batch.known is not None:
                 _check_samples(batch, self.model, self._threads)
-            ordered = keep_order or batch.times.checked
+            ordered = is_axis or batch.times.checked
             return batch if ordered else batch[time_order(batch.times.keys)]
 
         stream = InputReader(
@@ -100,7 +116,8 @@ class SeriesInput:
         if self.whole:
             stream.gather(in_order)
         # The model outlives the first batch, and must not keep it alive.
-        self.model, table = self.model.with_samples(stream.head), self.model.table
+        table = self.model.table
+        self.model = self.model.with_samples(stream.head)
         self.model.table = Table(table.library, table.names, [None] * len(table.names))
         if stream.head.known is not None and not self.whole:
             stream.listeners.append(KnownCheck(self.model, stream.head, self._threads))
@@ -108,7 +125,7 @@ class SeriesInput:
 
 
 def _check_samples(batch: Samples, model: Series, threads: int | None) -> None:
-    """Raise what `align` would for the order of these samples and the times they are known at."""
+    """Raise the error that `align` would for these samples' order or their `known_at`."""
     batch = Samples(batch.times, batch.by[: len(model.rule.by)], known=batch.known)
     series = model.with_samples(batch)
     series.codes, groups = group_codes(batch, threads) if batch.by else (None, 0)
@@ -116,11 +133,15 @@ def _check_samples(batch: Samples, model: Series, threads: int | None) -> None:
 
 
 class KnownCheck:
-    """Checks `known_at` as a stream is read, since the engine never sees most samples together."""
+    """A listener that checks `known_at` in every batch.
+
+    The driver checks only the samples that a step holds, and many are forgotten before any step.
+    """
 
     def __init__(self, model: Series, head: Samples, threads: int | None) -> None:
         self._model, self._threads = model, threads
-        self._before, self._rows = head.keys_only()[:0], 0
+        self._before = head.keys_only()[:0]  # The next batch may revise these samples.
+        self._rows = 0
 
     def __call__(self, batch: Samples) -> None:
         assert batch.known is not None
@@ -129,6 +150,7 @@ class KnownCheck:
             try:
                 _check_samples(keys, self._model, self._threads)
             except AlignError as error:
+                # The error numbers the rows of `keys`, but the user needs those of the stream.
                 start = self._rows - len(self._before)
                 pieces = (Row(start + p.number) if type(p) is Row else p for p in error.args)
                 raise AlignError(*pieces) from None
@@ -137,9 +159,9 @@ class KnownCheck:
 
 
 def batch_of(axis: Axis) -> Samples:
-    """An axis' rows. Their `by` has the columns of the common key, and then of each other one."""
-    others = [column for columns in axis.own_keys.values() for column in columns]
-    return Samples(axis.times, [*axis.by, *others], axis.columns, index=axis.index)
+    """Return an axis' rows. Their `by` has the common key's columns, and then each other key's."""
+    own_keys = [column for columns in axis.own_keys.values() for column in columns]
+    return Samples(axis.times, [*axis.by, *own_keys], axis.columns, index=axis.index)
 
 
 def own_key_names(axis: Axis) -> list[Hashable]:
@@ -147,15 +169,15 @@ def own_key_names(axis: Axis) -> list[Hashable]:
 
 
 def emptied(axis: Axis) -> Axis:
-    """What describes an axis, without the memory of its rows."""
-    none = Samples(axis.times, [], [])[arange(0)]
-    model = Axis(axis.label, none.times, [], axis.library, axis.names, [], None, axis.numeric)
+    """Return the names and types of an axis, without keeping the memory of its rows alive."""
+    no_times = axis.times.take(arange(0))
+    model = Axis(axis.label, no_times, [], axis.library, axis.names, [], None, axis.numeric)
     model.own_keys = {key: [] for key in axis.own_keys}
     return model
 
 
 def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, InputReader]:
-    """A table or bare times, whole or as a stream."""
+    """Open a table, bare times or a stream of tables. Return a model of the axis, and its rows."""
     library = matched[0].table.library
     streamed = is_axis_stream(at)
     models: list[Axis] = []
@@ -164,14 +186,10 @@ def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, I
         if streamed and table_library(given) is None:
             raise AlignError(f"its batches must be tables, not {type(given).__name__}.")
         axis = given_axis(given, matched, options, library)
-        if not models or len(axis.times.keys):
+        if not models or len(axis.times.keys):  # An empty batch may lack types.
             models[:] = [emptied(axis)]
-        return batch_of(axis), [
-            options.rule.on,
-            *options.rule.by,
-            *own_key_names(axis),
-            *axis.names,
-        ]
+        names = [options.rule.on, *options.rule.by, *own_key_names(axis), *axis.names]
+        return batch_of(axis), names
 
     given = batches_of(at, AT) if streamed else iter([at])
     stream = InputReader(
@@ -181,9 +199,10 @@ def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, I
 
 
 class ArrowValues:
-    """pandas object columns for an Arrow or Polars result, in the type of the first batch.
+    """A converter of pandas object columns for an Arrow or Polars result.
 
-    Left to the engine, each would take its type from the few values that a step holds.
+    Each column keeps the type of its first batch. The driver would infer a type from the few
+    values that a step holds, so the tables of the result would differ.
     """
 
     def __init__(self, library: Library, whole: bool) -> None:
@@ -203,7 +222,7 @@ class ArrowValues:
         if len(array):
             type = array.type
             if pa.types.is_decimal128(type) and not self._whole:
-                type = pa.decimal128(38, type.scale)
+                type = pa.decimal128(38, type.scale)  # Later batches may need all 38 digits.
             type = self._types.setdefault(position, type)
             if pa.types.is_null(array.type) or pa.types.is_decimal(array.type):
                 try:

@@ -1,4 +1,12 @@
-"""The loop that reads whichever series is behind, and matches the rows that are ready."""
+"""The loop that reads whichever series is behind, and matches the rows that are ready.
+
+Each feed has a horizon, before which it has read enough for the rows. A step takes the pending rows
+before the earliest horizon:
+
+    rows       x  x  x  x  x  x  x  x  x
+    series a   -------------------->|
+    series b   ---------->|              The first four rows are ready, and b is read next.
+"""
 
 import functools
 import heapq
@@ -28,11 +36,11 @@ from .row_sources import RowSource, TableRows
 from .step import Step, key_slices
 from .union import UnionRows
 
-# A grid by group starts after so many samples, to know most groups from its first time on.
+# A grid by group first reads this many samples, so that it knows most groups from its start.
 SCOUTED_ROWS = 1 << 18
-# The most cells in one table, unless more samples than that are held anyway.
+# One table has at most this many cells, unless more samples than that are held anyway.
 STEP_CELLS = 1 << 22
-# While other threads fill a table of so many rows, the next one is read and laid out.
+# While other threads fill a table of at least this many rows, the next is read and laid out.
 OVERLAPPED_ROWS = 1 << 15
 
 
@@ -44,21 +52,22 @@ class StreamJob:
         self.at, self.options = at, options
         self.generated = is_generated(at)
         self.rules = []
-        readers: dict[int, object] = {id(at): AT}
+        labels_by_id: dict[int, object] = {id(at): AT}
         for key, item in self._items:
-            data, label = item.data if isinstance(item, Source) else item, SeriesName(key)
-            if isinstance(data, Iterator) and id(data) in readers:
+            data = item.data if isinstance(item, Source) else item
+            label = SeriesName(key)
+            if isinstance(data, Iterator) and id(data) in labels_by_id:
                 raise AlignError(
-                    f"{label} and {readers[id(data)]} are one iterator, so each would get only "
-                    "some of its batches. Open a stream for each."
+                    f"{label} and {labels_by_id[id(data)]} are one iterator, so each would get "
+                    "only some of its batches. Open a stream for each."
                 )
-            readers[id(data)] = label
+            labels_by_id[id(data)] = label
             try:
                 self.rules.append(options.rule_for(item))
             except AlignError as error:
                 raise error.about(label) from None
         self.feeds: list[Feed] = []
-        self._least = 1  # how many rows to read at a time
+        self._least = 1  # Inputs are read at least this many rows at a time.
 
     @property
     def has_bounds_by_group(self) -> bool:
@@ -73,55 +82,59 @@ class StreamJob:
         inputs = self.open_series()
         given = self.open_axis(inputs)
         library = inputs[0].model.table.library if given is None else given.model.library
-        self.feeds = [self._feed(one, library) for one in inputs[self.at is None :]]
+        matched = inputs[1:] if self.at is None else inputs
+        self.feeds = [self._feed(series, library) for series in matched]
         for _, table in self.steps(given or self.generate()):
             yield table
 
     def open_series(self) -> list[SeriesInput]:
         """Read each series' first batch, and check the options against those."""
-        firsts, rests = {}, []
+        firsts, streams = {}, []
         for key, item in self._items:
             data = item.data if isinstance(item, Source) else item
             streamed = is_series_stream(data)
-            rest = batches_of(data, SeriesName(key)) if streamed else iter([data])
-            first = next(rest)
+            batches = batches_of(data, SeriesName(key)) if streamed else iter([data])
+            first = next(batches)
             firsts[key] = Source(first, **item.options) if isinstance(item, Source) else first
-            rests.append((chain(iter([first]), rest), not streamed))
+            # Unlike a list, its iterator lets go of the first batch once that has been read.
+            streams.append((chain(iter([first]), batches), not streamed))
         argument = firsts if self._named else list(firsts.values())
-        found = read_series(argument, self.options, self.at is None)
+        models = read_series(argument, self.options, self.at is None)
         return [
-            SeriesInput(first, rest, self._named, whole, self.options.threads)
-            for first, (rest, whole) in zip(found, rests)
+            SeriesInput(model, batches, self._named, whole, self.options.threads)
+            for model, (batches, whole) in zip(models, streams)
         ]
 
     def open_axis(self, inputs: Sequence[SeriesInput]) -> TableRows | None:
-        """The axis, unless it is worked out from the series."""
-        series = [one.model for one in inputs]
+        """Open the axis. Return None for a grid or union, which `generate` makes instead."""
+        models = [series.model for series in inputs]
         if self.at is None:
-            return TableRows(*inputs[0].as_axis(series[1:], self.options))
-        return None if self.generated else TableRows(*open_axis(self.at, series, self.options))
+            return TableRows(*inputs[0].as_axis(models[1:], self.options))
+        return None if self.generated else TableRows(*open_axis(self.at, models, self.options))
 
-    def _feed(self, one: SeriesInput, library: Library) -> Feed:
-        rule = one.model.rule
-        computed = self.options.dtype or all(m.computes or m.counts for m in rule.methods)
-        if library.arrow_based and not computed:
-            stream = one.as_values(ArrowValues(library, one.whole))
+    def _feed(self, series: SeriesInput, library: Library) -> Feed:
+        methods = series.model.rule.methods
+        gives_numbers = self.options.dtype or all(m.computes or m.counts for m in methods)
+        if library.arrow_based and not gives_numbers:
+            stream = series.as_values(ArrowValues(library, series.whole))
         else:
-            stream = one.as_values(lambda series: series.columns)
-        return Feed(one.model, stream, self.options)
+            stream = series.as_values(lambda batch: batch.columns)
+        return Feed(series.model, stream, self.options)
 
     def generate(self) -> RowSource:
+        """Return the source of a grid's or union's rows, once `feeds` is set."""
         feeds, options = self.feeds, self.options
-        # The engine checks the first samples, and names and types the axis from them.
+        # The driver checks the first samples, and names and types the axis from them.
         heads = [feed.model.with_samples(_open_to_nulls(feed.stream)) for feed in feeds]
         model = generated_axis("union", heads, arrange_alone(heads, options), options)
         if not isinstance(self.at, Grid):
             return UnionRows(feeds, model, options)
-        grouped = any(feed.model.by for feed in feeds)
-        return (StreamedGridByGroup if grouped else StreamedGrid)(self.at, feeds, model, options)
+        if any(feed.model.by for feed in feeds):
+            return StreamedGridByGroup(self.at, feeds, model, options)
+        return StreamedGrid(self.at, feeds, model, options)
 
     def steps(self, source: RowSource) -> Iterator[tuple[Samples, Any]]:
-        """Rows of the axis with their table. If there are none, one step without rows."""
+        """Yield each step's rows with its table. An axis without rows gives one empty step."""
         empty = self._step(source, source.no_rows, 0).table()
         most = min(STEP_ROWS, STEP_CELLS // max(empty.shape[1], 1))
         planned = self._planned(source, most)
@@ -130,19 +143,22 @@ class StreamJob:
             yield source.no_rows, empty
         while current is not None:
             step, complete = current
+            # The cache plans the next step only once, during the fill or else after the yield.
             following = functools.cache(functools.partial(next, planned, None))
             meanwhile = following if len(step.rows) >= OVERLAPPED_ROWS else None
             yield step.rows, complete(step.table(meanwhile))
             current = following()
+        # No row needs the remaining samples, but a step back among them would void the result.
         for feed in self.feeds:
-            while feed.stream.read(1) is not None:  # to check its order
+            while feed.stream.read(1) is not None:
                 pass
 
     def _planned(self, source: RowSource, most: int) -> Iterator[tuple[Step, Callable[[Any], Any]]]:
-        """Each step, and what completes its table."""
-        reach, times = functools.cache(Reach), source.no_rows.times
+        """Yield each step, of about `most` rows or fewer, and the function that finishes it."""
+        times = source.no_rows.times
+        shared_reach = functools.cache(Reach)  # Series with one rule and type share theirs.
         for feed in self.feeds:
-            feed.reach = reach(feed.model.rule, feed.model.time_type, times.type, times.step)
+            feed.reach = shared_reach(feed.model.rule, feed.model.time_type, times.type, times.step)
             feed.key_columns = key_slices(source.model, source.no_rows)[feed.key_in(source.model)]
             scouts = isinstance(source, StreamedGridByGroup) and feed.model.by
             feed.advance(SCOUTED_ROWS if scouts else 1)
@@ -151,34 +167,39 @@ class StreamJob:
             yield self._step(source, rows, done), source.consume(len(rows))
             done += len(rows)
 
-    def _step(self, source: RowSource, rows: Samples, done: int) -> Step:
-        windows = [feed.windows(len(rows)) for feed in self.feeds]
-        return Step(source.model, rows, done, windows, self.options)
+    def _step(self, source: RowSource, rows: Samples, first_row: int) -> Step:
+        samples = [feed.end_step(len(rows)) for feed in self.feeds]
+        return Step(source.model, rows, first_row, samples, self.options)
 
     def _ready_rows(self, source: RowSource, most: int) -> Samples | None:
-        """Read until no later sample can change the next rows. None at the end of the axis."""
-        until: Moment | None = None  # the rows that wait end here, or reading would add to them
+        """Return the next rows once no unread sample can change them, or None after the last."""
+        # Once some rows wait for a later sample, the step ends at this moment. Otherwise reading
+        # on would add rows that wait in their turn, and the step might never end.
+        until: Moment | None = None
         while (rows := source.pending(self._least)) is not None:
             floor = rows.floor_from(0)
             for feed in self.feeds:
                 feed.forget(floor)
-            # A step costs as much as is held, so it must get about as far.
+            # A step's cost grows with what is held, so it must advance by a like amount.
             held = max([source.groups, *(len(feed.held) for feed in self.feeds)])
             least = self._least = held // 2 + 1
             reading = [feed for feed in self.feeds if not feed.stream.ended]
             behind = [feed for feed in reading if feed.horizon <= rows.first]
-            if not len(rows) and source.awaited is not None:
-                behind = behind or [source.awaited]
+            if not behind and not len(rows) and source.awaited is not None:
+                behind = [source.awaited]
             for feed in behind:
                 feed.thin(rows)
                 feed.advance(least)
             if behind:
                 continue
 
-            count, groups = min(max(most, least), len(rows)), source.groups
-            cap = moment_at(rows.highs, count - 1) if until is None else max(until, rows.first)
+            if until is None:
+                cap = moment_at(rows.highs, min(max(most, least), len(rows)) - 1)
+            else:
+                cap = max(until, rows.first)
+            groups_before = source.groups
             count = _read_towards(cap, reading, rows, least, until is None and source.keeps_rows)
-            if source.groups > groups:  # which voids the rows
+            if source.groups > groups_before:  # A new group has withdrawn the pending rows.
                 continue
             waiting = [feed for feed in reading if not feed.settles(rows, count)]
             if not waiting:
@@ -193,14 +214,15 @@ class StreamJob:
 def _read_towards(
     cap: Moment, feeds: list[Feed], rows: Pending, least: int, may_set_aside: bool
 ) -> int:
-    """Read on while the series furthest behind allows it, and count the rows up to `cap` in view.
+    """Extend the feeds towards `cap`, the furthest behind first, and count the rows in view.
 
-    A step for every batch of every series would be quadratic in the series.
+    Ending a step wherever any series' batch ends would take time quadratic in the number of series.
     """
     queue = [(feed.horizon, number) for number, feed in enumerate(feeds)]
     heapq.heapify(queue)
     while queue and queue[0][0] <= cap:
-        feed = feeds[number := queue[0][1]]
+        number = queue[0][1]
+        feed = feeds[number]
         if not feed.extend(rows, least, may_set_aside):
             return count_before(rows.highs, feed.horizon)
         heapq.heappop(queue)
@@ -210,14 +232,14 @@ def _read_towards(
 
 
 def _open_to_nulls(stream: InputReader) -> Samples:
-    """The first sample, with group keys that stay nullable in pandas, as a null may come later."""
-    head = stream.head
-    by = [
-        key
-        if key.library is PANDAS or key.data is None or key.mask is not None
-        else Column(
-            key.library, key.native, key.data, np.zeros(len(head), bool), key.zone, key.type.style
-        )
-        for key in head.by
-    ]
-    return Samples(head.times, by, [])
+    """Return the first sample, with a mask on each Arrow or Polars key of a fixed width.
+
+    In a pandas result such a key then has a nullable type, which it needs if a null comes later.
+    """
+    head, by = stream.head, []
+    for key in head.by:
+        if key.library is not PANDAS and key.data is not None and key.mask is None:
+            no_nulls = np.zeros(len(head), bool)
+            key = Column(key.library, key.native, key.data, no_nulls, key.zone, key.type.style)
+        by.append(key)
+    return Samples(head.times, by)

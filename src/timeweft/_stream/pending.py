@@ -12,10 +12,19 @@ from .._time.units import Array
 
 
 class Pending:
-    """The next rows of the axis, in any order. No row after them is earlier than `later`.
+    """The next rows of the axis, with ascending bounds on their times.
 
-    Of the rows with a time, none up to row i is after `highs[i]`, and none from row i on is
-    before `lows[i]`. Both ascend.
+    The rows may be in any order and have null times, so searches use the bounds instead:
+
+        times   3  7  5  9
+        lows    3  5  5  9
+        highs   3  7  7  9
+
+    Attributes:
+        batch: The rows.
+        lows: For each row, the earliest time of that row and all after it.
+        highs: For each row, the latest time of that row and all before it.
+        later: No row that is still to be listed is earlier than this moment.
     """
 
     def __init__(self, batch: Samples, lows: Array, highs: Array, later: Moment) -> None:
@@ -27,19 +36,21 @@ class Pending:
 
     @property
     def first(self) -> Moment:
-        """Every series must be read past this before any row can be matched."""
+        """The moment that every series must be read past before any row can be matched."""
         return moment_at(self.highs, 0) if len(self) else self.later
 
     def floor_from(self, row: int) -> Moment:
-        """No row from this one on is earlier."""
+        """Return a moment that no row from this position on, listed or not, is earlier than."""
         return min(moment_at(self.lows, row), self.later) if row < len(self) else self.later
 
     def after(self, count: int) -> "Pending":
+        """Return the rows that remain after the first `count`."""
         lows, highs = self.lows.keys[count:], self.highs.keys[count:]
         return Pending(self.batch[count:], lows, highs, self.later)
 
 
 def pending_rows(batch: Samples, later: Moment) -> Pending:
+    """Work out the bounds of some rows. If their times ascend, those are the bounds."""
     times = batch.times
     keys = times.keys
     times.checked = times_ascend(times, 1)
@@ -47,8 +58,11 @@ def pending_rows(batch: Samples, later: Moment) -> Pending:
         return Pending(batch, keys, keys, later)
     lows = highs = keys
     if (nulls := times.nulls()) is not None:
-        limits = None if times.type.real else np.iinfo(keys.dtype)
-        least, most = (-math.inf, math.inf) if limits is None else (limits.min, limits.max)
-        lows, highs = (np.where(nulls, keys.dtype.type(end), keys) for end in (most, least))
+        # A null becomes the extreme that changes neither running bound.
+        least, most = -math.inf, math.inf
+        if not times.type.real:
+            least, most = np.iinfo(keys.dtype).min, np.iinfo(keys.dtype).max
+        lows = np.where(nulls, keys.dtype.type(most), keys)
+        highs = np.where(nulls, keys.dtype.type(least), keys)
     lows, highs = np.minimum.accumulate(lows[::-1])[::-1], np.maximum.accumulate(highs)
     return Pending(batch, lows, highs, later)

@@ -15,16 +15,11 @@ from .._time.units import Array, arange
 
 
 def is_series_stream(data: Any) -> bool:
+    """Return whether a series is given in batches, and not whole."""
     if table_library(data) is not None:
         return not is_in_memory(data)
-    if isinstance(data, list | tuple) and len(data) == 2:  # two batches, or times and values
-        first, second = data
-        if isinstance(first, pd.Series) and isinstance(second, pd.Series):
-            other_rows = _is_timed(second) and not first.index.equals(second.index)
-            alike = first.name == second.name and (first.dtype == second.dtype or other_rows)
-            return alike and _is_timed(first)
-        is_pair = isinstance(first, tuple) and len(first) == 2 and np.ndim(first[0]) == 1
-        return is_pair or table_library(first) is not None
+    if isinstance(data, list | tuple) and len(data) == 2:
+        return _are_two_batches(*data)
     return (
         isinstance(data, Iterable)
         and not isinstance(data, str | bytes | dict)
@@ -32,16 +27,23 @@ def is_series_stream(data: Any) -> bool:
     )
 
 
-def _is_query(table: Any) -> bool:
-    """Whether it is a Polars LazyFrame."""
-    return hasattr(type(table), "collect_batches")
+def _are_two_batches(first: Any, second: Any) -> bool:
+    """Tell two batches of a stream from a whole series that is given as `(times, values)`."""
+    if isinstance(first, pd.Series) and isinstance(second, pd.Series):
+        rows_differ = _has_time_index(second) and not first.index.equals(second.index)
+        alike = first.name == second.name and (first.dtype == second.dtype or rows_differ)
+        return alike and _has_time_index(first)
+    is_pair = isinstance(first, tuple) and len(first) == 2 and np.ndim(first[0]) == 1
+    return is_pair or table_library(first) is not None
 
 
-def _is_timed(series: pd.Series) -> bool:
+def _has_time_index(series: pd.Series) -> bool:
+    """Return whether the index could hold times, which pandas' default index does not."""
     return not isinstance(series.index, pd.RangeIndex) or series.index.name is not None
 
 
 def is_axis_stream(at: Any) -> bool:
+    """Return whether an axis is given in batches, and not as one table or as bare times."""
     if table_library(at) is not None:
         return is_series_stream(at)
     if isinstance(at, Sequence):
@@ -50,15 +52,15 @@ def is_axis_stream(at: Any) -> bool:
 
 
 def batches_of(data: Any, label: object) -> Iterator[Any]:
-    """The batches of a stream: at least one, since that tells its columns."""
-    if _is_query(data):
+    """Yield the batches of a stream. There is always at least one, which shows the columns."""
+    if hasattr(type(data), "collect_batches"):  # It is a Polars LazyFrame.
         yield data.clear().collect()
         yield from data.collect_batches()
         return
     if table_library(data) is not None:
         import pyarrow as pa
 
-        if not hasattr(data, "__arrow_c_stream__"):  # a dataset
+        if not hasattr(data, "__arrow_c_stream__"):  # It is a pyarrow dataset.
             data = data.scanner(batch_readahead=1, fragment_readahead=1).to_reader()
         if not isinstance(data, pa.RecordBatchReader):
             data = pa.RecordBatchReader.from_stream(data)
@@ -79,8 +81,15 @@ def batches_of(data: Any, label: object) -> Iterator[Any]:
 class InputReader:
     """The batches of one input, all of one type and, unless it is `whole`, in time order.
 
-    `read_batch` turns what the caller gave into a batch and the names of its columns. `head` is
-    the first row, if there is one, and stands for the types of all.
+    `read_batch` turns what the caller gave into samples and the names of their columns.
+    `null_times` allows rows without a time, which only an axis may have.
+
+    Attributes:
+        whole: Whether the input comes as one batch, whose order is not checked here.
+        head: The first row, if there is one. It stands for the types of all rows.
+        listeners: Functions that are shown each batch once, before `read` returns it.
+        drained: Whether the listeners have seen every batch.
+        ended: Whether `read` has returned None.
     """
 
     def __init__(
@@ -95,24 +104,25 @@ class InputReader:
     ) -> None:
         self.label, self.whole = label, whole
         self.listeners: list[Callable[[Samples], None]] = []
-        self.drained = False  # whether the listeners have seen every batch
-        self.ended = False  # whether `read` has found no more
-        self._ready: Samples | None = None
+        self.drained = self.ended = False
+        self._ready: Samples | None = None  # `read_ahead` leaves the next batch here.
         self._given, self._read_batch, self._threads = given, read_batch, threads
         self._null_times = null_times
-        self._rows = 0
-        self._last: tuple[Times, int] | None = None  # the latest time, and its row
-        self._kinds: list[Any] = []  # of the last batch
+        self._rows = 0  # This counts the rows so far, to number them in messages.
+        self._last: tuple[Times, int] | None = None  # This is the latest time, with its row.
+        # The first describes the last batch for a quick check, and the second the first batch.
+        self._signature: list[Any] = []
         self._types: list[tuple[Hashable, Any]] | None = None
         first = self._next()
         assert first is not None
         while not len(first) and (later := self._next()) is not None:
             first = later
+        # These batches have been read, but the listeners have not seen them.
         self._ahead = [first] if len(first) else []
         self.head = first[arange(min(len(first), 1))]
 
     def read(self, least: int) -> Samples | None:
-        """The next batches as one, of about `least` rows if there are as many. None at the end."""
+        """Join and return the next batches, until they have `least` rows. None means the end."""
         self.read_ahead(least)
         batch, self._ready = self._ready, None
         self.ended = batch is None
@@ -122,20 +132,20 @@ class InputReader:
         """Show the listeners what the next `read` will give."""
         if self._ready is not None or self.drained:
             return
-        parts, self._ahead = self._ahead, []
-        size = sum(map(len, parts))
+        batches, self._ahead = self._ahead, []
+        size = sum(map(len, batches))
         while size < max(least, 1) and (batch := self._next()) is not None:
             if len(batch):
-                parts.append(batch)
+                batches.append(batch)
                 size += len(batch)
-        self.drained = not parts
-        if parts:
-            self._ready = concatenate(parts)
+        self.drained = not batches
+        if batches:
+            self._ready = concatenate(batches)
             for listener in self.listeners:
                 listener(self._ready)
 
     def gather(self, arrange: Callable[[Samples], Samples]) -> None:
-        """Read all that is left into one batch, and have it put in order."""
+        """Read all that is left into one batch, and let `arrange` put that in order."""
         while (batch := self._next()) is not None:
             self._ahead.append(batch)
         if self._ahead:
@@ -143,22 +153,26 @@ class InputReader:
             self.head = self._ahead[0][arange(1)]
 
     def _next(self) -> Samples | None:
-        for given in self._given:
-            try:
-                batch, names = self._read_batch(given)
-            except AlignError as error:
-                place = f", in the batch from row {self._rows}" if self._rows else ""
-                problem = error.about(self.label).args[1:]
-                raise AlignError(self.label, place, *problem) from None
-            if len(batch):
-                batch.origin = lazy_copies([given])
-                self._check_order(batch)
-                self._check_types(batch, names)
-                self._rows += len(batch)
-            return batch
-        return None
+        """Read and check one of the caller's batches, or return None after the last."""
+        try:
+            given = next(self._given)
+        except StopIteration:
+            return None
+        try:
+            batch, names = self._read_batch(given)
+        except AlignError as error:
+            place = f", in the batch from row {self._rows}" if self._rows else ""
+            problem = error.about(self.label).args[1:]
+            raise AlignError(self.label, place, *problem) from None
+        if len(batch):
+            batch.origin = lazy_copies([given])
+            self._check_order(batch)
+            self._check_types(batch, names)
+            self._rows += len(batch)
+        return batch
 
     def _check_order(self, batch: Samples) -> None:
+        """Refuse a null time unless it is allowed, and a step back unless the input is whole."""
         times = batch.times
         rows: range | Array = range(len(batch))
         ascends = times.checked = times_ascend(times, self._threads)
@@ -172,6 +186,7 @@ class InputReader:
         keys, start = times.keys, self._rows
         if self._last is not None:
             last, last_row = self._last
+            # `_check_types` reports a change of type, across which keys cannot be compared.
             if last.type is times.type and keys[0] < last.keys[0]:
                 raise self._unsorted(batch, start + rows[0], times.show(0), last_row, last.show(0))
         if not ascends and (step_back := first_step_back(keys)):
@@ -190,26 +205,31 @@ class InputReader:
         )
 
     def _check_types(self, batch: Samples, names: list[Hashable]) -> None:
-        """`names` are those of the time, any `known_at`, the groups and the columns."""
+        """Refuse a batch whose columns differ from those of the first batch with rows.
+
+        `names` are those of the time, any `known_at`, the groups and the columns.
+        """
         timed = [batch.times] if batch.known is None else [batch.times, batch.known]
-        # The engine's own types are quicker to compare, and tell all of a column of fixed width.
-        kinds: list[Any] = [names, [(times.type, times.zone) for times in timed]]
-        kinds += [_type_of(c) if c.type.dtype is None else c.type for c in batch.by + batch.columns]
-        if kinds == self._kinds:
+        columns = batch.by + batch.columns
+        # For a column of fixed width, `Column.type` says as much as its library's type, and is
+        # quicker to compare.
+        signature: list[Any] = [names, [(times.type, times.zone) for times in timed]]
+        signature += [_type_of(c) if c.type.dtype is None else c.type for c in columns]
+        if signature == self._signature:
             return
-        self._kinds = kinds
-        own = [(times.type.dtype, times.zone and str(times.zone)) for times in timed]
-        types = list(zip(names, [*own, *map(_type_of, batch.by + batch.columns)]))
+        self._signature = signature
+        time_types = [(times.type.dtype, times.zone and str(times.zone)) for times in timed]
+        types = list(zip(names, [*time_types, *map(_type_of, columns)]))
         if self._types is None:
             self._types = types
         if types == self._types:
             return
         place = f"{self.label} changes at row {self._rows}"
-        known = [name for name, _ in self._types]
-        if names != known:
+        first_names = [name for name, _ in self._types]
+        if names != first_names:
             raise AlignError(
-                f"{place}: it has the columns {names}, but had {known}. Give every batch the "
-                "same columns, in the same order."
+                f"{place}: it has the columns {names}, but had {first_names}. Give every batch "
+                "the same columns, in the same order."
             )
         name, now, before = next((n, a, b) for (n, a), (_, b) in zip(types, self._types) if a != b)
         raise AlignError(
@@ -219,7 +239,7 @@ class InputReader:
 
 
 def _type_of(column: Column) -> Any:
-    """What must stay the same from batch to batch. Categories may change."""
+    """Return the library and type that must stay the same. Unordered categories may change."""
     library, type = column.library, column.library.type_of(column.native)
     if isinstance(type, pd.CategoricalDtype) and not type.ordered:
         return library, "category"
@@ -227,6 +247,9 @@ def _type_of(column: Column) -> Any:
 
 
 def _show(type: tuple[Any, Any]) -> str:
+    """Word a column's `(library, type)`, or the `(dtype, zone)` of times, for a message."""
     if isinstance(type[0], Library):
-        return f"{type[1]} in {type[0].__class__.__name__.lower()}"
-    return str(type[0]) if type[1] is None else f"{type[0]} in {type[1]}"
+        library, column_type = type
+        return f"{column_type} in {library.__class__.__name__.lower()}"
+    dtype, zone = type
+    return str(dtype) if zone is None else f"{dtype} in {zone}"

@@ -17,11 +17,20 @@ from .reading import InputReader
 
 
 class RowSource(ABC):
-    """An axis as it unfolds. `model` has its label, library and column names."""
+    """An axis whose rows are listed a few at a time.
 
-    groups = 0  # how many it keeps track of
-    keeps_rows = True  # whether reading the series only ever adds to the pending rows
-    awaited: Feed | None = None  # the series to read for more rows, if not just any that is behind
+    Attributes:
+        model: The axis' label, library and column names.
+        no_rows: An empty batch with the types of its rows.
+        groups: How many groups it keeps track of, which only a grid by group does.
+        keeps_rows: Whether rows stay pending until they are consumed. If not, reading a series may
+            withdraw them.
+        awaited: The series that must be read before more rows can be listed, if there is one.
+    """
+
+    groups = 0
+    keeps_rows = True
+    awaited: Feed | None = None
 
     def __init__(self, model: Axis, no_rows: Samples) -> None:
         self.model, self.no_rows = model, no_rows
@@ -29,18 +38,20 @@ class RowSource(ABC):
 
     @abstractmethod
     def pending(self, least: int) -> Pending | None:
-        """The next rows, `least` of them if that many are known. None after the last.
+        """Return the next rows, `least` of them if that many are known, or None after the last.
 
-        No rows means that the series must be read past `later` first.
+        An empty result means that the series must be read further before more rows are known.
         """
 
     def consume(self, count: int) -> Callable[[Any], Any]:
-        """Let go of the first pending rows, and return what completes their table."""
+        """Let go of the first pending rows, and return a function that finishes their table."""
         self._rows = self._rows.after(count)
         return lambda table: table
 
 
 class TableRows(RowSource):
+    """An axis that the caller gave as a table, as bare times or as a stream of tables."""
+
     def __init__(self, model: Axis, stream: InputReader) -> None:
         super().__init__(model, stream.head[:0])
         self._stream = stream
@@ -62,24 +73,26 @@ class GeneratedRows(RowSource):
     """An axis that is worked out from the series, in time order."""
 
     def __init__(self, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
-        """`model` is the union of the first samples."""
+        """Take the names and types from `model`, the union of the series' first samples."""
         self._library, self._options = model.library, options
-        # Series that are shared with every group add no groups and no times.
+        # These series shape the axis. Those shared with every group add no groups and no times.
         self._shaping = [feed for feed in feeds if feed.model.by] or list(feeds)
         self._key_types = model.columns[:-1]
-        super().__init__(model, self._with_columns(Samples(model.times, self._key_types, [])[:0]))
+        super().__init__(model, self._with_columns(Samples(model.times, self._key_types)[:0]))
 
     def _with_columns(self, keys: Samples) -> Samples:
+        """Return the rows with their groups and times as the result's first columns."""
         return Samples(keys.times, keys.by, [*keys.by, time_column(keys.times)])
 
     def _typed(self, by: Sequence[Column]) -> list[Column]:
-        """Group keys in the result's types, whichever series they come from."""
+        """Convert group keys to the result's types, whichever series they come from."""
         library, typed = self._library, []
         for column, model in zip(by, self._key_types):
             native = library.adopt(column)
             if library.type_of(native) != library.type_of(model.native):
                 if library.family(native) != library.family(model.native):
                     native = library.decoded(native)
+                # Joining them to the model's keys makes the library find the common type.
                 native = library.concat([model.native, native])[len(model.native) :]
             typed.append(library.column(native))
         return typed

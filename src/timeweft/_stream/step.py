@@ -1,4 +1,12 @@
-"""The table of one step, in which each series may change its samples part of the way through."""
+"""The table of one step.
+
+A series may serve a step with several windows of samples, each for a range of the rows. This
+spares a feed from copying two large batches into one:
+
+    rows       0 ........ 40 ........ 100
+    series a   | window 0 |  window 1  |
+    series b   |        window 0       |
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -21,11 +29,11 @@ from .._tables.values import as_numbers, with_nan
 
 
 class StepSamples(NamedTuple):
-    """The samples of one series: `series[i]` serve the rows `offsets[i]:offsets[i + 1]`."""
+    """The windows of one series: `series[i]` serves the rows `offsets[i]:offsets[i + 1]`."""
 
     series: list[Series]
     offsets: list[int]
-    origins: list[list[object]]  # See `Samples`.
+    origins: list[list[object]]  # Holding each window's `Samples.origin` keeps it unchanged.
 
 
 class Step:
@@ -36,41 +44,44 @@ class Step:
         model: Axis,
         rows: Samples,
         first_row: int,
-        windows: Sequence[StepSamples],
+        samples: Sequence[StepSamples],
         options: Options,
     ) -> None:
-        self.rows, self._windows, self._threads = rows, windows, options.threads
+        self.rows, self._threads = rows, options.threads
+        self._samples = samples  # Their origins must live until the table is filled.
         axis, index = axis_of(model, rows), rows.index
         if index is None and model.library is PANDAS:
             index = pd.RangeIndex(first_row, first_row + len(rows))
-        for own in windows:
-            if len(own.series) > 1:
-                unify_values(own.series, model.library, options)
-        firsts = [own.series[0] for own in windows]
+        for windows in samples:
+            if len(windows.series) > 1:
+                unify_values(windows.series, model.library, options)
+        firsts = [windows.series[0] for windows in samples]
         plan = plan_for(axis, firsts, options)
         self._names, self._index = result_names(axis, firsts, plan), copied_index(index)
         result = self._result = Result(plan, len(rows))
         result.copy(axis)
 
+        # Windows for the same range of rows are matched together. None stands for other series.
         by_range: dict[tuple[int, int], list[Series | None]] = defaultdict(
             lambda: [None] * len(firsts)
         )
-        for number, own in enumerate(windows):
-            for series, edges in zip(own.series, pairwise(own.offsets)):
+        for number, windows in enumerate(samples):
+            for series, edges in zip(windows.series, pairwise(windows.offsets)):
                 by_range[edges][number] = series
         for (start, stop), together in by_range.items():
-            part = axis_of(model, rows.keys_only()[start:stop])
-            segment = prepare([series for series in together if series is not None], part, options)
-            for keyed_rows, on_key in segment.by_key(together):
+            range_axis = axis_of(model, rows.keys_only()[start:stop])
+            present = [series for series in together if series is not None]
+            for keyed_rows, on_key in prepare(present, range_axis, options).by_key(together):
                 result.match(plan, on_key, keyed_rows, model.label, start)
 
     def table(self, meanwhile: Callable[[], object] | None = None) -> Any:
+        """Fill and return the table. This thread calls `meanwhile` while others begin to fill."""
         self._result.fill(self._threads, meanwhile)
         return self._result.table(self._names, self._index, None)
 
 
 def key_slices(model: Axis, rows: Samples) -> dict[Key | None, slice]:
-    """Where each key's columns are in the `by` of an axis' rows. None is the common key."""
+    """Find each key's columns in the `by` of an axis' rows. None stands for the common key."""
     stop = len(rows.by) - sum(map(len, model.own_keys))
     slices: dict[Key | None, slice] = {None: slice(stop)}
     for key in model.own_keys:
@@ -80,7 +91,7 @@ def key_slices(model: Axis, rows: Samples) -> dict[Key | None, slice]:
 
 
 def axis_of(model: Axis, rows: Samples) -> Axis:
-    """Some rows of a stream's axis, as the driver takes them."""
+    """Return some rows of a stream's axis in the form that the driver takes."""
     columns = [
         with_nan(as_numbers(column)) if place in model.numeric else column
         for place, column in enumerate(rows.columns[: len(model.names)])

@@ -1,4 +1,11 @@
-"""The pending rows of a union."""
+"""The pending rows of a union.
+
+A time can be listed once no series can still bring an earlier or equal one. Until then its sample
+waits in its series' `Unlisted`:
+
+    series a   1     3  |     6     8      The edge of a is 8.
+    series b      2     |  4               The edge of b is 4, so 1, 2 and 3 are listed.
+"""
 
 import math
 from collections.abc import Sequence
@@ -25,54 +32,66 @@ from .row_sources import GeneratedRows
 
 
 class Unlisted:
-    """The keys of one series' samples that are read but have no row yet.
+    """The times and groups of one series' samples that have been read but have no row yet.
 
-    They ascend by their delayed times, `known`. No sample to come will be known before `edge`.
+    Attributes:
+        edge: No unread sample has a delayed time before this moment.
     """
 
     def __init__(self, feed: Feed, type: TimeType, threads: int | None) -> None:
         self.feed, self._type, self._threads = feed, type, threads
         self.edge: Moment = -math.inf
-        self._model, self._delay = feed.model.with_samples(feed.stream.head), feed.model.rule.delay
+        self._model = feed.model.with_samples(feed.stream.head)
+        self._delay = feed.model.rule.delay
         self._varies = self._delay is not None and self._delay.varies(self._model.time_type)
-        if self._varies:  # which depends on samples that are listed already, so it is added here
+        if self._varies:
+            # A calendar delay can make a sample wait for an earlier one. The driver sees only a few
+            # samples at a time, so this class adds such a delay, and the driver adds none.
             self._model.rule = feed.rule_with(delay=None)
         self._keys = self._delayed(feed.stream.head[:0])
 
     @property
-    def known(self) -> Times:
+    def delayed_times(self) -> Times:
+        """The samples' times with the delay added, which ascend."""
         return self._keys.known or self._keys.times
 
     def _delayed(self, batch: Samples) -> Samples:
+        """Add the delay: in `known` if it is fixed, and in `times` itself if it varies."""
         if self._delay is None:
-            return Samples(batch.times, batch.by, [])
+            return Samples(batch.times, batch.by)
+        # With interleaved groups, each sample is delayed alone, and `_hold_back` does the rest.
         each_alone = arange(len(batch)) if self._varies and batch.by else None
         try:
             keys = delayed_keys(batch.times, self._delay, each_alone, self._type)
         except AlignError as error:
             raise error.about(self._model.label) from None
-        keys = keys.view(np.uint64) ^ SIGN if self._type is UNSIGNED else keys
-        known = Times(keys, self._type, batch.times.zone)
-        return (
-            Samples(known, batch.by, [])
-            if self._varies
-            else Samples(batch.times, batch.by, known=known)
-        )
+        if self._type is UNSIGNED:
+            keys = keys.view(np.uint64) ^ SIGN  # `delayed_keys` flipped this bit to fit int64.
+        delayed = Times(keys, self._type, batch.times.zone)
+        if self._varies:
+            return Samples(delayed, batch.by)
+        return Samples(batch.times, batch.by, known=delayed)
 
     def add(self, batch: Samples) -> None:
+        """Note the samples of a batch that has just been read."""
         before, keys = [self._keys], self._keys.times.keys
-        if len(keys) > 2 and keys[len(keys) // 2] == keys[-1]:  # a frozen clock
+        if len(keys) > 2 and keys[len(keys) // 2] == keys[-1]:
+            # Half of the samples share the last time. A stuck clock must not fill the memory, so
+            # only one of these is kept for each group.
             earlier = self._keys[: int(keys.searchsorted(keys[-1]))]
             before = [earlier, at_last_time(self._keys, self._threads)]
         self._keys = concatenate([*before, self._delayed(batch)])
-        self.edge = moment_at(self.known, -1)
+        self.edge = moment_at(self.delayed_times, -1)
         if self._delay is not None and self._varies:
             self.edge = moment_at(batch.times, -1) + self._delay.limits(batch.times.type)[0]
-            if steps_back(self.known.keys).any():
+            if steps_back(self.delayed_times.keys).any():
                 self._hold_back()
 
     def _hold_back(self) -> None:
-        """No sample is known before an earlier one of its group, and those that are listed were."""
+        """Raise each delayed time to the latest before it in its group, and sort them again.
+
+        Listed samples can be ignored, since none of their delayed times is later than these.
+        """
         codes = group_codes(self._keys, self._threads)[0]
         order = np.argsort(codes, kind="stable")
         keys = self._keys[order]
@@ -81,63 +100,69 @@ class Unlisted:
         self._keys = keys[time_order(keys.times.keys)]
 
     def take(self, count: int) -> Series:
-        """The first samples, which get their rows now."""
+        """Remove the first `count` samples, and return them as a series."""
         first, self._keys = self._keys[:count], self._keys[count:]
         return self._model.with_samples(Samples(first.times, first.by))
 
 
 class UnionRows(GeneratedRows):
+    """The distinct delayed times of all series, for each group, in time order."""
+
     def __init__(self, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
         super().__init__(feeds, model, options)
         type = model.times.type
         self._all = [Unlisted(feed, type, options.threads) for feed in feeds]
         shaping = set(self._shaping)
-        self._open = [own for own in self._all if own.feed in shaping]
-        for own in self._open:
-            own.feed.stream.listeners.append(own.add)
-        kinds = [(feed.model.time_type, feed.model.rule.delay) for feed in self._shaping]
-        rounded = any(is_rounded(delay, type) for _, delay in kinds)
-        self._margin = repeat_margin(kinds) if rounded else None
+        # These are the series that may still bring more times.
+        self._open = [series for series in self._all if series.feed in shaping]
+        for series in self._open:
+            series.feed.stream.listeners.append(series.add)
+        clocks = [(feed.model.time_type, feed.model.rule.delay) for feed in self._shaping]
+        rounded = any(is_rounded(delay, type) for _, delay in clocks)
+        self._margin = repeat_margin(clocks) if rounded else None
 
     def pending(self, least: int) -> Pending | None:
         if len(self._rows) < least:
-            # Or a step would end with each batch of each series, which is quadratic in the series.
+            # Every series is read a batch ahead. Otherwise a step would end with each batch of
+            # each series, which takes time quadratic in the number of series.
             for feed in self._shaping:
                 feed.stream.read_ahead(least)
-            self._open = [own for own in self._open if not own.feed.stream.drained]
+            self._open = [series for series in self._open if not series.feed.stream.drained]
             self._list_more(max(least, STEP_ROWS // len(self._shaping)))
         return self._rows if len(self._rows) or self._open else None
 
     def _list_more(self, most: int) -> None:
-        """List the times before the earliest that a sample to come may have."""
-        lagging = min(self._open, key=lambda own: own.edge, default=None)
+        """List the times before every open series' edge, from about `most` samples of each."""
+        lagging = min(self._open, key=lambda series: series.edge, default=None)
         self.awaited, edge = (lagging.feed, lagging.edge) if lagging else (None, math.inf)
-        known = [own.known for own in self._all]
-        cap = min((moment_at(own, most) for own in known if len(own.keys) > most), default=math.inf)
-        later, count_to = (
-            min(cap, edge),
-            count_through if cap < edge or not lagging else count_before,
-        )
-        counts = [count_to(own, later) for own in known]
+        unlisted = [series.delayed_times for series in self._all]
+        caps = (moment_at(times, most) for times in unlisted if len(times.keys) > most)
+        cap = min(caps, default=math.inf)
+        later = min(cap, edge)
+        # More samples may come at the edge itself, so its time must wait.
+        count_to = count_through if cap < edge or not lagging else count_before
+        counts = [count_to(times, later) for times in unlisted]
         if self._margin is not None and later < math.inf and any(counts):
-            # Times that only rounding sets apart get one row, so they are listed together.
-            parts = [own.keys[:count] for own, count in zip(known, counts)]
-            times = np.sort(np.concatenate([*parts, [later]], dtype=np.float64))
-            apart = np.flatnonzero(self._margin.ends(times[:-1], 1) < times[1:])
-            if not len(apart) and cap < edge:
+            # Float times that differ only by rounding share a row, so they must be listed together.
+            # The listing therefore ends at the last gap that is wider than the margin.
+            candidates = [times.keys[:count] for times, count in zip(unlisted, counts)]
+            keys = np.sort(np.concatenate([*candidates, [later]], dtype=np.float64))
+            gaps = np.flatnonzero(self._margin.ends(keys[:-1], 1) < keys[1:])
+            if not len(gaps) and cap < edge:
                 self._list_more(2 * most)
                 return
-            later = times.item(apart[-1] + 1 if len(apart) else 0)
-            counts = [count_before(own, later) for own in known]
+            later = keys.item(gaps[-1] + 1 if len(gaps) else 0)
+            counts = [count_before(times, later) for times in unlisted]
         batch = self._rows.batch
         if any(counts):
-            series = [own.take(count) for own, count in zip(self._all, counts)]
-            groups = arrange_alone(series, self._options)
-            axis = generated_axis("union", series, groups, self._options)
-            keys = Samples(axis.times, axis.columns[:-1], [])
-            if keys.by:
-                keys = keys[time_order(keys.times.keys)]
-            batch = concatenate(
-                [batch, self._with_columns(Samples(keys.times, self._typed(keys.by), []))]
-            )
+            batch = concatenate([batch, self._take_rows(counts)])
         self._rows = pending_rows(batch, later)
+
+    def _take_rows(self, counts: list[int]) -> Samples:
+        """Take so many unlisted samples of each series, and return their union in time order."""
+        taken = [series.take(count) for series, count in zip(self._all, counts)]
+        axis = generated_axis("union", taken, arrange_alone(taken, self._options), self._options)
+        keys = Samples(axis.times, axis.columns[:-1])
+        if keys.by:
+            keys = keys[time_order(keys.times.keys)]
+        return self._with_columns(Samples(keys.times, self._typed(keys.by)))

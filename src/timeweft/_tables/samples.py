@@ -1,7 +1,7 @@
 """The one record in which samples are held, cut and joined once they have been read.
 
 The driver, streams, live series and Spark all pass `Samples` to each other and to `Reach`. Each
-of its parts has one entry for each sample, so a further part is added here and nowhere else:
+of its fields has one entry for each sample, so a further field is added here and nowhere else:
 
     times   10   20   20   35
     by      "a"  "b"  "a"  "a"     codes  0  1  0  0
@@ -9,14 +9,25 @@ of its parts has one entry for each sample, so a further part is added here and 
     known   11   26   22   35
 
 The rows of a stream's axis are held in the same record.
+
+A grid's default bounds depend only on each group's earliest and latest sample, which are called
+its extent. The front ends that never hold a whole series get their extents here too.
 """
 
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from .._kernels import Column
-from .._time.times import Times, join_times
+from .._time.durations import Duration
+from .._time.grid_rows import Extent
+from .._time.grid_spans import Timing
+from .._time.row_edges import finest_tick
+from .._time.time_types import UNTYPED
+from .._time.times import Times, join_times, times_of
+from .._time.union import delayed_keys
 from .._time.units import Array
 from .values import join_columns, rows_of_column
 
@@ -76,24 +87,62 @@ class Samples:
         """Return the same samples without their values."""
         return Samples(self.times, self.by, known=self.known)
 
+    def extent(self, so_far: Times, delay: Duration | None) -> Times:
+        """Return two times that give a grid the same bounds as all samples up to these would.
 
-def concatenate(parts: Sequence[Samples]) -> Samples:
+        `so_far` is the result for the earlier samples, or else the series' first time. The times
+        must ascend, and groups are ignored. The second time is that of the sample which is last
+        after the delay. A calendar delay can make that an earlier sample than the last.
+        """
+        latest = self.times.keys[-1:]
+        if delay is not None and delay.varies(so_far.type):
+            times = so_far.with_keys(np.append(so_far.keys[-1:], self.times.keys))
+            delayed_type = so_far.type.with_tick(finest_tick(so_far.type, delay))
+            latest = times.keys[[delayed_keys(times, delay, None, delayed_type).argmax()]]
+        return so_far.with_keys(np.append(so_far.keys[:1], latest))
+
+
+def concatenate(batches: Sequence[Samples]) -> Samples:
     """Put samples of one type end to end.
 
-    `codes` and `gaps` are left out, since they hold only for the part that they were found for.
+    `codes` and `gaps` are left out, since they hold only for the batch that they were found for.
     """
-    parts = [part for part in parts if len(part)] or parts[:1]
-    first = parts[0]
-    if len(parts) == 1:
+    batches = [batch for batch in batches if len(batch)] or batches[:1]
+    first = batches[0]
+    if len(batches) == 1:
         return first
-    times = join_times([part.times for part in parts])
-    times.checked = all(part.times.checked for part in parts) and all(
-        earlier.times.keys[-1] <= later.times.keys[0] for earlier, later in pairwise(parts)
+    times = join_times([batch.times for batch in batches])
+    times.checked = all(batch.times.checked for batch in batches) and all(
+        earlier.times.keys[-1] <= later.times.keys[0] for earlier, later in pairwise(batches)
     )
     return Samples(
         times,
-        list(map(join_columns, zip(*(part.by for part in parts)))),
-        list(map(join_columns, zip(*(part.columns for part in parts)))),
-        None if first.known is None else join_times([part.known for part in parts if part.known]),
-        index=None if first.index is None else first.index.append([p.index for p in parts[1:]]),
+        list(map(join_columns, zip(*(batch.by for batch in batches)))),
+        list(map(join_columns, zip(*(batch.columns for batch in batches)))),
+        None if first.known is None else join_times([b.known for b in batches if b.known]),
+        index=None if first.index is None else first.index.append([b.index for b in batches[1:]]),
     )
+
+
+def arrow_times(column: Any) -> Times:
+    """Read an Arrow chunked array whose type is already known to be one for times."""
+    import pyarrow as pa
+
+    type, size = column.type, len(column)
+    if pa.types.is_null(type):
+        return Times(np.zeros(size, np.int64), UNTYPED, None, np.ones(size, bool))
+    if pa.types.is_integer(type) and column.null_count:
+        return times_of(column.fill_null(0).to_numpy(), None, column.is_null().to_numpy())
+    return times_of(column.to_numpy(), getattr(type, "tz", None))
+
+
+def extent_of_groups(first_times: Any, last_times: Any, timing: Timing) -> Extent:
+    """Make an extent from Arrow chunked arrays of each group's first and last time.
+
+    Both are null for a group that has no samples.
+    """
+    earliest, latest = arrow_times(first_times), arrow_times(last_times)
+    nulls = earliest.nulls()
+    seen = np.ones(len(earliest.keys), bool) if nulls is None else ~nulls
+    # `seen` takes the place of the masks, which `with_keys` drops.
+    return Extent(earliest.with_keys(earliest.keys), latest.with_keys(latest.keys), seen, timing)
