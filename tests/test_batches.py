@@ -169,22 +169,27 @@ def shrink_steps(patch, rows):
     patch.setattr(_job, "OVERLAPPED_ROWS", rows)
 
 
-def check_with_steps_by_seed(check, seed):
-    """Run a check, with tiny steps for half of the seeds."""
-    with pytest.MonkeyPatch.context() as patch:
-        if seed // 4 % 2:
-            shrink_steps(patch, 2)
-        check(seed)
+def check_seeds(check, seeds):
+    """Run a check for each seed, with tiny steps for half of them."""
+    for seed in seeds:
+        with pytest.MonkeyPatch.context() as patch:
+            if seed // 4 % 2:
+                shrink_steps(patch, 2)
+            try:
+                check(seed)
+            except Exception as error:
+                error.add_note(f"seed {seed}")
+                raise
 
 
 @pytest.mark.parametrize("seed", range(320))
 def test_random_jobs_in_random_batches(seed):
-    check_with_steps_by_seed(check_seed, seed)
+    check_seeds(check_seed, [seed])
 
 
 @pytest.mark.parametrize("seed", range(120))
 def test_calendars_and_float_clocks_in_random_batches(seed):
-    check_with_steps_by_seed(check_awkward_seed, seed)
+    check_seeds(check_awkward_seed, [seed])
 
 
 def frame(times, name="v", **columns):
@@ -441,7 +446,5 @@ def test_two_batches_of_different_types_are_not_times_and_values():
 
 
 if __name__ == "__main__":
-    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        print(f"seed {seed}", end="\r", flush=True)
-        for check in (check_seed, check_awkward_seed):
-            check_with_steps_by_seed(check, seed)
+    for check in (check_seed, check_awkward_seed):
+        check_seeds(check, range(int(sys.argv[1]), int(sys.argv[2])))

@@ -37,7 +37,7 @@ def start_session(master, folder, connect=False):
 
 
 def frame_of(spark, table, seed=0):
-    """A local table's rows, shuffled."""
+    """Return a DataFrame of a local table's rows, shuffled."""
     table = table if isinstance(table, pa.Table) else pa.table(table)
     order = np.random.default_rng(seed).permutation(len(table))
     return to_frame(spark, table.take(order), from_arrow_schema(table.schema, True))
@@ -51,7 +51,7 @@ def values_of(column):
 
 
 def rows_of(table):
-    """Rows in one order, with times as nanoseconds."""
+    """Return the rows in one order, with times as nanoseconds."""
     rows = zip(*map(values_of, table.columns))
     return sorted(rows, key=lambda row: [rounded(value) for value in row])
 
@@ -73,7 +73,7 @@ def assert_same_rows(found, expected, rel=0):
 
 
 def with_data(series, convert):
-    """The `series` argument with each table converted."""
+    """Return the `series` argument with each table converted."""
     if isinstance(series, dict):
         return dict(zip(series, with_data(list(series.values()), convert)))
     return [tw.Source(convert(s.data), **s.options) for s in map(tw.Source, series)]

@@ -23,7 +23,7 @@ def series(rng, rows, name, groups=None, span=1000):
 
 
 def every_rule(table, **options):
-    """A series for each way of reaching across a boundary."""
+    """Return a series for each way of reaching across a boundary."""
     rules = {
         "backward": {},
         "strict": {"allow_exact_matches": False, "skipna": True},
@@ -164,7 +164,7 @@ def test_null_times_never_match_and_axis_rows_keep_them(spark):
 
 def test_names_stay_text(spark):
     names = ["a.b", "with space", "back`tick", "Long", "long", "x'); drop", "offset"]
-    # Longs that a float cannot tell apart.
+    # A float cannot tell these longs apart.
     times = spark.range(2**62, 2**62 + 60)
     right = times.where("id % 2 = 1").selectExpr(*["id"] * 8).toDF("t.`", *names)
     result = align([right], times.toDF("t.`"), on="t.`", tolerance=0, offset=[0, -1.0])
@@ -235,12 +235,16 @@ def test_monthly_bins_count_each_sample_once(spark):
     assert tuple(result.selectExpr("sum(a)", "sum(b)").first()) == (total, total)
 
 
-def test_float_frames_fill_their_own_rows(spark):
+@pytest.mark.parametrize(("exact", "lag"), [(True, 0), (None, 1)], ids=["right", "left"])
+def test_float_frames_fill_their_own_rows(spark, exact, lag):
+    """A bin is closed on the left by default, so a frame is then counted one row later."""
     frames = frame_of(spark, {"time": np.arange(200) * (1 / 30), "v": range(200)})
-    options = {"method": ["asof", "count"], "offset": [0, -1 / 30], "allow_exact_matches": True}
+    options = {"method": ["asof", "count"], "offset": [0, -1 / 30], "allow_exact_matches": exact}
     found = align([frames], tw.grid(1 / 30), **options)
     rows = [tuple(row[1:]) for row in found.orderBy("time").collect()]
-    assert rows[:200] == [(n, n - 1 if n else None, 1, int(n > 0)) for n in range(200)]
+    assert rows[:200] == [
+        (n, n - 1 if n else None, int(n >= lag), int(n > lag)) for n in range(200)
+    ]
 
 
 @pytest.mark.deployed
@@ -282,7 +286,7 @@ def test_a_retried_task_changes_no_row(spark, rng, tmp_path):
     samples = pa.table({"time": rng.integers(0, 40, 150), "v": rng.random(150)}).sort_by("v")
     rule = {"method": ["asof", "sum"], "lookback": 9}
     result = align([failing_once(frame_of(spark, samples), "before")], "union", **rule)
-    (tmp_path / "before").unlink()  # which the call's own job left
+    (tmp_path / "before").unlink()  # The call's own job left this.
     expected = tw.align([samples], "union", sort=True, **rule)
     assert_same_rows(failing_once(result, "after"), expected, rel=1e-12)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["after", "before"]
@@ -333,7 +337,7 @@ def test_a_lone_series_passes_through(spark, rng):
 
 
 def test_a_grid_is_finer_than_the_intervals_it_spans(spark):
-    spark.conf.set(VALIDATION, False)  # which no interval of hours passes
+    spark.conf.set(VALIDATION, False)  # No interval of hours passes it.
     hours = spark.range(2).selectExpr("cast(id as interval hour) as `time`", "id")
     found = align([hours], tw.grid("30min"))
     assert found.dtypes[0] == ("time", "interval day to second")

@@ -8,9 +8,9 @@ from spark_support import VALIDATION
 import timeweft as tw
 from timeweft.spark import align
 
-# Two ascending values for the ids 0 and 1, and what the type can be.
 VALUE, KEY, TIME = "value", "key", "time"
 ANYTHING, LABEL = {VALUE, KEY, TIME}, {VALUE, KEY}
+# Each type has SQL that gives ascending values for the ids 0 and 1, and the roles that it can take.
 TYPES = {
     "tinyint": ("cast(id as tinyint)", ANYTHING),
     "smallint": ("cast(id as smallint)", ANYTHING),
@@ -61,7 +61,7 @@ def having(table, role):
 
 
 def as_text(frame):
-    """The rows as Spark prints them, since Python has no object for some types."""
+    """Return the rows as Spark prints them, since Python has no object for some types."""
     names = [f"c{number}" for number in range(len(frame.columns))]
     rows = frame.toDF(*names).selectExpr(
         *(
@@ -92,7 +92,7 @@ def test_values_and_axis_columns_come_through(spark, table, strict):
 
 @pytest.mark.parametrize("at", [None, tw.grid(1)], ids=["first", "grid"])
 def test_keys(spark, table, at):
-    spark.conf.set("spark.sql.session.timeZone", "America/New_York")  # the times repeat an hour
+    spark.conf.set("spark.sql.session.timeZone", "America/New_York")  # The times repeat an hour.
     spark.conf.set(VALIDATION, False)
     keys = having(table, KEY)
     # Each key alone tells the second row of its pair from the first.
@@ -106,23 +106,29 @@ def test_keys(spark, table, at):
     assert as_text(result) == [(*row, row[-1]) for row in as_text(frame)]
 
 
-def test_times(spark, table):
+# The types of one family can be compared with each other.
+TIME_FAMILIES = [
+    ["tinyint", "smallint", "int", "float", "double", "void"],
+    ["bigint"],
+    ["date"],
+    ["timestamp"],
+    ["timestamp_ntz"],
+    ["interval hour", "interval day to second"],
+]
+
+
+def test_every_type_of_time_has_a_family(table):
+    assert {name for names in TIME_FAMILIES for name in names} == set(having(table, TIME))
+
+
+@pytest.mark.parametrize("names", TIME_FAMILIES, ids=lambda names: names[0])
+def test_times(spark, table, names):
     spark.conf.set("spark.sql.session.timeZone", "America/New_York")
     spark.conf.set(VALIDATION, False)
-    families = [
-        ["tinyint", "smallint", "int", "float", "double", "void"],
-        ["bigint"],
-        ["date"],
-        ["timestamp"],
-        ["timestamp_ntz"],
-        ["interval hour", "interval day to second"],
-    ]
-    assert sorted(sum(families, [])) == sorted(having(table, TIME))  # noqa: RUF017
-    for names in families:
-        series = {name: tw.Source(table, on=name, columns="id") for name in names}
-        found = align(series, table.select(names[0]).toDF("t"), on="t")
-        rows = [tuple(row) for row in found.orderBy("t").drop("t").collect()]
-        assert rows == [tuple(None if name == "void" else n for name in names) for n in (0, 1)]
+    series = {name: tw.Source(table, on=name, columns="id") for name in names}
+    found = align(series, table.select(names[0]).toDF("t"), on="t")
+    rows = [tuple(row) for row in found.orderBy("t").drop("t").collect()]
+    assert rows == [tuple(None if name == "void" else n for name in names) for n in (0, 1)]
 
 
 @pytest.mark.deployed
@@ -136,6 +142,7 @@ def test_all_else_is_refused(spark, table, role):
     for name in set(table.columns[1:]).difference(having(table, role)):
         with pytest.raises(tw.AlignError):
             calls[role](name)
+            pytest.fail(f"{name} was accepted")
 
 
 def test_a_column_of_empty_arrays_matters_only_if_it_is_used(spark):

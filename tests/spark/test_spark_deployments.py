@@ -39,5 +39,5 @@ if __name__ == "__main__":
     check_align(spark, series, tw.grid(3), by="g", direction="nearest", age=True)
     if "cluster" in sys.argv[1]:
         executors = spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()
-        assert len(executors) == 3  # with the driver
+        assert len(executors) == 3  # This counts the driver too.
     spark.stop()

@@ -17,8 +17,9 @@ from spark_support import assert_same_rows
 
 import timeweft as tw
 from timeweft._rules.options import options_for
+from timeweft._tables.samples import arrow_times
 from timeweft.spark import _grid, _parcels, _route
-from timeweft.spark._match import Matching
+from timeweft.spark._match import ShardMatcher
 from timeweft.spark._order import in_sample_order
 from timeweft.spark._parts import (
     HASH,
@@ -30,7 +31,6 @@ from timeweft.spark._parts import (
     outputs_of,
     positions_of,
     reaches_of,
-    read_times,
     with_reaches,
 )
 from timeweft.spark._shards import Draws, Sharding, cut, draws_of
@@ -45,9 +45,9 @@ def with_our_names(table):
 
 
 def part_of(table, number=0, named=False, **options):
-    """A series for an axis of its own type."""
+    """Describe a series, with its reaches for an axis of its own type."""
     rule = options_for("align", {}).rule_for(tw.Source(table, **options))
-    keys, ties = ([name] * (name in table.column_names) for name in (KEY, "row"))
+    keys, ties = ([name] if name in table.column_names else [] for name in (KEY, "row"))
     others = [name for name in table.column_names if name not in (TIME, KEY, KNOWN, "row")]
     values = options.get("columns", others)
     part = SeriesPart(table.schema, keys, number, number, rule, values, ties, named and not values)
@@ -60,7 +60,7 @@ def parcels_of(table, part, number, sharding, rows=None):
 
 
 def grid_table(grid, series, tables, schema, most):
-    """What `grid_rows` does, with Python in place of Spark's aggregates."""
+    """Do what `grid_rows` does, with Python in place of Spark's aggregates."""
     found = {} if grid.keys else {None: {}}
     for part, table in zip(series, tables):
         if part.keys == grid.keys:
@@ -89,13 +89,13 @@ def grid_table(grid, series, tables, schema, most):
 
 
 def chunks_of(table, part, sharding, rng):
-    """The rows as tasks would get them."""
+    """Share out the rows as tasks would get them."""
     tasks = rng.randint(1, 4)
     if not _route.needs_whole_times(part, sharding):
         rows = np.array(rng.sample(range(len(table)), len(table)), int)
         return map(table.take, np.array_split(np.sort(rows) if tasks % 2 else rows, tasks))
     table = table.sort_by([(HASH, "ascending"), (TIME, "ascending")])
-    owners = np.unique(read_times(table[TIME]).keys, return_inverse=True)[1] % tasks
+    owners = np.unique(arrow_times(table[TIME]).keys, return_inverse=True)[1] % tasks
     return [table.filter(owners == task) for task in range(tasks)]
 
 
@@ -104,22 +104,23 @@ def run_tasks(sources, at, options, expected, rng):
     sources = list(sources.values()) if named else sources
     tables = [with_our_names(source.data) for source in sources]
     series = [part_of(tables[n], n, named, **source.options) for n, source in enumerate(sources)]
-    keys = [KEY] * bool(options["by"])
-    own = pa.schema(list(expected.schema)[: len(keys) + 1])
+    keys = [KEY] if options["by"] else []
+    axis_schema = pa.schema(list(expected.schema)[: len(keys) + 1])
     grid, union, step = None, isinstance(at, str), getattr(at, "every", None)
     if isinstance(at, tw.Grid):
         grid = _grid.grid_axis(at, series)
         for field in grid.place_fields:
-            own = own.append(pa.field(field.name, field.dataType.typeName().replace("long", "i8")))
-        tables.append(grid_table(grid, series, tables, own, rng.choice([3, 1000])))
+            type = field.dataType.typeName().replace("long", "i8")
+            axis_schema = axis_schema.append(pa.field(field.name, type))
+        tables.append(grid_table(grid, series, tables, axis_schema, rng.choice([3, 1000])))
     elif not union:
-        own = with_our_names(at).schema
+        axis_schema = with_our_names(at).schema
         tables.append(with_our_names(at))
-    axis = Part(own, keys)
+    axis = Part(axis_schema, keys)
     drawn = np.concatenate([positions_of(table[TIME]) for table in tables])
     parts = pickle.loads(pickle.dumps(with_reaches([*series, axis], axis, step, union, drawn)))
 
-    hashes, draws = {}, []  # few, so that they collide
+    hashes, draws = {}, []  # There are few hashes, so that they collide.
     for number, (table, part) in enumerate(zip(tables, parts)):
         labels = table[KEY].to_pylist() if part.keys else []
         codes = [hashes.setdefault(g, rng.randrange(6)) for g in labels] or [0] * len(table)
@@ -138,9 +139,11 @@ def run_tasks(sources, at, options, expected, rng):
     given = {name: options[name] for name in ("dtype", "age")}
     values = list(expected.schema)[len(keys) + 1 :]
     assert len(values) == len(outputs_of(series, options["age"]))
-    schema = pa.schema([*own, *values])
-    matching = Matching(series, axis, union, grid, sharding, given, schema, rng.choice([9, 1000]))
-    result = pa.Table.from_batches(matching.run(_parcels.to_batches(parcels)), schema)
+    schema = pa.schema([*axis_schema, *values])
+    matcher = ShardMatcher(
+        series, axis, union, grid, sharding, given, schema, rng.choice([9, 1000])
+    )
+    result = pa.Table.from_batches(matcher.run(_parcels.to_batches(parcels)), schema)
     return result.select(expected.column_names)
 
 
@@ -155,14 +158,9 @@ def check_seed(seed):
     check_call(*call[:3], random.Random(seed))
 
 
-@pytest.mark.parametrize("first", range(0, 400, 100))
-def test_random_calls_on_random_shards(first):
-    for seed in range(first, first + 100):
-        try:
-            check_seed(seed)
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
+@pytest.mark.parametrize("seed", range(400))
+def test_random_calls_on_random_shards(seed):
+    check_seed(seed)
 
 
 @pytest.mark.parametrize(
@@ -195,9 +193,9 @@ def test_errors_name_the_series_and_no_row_of_a_shard(known, message):
     table = pa.table({TIME: [1, 1], KNOWN: known, "v": [1, 2]})
     part = replace(part_of(table, known_at="stored", method="sum", lookback=3), label="labs")
     axis, sharding = Part(table.select([TIME]).schema, []), Sharding(np.empty(0, np.int64), {})
-    matching = Matching([part], axis, True, None, sharding, {}, table.schema, 9)
+    matcher = ShardMatcher([part], axis, True, None, sharding, {}, table.schema, 9)
     with pytest.raises(tw.AlignError, match=message):
-        list(matching.run(_parcels.to_batches(parcels_of(table, part, 0, sharding))))
+        list(matcher.run(_parcels.to_batches(parcels_of(table, part, 0, sharding))))
 
 
 def shards_of(table, sharding, **options):
@@ -234,7 +232,7 @@ def test_a_calendar_offset_sends_few_samples_twice():
     sharding = cut([draws_of(part, np.zeros(len(table), np.int64), positions)], 1000)
     sizes = [len(parcel.opened(part.schema)) for parcel in parcels_of(table, part, 0, sharding)]
     assert len(sizes) > 25
-    assert max(sizes) < 1200  # a day has 1,440
+    assert max(sizes) < 1200  # A day has 1,440.
 
 
 def test_shards_are_bounded_whatever_the_groups(rng):
@@ -254,8 +252,8 @@ def test_tasks_keep_nothing_of_the_rows_they_have_passed_on():
     before = pa.total_allocated_bytes()
     parcels = [p for n, part in enumerate(parts) for p in parcels_of(table, part, n, sharding)]
     parcels.sort(key=lambda parcel: parcel[:3])
-    matching = Matching(parts[:1], parts[1], False, None, sharding, {}, table.schema, 10**6)
-    assert sum(map(len, matching.run(_parcels.to_batches(parcels)))) == len(table)
+    matcher = ShardMatcher(parts[:1], parts[1], False, None, sharding, {}, table.schema, 10**6)
+    assert sum(map(len, matcher.run(_parcels.to_batches(parcels)))) == len(table)
     del parcels
     assert pa.total_allocated_bytes() - before < table.nbytes / 100
 

@@ -35,7 +35,7 @@ def align(
 ) -> DataFrame:
     """Align Spark DataFrames onto one time axis, by the rules of `timeweft.align`.
 
-    SparkSeries needs no order and the result has none. A miss is null, and a sample with a null time
+    The input needs no order and the result has none. A miss is null, and a sample with a null time
     never matches. The call runs a job that reads the time and `by` columns, to share out the work.
 
     Args:
@@ -56,22 +56,27 @@ def align(
 
 
 def _run(call: Call) -> DataFrame:
-    rows = rows_per_shard(call.series[0].frame.sparkSession)
+    """Return the aligned rows, with internal names for their columns."""
+    shard_rows = rows_per_shard(call.series[0].frame.sparkSession)
     at, fields = call.at, call.fields | call.key_fields
     if isinstance(at, GridAxis):
         fields = fields | {field.name: field for field in at.place_fields}
-        at = grid_rows(at, call.series, call.axis, struct_of(fields, call.axis.schema.names), rows)
+        grid_schema = struct_of(fields, call.axis.schema.names)
+        at = grid_rows(at, call.series, call.axis, grid_schema, shard_rows)
     call = replace(call, fields=fields)
     by_key: dict[tuple[str, ...], list[SparkSeries]] = {}
-    for one in call.series:
-        by_key.setdefault(tuple(one.part.keys), []).append(one)
+    for series in call.series:
+        by_key.setdefault(tuple(series.part.keys), []).append(series)
     shared = by_key.pop((), [])
 
-    # Each key needs the rows in an order of its own, so it takes a shuffle of its own.
+    # Each key needs the rows in a different order, so each takes a shuffle. The result of one is
+    # the axis of the next, and the series without groups go with the first.
     aligned, schema = at, call.axis.schema
     for key, grouped in (by_key or {(): []}).items():
-        aligned = _align_on_key(call, shared, grouped, Part(schema, list(key)), aligned, at, rows)
-        shared, schema = [], arrow_schema(struct_of(fields, aligned.columns), call.zone)
+        axis = Part(schema, list(key))
+        aligned = _align_on_key(call, shared, grouped, axis, aligned, at, shard_rows)
+        shared = []
+        schema = arrow_schema(struct_of(fields, aligned.columns), call.zone)
     assert aligned is not None
     return aligned
 
@@ -83,35 +88,42 @@ def _align_on_key(
     axis: Part,
     at: DataFrame | None,
     bare_at: DataFrame | None,
-    rows: int,
+    shard_rows: int,
 ) -> DataFrame:
-    """Add the columns of some series to `at`. `bare_at` has its rows without running any join."""
-    fields = call.fields
-    on_axis = [] if at is None else [SparkSeries(at, axis, fields)]
-    inputs = [*shared, *grouped, *on_axis]
-    drawn = draw(
-        [*shared, *grouped, *([] if bare_at is None else [SparkSeries(bare_at, axis, fields)])],
-        rows,
-    )
-    step = call.at.grid.every if isinstance(call.at, GridAxis) else None
-    seen = np.concatenate([positions for _, positions in drawn])
-    parts = with_reaches([one.part for one in inputs], axis, step, at is None, seen)
-    inputs = [replace(one, part=part) for one, part in zip(inputs, parts)]
-    draws = [draws_of(part, *own) for part, own in zip(parts, drawn)]
-    size = draws_per_shard(draws, rows)
-    own = slice(len(shared) if grouped else 0, None)  # shared series go to every band
-    sharding = cut(draws[own], size)
-    if sum(one.rows for one in draws[: own.start]) <= size:
-        return _align_once(call, inputs, draws, axis, sharding, rows)
+    """Add the columns of some series to `at`, which is None for a union.
 
-    # Shared series too large to send to every band are matched afterwards, by time alone.
-    frame = _align_once(call, inputs[own], draws[own], axis, sharding, rows)
+    The `grouped` series all have one key, and the `shared` ones have none. `bare_at` has the rows
+    of `at` without the columns of earlier shuffles, so drawing from it runs none of those.
+    """
+    fields = call.fields
+    inputs = [*shared, *grouped]
+    to_draw = inputs if bare_at is None else [*inputs, SparkSeries(bare_at, axis, fields)]
+    drawn = draw(to_draw, shard_rows)
+    if at is not None:
+        inputs = [*inputs, SparkSeries(at, axis, fields)]
+    step = call.at.grid.every if isinstance(call.at, GridAxis) else None
+    all_positions = np.concatenate([positions for _, positions in drawn])
+    parts = with_reaches([series.part for series in inputs], axis, step, at is None, all_positions)
+    inputs = [replace(series, part=part) for series, part in zip(inputs, parts)]
+    draws = [draws_of(part, hashes, positions) for part, (hashes, positions) in zip(parts, drawn)]
+    size = draws_per_shard(draws, shard_rows)
+
+    # Beside groups, shared series are copied to every band, so they have no say in the cuts.
+    copied = len(shared) if grouped else 0
+    sharding = cut(draws[copied:], size)
+    if sum(shared_draws.rows for shared_draws in draws[:copied]) <= size:
+        return _align_once(call, inputs, draws, axis, sharding, shard_rows)
+
+    # They are too large to copy, so a second shuffle matches them by time alone.
+    frame = _align_once(call, inputs[copied:], draws[copied:], axis, sharding, shard_rows)
     axis = Part(arrow_schema(struct_of(fields, frame.columns), call.zone), [])
-    positions = np.concatenate([one.positions for one in (draws[-1:] if on_axis else draws[own])])
+    # The draws of a union's series stand for its rows.
+    row_draws = draws[copied:] if at is None else draws[-1:]
+    positions = np.concatenate([input_draws.positions for input_draws in row_draws])
     zeros = np.zeros(len(positions), np.int64)
-    draws = [*draws[: own.start], Draws(len(positions), zeros, positions, zeros)]
-    inputs = [*inputs[: own.start], SparkSeries(frame, axis, fields)]
-    return _align_once(call, inputs, draws, axis, cut(draws, size), rows)
+    draws = [*draws[:copied], Draws(len(positions), zeros, positions, zeros)]
+    inputs = [*inputs[:copied], SparkSeries(frame, axis, fields)]
+    return _align_once(call, inputs, draws, axis, cut(draws, size), shard_rows)
 
 
 def _align_once(
@@ -120,21 +132,21 @@ def _align_once(
     draws: list[Draws],
     axis: Part,
     sharding: Sharding,
-    rows: int,
+    shard_rows: int,
 ) -> DataFrame:
     """Align through one shuffle. The last input is the axis, unless that is a union."""
     series, options = series_parts(inputs), call.options
     outputs = [output.name for output in outputs_of(series, options.age)]
     schema = struct_of(call.fields, [*axis.schema.names, *outputs])
-    matching = ShardMatcher(
+    matcher = ShardMatcher(
         series,
         axis,
-        len(series) == len(inputs),
-        call.at if isinstance(call.at, GridAxis) else None,
-        sharding,
-        {"dtype": options.dtype, "age": options.age, "threads": options.threads},
-        arrow_schema(schema, call.zone),
-        rows,
+        union=len(series) == len(inputs),
+        grid=call.at if isinstance(call.at, GridAxis) else None,
+        sharding=sharding,
+        options={"dtype": options.dtype, "age": options.age, "threads": options.threads},
+        schema=arrow_schema(schema, call.zone),
+        rows_per_shard=shard_rows,
     )
-    sizes = [share_of_shard(one, rows) for one in draws]
-    return shuffled(inputs, sizes, sharding).mapInArrow(matching.run, schema)
+    sizes = [share_of_shard(input_draws, shard_rows) for input_draws in draws]
+    return shuffled(inputs, sizes, sharding).mapInArrow(matcher.run, schema)

@@ -1,4 +1,9 @@
-"""A call, checked on the driver and put in the terms of the tasks. Nothing here starts a job."""
+"""Checking a call on Spark's driver, and describing it for the tasks. Nothing here starts a job.
+
+`timeweft.align` is first called on example rows with the frames' schemas. That finds the errors,
+and the names and types of the result, without repeating any of its rules here. Then every column
+that the call uses gets an internal name.
+"""
 
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -24,16 +29,29 @@ from ._types import arrow_schema, example_table, session_zone, spark_type, struc
 
 @dataclass(frozen=True)
 class Call:
+    """A checked call.
+
+    Attributes:
+        series: The series that are matched, which leaves out a first series that is the axis.
+        axis: The columns of the axis.
+        at: The rows of the axis, a grid whose rows are still to be made, or None for a union.
+        fields: The result's columns, by internal name.
+        zone: The session's time zone, as Arrow spells it.
+        key_fields: The axis' copies of the columns that series have as keys of their own.
+    """
+
     series: list[SparkSeries]
     axis: Part
-    at: DataFrame | GridAxis | None  # None for a union
-    fields: dict[str, StructField]  # the result's columns, by our names for them
+    at: DataFrame | GridAxis | None
+    fields: dict[str, StructField]
     options: Options
     zone: str
-    key_fields: dict[str, StructField]  # The axis' copies of the columns of series' own keys.
+    key_fields: dict[str, StructField]
 
 
 class _Given(NamedTuple):
+    """A series as the caller gave it, with the user's names for its columns."""
+
     label: Hashable
     frame: DataFrame
     rule: Rule
@@ -71,14 +89,15 @@ def _sources(series: Any) -> dict[Hashable, Source]:
 
 
 def _example(source: Source, options: Options, zone: str) -> Source:
+    """Return the series with example rows, or with no rows if its times could only be null."""
     table = example_table(source.data.schema, zone)
     void = [field.name for field in table.schema if pa.types.is_null(field.type)]
-    timeless = any(name == source.options.get("on", options.rule.on) for name in void)
+    timeless = source.options.get("on", options.rule.on) in void
     return Source(table[:0] if timeless else table, **source.options)
 
 
 def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
-    """Align example rows of the same schemas, which finds the errors, the names and the types."""
+    """Check the arguments of `align`, and work out the result's columns."""
     sources, named = _sources(series), isinstance(series, Mapping)
     session = next(iter(sources.values())).data.sparkSession
     zone = session_zone(session)
@@ -92,82 +111,91 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
     result = align(examples if named else [*examples.values()], example_at, **options.given).schema
 
     given = [_Given(key, source.data, options.rule_for(source)) for key, source in sources.items()]
-    axis, own_keys = None, dict[Key, list[str]]()
-    if at is None:
-        label, frame, rule = given.pop(0)
-        own_keys = _own_keys(given, frame, rule, options)
-        axis = _axis(
-            SeriesName(label), frame, _axis_names(frame.columns, rule), own_keys, zone.name
-        )
-    elif is_frame(at):
-        own_keys = _own_keys(given, at, options.keys_rule, options)
-        keys = _key_names(at.columns, options.keys_rule)
-        columns = {p: keys.get(p, f"_tw_axis{p}") for p in range(len(at.columns))}
-        axis = _axis(AT, at, columns, own_keys, zone.name)
+    first = given.pop(0) if at is None else None
+    axis, own_keys = _table_axis(first, at, given, options, zone.name)
     copies = [name for names in own_keys.values() for name in names]
     ties = _tiebreak_names(tiebreak, given)
     inputs = [
-        _series_input(
-            one, number, own_keys.get(tuple(one.rule.own_by or ())), ties, named, zone.name
-        )
-        for number, one in enumerate(given)
+        _series_input(matched, number, own_keys, ties, named, zone.name)
+        for number, matched in enumerate(given)
     ]
     if axis is None:
-        by = max((one.part.keys for one in inputs), key=len)
+        by = max((matched.part.keys for matched in inputs), key=len)
         inputs = _with_common_keys(inputs, dict(zip(by, result.names)), zone.name)
-        for place, key in enumerate(by):  # the example has the type of one series' keys
-            [common] = key_types([one.part for one in inputs], key)
+        for place, key in enumerate(by):  # The example has the type of only one series' key.
+            [common] = key_types(series_parts(inputs), key)
             result = result.set(place, result[place].with_type(common))
-        own = [*by, TIME]
+        axis_names = [*by, TIME]
     else:
-        by, own = axis.part.keys, [name for name in axis.fields if name not in copies]
+        by = axis.part.keys
+        axis_names = [name for name in axis.fields if name not in copies]
 
     parts = series_parts(inputs)
     for part in parts:
-        if part.time_type.zoned and (
-            isinstance(at, Grid) or any(duration.calendar for duration in part.rule.durations)
-        ):
+        by_calendar = isinstance(at, Grid) or any(d.calendar for d in part.rule.durations)
+        if part.time_type.zoned and by_calendar:
             zone.check_known()
-    fields = _result_fields(own, result, inputs, axis, options.age)
+    fields = _result_fields(axis_names, result, inputs, axis, options.age)
     key_fields = {} if axis is None else {name: axis.fields[name] for name in copies}
-    axis_fields = struct_of(fields | key_fields, [*own, *copies])
+    axis_fields = struct_of(fields | key_fields, [*axis_names, *copies])
     if axis is not None:
         at = axis.frame
-        if options.dtype is not None:  # which converts the first series' values too
-            at = at.select(*(at[name].cast(fields[name].dataType) for name in own), *copies)
+        if options.dtype is not None:  # It converts the first series' values too.
+            at = at.select(*(at[name].cast(fields[name].dataType) for name in axis_names), *copies)
     elif isinstance(at, Grid):
         at = grid_axis(at, parts)
         axis_fields = StructType([*axis_fields, *at.place_fields])
     else:
         at = None
-    rows = Part(arrow_schema(axis_fields, zone.name), by)
-    return Call(inputs, rows, at, fields, options, zone.name, key_fields)
+    axis_part = Part(arrow_schema(axis_fields, zone.name), by)
+    return Call(inputs, axis_part, at, fields, options, zone.name, key_fields)
 
 
 def series_parts(inputs: Iterable[SparkSeries]) -> list[SeriesPart]:
-    return [one.part for one in inputs if isinstance(one.part, SeriesPart)]
+    """Return the parts of the inputs that are series, and not an axis."""
+    return [series.part for series in inputs if isinstance(series.part, SeriesPart)]
 
 
 def _tiebreak_names(tiebreak: Any, series: Sequence[_Given]) -> list[Hashable]:
     names = as_names("tiebreak", tiebreak)
     for name in names:
-        if not any(name in one.frame.columns for one in series):
+        if not any(name in given.frame.columns for given in series):
             raise AlignError(
                 Option("tiebreak", name), " is not a column of any series that is matched."
             )
     return names
 
 
+def _table_axis(
+    first: _Given | None, at: Any, matched: Sequence[_Given], options: Options, zone: str
+) -> tuple[SparkSeries | None, dict[Key, list[str]]]:
+    """Return the axis, or None for a grid or union, and the result of `_own_keys` for it.
+
+    `first` is the first series, if that is the axis.
+    """
+    if first is not None:
+        own_keys = _own_keys(matched, first.frame, first.rule, options)
+        names = _axis_names(first.frame.columns, first.rule)
+        return _axis(SeriesName(first.label), first.frame, names, own_keys, zone), own_keys
+    if not is_frame(at):
+        return None, {}
+    own_keys = _own_keys(matched, at, options.keys_rule, options)
+    keys = _key_names(at.columns, options.keys_rule)
+    names = {place: keys.get(place, f"_tw_axis{place}") for place in range(len(at.columns))}
+    return _axis(AT, at, names, own_keys, zone), own_keys
+
+
 def _own_keys(
     series: Sequence[_Given], axis: DataFrame, axis_rule: Rule, options: Options
 ) -> dict[Key, list[str]]:
-    """Our names for the columns of each key that is not the call's."""
-    call_by, common_key = tuple(options.rule.by), tuple(axis_rule.by)
-    names, keys = {*axis.columns} - {axis_rule.on}, dict[Key, list[str]]()
+    """Give internal names to the columns of each key that a series has apart from the call's."""
+    call_by, axis_by = tuple(options.rule.by), tuple(axis_rule.by)
+    names = {*axis.columns} - {axis_rule.on}
+    keys: dict[Key, list[str]] = {}
     for label, _, rule in series:
-        if has_own_key(rule, SeriesName(label), call_by, common_key, names):
-            ours = [f"_tw_own{len(keys)}_{place}" for place in range(len(rule.by))]
-            keys.setdefault(tuple(rule.by), ours)
+        if has_own_key(rule, SeriesName(label), call_by, axis_by, names):
+            internal = [f"_tw_own{len(keys)}_{place}" for place in range(len(rule.by))]
+            keys.setdefault(tuple(rule.by), internal)
     return keys
 
 
@@ -178,11 +206,14 @@ def _axis(
     own_keys: dict[Key, list[str]],
     zone: str,
 ) -> SparkSeries:
-    """The axis' columns, and then a copy of each column of `own_keys` that no `dtype` converts."""
+    """Select the axis' columns, followed by a copy of each column of `own_keys`.
+
+    The copies keep their type when `dtype` converts the originals.
+    """
     columns: list[Any] = frame.columns
     keys = [key for key in key_names(len(names)) if key in names.values()]
     copies: dict[str, Any] = {
-        ours: name for key in own_keys for name, ours in zip(key, own_keys[key])
+        internal: name for key in own_keys for name, internal in zip(key, own_keys[key])
     }
     if copies:
         numbered = [f"_tw_column{position}" for position in range(len(columns))]
@@ -196,11 +227,14 @@ def _axis(
 def _key_names(
     columns: Sequence[Hashable], rule: Rule, by: list[str] | None = None
 ) -> dict[int, str]:
-    """Our names for a table's keys, by their positions. `by` has those of a key of its own."""
+    """Return the internal names of the time, `by` and `known_at` columns, by position.
+
+    `by` has the internal names for a series' own key, and is None for the common key.
+    """
     keys = {rule.on: TIME, **dict(zip(rule.by, by or key_names(len(rule.by))))}
     if rule.known_at is not None:
         keys[rule.known_at] = KNOWN
-    return {columns.index(name): ours for name, ours in keys.items()}
+    return {columns.index(name): internal for name, internal in keys.items()}
 
 
 def _value_positions(columns: Sequence[Hashable], rule: Rule) -> list[int]:
@@ -211,7 +245,10 @@ def _value_positions(columns: Sequence[Hashable], rule: Rule) -> list[int]:
 
 
 def _axis_names(columns: Sequence[Hashable], rule: Rule) -> dict[int, str]:
-    """For a series that is the axis. Its keys stay in place, and `columns` orders the values."""
+    """Return the internal names for a series that is the axis, by position, in the result's order.
+
+    Its keys stay in place, and the values fill the other places in the order of `rule.columns`.
+    """
     keys, positions = _key_names(columns, rule), _value_positions(columns, rule)
     values = iter(positions)
     kept = [slot if slot in keys else next(values) for slot in sorted([*keys, *positions])]
@@ -221,40 +258,47 @@ def _axis_names(columns: Sequence[Hashable], rule: Rule) -> dict[int, str]:
 def _selected(
     label: object, frame: DataFrame, names: dict[int, str], keys: list[str], zone: str
 ) -> SparkSeries:
-    """The columns at some positions, under new names."""
-    own = frame.schema
-    fields = {name: own[position] for position, name in names.items()}
+    """Give internal `names` to the columns at some positions, and check their types."""
+    schema = frame.schema
+    fields = {name: schema[position] for position, name in names.items()}
     try:
         for key in keys:
             check_key(fields[key])
         types = arrow_schema(StructType([*fields.values()]), zone).types
     except AlignError as error:
         raise error.about(label) from None
-    renamed = frame.toDF(*(names.get(position, "_tw_unused") for position in range(len(own))))
+    renamed = frame.toDF(*(names.get(position, "_tw_unused") for position in range(len(schema))))
     return SparkSeries(renamed, Part(pa.schema(zip(fields, types)), keys), fields)
 
 
 def _series_input(
     series: _Given,
     number: int,
-    own_key: list[str] | None,
+    own_keys: dict[Key, list[str]],
     ties: list[Hashable],
     named: bool,
     zone: str,
 ) -> SparkSeries:
+    """Describe a series that is matched. `named` says that the series were given as a dict."""
     label, frame, rule = series
-    subject, columns = SeriesName(label), list[Hashable](frame.columns)
+    subject = SeriesName(label)
+    columns = list[Hashable](frame.columns)
     if rule.unique:
         raise AlignError(
-            *(subject, ": ", Option("unique"), " pairs all rows and samples at once, which Spark "),
-            "cannot. Call timeweft.align on each group, with groupBy and applyInPandas.",
+            subject,
+            ": ",
+            Option("unique"),
+            " pairs all rows and samples at once, which Spark cannot. Call timeweft.align on each "
+            "group, with groupBy and applyInPandas.",
         )
     for name in ties:
         if columns.count(name) > 1:
             raise AlignError(subject, f": it has several columns named {name!r}. Rename them.")
-    values, tied = _value_positions(columns, rule), [columns.index(n) for n in ties if n in columns]
-    others = {position: f"_tw_{number}_{position}" for position in (*values, *tied)}
-    names = dict(sorted({**others, **_key_names(columns, rule, own_key)}.items()))
+    values = _value_positions(columns, rule)
+    tied = [columns.index(name) for name in ties if name in columns]
+    own_key = own_keys.get(tuple(rule.own_by or ()))
+    value_names = {position: f"_tw_{number}_{position}" for position in (*values, *tied)}
+    names = dict(sorted((value_names | _key_names(columns, rule, own_key)).items()))
     selected = _selected(subject, frame, names, own_key or key_names(len(rule.by)), zone)
     part = SeriesPart(
         selected.part.schema,
@@ -272,17 +316,18 @@ def _series_input(
 def _with_common_keys(
     inputs: list[SparkSeries], keys: dict[str, str], zone: str
 ) -> list[SparkSeries]:
-    parts = [one.part for one in inputs]
+    """Give each key one type in all series. `keys` maps internal names to the user's names."""
+    parts = series_parts(inputs)
     common = {key: common_key(name, key, key_types(parts, key)) for key, name in keys.items()}
 
-    def converted(one: SparkSeries) -> SparkSeries:
-        frame = one.frame.selectExpr(*(f"{common.get(n, n)} as {n}" for n in one.part.schema.names))
+    def converted(series: SparkSeries) -> SparkSeries:
+        names = series.part.schema.names
+        frame = series.frame.selectExpr(*(f"{common.get(name, name)} as {name}" for name in names))
         schema = pa.schema(zip(frame.columns, arrow_schema(frame.schema, zone).types))
-        return SparkSeries(
-            frame, replace(one.part, schema=schema), {f.name: f for f in frame.schema}
-        )
+        fields = {field.name: field for field in frame.schema}
+        return SparkSeries(frame, replace(series.part, schema=schema), fields)
 
-    return [converted(one) if one.part.keys else one for one in inputs]
+    return [converted(series) if series.part.keys else series for series in inputs]
 
 
 def _result_fields(
@@ -292,20 +337,25 @@ def _result_fields(
     axis: SparkSeries | None,
     age: bool,
 ) -> dict[str, StructField]:
-    """A column that keeps its values and Arrow type keeps its Spark type, which may say more."""
+    """Return the Spark field of each column of the `example` result, by internal name.
+
+    A column that keeps its values and Arrow type also keeps its Spark type and metadata, which may
+    say more than the Arrow type does.
+    """
     originals = {
-        name: (field, one.part.schema.field(name).type)
-        for one in (*series, *([axis] if axis else []))
-        for name, field in one.fields.items()
+        name: (field, table.part.schema.field(name).type)
+        for table in (series if axis is None else [*series, axis])
+        for name, field in table.fields.items()
     }
+    # This maps each column to the input column that its values come from, or to None.
     picks = {name: None if axis is None and name == TIME else name for name in axis_names}
     picks |= dict(outputs_of(series_parts(series), age))
     fields = {}
-    for (ours, picked), column in zip(picks.items(), example, strict=True):
+    for (internal, picked), column in zip(picks.items(), example, strict=True):
         field, type = (None, None) if picked is None else originals[picked]
         if field is None or type != column.type:
-            fields[ours] = StructField(column.name, spark_type(column.name, column.type))
+            fields[internal] = StructField(column.name, spark_type(column.name, column.type))
         else:
-            nullable = field.nullable or axis is None or ours not in axis_names
-            fields[ours] = StructField(column.name, field.dataType, nullable, field.metadata)
+            nullable = field.nullable or axis is None or internal not in axis_names
+            fields[internal] = StructField(column.name, field.dataType, nullable, field.metadata)
     return fields

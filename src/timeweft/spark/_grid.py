@@ -1,4 +1,13 @@
-"""A grid's rows as a DataFrame, from each group's first and last times."""
+"""A grid's rows as a DataFrame, from each group's first and last times.
+
+Spark aggregates the series to one row of extents for each group. Tasks then work out each group's
+number of rows, and make those rows in stretches, so that a long grid is made in parallel:
+
+    extents     keys, _tw_first0, _tw_last0, ...   A pair for each `ExtentKind`.
+    sized       ..., SIZE                          `GridAxis.add_sizes` adds the number of rows.
+    stretches   ..., SIZE, START                   The row is repeated for each stretch.
+    rows        keys, TIME, any place fields       `GridAxis.expand` makes these.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,9 +22,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DoubleType, LongType, StructField, StructType
 
 from .._errors import AlignError
+from .._tables.samples import arrow_times, extent_of_groups
 from .._time.durations import Duration
 from .._time.grid import Grid, PlacedRows
-from .._time.grid_rows import Extent, GridRows, resolve
+from .._time.grid_rows import GridRows, resolve
 from .._time.grid_spans import Timing
 from .._time.moved_times import Moved
 from .._time.row_edges import finest_tick
@@ -23,11 +33,13 @@ from .._time.time_types import UNTYPED
 from .._time.times import Binning, Times
 from .._time.units import Array, arange
 from ._parcels import slices
-from ._parts import TIME, Part, SeriesPart, SparkSeries, read_times, stacked
+from ._parts import TIME, Part, SeriesPart, SparkSeries, no_times, stacked
 from ._types import conformed
 
 MOST_ROWS = 10**11
-ORIGIN, STEPS, SIZE, START = "_tw_origin", "_tw_steps", "_tw_size", "_tw_start"
+SIZE, START = "_tw_size", "_tw_start"
+# These columns hold a row's place on the grid. See `Places`.
+ORIGIN, STEPS = "_tw_origin", "_tw_steps"
 SPAN_BOUNDS = "_tw_span_start", "_tw_span_end"
 DELAYED = "_tw_delayed"
 
@@ -42,101 +54,104 @@ class ExtentKind(NamedTuple):
     def reorders(self) -> bool:
         """Whether the last sample may be delayed to before another."""
         delay = self.timing.delay
-        return delay is not None and delay.varies(_no_times(self.type).type)
+        return delay is not None and delay.varies(no_times(self.type).type)
 
 
 def kind_of(part: SeriesPart) -> ExtentKind:
     return ExtentKind(part.schema.field(TIME).type, part.rule.timing)
 
 
-def _no_times(type: pa.DataType) -> Times:
-    return read_times(pa.chunked_array([], type))
-
-
 def small_grid(grid: Grid) -> Grid:
-    """A grid of the same type, with a row for each bound."""
+    """Return a tiny grid whose times have the same type, with a span for each given bound."""
     bounds = [bound for span in grid.spans for bound in span if bound is not None]
     return replace(grid, spans=tuple((bound, bound) for bound in bounds))
 
 
 @dataclass(frozen=True)
 class GridAxis:
-    """Extents are rows of a group's keys, and its `_tw_first<i>` and `_tw_last<i>` of each kind."""
+    """A grid, with all that a task needs to work out its rows.
+
+    Attributes:
+        keys: The internal names of the `by` columns.
+        kinds: The kinds of the series that give the default bounds.
+        model: Empty times with the type and zone of the first series that has typed times.
+        bin_offsets: The offset of every bin that any series asks for.
+    """
 
     grid: Grid
     keys: list[str]
-    kinds: list[ExtentKind]  # of the series that give the bounds
-    model: Times  # which have the type and zone of the first series
+    kinds: list[ExtentKind]
+    model: Times
     bin_offsets: list[Duration | None]
 
-    def _resolve(self, extents: pa.RecordBatch | None) -> GridRows:
-        found = []
+    def _resolve(self, groups: pa.RecordBatch | None) -> GridRows:
+        """Lay the grid over rows of extents. None gives a grid for no groups, to show its type."""
+        extents = []
         for i, (type, timing) in enumerate(self.kinds):
             first, last = (
-                read_times(
-                    pa.chunked_array([] if extents is None else [extents[n].cast(type)], type)
-                )
-                for n in (f"_tw_first{i}", f"_tw_last{i}")
+                pa.chunked_array([] if groups is None else [groups[name].cast(type)], type)
+                for name in (f"_tw_first{i}", f"_tw_last{i}")
             )
-            nulls = first.nulls()
-            seen = np.ones(len(first.keys), bool) if nulls is None else ~nulls
-            found.append(
-                Extent(first.with_keys(first.keys), last.with_keys(last.keys), seen, timing)
-            )
-        groups = 0 if extents is None else len(extents)
-        return resolve(self.grid, found, groups, self.model.type, self.model.zone, self.bin_offsets)
+            extents.append(extent_of_groups(first, last, timing))
+        count, model = 0 if groups is None else len(groups), self.model
+        return resolve(self.grid, extents, count, model.type, model.zone, self.bin_offsets)
 
     @property
     def place_fields(self) -> list[StructField]:
         """The columns that say where a row is on the grid, if its time does not."""
-        ticks = self._resolve(None)
-        if ticks.placed(np.empty(0, ticks.origins.dtype), np.empty(0, np.int64)).places is None:
+        resolved = self._resolve(None)
+        if (
+            resolved.placed(np.empty(0, resolved.origins.dtype), np.empty(0, np.int64)).places
+            is None
+        ):
             return []
-        key = DoubleType() if ticks.type.real else LongType()
+        key = DoubleType() if resolved.type.real else LongType()
         fields = [StructField(ORIGIN, key), StructField(STEPS, LongType())]
-        if ticks.binning is Binning.IN_SPANS:
+        if resolved.binning is Binning.IN_SPANS:
             fields += [StructField(name, key) for name in SPAN_BOUNDS]
         return fields
 
     def rows(self, table: pa.Table) -> PlacedRows:
-        """Some of the rows that `expand` made, as an axis."""
-        ticks = self._resolve(None)
+        """Turn some of the rows that `expand` made into an axis for `align`."""
+        resolved = self._resolve(None)
         if ORIGIN not in table.column_names:
-            times = read_times(table[TIME])
-            times.step, times.binning = ticks.step, ticks.binning
+            times = arrow_times(table[TIME])
+            times.step, times.binning = resolved.step, resolved.binning
             return PlacedRows(table, times)
         spans = None
-        if ticks.binning is Binning.IN_SPANS:
+        if resolved.binning is Binning.IN_SPANS:
             spans = np.stack([table[name].to_numpy() for name in SPAN_BOUNDS], axis=1)
         origins, steps = table[ORIGIN].to_numpy(), table[STEPS].to_numpy()
-        return PlacedRows(table, ticks.placed(origins, steps, spans))
+        return PlacedRows(table, resolved.placed(origins, steps, spans))
 
-    def _ticks(self, extents: pa.RecordBatch) -> tuple[GridRows, Array, Array]:
-        """The ticks, and where each row's group starts among them and how many it has."""
-        groups = extents if self.keys else extents[:1]
-        ticks = self._resolve(groups)
-        sizes = ticks.counts.reshape(len(groups), len(self.grid.spans)).sum(axis=1)
+    def _lay_out(self, extents: pa.RecordBatch) -> tuple[GridRows, Array, Array]:
+        """Return the grid, and for each row of extents its group's first row in it and its size."""
+        groups = extents if self.keys else extents[:1]  # Without keys, all rows are of one group.
+        resolved = self._resolve(groups)
+        sizes = resolved.counts.reshape(len(groups), len(self.grid.spans)).sum(axis=1)
         owners = arange(len(extents)) % len(groups)
-        return ticks, (sizes.cumsum() - sizes)[owners], sizes[owners]
+        return resolved, (sizes.cumsum() - sizes)[owners], sizes[owners]
 
     def add_sizes(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for extents in filter(len, batches):
-            yield extents.append_column(SIZE, pa.array(self._ticks(extents)[2], pa.int64()))
+            _, _, sizes = self._lay_out(extents)
+            yield extents.append_column(SIZE, pa.array(sizes, pa.int64()))
 
     def expand(
         self, schema: pa.Schema, most: int, batches: Iterable[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
-        """For each extent, at `most` so many rows of its group's grid from its `START` on."""
+        """Make the rows of each stretch: up to `most` of its group's rows, from its `START` on."""
         for extents in filter(len, batches):
-            ticks, firsts, sizes = self._ticks(extents)
+            resolved, firsts, sizes = self._lay_out(extents)
             starts = extents[START].to_numpy()
             lengths = np.minimum(sizes - starts, most)
             ends = lengths.cumsum()
+            # A shift turns a row's number among these stretches into its number in the grid.
             shifts = firsts + starts - (ends - lengths)
             for first in range(0, int(ends[-1]), most):
                 wanted = arange(first, min(first + most, ends[-1]))
                 owners = ends.searchsorted(wanted, "right")
-                times, _ = ticks.at(wanted + shifts[owners])
+                times, _ = resolved.at(wanted + shifts[owners])
                 columns = [*(extents[key].take(owners) for key in self.keys), times.values()]
                 if times.places is not None:
                     columns += np.broadcast_arrays(times.places.origins, times.places.steps)
@@ -145,10 +160,11 @@ class GridAxis:
 
 
 def grid_axis(grid: Grid, series: Sequence[SeriesPart]) -> GridAxis:
+    """Describe a grid over the series. Those shared with every group give it no bounds."""
     keys = max((part.keys for part in series), key=len)
     kinds = dict.fromkeys(kind_of(part) for part in series if part.keys == keys)
     typed = [part for part in series if part.time_type is not UNTYPED]
-    model = _no_times(kind_of((typed or series)[0]).type)
+    model = no_times(kind_of((typed or series)[0]).type)
     bin_offsets = [offset for part in series for offset in part.rule.bin_offsets]
     return GridAxis(grid, keys, list(kinds), model, bin_offsets)
 
@@ -156,28 +172,35 @@ def grid_axis(grid: Grid, series: Sequence[SeriesPart]) -> GridAxis:
 def add_delayed(
     kind: ExtentKind, delay: Duration, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
+    """Add the column `DELAYED`, by which Spark finds the sample that is last after the delay."""
     for batch in filter(len, batches):
-        times = read_times(pa.chunked_array([batch[TIME].cast(kind.type)]))
+        times = arrow_times(pa.chunked_array([batch[TIME].cast(kind.type)]))
         keys = Moved(times).by(delay).keys(finest_tick(times.type, delay))
         if keys is None:
             raise AlignError(f"a delayed time does not fit in {times.type.dtype}.")
         yield batch.append_column(DELAYED, pa.array(keys))
 
 
-def _extents(axis: GridAxis, series: Sequence[SparkSeries]) -> DataFrame:
-    frames, slots = [], [f"{TIME}{i}" for i in range(len(axis.kinds))]
-    for one in series:
-        if isinstance(one.part, SeriesPart) and one.part.keys == axis.keys:
-            own = kind_of(one.part)
-            frame = one.frame.selectExpr(*axis.keys, TIME).dropna(subset=[TIME])  # and NaN
-            if own.reorders and own.timing.delay is not None:
-                schema = StructType([*frame.schema, StructField(DELAYED, LongType())])
-                frame = frame.mapInArrow(partial(add_delayed, own, own.timing.delay), schema)
-            columns = [f"{TIME if k == own else 'null'} as {s}" for k, s in zip(axis.kinds, slots)]
-            for kind, slot in zip(axis.kinds, slots):
-                if kind.reorders:
-                    columns.append(f"{DELAYED if kind == own else 'null'} as {slot}_delayed")
-            frames.append(frame.selectExpr(*axis.keys, *columns))
+def _extents(axis: GridAxis, inputs: Sequence[SparkSeries]) -> DataFrame:
+    """Aggregate the series to each group's first and last time, for each kind."""
+    # The frames are stacked, so each kind has a column of times, which is null for other kinds.
+    slots = [f"{TIME}{i}" for i in range(len(axis.kinds))]
+    frames = []
+    for series in inputs:
+        if not isinstance(series.part, SeriesPart) or series.part.keys != axis.keys:
+            continue
+        series_kind = kind_of(series.part)
+        delay = series_kind.timing.delay
+        frame = series.frame.selectExpr(*axis.keys, TIME).dropna(subset=[TIME])  # NaN goes too.
+        if series_kind.reorders and delay is not None:
+            schema = StructType([*frame.schema, StructField(DELAYED, LongType())])
+            frame = frame.mapInArrow(partial(add_delayed, series_kind, delay), schema)
+        columns = []
+        for kind, slot in zip(axis.kinds, slots):
+            columns.append(f"{TIME if kind == series_kind else 'null'} as {slot}")
+            if kind.reorders:
+                columns.append(f"{DELAYED if kind == series_kind else 'null'} as {slot}_delayed")
+        frames.append(frame.selectExpr(*axis.keys, *columns))
     bounds = []
     for i, (kind, slot) in enumerate(zip(axis.kinds, slots)):
         last = f"max_by({slot}, {slot}_delayed)" if kind.reorders else f"max({slot})"
@@ -188,7 +211,7 @@ def _extents(axis: GridAxis, series: Sequence[SparkSeries]) -> DataFrame:
 def grid_rows(
     axis: GridAxis, series: Sequence[SparkSeries], part: Part, schema: StructType, most: int
 ) -> DataFrame:
-    """The rows, made in parallel, at `most` so many at a time. One job counts them."""
+    """Return the grid's rows, in stretches of up to `most`. This runs a job to count them."""
     extents = _extents(axis, series)
     sized = extents.mapInArrow(
         axis.add_sizes, StructType([*extents.schema, StructField(SIZE, LongType())])
@@ -202,6 +225,6 @@ def grid_rows(
     stretches = sized.where(f"{SIZE} > 0").selectExpr(
         "*", f"explode(sequence(0L, {SIZE} - 1, {most}L)) as {START}"
     )
-    # They are tiny until they are expanded, so Spark would give them all to one task.
+    # Stretches are tiny until they are expanded, so Spark would give them all to one task.
     spread = stretches.repartition(max(1, math.ceil(total / most)), *axis.keys, START)
     return spread.mapInArrow(partial(axis.expand, part.schema, most), schema)

@@ -11,6 +11,7 @@ from ._types import spark_type
 
 
 def check_key(field: StructField) -> None:
+    """Refuse a `by` column that Spark would compare differently than `align` does."""
     collation = getattr(field.dataType, "collation", "UTF8_BINARY")
     if collation != "UTF8_BINARY":
         raise AlignError(
@@ -20,20 +21,23 @@ def check_key(field: StructField) -> None:
 
 
 def key_types(parts: Sequence[Part], key: str) -> set[pa.DataType]:
+    """Return the types that a key has in the grouped parts. Void counts only if all are void."""
     types = {part.schema.field(key).type for part in parts if part.keys}
     return types - {pa.null()} or types
 
 
 def group_hash(parts: Sequence[Part]) -> str:
-    """SQL for a number below 2**62 that is the same for keys that `align` finds equal."""
+    """Return SQL for a number below 2**62 that is the same for keys that `align` finds equal."""
     terms = []
     for key in max((part.keys for part in parts), key=len):
         term = _comparable(key, key_types(parts, key))
-        terms += [term, f"isnull({term})"]  # xxhash64 skips nulls: (1, null) would be (null, 1)
+        # xxhash64 skips nulls, so without the flag (1, null) would collide with (null, 1).
+        terms += [term, f"isnull({term})"]
     return f"shiftrightunsigned(xxhash64({', '.join(terms)}), 2)" if terms else "0L"
 
 
 def _comparable(key: str, types: set[pa.DataType]) -> str:
+    """Return SQL that casts a key to one type, so that equal keys of these types hash alike."""
     if all(map(pa.types.is_integer, types)):
         return f"cast({key} as bigint)"
     if len(types) == 1 and not any(map(pa.types.is_floating, types)):
@@ -44,12 +48,12 @@ def _comparable(key: str, types: set[pa.DataType]) -> str:
 
 
 def _one_spelling(number: str) -> str:
-    """NaN is in the null group, and -0.0 in that of 0.0."""
+    """Return SQL that turns NaN into null and -0.0 into 0.0, as `align` groups them."""
     return f"if(isnan({number}), null, {number} + 0F)"
 
 
 def common_key(name: Hashable, key: str, types: set[pa.DataType]) -> str:
-    """SQL that gives a key one type and one spelling in every series, for a generated axis."""
+    """Return SQL that gives a key one type and spelling in every series, for a grid or union."""
     floats = all(map(pa.types.is_floating, types))
     if len(types) > 1 and not floats and not all(map(pa.types.is_integer, types)):
         raise AlignError(

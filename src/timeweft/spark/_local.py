@@ -1,4 +1,4 @@
-"""Local tables into Spark, and out of it."""
+"""Moving local tables into Spark, and out of it."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import partial
@@ -19,7 +19,7 @@ from .._rules.rule import Rule
 from ._parcels import opened, slices
 from ._types import arrow_schema, conformed
 
-# Before, Arrow data gets in and out only as binary cells.
+# Before Spark 4, Arrow data can get in and out only when it is packed into binary cells.
 SPEAKS_ARROW = int(pyspark.__version__.split(".")[0]) >= 4
 PACKED = "_tw_rows binary"
 
@@ -45,13 +45,15 @@ def to_table(frame: DataFrame) -> pa.Table:
 def to_frame(session: SparkSession, table: pa.Table, schema: StructType) -> DataFrame:
     if SPEAKS_ARROW:
         return session.createDataFrame(table, schema)
-    own = arrow_schema(schema, "UTC")
-    packed = [(rows.serialize().to_pybytes(),) for rows in slices(conformed(table.columns, own))]
-    return session.createDataFrame(packed, PACKED).mapInArrow(partial(_unpack, own), schema)
+    in_arrow = arrow_schema(schema, "UTC")
+    batches = slices(conformed(table.columns, in_arrow))
+    packed = [(batch.serialize().to_pybytes(),) for batch in batches]
+    return session.createDataFrame(packed, PACKED).mapInArrow(partial(_unpack, in_arrow), schema)
 
 
 def _columns(at: Any, rule: Rule, other_keys: Collection[Hashable]) -> list[tuple[Any, Any]]:
-    """The columns of a table or of bare times, and before them any keys in a pandas index."""
+    """Return the names and columns of a local axis, with any keys in a pandas index first."""
+    # Aligning a series without samples or values lets `align` read and check any form of axis.
     keys = [f"_tw_key{number}" for number in range(len(rule.by))]
     nothing = Source(pa.table(dict.fromkeys(["time", *keys], pa.nulls(0))), on="time", by=keys)
     table = align([nothing], at, on=rule.on, by=rule.by)
@@ -59,12 +61,14 @@ def _columns(at: Any, rule: Rule, other_keys: Collection[Hashable]) -> list[tupl
         table = pa.table(table)
         return list(zip(table.column_names, table.columns))
     names = [*rule.by, *(name for name in other_keys if name in table.index.names), rule.on]
+    # A name that no level has can only be the time, which is then the one level of the index.
     level = {name: name if name in table.index.names else 0 for name in names}
     in_index = [(n, table.index.get_level_values(level[n])) for n in level if n not in table]
     return [*in_index, *table.items()]
 
 
 def _plain(column: Any) -> pa.ChunkedArray:
+    """Convert a column to Arrow, without the dictionary and view types that Spark lacks."""
     array = column if isinstance(column, pa.ChunkedArray) else pa.array(column)
     if pa.types.is_dictionary(array.type):
         values = _plain_type(array.type.value_type)
@@ -81,7 +85,7 @@ def _plain_type(type: pa.DataType) -> pa.DataType:
 def local_axis(
     session: SparkSession, at: Any, rule: Rule, other_keys: Collection[Hashable]
 ) -> DataFrame:
-    """`other_keys` are the names in the `by` of any Source."""
+    """Turn a local table or bare times into a DataFrame. `other_keys` has every series' `by`."""
     fields, arrays = [], []
     for name, column in _columns(at, rule, other_keys):
         try:
@@ -90,8 +94,11 @@ def local_axis(
             arrays += conformed([array], arrow_schema(StructType(fields[-1:]), "UTC")).columns
         except (pa.ArrowException, PySparkException, OverflowError) as error:
             raise AlignError(
-                *(AT, ": Spark cannot hold ", ColumnName(name), f" ({error}). Convert it: "),
-                "Spark's times are whole microseconds, and its integers are signed.",
+                AT,
+                ": Spark cannot hold ",
+                ColumnName(name),
+                f" ({error}). Convert it: Spark's times are whole microseconds, and its integers "
+                "are signed.",
             ) from None
     schema = StructType(fields)
     return to_frame(session, pa.table(arrays, names=schema.names), schema)

@@ -10,24 +10,35 @@ import pyarrow as pa
 from .. import align
 from .._errors import AlignError, Row, SeriesName
 from .._rules.options import Source
+from .._tables.samples import arrow_times
 from ._grid import GridAxis
 from ._order import in_sample_order
 from ._parcels import Parcel, from_batches, gathered, slices
-from ._parts import KNOWN, TIME, Part, SeriesPart, positions_of, read_times
+from ._parts import KNOWN, TIME, Part, SeriesPart, positions_of
 from ._shards import Sharding
 from ._types import conformed
 
-# The result is made in pieces of this many values for each row that a shard may hold.
+# The result is made in pieces, which have at most about `rows_per_shard` times this many cells.
 VALUES_PER_ROW = 8
 
 
 @dataclass(frozen=True)
 class ShardMatcher:
-    """What each shard does. The axis is the last part, so that it can stream past the samples."""
+    """The task that aligns shards.
+
+    A shard's parcels come in the order of their parts, with the axis last. So the samples are held
+    whole, while the axis' rows stream past them.
+
+    Attributes:
+        union: Whether the axis is the union of the samples' times, and so has no parcels.
+        grid: The grid that the axis' rows belong to, if any.
+        options: The options of `align` that are not those of a series.
+        schema: The columns of the result, by internal name.
+    """
 
     series: list[SeriesPart]
     axis: Part
-    union: bool  # whether the axis comes from the samples, and has no parcels
+    union: bool
     grid: GridAxis | None
     sharding: Sharding
     options: dict[str, Any]
@@ -35,6 +46,7 @@ class ShardMatcher:
     rows_per_shard: int
 
     def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Turn batches of sorted parcels into batches of the result."""
         for (band, shard), parcels in groupby(from_batches(batches), lambda parcel: parcel[:2]):
             yield from self._align_shard(band, shard, parcels)
 
@@ -44,6 +56,7 @@ class ShardMatcher:
         received, axis = self._receive(parcels)
         if axis is None and not self.union:
             return
+        # Popping frees each series' parcels as soon as they are sorted.
         tables = [
             in_sample_order(pa.Table.from_batches(received.pop(0), part.schema), part)[0]
             for part in self.series
@@ -55,6 +68,7 @@ class ShardMatcher:
             for batch in axis or self._union(band, shard, tables)
             for start in range(0, len(batch), rows)
         )
+        # A series without values gets its columns only if it has a name.
         named = any(part.events for part in self.series)
         for batches in gathered(pieces, len, rows):
             table = pa.Table.from_batches(batches)
@@ -65,7 +79,7 @@ class ShardMatcher:
     def _receive(
         self, parcels: Iterator[Parcel]
     ) -> tuple[list[list[pa.RecordBatch]], Iterator[pa.RecordBatch] | None]:
-        """Each series' samples, and the axis rows that follow them, if any do."""
+        """Return each series' samples, and the axis rows after them, or None if there are none."""
         received: list[list[pa.RecordBatch]] = [[] for _ in self.series]
         for parcel in parcels:
             if parcel.part == len(self.series):
@@ -74,7 +88,7 @@ class ShardMatcher:
         return received, None
 
     def _union(self, band: int, shard: int, tables: list[pa.Table]) -> list[pa.RecordBatch]:
-        """The distinct times of the samples, less those that belong to other shards."""
+        """Return the distinct times of the samples, less those that belong to other shards."""
         sources = [part.times_source(table) for part, table in zip(self.series, tables)]
         union = conformed(self._align(sources, False, "union").columns, self.axis.schema)
         owners = self.sharding.shards_of(band, positions_of(union[TIME]))
@@ -88,15 +102,19 @@ class ShardMatcher:
             raise self._reworded(error, sources) from None
 
     def _reworded(self, error: AlignError, sources: list[Source]) -> AlignError:
-        """With the caller's name for the series, and no row number, which only a shard has."""
+        """Give an error the caller's name for the series, and `known_at` for a row's number.
+
+        The number is that of a row in the shard, which means nothing to the caller.
+        """
         name: Any = error.part(SeriesName)
         if name is None:
             return error
-        table, pieces = sources[name.key].data, []
+        table = sources[name.key].data
+        pieces = []
         for piece in error.args:
             if isinstance(piece, SeriesName):
                 piece = SeriesName(self.series[name.key].label)
             elif isinstance(piece, Row) and KNOWN in table.column_names:
-                piece = f"one known at {read_times(table[KNOWN]).show(piece.number)}"
+                piece = f"one known at {arrow_times(table[KNOWN]).show(piece.number)}"
             pieces.append(piece)
         return AlignError(*pieces)

@@ -13,7 +13,11 @@ from ._call import check_frame
 
 
 class _Side(Enum):
-    """Messages name a side by its repr. Columns are named by its str, which no user's are."""
+    """The dict key of a side in the call to `align`.
+
+    Messages show its repr, as in "series 'left'". Column names start with its str, as in
+    "_Side.RIGHT_price", which keeps them apart from the user's names.
+    """
 
     LEFT = "left"
     RIGHT = "right"
@@ -40,8 +44,8 @@ def merge_asof(
 ) -> DataFrame:
     """Join each row of `left` to its closest row of `right`, with `pandas.merge_asof`'s columns.
 
-    SparkSeries needs no order and the result has none. A miss is null. `tiebreak` names the columns of
-    `right` that order rows with equal times; rows that still tie are ordered by their values.
+    The input needs no order and the result has none. A miss is null. `tiebreak` names the columns
+    of `right` that order rows with equal times; rows that still tie are ordered by their values.
     """
     left_names: list[Hashable] = [*check_frame("left", left).columns]
     right_names: list[Hashable] = [*check_frame("right", right).columns]
@@ -58,7 +62,7 @@ def merge_asof(
     kept = [name for name in right_names if name not in keys.shared()]
     left_names, suffixed = add_suffixes(left_names, kept, suffixes)
 
-    # `align` would match the right side on columns of the left that have the names of its keys.
+    # Left columns that are named like the right keys are renamed, or `align` would match on them.
     namesakes = [] if keys.left_by == keys.right_by else keys.right_by
     hidden = {name: f"_tw_left_{name}" for name in left.columns if name in namesakes}
     left_on, *left_by = (hidden.get(name, name) for name in (keys.left_on, *keys.left_by))
@@ -66,7 +70,7 @@ def merge_asof(
     left = left.toDF(*_distinct(left_columns, [left_on, *left_by]))
     right_keys = [keys.right_on, *keys.right_by]
     names = _distinct(right.columns, right_keys)
-    # A key that the result also has as a value is matched as a copy of itself.
+    # A key cannot also be a value, so a right key that the result keeps gets a copy as its value.
     copies = {name: f"_tw_copy_{name}" for name in names if name in right_keys and name in kept}
     positional = [f"column{position}" for position in range(len(names))]
     copied = [positional[names.index(name)] for name in copies]
@@ -86,7 +90,10 @@ def merge_asof(
 
 
 def _distinct(names: list[str], keys: list[Hashable]) -> list[str]:
-    """Tell apart the columns that share a name, as a join leaves them. A key must not."""
+    """Rename the columns that share a name, as they may after a join.
+
+    Keys keep their names, so that `align` refuses a key that is ambiguous.
+    """
     return [
         name if name in keys or names.count(name) == 1 else f"_tw_{position}_{name}"
         for position, name in enumerate(names)

@@ -10,17 +10,20 @@ T = TypeVar("T")
 ADDRESS = ["_tw_band", "_tw_shard", "_tw_part"]
 SCHEMA = ", ".join([*(f"{name} int" for name in ADDRESS), "_tw_rows binary"])
 _ARROW_SCHEMA = pa.schema([*((name, pa.int32()) for name in ADDRESS), ("_tw_rows", pa.binary())])
+# The JVM holds a parcel or batch of about this size with ease.
 BYTES = 4 << 20
 
 
 class Parcel(NamedTuple):
+    """Some rows of input number `part`, as one Arrow message for the shard `(band, shard)`."""
+
     band: int
     shard: int
     part: int
     rows: pa.Buffer
 
     def opened(self, schema: pa.Schema) -> pa.RecordBatch:
-        # Arrow's buffers must be aligned, and a slice of a binary column may not be.
+        # This copies, as Arrow's buffers must be aligned and a cell of a binary column may not be.
         return opened(self.rows.to_pybytes(), schema)
 
 
@@ -29,7 +32,7 @@ def opened(message: bytes, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: int) -> Iterator[list[T]]:
-    """The items in lists that end as soon as their sizes add up to `enough`."""
+    """Yield the items in lists that end as soon as their sizes add up to `enough`."""
     held, size = [], 0
     for item in items:
         held.append(item)
@@ -42,7 +45,7 @@ def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: int) -> It
 
 
 def slices(table: pa.Table) -> list[pa.RecordBatch]:
-    """Batches of about `BYTES`, which the JVM holds with ease."""
+    """Cut a table into batches of about `BYTES`."""
     rows = len(table) * BYTES // max(table.nbytes, 1)
     return list(table.to_batches(max(rows, 1))) if len(table) else []
 
@@ -50,8 +53,9 @@ def slices(table: pa.Table) -> list[pa.RecordBatch]:
 def to_batches(parcels: Iterable[Parcel]) -> Iterator[pa.RecordBatch]:
     for held in gathered(parcels, lambda parcel: parcel.rows.size, BYTES):
         *address, rows = zip(*held)
-        # As bytes, because pyarrow never frees a buffer that it is given as a memoryview.
-        yield pa.record_batch([*address, [own.to_pybytes() for own in rows]], schema=_ARROW_SCHEMA)
+        # They are passed as bytes, because pyarrow never frees a buffer given as a memoryview.
+        messages = [message.to_pybytes() for message in rows]
+        yield pa.record_batch([*address, messages], schema=_ARROW_SCHEMA)
 
 
 def from_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[Parcel]:

@@ -1,4 +1,9 @@
-"""The tables of a call, as the driver and the tasks both see them."""
+"""Descriptions of the tables of a call, which Spark's driver sends to its tasks.
+
+A part is one input of the shuffle: the axis or a series. It describes columns and holds no rows.
+On the driver, `SparkSeries` pairs a part with its DataFrame. In a task the rows are Arrow tables,
+and the part's methods turn them into what `align` and `Reach` take.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +17,17 @@ from pyspark.sql.types import StructField
 from .._rules.options import Source
 from .._rules.reach import Reach
 from .._rules.rule import MATCHING_DEFAULTS, Rule, is_many
+from .._tables.samples import Samples, arrow_times
 from .._time.durations import Duration
-from .._time.time_types import UNTYPED, TimeType
-from .._time.times import Times, times_of
+from .._time.time_types import TimeType
+from .._time.times import Times
 from .._time.units import Array
 
-TIME, KNOWN, HASH, PART = "_tw_time", "_tw_known", "_tw_hash", "_tw_part"
-# Moments that all edges of shards lie between, and the zone of the times.
+TIME = "_tw_time"
+KNOWN = "_tw_known"
+HASH = "_tw_hash"  # This column has the hash of a row's group.
+PART = "_tw_part"  # This column has the number of a row's input, where several are stacked.
+# A period is two moments that all edges of shards lie between, and the zone of the times.
 Period: TypeAlias = tuple[int, int, Any]
 
 
@@ -35,62 +44,93 @@ class Part:
 
     @property
     def time_type(self) -> TimeType:
-        return read_times(pa.chunked_array([], self.schema.field(TIME).type)).type
+        return no_times(self.schema.field(TIME).type).type
 
 
 class ResultColumn(NamedTuple):
+    """A column of the result, by its internal name."""
+
     name: str
-    picks: str | None = None  # the column whose values it holds, if it makes no new ones
+    picks: str | None = None  # This names the column that its values come from, unless computed.
 
 
 @dataclass(frozen=True)
 class SeriesPart(Part):
-    label: Hashable  # its dict key or list position
+    """The columns and rule of one series. It only describes them, and holds no samples.
+
+    Attributes:
+        label: Its dict key or list position in the call, for messages.
+        number: Its position among the series that are matched.
+        rule: Its options, which still have the user's names for columns.
+        values: The internal names of its value columns.
+        tiebreak: The internal names of the columns that order samples of one time.
+        events: Whether it has a dict key and no values, so that only counts and ages come of it.
+        reaches: How far it reaches, once `with_reaches` has worked that out.
+    """
+
+    label: Hashable
     number: int
     rule: Rule
     values: list[str]
     tiebreak: list[str]
-    events: bool  # whether it has a dict key and no values
+    events: bool
     reaches: Sequence[Reach] = ()
 
     def source(self, table: pa.Table) -> Source:
+        """Return some of its rows as a series for `align`."""
         rule = self.rule
         options: Any = {n: rule.given[n] for n in MATCHING_DEFAULTS if n not in rule.ignores}
         options["known_at"] = None if rule.known_at is None else KNOWN
         return Source(table, on=TIME, by=self.keys or None, columns=self.values, **options)
 
     def times_source(self, table: pa.Table) -> Source:
-        """The series as a union sees it."""
+        """Return some of its rows with only what decides the rows of a union."""
         delay = self.rule.given["delay"]
         return Source(table, on=TIME, by=self.keys or None, columns=[], delay=delay)
 
+    def samples(self, group: pa.Table) -> Samples:
+        """Return the rows of one group as `Reach` takes them. They must be in sample order."""
+        gaps = [_absent(group[name]) for name in self.values] if self.reaches[0].skips else []
+        known = None if self.rule.known_at is None else arrow_times(group[KNOWN])
+        return Samples(arrow_times(group[TIME]), known=known, gaps=gaps)
+
     def outputs(self, ages: bool) -> list[ResultColumn]:
-        """Its values in the result, or their ages."""
-        found = []
+        """List its value columns in the result or, with `ages`, its age columns."""
+        outputs = []
         for place, column in enumerate([None] if self.events else self.values):
-            for turn, (method, *_) in enumerate(self.rule.matches):
+            for turn, match in enumerate(self.rule.matches):
                 name = f"_tw_{'age' if ages else 'out'}{self.number}_{place}_{turn}"
-                if ages or method.counts:
-                    found.append(ResultColumn(name))
+                if ages or match.method.counts:
+                    outputs.append(ResultColumn(name))
                 elif column is not None:
-                    found.append(ResultColumn(name, None if method.computes else column))
-        return found
+                    outputs.append(ResultColumn(name, None if match.method.computes else column))
+        return outputs
 
     @property
     def needs_whole_times(self) -> bool:
-        """Whether a correction can bring back an older sample, so must be routed with its own."""
-        return self.rule.revisions == "replace" and any(reach.skips for reach in self.reaches)
+        """Whether all versions of a sample must be routed in one chunk.
+
+        Otherwise `Reach` could leave nothing out, as a correction in another chunk might bring any
+        older sample back.
+        """
+        return Reach(self.rule, self.time_type, complete=False).keeps_all
+
+
+def _absent(column: pa.ChunkedArray) -> Array | None:
+    """Return where the column is null or NaN, or None if it is nowhere."""
+    flags: Array = column.is_null(nan_is_null=True).to_numpy()
+    return flags if flags.any() else None
 
 
 def reaches_of(
     part: SeriesPart, axis: Part, step: Duration | None, union: bool, period: Period | None = None
 ) -> list[Reach]:
-    """One for each offset, since rows need nothing of what lies between two."""
+    """Return a reach for each offset, since one for all would include the samples between them."""
     given, caller = part.rule.given, part.rule.caller
     offsets = given["offset"] if is_many(given["offset"]) else [given["offset"]]
     rules = [{**given, "offset": offset} for offset in offsets]
     if union and part.keys == axis.keys and (given["offset"] is not None or part.rule.skipna):
-        # The union needs each time in a shard, even if no row uses its sample.
+        # A shard makes its rows from the samples' times, so it needs even those that no row uses.
         rules.append({**given, **MATCHING_DEFAULTS, "delay": given["delay"], "tolerance": 0})
     types = part.time_type, axis.time_type
     return [
@@ -101,9 +141,14 @@ def reaches_of(
 def with_reaches(
     parts: Sequence[Part], axis: Part, step: Duration | None, union: bool, drawn: Array
 ) -> list[Part]:
-    """The parts, each series knowing its reach for shards that are cut among `drawn` positions."""
+    """Return the parts, with `reaches` set for each series.
+
+    Shards are cut at the `drawn` positions, moved by the reaches. `Reach` is told that period, so
+    that it allows days and months only the leeway that the calendar has there.
+    """
     series = [part for part in parts if isinstance(part, SeriesPart)]
-    drawn, period = drawn[np.isfinite(drawn)], None
+    drawn = drawn[np.isfinite(drawn)]
+    period = None
     if len(drawn) and axis.time_type.temporal:
         reaches = [reach for part in series for reach in reaches_of(part, axis, step, union)]
         shift = max(abs(int(edge(0))) for reach in reaches for edge in (reach.start, reach.stop))
@@ -118,32 +163,32 @@ def with_reaches(
 
 
 def outputs_of(series: Sequence[SeriesPart], age: bool) -> list[ResultColumn]:
-    """The columns that follow the axis' own."""
-    kinds = (False, True) if age else (False,)
-    return [output for ages in kinds for part in series for output in part.outputs(ages)]
+    """List the result's columns after the axis' own: all values and then, with `age`, all ages."""
+    values = [output for part in series for output in part.outputs(ages=False)]
+    ages = [output for part in series for output in part.outputs(ages=True)] if age else []
+    return values + ages
 
 
 @dataclass(frozen=True)
 class SparkSeries:
-    """A part with its rows, for the driver. The frame may have further columns."""
+    """A series or an axis with its rows. The frame may have more columns than the part."""
 
     frame: DataFrame
     part: Part
-    fields: dict[str, StructField]  # by our names for them
+    fields: dict[str, StructField]  # These are Spark's fields, by internal name.
 
 
-def read_times(column: pa.ChunkedArray) -> Times:
-    type, size = column.type, len(column)
-    if pa.types.is_null(type):
-        return Times(np.zeros(size, np.int64), UNTYPED, None, np.ones(size, bool))
-    if pa.types.is_integer(type) and column.null_count:
-        return times_of(column.fill_null(0).to_numpy(), None, column.is_null().to_numpy())
-    return times_of(column.to_numpy(), getattr(type, "tz", None))
+def no_times(type: pa.DataType) -> Times:
+    """Return empty times, which show the `TimeType` and zone of an Arrow type."""
+    return arrow_times(pa.chunked_array([], type))
 
 
 def positions_of(column: pa.ChunkedArray) -> Array:
-    """Times of any type on one float scale, NaN for null. They route rows, and never match them."""
-    times = read_times(column)
+    """Put times of any type on one float scale, with NaN for null.
+
+    These positions are rounded, so they serve to route rows and never to match them.
+    """
+    times = arrow_times(column)
     positions: Array = times.keys * np.float64(times.type.tick)
     nulls = times.nulls()
     if nulls is not None:
@@ -152,6 +197,6 @@ def positions_of(column: pa.ChunkedArray) -> Array:
 
 
 def stacked(frames: Sequence[DataFrame]) -> DataFrame:
-    """The union of all frames. Halving keeps Spark from analysing the first ones many times."""
+    """Return the union of all frames. Halving keeps Spark from analysing the first many times."""
     half = len(frames) // 2
     return stacked(frames[:half]).union(stacked(frames[half:])) if half else frames[0]

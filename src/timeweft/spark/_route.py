@@ -13,21 +13,25 @@ import numpy as np
 import pyarrow as pa
 
 from .._errors import AlignError, Option, SeriesName
-from .._tables.samples import Samples
+from .._tables.samples import arrow_times
 from .._time.units import Array
 from ._order import in_sample_order
 from ._parcels import Parcel, gathered, slices, to_batches
-from ._parts import HASH, KNOWN, PART, TIME, Part, SeriesPart, positions_of, read_times
+from ._parts import HASH, KNOWN, PART, TIME, Part, SeriesPart, positions_of
 from ._shards import Sharding
 from ._types import conformed
 
+# A task routes rows in chunks of about this size.
 CHUNK_BYTES = 32 << 20
 
 
 def route(
     parts: dict[int, Part], sharding: Sharding, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Parcels from rows of a part's columns, then any `HASH`, then its `PART` if need be."""
+    """Pack the rows of some parts, which are given by number, into parcels for their shards.
+
+    A row has its part's columns, then `HASH` if it has groups, and `PART` if there are several.
+    """
     held = gathered(filter(len, batches), pa.RecordBatch.get_total_buffer_size, CHUNK_BYTES)
     chunks: Iterable[pa.Table] = map(pa.Table.from_batches, held)
     if any(needs_whole_times(part, sharding) for part in parts.values()):
@@ -37,36 +41,39 @@ def route(
         for chunk in chunks
         for number, table in _by_part(chunk.combine_chunks(), parts)
         for band, rows in _by_band(table, parts[number], sharding)
-        for shard, own in _by_shard(rows, parts[number], sharding, band)
-        for batch in slices(own)
+        for shard, shard_rows in _by_shard(rows, parts[number], sharding, band)
+        for batch in slices(shard_rows)
     )
 
 
 def needs_whole_times(part: Part, sharding: Sharding) -> bool:
-    """Whether the part must come alone, and with the samples of each hash and time in a row."""
+    """Return whether the part must be routed alone, and sorted by hash and time.
+
+    If no band is cut by time, every sample is sent, so the order does not matter.
+    """
     return bool(sharding.cuts) and isinstance(part, SeriesPart) and part.needs_whole_times
 
 
 def _with_whole_times(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Each chunk leaves the samples of its last hash and time to the next."""
+    """Move the samples of each chunk's last hash and time to the start of the next chunk."""
     rest: list[pa.Table] = []
     for chunk in chunks:
         chunk = pa.concat_tables([*rest, chunk])
-        keys = read_times(chunk[TIME]).keys
-        others = keys != keys[-1]
+        keys = arrow_times(chunk[TIME]).keys
+        differs = keys != keys[-1]
         if HASH in chunk.column_names:
-            others |= chunk[HASH].to_numpy() != chunk[HASH][-1].as_py()
-        end = np.flatnonzero(others).max(initial=-1) + 1
+            differs |= chunk[HASH].to_numpy() != chunk[HASH][-1].as_py()
+        end = np.flatnonzero(differs).max(initial=-1) + 1
         yield chunk[:end]
         rest = [chunk[end:]]
     yield from rest
 
 
 def _split(table: pa.Table, numbers: Array) -> Iterator[tuple[int, pa.Table]]:
-    """The rows that have each number."""
+    """Yield each number that occurs, with the rows that have it."""
     bounds = np.concatenate([[0], np.bincount(numbers).cumsum()])
     if (numbers[1:] < numbers[:-1]).any():
-        narrow = numbers.astype(np.min_scalar_type(len(bounds)))  # which NumPy sorts by radix
+        narrow = numbers.astype(np.min_scalar_type(len(bounds)))  # NumPy sorts these by radix.
         table = table.take(np.argsort(narrow, kind="stable"))
     for number in np.flatnonzero(np.diff(bounds)).tolist():
         yield number, table[bounds[number] : bounds[number + 1]]
@@ -79,12 +86,13 @@ def _by_part(chunk: pa.Table, parts: dict[int, Part]) -> Iterable[tuple[int, pa.
 
 
 def _by_band(table: pa.Table, part: Part, sharding: Sharding) -> Iterable[tuple[int, pa.Table]]:
+    """Return each band with its rows. Rows without groups go to every band."""
     rows = conformed(table.columns, part.schema)
     if part.keys:
         rows = rows.append_column(HASH, table[HASH])
     if isinstance(part, SeriesPart):
-        nulls = read_times(rows[TIME]).nulls()
-        rows = rows if nulls is None else rows.filter(~nulls)  # such samples never match
+        nulls = arrow_times(rows[TIME]).nulls()
+        rows = rows if nulls is None else rows.filter(~nulls)  # Such samples never match.
         _check_known(rows, part)
     if not len(rows):
         return []
@@ -94,11 +102,14 @@ def _by_band(table: pa.Table, part: Part, sharding: Sharding) -> Iterable[tuple[
 
 
 def _check_known(table: pa.Table, part: SeriesPart) -> None:
-    nulls = None if part.rule.known_at is None else read_times(table[KNOWN]).nulls()
+    nulls = None if part.rule.known_at is None else arrow_times(table[KNOWN]).nulls()
     if nulls is not None and nulls.any():
         raise AlignError(
-            *(SeriesName(part.label), " has a null ", Option("known_at"), " for the time "),
-            read_times(table[TIME]).show(int(nulls.argmax())),
+            SeriesName(part.label),
+            " has a null ",
+            Option("known_at"),
+            " for the time ",
+            arrow_times(table[TIME]).show(int(nulls.argmax())),
             ". Give each sample the time at which it became known, or drop it.",
         )
 
@@ -106,11 +117,13 @@ def _check_known(table: pa.Table, part: SeriesPart) -> None:
 def _by_shard(
     table: pa.Table, part: Part, sharding: Sharding, band: int
 ) -> Iterator[tuple[int, pa.Table]]:
+    """Yield each shard of a band with its rows. A band of small groups is a single shard."""
     if band not in sharding.cuts:
         yield 0, table
     elif isinstance(part, SeriesPart):
         table, bounds = in_sample_order(table, part)
-        for start, stop in pairwise(bounds):  # several groups only if their hashes collide
+        # Such a band has one hash, so it has several groups only if their hashes collide.
+        for start, stop in pairwise(bounds):
             yield from _samples_by_shard(table[start:stop], part, sharding, band)
     else:
         yield from _split(table, sharding.shards_of(band, positions_of(table[TIME])))
@@ -119,11 +132,10 @@ def _by_shard(
 def _samples_by_shard(
     group: pa.Table, part: SeriesPart, sharding: Sharding, band: int
 ) -> Iterator[tuple[int, pa.Table]]:
-    reaches = part.reaches
-    gaps = [_absent(group[name]) for name in part.values] if reaches[0].skips else []
-    known = None if part.rule.known_at is None else read_times(group[KNOWN])
-    held = Samples(read_times(group[TIME]), known=known, gaps=gaps)
-    # So that a stuck clock cannot flood a shard. Offsets make no difference here.
+    """Yield each shard with the samples of one group that its rows may need."""
+    reaches, held = part.reaches, part.samples(group)
+    # Dropping repeats keeps a stuck clock from flooding a shard. All offsets drop the same ones, so
+    # only the first reach is asked, and the last, which may be that of a union.
     kept = _merged([reach.without_repeats(held) for reach in {reaches[0], reaches[-1]}])
     if len(kept) < len(group):
         group, held = group.take(kept), held[kept]
@@ -134,13 +146,8 @@ def _samples_by_shard(
 
 
 def _merged(positions: list[Array]) -> Array:
-    """The union of some ascending positions."""
+    """Return the union of some arrays of ascending positions."""
     if len(positions) == 1:
         return positions[0]
     rows = np.sort(np.concatenate(positions), kind="stable")
     return rows[np.diff(rows, prepend=-1) > 0]
-
-
-def _absent(column: pa.ChunkedArray) -> Array | None:
-    flags: Array = column.is_null(nan_is_null=True).to_numpy()
-    return flags if flags.any() else None

@@ -2,6 +2,14 @@
 
 A band is a range of group hashes. Small groups share a band, which is one shard. A large group has
 a band to itself, which is cut into shards by time. Without `by` there is one group.
+
+    hashes ->   | band 0: small groups | band 1: one large group | band 2: small groups |
+    time        |                      |         shard 0         |                      |
+      |         |       shard 0        |         shard 1         |       shard 0        |
+      v         |                      |         shard 2         |                      |
+
+The cuts are placed among draws, which are rows picked at random from every input. Throughout,
+`shard_rows` is the most rows that a shard is meant to hold.
 """
 
 import math
@@ -25,16 +33,20 @@ from ._parts import HASH, PART, TIME, Part, SeriesPart, SparkSeries, positions_o
 
 SETTING = "spark.timeweft.rowsPerCell"
 DEFAULT_ROWS = 2_000_000
+# A full shard is represented by about this many draws.
 DRAWS_PER_SHARD = 256
-FAR = 1e200  # whose sums stay finite
-# A small call still gets this many shards, for Spark to share out, down to this share of the limit.
-LEAST_SHARDS, LEAST_SHARE = 32, 1 / 8
+# A reach is clipped to this distance, so that sums with it stay finite.
+FAR = 1e200
+# A small call is still cut into this many shards, for Spark to share out among its cores. But no
+# shard is made smaller than this share of a full one.
+LEAST_SHARDS = 32
+LEAST_SHARE = 1 / 8
 
 
 def rows_per_shard(session: SparkSession) -> int:
     try:
         text = str(session.conf.get(SETTING, str(DEFAULT_ROWS)))
-    except PySparkException:  # serverless sessions refuse a key that they do not know
+    except PySparkException:  # A serverless session refuses a key that it does not know.
         return DEFAULT_ROWS
     if not text.isdecimal() or int(text) < 1:
         raise AlignError(f"{SETTING}={text!r} must be a whole number of at least 1.")
@@ -42,8 +54,14 @@ def rows_per_shard(session: SparkSession) -> int:
 
 
 class Draws(NamedTuple):
-    """Rows drawn at random: their group hashes, and from which axis position for how long they
-    matter. A sample is listed once for each offset."""
+    """The rows drawn from one input. The arrays list a sample once for each of its reaches.
+
+    Attributes:
+        rows: How many rows were drawn.
+        hashes: The hash of each one's group.
+        positions: The position of the earliest axis row that it matters to.
+        lookbacks: For how long after that position it matters.
+    """
 
     rows: int
     hashes: Array
@@ -51,28 +69,30 @@ class Draws(NamedTuple):
     lookbacks: Array
 
 
-def draw(inputs: Sequence[SparkSeries], rows: int) -> list[tuple[Array, Array]]:
-    """The hashes and positions of some rows of each input, in one job that reads no values."""
-    parts = [one.part for one in inputs]
+def draw(inputs: Sequence[SparkSeries], shard_rows: int) -> list[tuple[Array, Array]]:
+    """Draw the hashes and positions of some rows of each input, in one job that reads no values."""
+    parts = [series.part for series in inputs]
     hashed = group_hash(parts)
     types = [part.schema.field(TIME).type for part in parts]
+    # The frames are stacked, so each type of time has a column, which is null for other inputs.
     slots = {type: f"{TIME}{slot}" for slot, type in enumerate(dict.fromkeys(types))}
     frames = [
-        one.frame.selectExpr(
+        series.frame.selectExpr(
             f"{number} as {PART}",
-            f"{hashed if one.part.keys else '0L'} as {HASH}",
-            *(f"{TIME if type == own else 'null'} as {slot}" for type, slot in slots.items()),
+            f"{hashed if series.part.keys else '0L'} as {HASH}",
+            *(f"{TIME if type == time_type else 'null'} as {slot}" for type, slot in slots.items()),
         )
-        for number, (one, own) in enumerate(zip(inputs, types))
+        for number, (series, time_type) in enumerate(zip(inputs, types))
     ]
-    drawn = to_table(stacked(frames).sample(fraction=_fraction(rows), seed=0))
+    drawn = to_table(stacked(frames).sample(fraction=_fraction(shard_rows), seed=0))
     owners, hashes = drawn[PART].to_numpy(), drawn[HASH].to_numpy()
     positions = {type: positions_of(drawn[slot]) for type, slot in slots.items()}
-    drawn_rows = [owners == number for number in range(len(parts))]
-    return [(hashes[own], positions[type][own]) for own, type in zip(drawn_rows, types)]
+    masks = [owners == number for number in range(len(parts))]
+    return [(hashes[mask], positions[type][mask]) for mask, type in zip(masks, types)]
 
 
 def draws_of(part: Part, hashes: Array, positions: Array) -> Draws:
+    """Move an input's drawn positions to those of the axis rows that its samples matter to."""
     spans = [(0.0, 0.0)]
     if isinstance(part, SeriesPart):
         spans = [(as_float(reach.start(0)), as_float(reach.stop(0))) for reach in part.reaches]
@@ -85,69 +105,86 @@ def draws_of(part: Part, hashes: Array, positions: Array) -> Draws:
     )
 
 
-def _fraction(rows: int) -> float:
-    return min(1.0, DRAWS_PER_SHARD / rows)
+def _fraction(shard_rows: int) -> float:
+    """Return the share of all rows that is drawn."""
+    return min(1.0, DRAWS_PER_SHARD / shard_rows)
 
 
-def share_of_shard(draws: Draws, rows: int) -> float:
-    return draws.rows / (rows * _fraction(rows))
+def share_of_shard(draws: Draws, shard_rows: int) -> float:
+    """Estimate how many full shards the input would fill."""
+    return draws.rows / (shard_rows * _fraction(shard_rows))
 
 
-def draws_per_shard(draws: Sequence[Draws], rows: int) -> int:
-    most = rows * _fraction(rows)
-    even = sum(len(own.hashes) for own in draws) / LEAST_SHARDS
+def draws_per_shard(inputs: Sequence[Draws], shard_rows: int) -> int:
+    """Choose the size of the shards, as a number of draws."""
+    most = shard_rows * _fraction(shard_rows)
+    even = sum(len(draws.hashes) for draws in inputs) / LEAST_SHARDS
     return max(1, round(min(max(even, most * LEAST_SHARE), most)))
 
 
 @dataclass(frozen=True)
 class Sharding:
-    """Band `b` has the hashes from `edges[b - 1]` up to `edges[b]`. A shard is `(band, number)`."""
+    """Where a call is cut. A shard is named by its band and its number within that band.
+
+    Attributes:
+        edges: Band `b` has the hashes from `edges[b - 1]` up to `edges[b]`.
+        cuts: An array for each band of a large group. Its shard `n` has the positions from entry
+            `n` up to entry `n + 1`. The first and last entries are infinite.
+    """
 
     edges: Array
-    # For the bands of large groups: shard `n` has the positions from `cuts[n]` up to `cuts[n + 1]`.
     cuts: dict[int, Array]
 
     def bands_of(self, hashes: pa.ChunkedArray) -> Array:
         return self.edges.searchsorted(np.asarray(hashes), "right")
 
     def shards_of(self, band: int, positions: Array) -> Array:
-        """The shard that owns each axis position. Null times go to the last."""
+        """Return the shard that owns each axis position. Null times go to the last."""
         return self.cuts.get(band, np.empty(0))[1:-1].searchsorted(positions, "right")
 
     def spans(self, band: int) -> list[tuple[Moment, Moment]]:
-        """For each shard of a band, times that none of its rows is before or after."""
+        """Return for each shard of a band two moments that none of its rows is before or after."""
         return [
             (_past(low, -1), _past(high, 1)) for low, high in pairwise(self.cuts[band].tolist())
         ]
 
 
 def _past(position: float, side: int) -> Moment:
-    """A time at or beyond all that round to a position. A whole one is an int, to add exactly."""
+    """Return a moment at or beyond all times that round to a position, on side -1 or 1.
+
+    A whole number is returned as an int, so that `Reach` adds to it exactly.
+    """
     if abs(position) >= 2**53 and math.isfinite(position):
         return int(position) + side * 2 * int(math.ulp(position))
     return int(position) if position.is_integer() else position
 
 
-def cut(draws: Sequence[Draws], size: int) -> Sharding:
-    """Shards of about `size` draws each."""
-    hashes, positions, lookbacks = map(np.concatenate, list(zip(*draws))[1:])
+def cut(inputs: Sequence[Draws], size: int) -> Sharding:
+    """Cut shards of about `size` draws each. A group is large if it fills over half of a shard."""
+    hashes = np.concatenate([draws.hashes for draws in inputs])
+    positions = np.concatenate([draws.positions for draws in inputs])
+    lookbacks = np.concatenate([draws.lookbacks for draws in inputs])
     order = np.lexsort((positions, hashes))
     groups, starts, counts = np.unique(hashes[order], return_index=True, return_counts=True)
     large = 2 * counts > size
     small = np.repeat(groups[~large], counts[~large])
     edges = np.unique(np.concatenate([small[size::size], groups[large], groups[large] + 1]))
-    edges = edges[edges > 1]  # so that an ungrouped call, whose hash is 0, has one band
+    edges = edges[edges > 1]  # This leaves one band for a call without groups, whose hash is 0.
     cuts = {}
     for group, start, count in zip(groups[large], starts[large], counts[large]):
-        own = order[start : start + count]
-        own = own[np.isfinite(positions[own])]
+        members = order[start : start + count]
+        members = members[np.isfinite(positions[members])]
         band = int(edges.searchsorted(group, "right"))
-        cuts[band] = _time_cuts(positions[own], lookbacks[own], size)
+        cuts[band] = _time_cuts(positions[members], lookbacks[members], size)
     return Sharding(edges, cuts)
 
 
 def _time_cuts(positions: Array, lookbacks: Array, size: int) -> Array:
-    """No shard is smaller than the look-back it is sent, so those at most double the shuffle."""
+    """Cut one group's ascending positions, after every `size` of them or more.
+
+    A shard is also sent the earlier samples that its look-backs cover. No shard is made smaller
+    than that many, so look-backs at most double the size of the shuffle.
+    """
     expiries = np.sort(positions + lookbacks)
     cuts, row = [-np.inf, np.inf], size
     while row < len(positions):

@@ -1,4 +1,4 @@
-"""The one shuffle: every input's rows in, parcels in the order of their shards out."""
+"""The shuffle, which turns every input's rows into parcels in the order of their shards."""
 
 import math
 from collections import defaultdict
@@ -13,51 +13,59 @@ from ._parts import HASH, PART, TIME, SparkSeries, stacked
 from ._route import needs_whole_times, route
 from ._shards import Sharding
 
+# An input is small if its rows would fill less than this share of a shard.
+SMALL_SHARE = 1 / 4
+
 
 def shuffled(
     inputs: Sequence[SparkSeries], sizes: Sequence[float], sharding: Sharding
 ) -> DataFrame:
-    """`sizes` are the inputs' estimated rows, as shares of the most that a shard holds."""
-    hashed = group_hash([one.part for one in inputs])
+    """Return the parcels of all inputs. Each shard's are in one partition, in the inputs' order.
+
+    `sizes` are the inputs' estimated rows, as shares of the most that a shard holds.
+    """
+    hashed = group_hash([series.part for series in inputs])
     parcels = []
     for bundle in _bundles(inputs, sizes, sharding):
         several = len(bundle) > 1
-        frame = stacked(
-            [
-                inputs[number].frame.selectExpr(
-                    *inputs[number].part.schema.names,
-                    *[f"{hashed} as {HASH}"] * bool(inputs[number].part.keys),
-                    *[f"{number} as {PART}"] * several,
-                )
-                for number in bundle
-            ]
-        )
+        first_part = inputs[bundle[0]].part
+        frames = []
+        for number in bundle:
+            part = inputs[number].part
+            hash_column = [f"{hashed} as {HASH}"] if part.keys else []
+            part_column = [f"{number} as {PART}"] if several else []
+            columns = [*part.schema.names, *hash_column, *part_column]
+            frames.append(inputs[number].frame.selectExpr(*columns))
+        frame = stacked(frames)
         if several:
             full_tasks = math.ceil(sum(sizes[number] for number in bundle))
             frame = frame.coalesce(max(full_tasks, _cores(frame.sparkSession)))
-        elif needs_whole_times(part := inputs[bundle[0]].part, sharding):
-            order = [HASH, TIME] if part.keys else [TIME]
+        elif needs_whole_times(first_part, sharding):
+            order = [HASH, TIME] if first_part.keys else [TIME]
             frame = frame.repartition(*order).sortWithinPartitions(*order)
         parts = {number: inputs[number].part for number in bundle}
         parcels.append(frame.mapInArrow(partial(route, parts, sharding), _parcels.SCHEMA))
-    address = _parcels.ADDRESS
-    return stacked(parcels).repartition(*address[:2]).sortWithinPartitions(*address)
+    band, shard, _ = _parcels.ADDRESS
+    return stacked(parcels).repartition(band, shard).sortWithinPartitions(*_parcels.ADDRESS)
 
 
 def _bundles(
     inputs: Sequence[SparkSeries], sizes: Sequence[float], sharding: Sharding
 ) -> list[list[int]]:
-    """Small inputs of the same types share tasks, since a Python task costs 0.1 s to run empty."""
+    """Return the numbers of the inputs, in lists that are routed by the same tasks.
+
+    Small inputs of the same types share tasks, since even an empty Python task costs 0.1 s.
+    """
     alike = defaultdict(list)
-    for number, (one, size) in enumerate(zip(inputs, sizes)):
-        # As text, because not every type can be hashed.
-        types = tuple(one.fields[name].dataType.json() for name in one.part.schema.names)
-        shares = size < 1 / 4 and not needs_whole_times(one.part, sharding)
-        alike[(types, bool(one.part.keys)) if shares else number].append(number)
+    for number, (series, size) in enumerate(zip(inputs, sizes)):
+        # The types are compared as text, because not every type can be hashed.
+        types = tuple(series.fields[name].dataType.json() for name in series.part.schema.names)
+        may_share = size < SMALL_SHARE and not needs_whole_times(series.part, sharding)
+        alike[(types, bool(series.part.keys)) if may_share else number].append(number)
     return list(alike.values())
 
 
 def _cores(session: SparkSession) -> int:
-    """Spark Connect has no `defaultParallelism`, but a range has that many partitions."""
+    """Find `defaultParallelism`, which Spark Connect lacks, as the partitions of a long range."""
     last = session.range(1 << 16).where("id = 65535").selectExpr("spark_partition_id()")
     return int(last.collect()[0][0]) + 1

@@ -14,12 +14,15 @@ from pyspark.sql.types import DataType, StructField, StructType
 
 from .._errors import AlignError, ColumnName
 
-_TAKES_ZONE = "timezone" in inspect.signature(to_arrow_type).parameters  # else it is always UTC
+# A version of Spark without this parameter always gives UTC.
+_TAKES_ZONE = "timezone" in inspect.signature(to_arrow_type).parameters
 
 
 class Zone(NamedTuple):
-    name: str  # as Arrow spells it
-    unknown: str | None = None  # the session's name for it, if UTC only stands in
+    """The time zone of a Spark session."""
+
+    name: str  # This is spelled as Arrow spells it.
+    unknown: str | None = None  # This is the session's name for it, if UTC only stands in.
 
     def check_known(self) -> None:
         if self.unknown is not None:
@@ -31,7 +34,7 @@ class Zone(NamedTuple):
 
 
 def session_zone(session: SparkSession) -> Zone:
-    """Java also takes offsets such as GMT+8."""
+    """Read the session's zone, which may be a region or an offset such as GMT+8."""
     zone = str(session.conf.get("spark.sql.session.timeZone"))
     if offset := re.fullmatch(r"(?:GMT|UTC?)?([+-])(\d\d?):?(\d\d)?", zone):
         return Zone(f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}")
@@ -42,7 +45,7 @@ def session_zone(session: SparkSession) -> Zone:
 
 
 def struct_of(fields: dict[str, StructField], names: Sequence[str]) -> StructType:
-    """Some fields, under our names for them."""
+    """Return the fields that have these internal names, renamed to those names."""
     chosen = [(name, fields[name]) for name in names]
     return StructType([StructField(n, f.dataType, f.nullable, f.metadata) for n, f in chosen])
 
@@ -67,13 +70,14 @@ def _arrow_type(field: StructField, zone: str) -> pa.DataType:
 
 
 def _repeats_a_name(type: pa.DataType) -> bool:
+    """Return whether a struct at any depth has two fields of one name."""
     fields = [type.field(place) for place in range(type.num_fields)]
     repeats = len({field.name for field in fields}) < len(fields)
     return repeats or any(_repeats_a_name(field.type) for field in fields)
 
 
 def spark_type(name: str, type: pa.DataType) -> DataType:
-    """The type of a column that `align` works out."""
+    """Return the Spark type for a column that `align` has computed."""
     if getattr(type, "unit", None) == "ns":
         raise AlignError(
             f"column {name!r} would need nanoseconds, but Spark's times are in microseconds. "
@@ -83,23 +87,24 @@ def spark_type(name: str, type: pa.DataType) -> DataType:
 
 
 def conformed(columns: list[pa.Array], schema: pa.Schema) -> pa.Table:
-    """The columns under the names and exact types of `schema`."""
+    """Return the columns under the names and exact types of `schema`."""
     typed = [c if c.type == type else c.cast(type) for c, type in zip(columns, schema.types)]
     return pa.table(typed, schema=schema)
 
 
 def example_table(schema: StructType, zone: str) -> pa.Table:
-    """Two rows of zeros. Unlike an empty table, they show whether values compare and sort."""
+    """Make two rows of zeros. Unlike an empty table, they show whether values compare and sort."""
     columns = []
     for field in schema:
         try:
             columns.append(_zeros(_arrow_type(field, zone)))
-        except AlignError:  # which is raised again if the column is used
+        except AlignError:  # The error is raised later, but only if the call uses the column.
             columns.append(pa.array([0, 0]))
     return pa.table(columns, names=schema.names)
 
 
 def _zeros(type: pa.DataType) -> pa.Array:
+    """Make two values of any type, from the zeroed buffers of two nulls without their validity."""
     nulls = pa.nulls(2, type)
     if pa.types.is_null(type):
         return nulls
