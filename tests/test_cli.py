@@ -1,11 +1,15 @@
 """The command gives what `align` and `coverage` give, and treats files and pipes with care."""
 
+import errno
+import io
 import os
 import shlex
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +21,10 @@ from click.testing import CliRunner
 
 import timeweft as tw
 from timeweft import _cli
-from timeweft._cli import groups, output, stream
+from timeweft._cli import groups, output
 from timeweft._cli.commands import timeweft
+from timeweft._disk import sorting, streams
+from timeweft._disk.scratch import ScratchFile
 
 START = pd.Timestamp("2024-03-30 22:00", tz="Europe/Berlin")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, modes or links")
@@ -31,10 +37,10 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(stream, "BATCH_CELLS", 0)
-    monkeypatch.setattr(stream, "LEAST_BATCH_ROWS", 17)
-    monkeypatch.setattr(stream, "TABLE_BYTES", 500)
-    monkeypatch.setattr(groups, "RUN_CELLS", 110)  # which some groups exceed
+    monkeypatch.setattr(streams, "BATCH_CELLS", 0)
+    monkeypatch.setattr(streams, "LEAST_BATCH_ROWS", 17)
+    monkeypatch.setattr(streams, "TABLE_BYTES", 500)
+    monkeypatch.setattr(groups, "RUN_CELLS", 110)  # Some groups are larger than this.
 
 
 def run(*arguments):
@@ -55,7 +61,7 @@ def fails(arguments, *words, status=1):
 
 
 def samples(seed, order, rows=60):
-    """Zoned nanosecond times with ties, in groups that start and end apart."""
+    """Return zoned nanosecond times with ties, in groups that start and end apart."""
     random = np.random.default_rng(seed)
     group = random.integers(0, 4, rows)
     minutes = random.integers(0, 200, rows) + 70 * group
@@ -131,12 +137,11 @@ def test_every_axis_and_order_gives_the_rows_of_align(small_batches, axis, order
         ("--delay 2h --dtype float32", {"delay": "2h", "dtype": "float32"}),
     ],
 )
-def test_flags_are_the_options_of_align(suffix, flags, options):
+@pytest.mark.parametrize("axis", ["--union", "--every 25min"])
+def test_flags_are_the_options_of_align(suffix, flags, options, axis):
     series = {"a": samples(1, ["time"]), "b": samples(2, ["time"])}
     common = [*save(suffix, **series), "--by", "g", "--zone", "Europe/Berlin", *flags.split()]
-    for axis in ("--union", "--every 25min"):
-        found = result(*common, *axis.split())
-        assert_same(found, tw.align(series, AXES[axis], by="g", **options))
+    assert_same(result(*common, *axis.split()), tw.align(series, AXES[axis], by="g", **options))
 
 
 @pytest.mark.parametrize("order", [["time"], ["g", "time"], ["v"]])
@@ -144,7 +149,7 @@ def test_long_files(small_batches, order):
     table = samples(3, order)
     table = table.filter(table["g"].is_valid())
     sort = order == ["v"]
-    flags = ["--long", "g", "v", "--union", *["--sort"] * sort]
+    flags = ["--long", "g", "v", "--union", *(["--sort"] if sort else [])]
     expected = tw.align(tw.from_long(table, name="g", value="v"), "union", sort=sort)
     assert_same(result(*save(a=table), *flags), expected)
     names = result(*save(a=table, b=table), *flags).column_names
@@ -197,6 +202,22 @@ def test_sorting_changes_no_value(small_batches):
     assert found.rename_columns(table.column_names).drop("coded").equals(expected.drop("coded"))
     assert found["a_coded"].to_pylist() == [["y"], ["x"]]
     fails(["a.parquet", "--sort"], "'a_nested'", "Write Parquet")
+
+
+def test_a_sort_on_disk_is_stable_and_reports_its_steps(small_batches):
+    table = pa.table({"key": np.arange(500) * 7 % 10, "v": np.arange(500)})
+    stream = streams.Stream("t", table.schema, 500, lambda names: table.select(names).to_batches(9))
+    steps = []
+
+    def progress(step, rows):
+        steps.append((step, rows.rows))
+        return rows
+
+    with closing(ScratchFile()) as scratch:
+        ordered = sorting.sort(stream, ["key"], scratch, progress)
+        assert pa.Table.from_batches(ordered) == table.sort_by("key")
+        assert pa.Table.from_batches(sorting.unsort(ordered, ordered, scratch)) == table
+    assert steps == [("sorting t", 500), ("merging t", 500)]
 
 
 def test_durations_on_numeric_times():
@@ -303,6 +324,16 @@ def test_a_read_only_output_is_left_alone(monkeypatch):
     assert Path("out.csv").read_text() == "earlier"
 
 
+def test_a_full_scratch_disk_is_named(monkeypatch):
+    class FullFile(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", FullFile)
+    flags = [*save(a=samples(1, ["v"])), "--sort", "-o", "out.csv"]
+    fails(flags, "cannot write scratch data in", "No space left. Set TMPDIR")
+
+
 def test_text_cannot_hold_an_extension_type():
     pd.DataFrame({"time": [1], "v": [pd.Period("2024-01")]}).to_parquet("a.parquet")
     fails(["a.parquet"], "column 'a'", "Write Parquet")
@@ -350,14 +381,15 @@ def test_coverage():
     assert f"{expected['matched'].iloc[0]:.1%}" in first
 
 
-def test_text_stays_text_in_a_spreadsheet():
-    cells = ["=1+1", " @x", "-a", "+b\nc", "-2.5", "-", "a=b", None]
+@pytest.mark.parametrize(("flags", "mark"), [([], "'"), (["--verbatim"], "")])
+def test_text_stays_text_in_a_spreadsheet(flags, mark):
+    formulas = ["=1+1", " @x", "-a", "+b\nc"]
+    cells = [*formulas, "-2.5", "-", "a=b", None]
     save(at=pa.table({"time": range(8), "=name": cells, "v": [-1] * 8}), a=pa.table({"time": [0]}))
-    for flags, marks in ([], "''''"), (["--verbatim"], ""):
-        assert run("align", "a.parquet", "--at", "at.parquet", "-o", "o.tsv", *flags).exit_code == 0
-        found = pd.read_csv("o.tsv", sep="\t", keep_default_na=False)
-        marked = [marks[n : n + 1] + (cell or "") for n, cell in enumerate(cells)]
-        assert (found[f"{marks[:1]}=name"].tolist(), found["v"].tolist()) == (marked, [-1] * 8)
+    assert run("align", "a.parquet", "--at", "at.parquet", "-o", "o.tsv", *flags).exit_code == 0
+    found = pd.read_csv("o.tsv", sep="\t", keep_default_na=False)
+    marked = [mark + cell if cell in formulas else cell or "" for cell in cells]
+    assert (found[f"{mark}=name"].tolist(), found["v"].tolist()) == (marked, [-1] * 8)
     assert result("a.parquet", "--at", "at.parquet")["=name"].to_pylist() == cells
 
 

@@ -35,8 +35,8 @@ def test_a_marker_that_is_a_number_leaves_the_times_alone():
 
 def test_keys_of_parquet_beside_those_of_text():
     flags = ["--at", save("time,g\n5,1\n", "x.csv"), "--by", "g"]
-    for key in ("01", "1.0"):
-        fails([parquet(time=[1], g=[key], v=[7]), *flags], f"{key!r} in a.parquet")
+    fails([parquet(time=[1], g=["01"], v=[7]), *flags], "'01' in a.parquet")
+    fails([parquet(time=[1], g=["1.0"], v=[7]), *flags], "'1.0' in a.parquet")
     assert values("a", parquet(time=[1], g=["1  "], v=[7]), *flags) == [7]
     assert values("a", parquet(time=[1], g=[1], v=[7]), *flags, "--text", "g") == [7]
     save("time,g\n5,2024-01-19\n", "x.csv")
@@ -279,6 +279,33 @@ def test_another_columns_decimal_comma_settles_no_thousands():
     fails([file], "column 'lat'", "decimals or thousands", "--decimal")
     assert values("a_lat", file, "--decimal", "comma") == [52123]
     assert values("a_lat", save("time;lat;temp\n1;52,123;20,5\n")) == [52.123]
+
+
+def test_a_column_may_have_a_decimal_mark_of_its_own():
+    file = save("time;lat;v\n1;52.123;1,5\n2;52.124;2,5\n")
+    fails(
+        [file], "--decimal a.csv=lat:point to read 52.123,", "--decimal a.csv=comma to read 52123."
+    )
+    fails([file, "--decimal", "point"], "column 'v'", "or pass --decimal a.csv=v:comma.")
+    expected = {"time": [1, 2], "a_lat": [52.123, 52.124], "a_v": [1.5, 2.5]}
+    assert result(file, "--decimal", "a.csv=lat:point").to_pydict() == expected
+    assert result(file, "--decimal", "V:comma", "--decimal", "point").to_pydict() == expected
+    fails([file, "--decimal", "comma", "--decimal", "lon:point"], "no file has the column 'lon'")
+    fails([file, "--decimal", "lat:dot"], "is not one of point, comma", status=2)
+
+
+def test_one_columns_decimal_mark_settles_no_other_column():
+    file = save("time;lat;lon;v\n1;52.123;13.405;1,5\n")
+    fails([file, "--decimal", "lat:point"], "column 'lon'", "lon:point to read 13.405")
+
+
+def test_times_and_the_names_of_a_long_file_may_have_their_own_decimal_marks():
+    flags = [save("time;tag;v\n1.001;lat;52.123\n2.001;t;1,5\n"), "--long", "tag", "v", "--union"]
+    flags += ["--decimal", "time:point"]
+    fails(flags, "--decimal a.csv=lat:point")
+    found = result(*flags, "--decimal", "lat:point").to_pylist()
+    assert found[1] == {"time": 2.001, "lat": 52.123, "t": 1.5}
+    assert values("lat", *flags, "--decimal", "v:comma") == [52123, 52123]
 
 
 SPRING = "time,v\n2024-03-31T00:30+01:00,1\n2024-03-31T23:30+02:00,2\n"

@@ -55,12 +55,13 @@ def test_a_flag_for_one_file_overrides_the_one_for_all():
 
 
 @pytest.mark.parametrize("unit", ["ms", "us", "ns"])
-def test_epochs_in_different_units(unit):
+@pytest.mark.parametrize("flag", [None, "--epoch", "--time-unit"])
+def test_epochs_in_different_units(unit, flag):
     scale = {"ms": 10**3, "us": 10**6, "ns": 10**9}[unit]
     pq.write_table(pa.table({"time": [1706688000 * scale, 1706688060 * scale]}), "a.parquet")
     files = ["a.parquet", save("time,v\n1706688030.5,7\n1706699030,9\n", "b.csv")]
-    for flags in ([], ["--epoch", unit], ["--time-unit", unit]):
-        fails([*files, *flags], "--epoch a.parquet=UNIT and --epoch b.csv=UNIT")
+    flags = [flag, unit] if flag else []
+    fails([*files, *flags], "--epoch a.parquet=UNIT and --epoch b.csv=UNIT")
     assert values("b", *files, "--epoch", unit, "--epoch", "b.csv=s") == [None, 7]
 
 
@@ -160,13 +161,19 @@ def test_given_formats(format):
     assert values("time", file, "--time-format", format) == times
 
 
-@pytest.mark.parametrize(("clock", "format"), [("08:00", []), ("8.00", ["--time-format", "%H.%M"])])
-def test_neither_half_of_a_time_is_lost(clock, format):
+@pytest.mark.parametrize(
+    ("on", "clock", "format"),
+    [
+        ("Uhrzeit", "08:00", []),
+        ("Datum", "08:00", []),
+        ("Uhrzeit", "8.00", ["--time-format", "%H.%M"]),
+    ],
+)
+def test_neither_half_of_a_time_is_lost(on, clock, format):
     file = save(f"Datum;Uhrzeit;v\n31.01.2024;{clock};1\n")
-    for on in ["Uhrzeit", *["Datum"] * (not format)]:
-        message = run("align", file, "--on", on, *format).stderr
-        advice = shlex.split(re.search(r"pass (--on .*?)\. If", message)[1])
-        assert result(file, "--on", on, *format, *advice).to_pydict() == {on: TIMES[:1], "a": [1]}
+    message = run("align", file, "--on", on, *format).stderr
+    advice = shlex.split(re.search(r"pass (--on .*?)\. If", message)[1])
+    assert result(file, "--on", on, *format, *advice).to_pydict() == {on: TIMES[:1], "a": [1]}
 
 
 def test_times_of_day_beside_dates_elsewhere():
@@ -187,7 +194,7 @@ def test_row_order_settles_a_repeated_hour(small_batches, zone, step, order):  #
     frame = frame.sort_values(order) if order else frame[::2]
     naive = frame.assign(time=frame["time"].dt.tz_localize(None))
     naive.to_parquet("a.parquet", index=False)
-    flags = ["a.parquet", "--zone", zone, *["--by", "g"] * bool(order)]
+    flags = ["a.parquet", "--zone", zone, *(["--by", "g"] if order else [])]
     assert result(*flags)["time"].to_pandas().tolist() == frame["time"].tolist()
 
 
@@ -256,11 +263,11 @@ def test_other_formats_are_named(name, format):
     fails([name], format, "Save it as CSV")
 
 
-def test_a_zone_that_this_machine_lacks():
+@pytest.mark.parametrize("flags", [[], ["--every", "1D"]])
+def test_a_zone_that_this_machine_lacks(flags):
     table = pa.table({"time": pa.array([1, 2], pa.timestamp("s", "Mars/Olympus")), "v": [1, 2]})
     pq.write_table(table, "a.parquet")
-    for flags in ([], ["--every", "1D"]):
-        fails(["a.parquet", *flags], "Mars/Olympus")
+    fails(["a.parquet", *flags], "Mars/Olympus")
     assert values("a", "a.parquet", "--zone", "UTC") == [1, 2]
 
 
@@ -279,6 +286,33 @@ def test_rows_of_settings_can_be_skipped():
     fails([save(GLUCOSE.format(110))], "--skip-untimed")
     assert values("a", save(GLUCOSE.format(110)), *flags) == [103, 110]
     fails([save(GLUCOSE.format("?")), *flags], "row 7: '?' is not a number")
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "words"),
+    [
+        (
+            "time,v,k\n1,2,\n2,3,2\n",
+            ["--known-at", "k"],
+            "row 2: the row has no time for --known-at",
+        ),
+        ("v,time,w\n1,1,2\n3,\n", [], "row 3: '3,' does not have the header's 3 cells"),
+    ],
+)
+def test_skipping_is_not_advised_where_it_does_not_help(text, flags, words):
+    flags = [save(text), "--at", save("time\n5\n", "at.csv"), "--skip-untimed", *flags]
+    fails(flags, words)
+    assert "--skip-untimed" not in run("align", *flags).stderr
+
+
+@pytest.mark.parametrize("untimed", ["-,-", "NA,NA", "?,?", ",", "2024-01-31,-"])
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_missing_time_beside_a_date_can_be_skipped(untimed, position):
+    rows = ["2024-01-31,08:00,1", "2024-02-01,13:05,3"]
+    rows.insert(position, f"{untimed},2")
+    flags = [save("\n".join(["Date,Time,v", *rows])), "--null", "?"]
+    assert result(*flags, "--skip-untimed").to_pydict() == {"time": TIMES, "a": [1, 3]}
+    fails(flags, f"row {position + 2}: the row has no time", "--skip-untimed")
 
 
 def test_only_a_series_loses_its_untimed_rows():
@@ -301,3 +335,12 @@ def test_the_header_may_be_given_by_its_line(notes):
     assert values("a_Activity", file, "--header-line", f"a.csv={notes + 4}") == [5]
     fails([file, "--header-line", "2"], "has no column 'time' in line 2")
     fails([file, "--header-line", "0"], "is not a line number", status=2)
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_the_row_that_is_searched_for_the_header_is_the_row_that_is_quoted(separator):
+    file = save('note,"two\nlines"\nx,y\ntime,v\n1,2\n'.replace(",", separator))
+    assert values("a", file, "--header-line", "3") == [2]
+    fails([file, "--header-line", "2"], f"in line 2; it begins 'x{separator}y'")
+    fails([file, "--header-line", "4"], f"in line 4; it begins '1{separator}2'")
+    fails([file, "--header-line", "5"], "in line 5; it begins ''")

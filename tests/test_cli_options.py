@@ -166,14 +166,13 @@ def write(name, text):
     return name
 
 
-def test_monthly_totals_and_a_delay_of_a_month():
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [("--method sum", [3, 4]), ("--method sum --exact-matches", [1, 6]), ("--delay 1mo", [1, 4])],
+)
+def test_monthly_totals_and_a_delay_of_a_month(flags, expected):
     meter = write("a.csv", "time,v\n2024-01-01,1\n2024-01-31,2\n2024-02-01,4\n")
-    for flags, expected in [
-        (["--method", "sum"], [3, 4]),
-        (["--method", "sum", "--exact-matches"], [1, 6]),
-        (["--delay", "1mo"], [1, 4]),
-    ]:
-        assert result(meter, "--every", "1mo", *flags)["a"].to_pylist() == expected
+    assert result(meter, "--every", "1mo", *flags.split())["a"].to_pylist() == expected
 
 
 def test_a_forecast_must_say_what_is_known():
@@ -197,3 +196,23 @@ def test_each_file_may_have_its_own_key():
     assert (found["cards"], found["shops"]) == ([20, 10, 10], [400, 300, 300])
     assert result(sales, cards, shops, *keys).to_pydict() == found
     fails([cards, shops, "--union", *keys], "need the same --by", status=2)
+
+
+@pytest.mark.parametrize(
+    "files", ["sales.csv b.csv", "b.csv --at sales.csv", "sales.csv b.csv c.csv --by c.csv=shop"]
+)
+def test_a_key_of_the_axis_alone_is_refused(files):
+    write("sales.csv", "time,card,shop,amt\n3,1,1,5\n")
+    write("b.csv", "time,card,v\n1,1,10\n2,2,20\n")
+    write("c.csv", "time,shop,v\n1,1,10\n")
+    fails([*files.split(), "--by", "sales.csv=card"], "give --by for those", status=2)
+    assert result(*files.split(), "--by", "card")["b"].to_pylist() == [10]
+    assert result("sales.csv", "--by", "sales.csv=card").num_rows == 1
+
+
+@pytest.mark.parametrize(("card", "status"), [("cards.csv=card", 2), ("card", 1)])
+def test_a_first_file_that_lacks_a_key_is_told_of_at(card, status):
+    files = write("cards.csv", "time,card,v\n0,1,10\n"), write("shops.csv", "time,shop,v\n1,2,3\n")
+    flags = [*files, "--by", card, "--by", "shops.csv=shop"]
+    fails(flags, "first file is the axis", "needs every key", "--at", status=status)
+    assert "--shared" not in run("align", *flags).stderr

@@ -215,7 +215,7 @@ def test_group_keys_keep_their_spelling_across_files():
     }
     for keys in (["7"], [7]):
         pq.write_table(pa.table({"time": [0], "id": keys, "v": [1]}), "b.parquet")
-        assert result(first, "b.parquet", "--by", "id")["b"].to_pylist() == [1, None]
+        assert result(first, "b.parquet", "--by", "id")["b"].to_pylist() == [1, None], keys
     fails([save("time,id\n1,x\n", "c.csv"), "b.parquet", "--by", "id"], "column 'id', row 2: 'x'")
     save("time,id,v\n0,7.0,1\n0,,2\n", other)
     assert result(first, other, "--by", "id")["b"].to_pylist() == [1, None]

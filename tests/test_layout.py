@@ -3,6 +3,8 @@
 import ast
 import graphlib
 import re
+import subprocess
+import sys
 import typing
 from collections import Counter
 from pathlib import Path
@@ -14,12 +16,13 @@ from timeweft import _kernels
 from timeweft._rules.methods import METHODS, MethodName
 
 PACKAGE = Path(timeweft.__file__).parent
-# From the bottom up. "" is the public API.
+# A room is a folder or module at the top of the package, and the room "" is the public API. The
+# storeys are listed from the bottom up, and a room may import only those on lower storeys.
 STOREYS = [
     ["_kernels", "_caching", "_errors", "_versions"],
     ["_machine"],
     ["_time"],
-    ["_tables"],
+    ["_tables", "_disk"],
     ["_rules"],
     ["_core"],
     ["_stream", "_arrays"],
@@ -31,13 +34,15 @@ STOREYS = [
     ["__main__"],
 ]
 LEVELS = {room: level for level, rooms in enumerate(STOREYS) for room in rooms}
-FOR_FRONT_ENDS = {"", "_errors", "_machine", "_versions", "_rules", "_tables", "_time"}
+# The command and Spark may import only these rooms.
+FOR_FRONT_ENDS = {"", "_errors", "_machine", "_versions", "_rules", "_tables", "_time", "_disk"}
 FILES = sorted(PACKAGE.rglob("*.py"))
 # A wheel does not hold these, so they are checked only in a checkout.
 KERNEL_FILES = sorted(Path(__file__).parents[1].glob("src/kernels/*/*.pxi"))
 
 
 def room_of(parts):
+    """Return the room of a file or module, given the parts of its path within the package."""
     room = parts[0].removesuffix(".py") if parts else ""
     return "" if room == "__init__" or not (room.startswith("_") or room == "spark") else room
 
@@ -52,7 +57,7 @@ MODULES = {module_of(path): path for path in FILES}
 
 
 def modules_imported_by(path):
-    """Those of the package. Imports inside functions or only for type checkers count too."""
+    """Yield the package's modules that a file imports, even in functions or for type checkers."""
     package = path.relative_to(PACKAGE).parts[:-1]
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
@@ -78,9 +83,22 @@ def test_imports_lead_downwards(room):
     files = [path for path in FILES if room_of(path.relative_to(PACKAGE).parts) == room]
     assert files
     for path in files:
-        for other in set(rooms_imported_by(path)) - {room}:
-            assert LEVELS[other] < LEVELS[room], f"{path.name} imports {other}"
-            assert room not in ("_cli", "spark") or other in FOR_FRONT_ENDS, f"{path.name}: {other}"
+        for imported in set(rooms_imported_by(path)) - {room}:
+            assert LEVELS[imported] < LEVELS[room], f"{path.name} imports {imported}"
+            if room in ("_cli", "spark"):
+                assert imported in FOR_FRONT_ENDS, f"{path.name} imports {imported}"
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [("timeweft", ["timeweft._disk"]), ("timeweft._disk.sorting", ["click", "tqdm"])],
+)
+def test_an_import_brings_in_no_more_than_it_needs(module, unwanted):
+    if "_disk" in module:
+        pytest.importorskip("pyarrow")
+    program = f"import sys, {module}; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert set(imported).isdisjoint(unwanted)
 
 
 def test_every_file_is_in_a_known_room():

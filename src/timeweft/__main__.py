@@ -1,4 +1,4 @@
-"""`python -m timeweft`."""
+"""Running the command as `python -m timeweft`."""
 
 from ._cli import main
 

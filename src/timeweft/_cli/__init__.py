@@ -1,7 +1,16 @@
 """The `timeweft` command.
 
-Data flows one way: `files` opens each input as a stream of Arrow batches, `job` puts the streams
-in the order that `align_batches` and `coverage` need, and `output` writes what those return.
+Data flows one way, as streams of Arrow batches:
+
+    commands, flags, request    check the flags, and make a `Reading` of them for each file
+    files                       opens one file, through `text` and `header`, or `parquet`
+    inputs                      gives the files' columns their types, with `values` and `stamps`
+    clocks, zones               put all times on one clock
+    job, groups                 sort the streams where needed, and call the library
+    output                      writes the result
+
+The command never guesses. Where a file could be read in two ways, it is refused with a message
+that names the flag which settles the doubt.
 """
 
 import os
@@ -11,11 +20,12 @@ from importlib.util import find_spec
 
 from .._versions import require_version
 
-EXTRA = ("click", "duckdb", "pyarrow", "tqdm")
+REQUIRED_PACKAGES = ("click", "duckdb", "pyarrow", "tqdm")
+SIGNAL_STATUS_BASE = 128  # Shells report death by a signal as this plus the signal's number.
 
 
 def main() -> None:
-    if not all(map(find_spec, EXTRA)):
+    if not all(map(find_spec, REQUIRED_PACKAGES)):
         sys.exit('The timeweft command needs an extra. In your clone, run: pip install ".[cli]"')
     import pyarrow
 
@@ -25,14 +35,14 @@ def main() -> None:
         sys.exit(str(error))
     from .commands import timeweft
 
-    # Unwind as for Ctrl-C, so that no temporary file is left.
+    # These signals raise an exception, as Ctrl-C does, so that temporary files are removed.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+        if signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, SIGHUP must stay ignored.
+            signal.signal(number, lambda number, _: sys.exit(SIGNAL_STATUS_BASE + number))
     try:
         timeweft(prog_name="timeweft")
     except SystemExit as done:
-        # All is written and cleaned up. After an error Arrow may still be reading ahead, and its
-        # thread can abort a Python that is shutting down.
+        # Everything is written and cleaned up, so Python's own shutdown is skipped. After an error
+        # Arrow may still be reading ahead, and its thread could abort that shutdown.
         sys.stderr.flush()
         os._exit(int(done.code or 0))

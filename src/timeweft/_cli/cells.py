@@ -1,96 +1,102 @@
-"""What the readers of numbers and of times share: sorting cells by pattern, and blaming one."""
+"""Operations on a batch of one column's cells, which the parsers of numbers and times share."""
 
 import unicodedata
 import uuid
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .errors import BadCell, Cell
+
 Cells: TypeAlias = pa.Array
 
 _NULLS = ("", "-", "#N/A", "NA", "N/A", "NaN", "-NaN", "NaT", "None", "Null", "<NA>", r"\N")
+# These texts mark a missing number or time in any file.
 NULLS = sorted({case(word) for word in _NULLS for case in (str, str.lower, str.upper)})
-
-
-class Cell(NamedTuple):
-    row: int
-    text: str
-
-
-class BadCell(Exception):
-    def __init__(self, cell: Cell | int, problem: str) -> None:
-        super().__init__(f"{cell.text[:60]!r} {problem}" if isinstance(cell, Cell) else problem)
-        self.row = cell.row if isinstance(cell, Cell) else cell
+_MANY_CELLS = 4096
+_TRIAL_CELLS = 16
 
 
 def bytes_of(cells: Cells) -> bytes:
-    """All the text at once, which is far quicker to search than cell by cell."""
+    """Return the buffer that holds all the text, which is far quicker to search than each cell."""
     return bytes(cells.buffers()[2] or b"")
 
 
 def matching(cells: Cells, pattern: str) -> Cells:
+    """Flag the cells whose whole text matches a regular expression, in any letter case."""
     return pc.match_substring_regex(cells, f"(?i)^({pattern})$")
 
 
-def first_of(cells: Cells, flags: Cells, start: int) -> Cell:
-    """The first flagged cell of a batch that begins at row `start`."""
+def first_flagged(cells: Cells, flags: Cells, start: int) -> Cell:
+    """Return the first flagged cell of a batch that begins at row `start`."""
     row = pc.index(flags, True).as_py()
     return Cell(start + row, str(cells[row].as_py()))
 
 
 def blanked(cells: Cells, flags: Cells) -> Cells:
+    """Make the flagged cells null. If none is flagged, return the very same array."""
     return pc.if_else(flags, pa.scalar(None, cells.type), cells) if flags.true_count else cells
 
 
 def without(cells: Cells, markers: Cells) -> Cells:
-    """The cells, with null for those that are among `markers`."""
-    if cells.type == pa.string() and len(cells) > 4096:  # lengths compare far sooner than texts
-        shortest, longest = pc.min(pc.binary_length(cells)), pc.max(pc.binary_length(markers))
-        if pc.greater(shortest, longest).as_py():
+    """Make the cells that are among `markers` null. If none is, return the very same array."""
+    # Comparing lengths is far quicker than comparing texts, and often rules out every marker.
+    if cells.type == pa.string() and len(cells) > _MANY_CELLS:
+        shortest_cell = pc.min(pc.binary_length(cells))
+        if pc.greater(shortest_cell, pc.max(pc.binary_length(markers))).as_py():
             return cells
     return blanked(cells, pc.is_in(cells, markers))
 
 
-def composed(cells: Cells) -> Cells:
-    """KeyValues with one spelling for each accented letter, for zero and for a missing number."""
+def normalized_keys(cells: Cells) -> Cells:
+    """Give equal keys one form: -0.0 becomes 0.0, NaN becomes null, and accents are composed."""
     if cells.type in (pa.float32(), pa.float64()):
         return blanked(pc.add(cells, pa.scalar(0, cells.type)), pc.is_nan(cells))
     if cells.type != pa.string() or bytes_of(cells).isascii():
         return cells
-    coded = cells.dictionary_encode()
-    distinct = [unicodedata.normalize("NFC", text) for text in coded.dictionary.to_pylist()]
-    return pa.array(distinct, pa.string()).take(coded.indices)
+    return _map_distinct(lambda text: unicodedata.normalize("NFC", text), cells)
 
 
 def plain_key_type(type: pa.DataType) -> pa.DataType:
-    """Arrow cannot sort or group by an extension type. A UUID is text, as in a CSV file."""
+    """Return the type that `plain_keys` gives for keys of this type."""
     return pa.string() if type == pa.uuid() else getattr(type, "storage_type", type)
 
 
 def plain_keys(cells: Cells) -> Cells:
+    """Remove any extension type, which Arrow cannot sort or group by. A UUID becomes its text."""
     if cells.type != pa.uuid():
         return getattr(cells, "storage", cells)
-    coded = cells.storage.dictionary_encode()
-    distinct = [str(uuid.UUID(bytes=raw)) for raw in coded.dictionary.to_pylist()]
-    return pa.array(distinct, pa.string()).take(coded.indices)
+    return _map_distinct(lambda raw: str(uuid.UUID(bytes=raw)), cells.storage)
+
+
+def _map_distinct(to_text: Callable[[Any], str], cells: Cells) -> Cells:
+    """Convert cells to text with a Python function, which is called once per distinct value."""
+    coded = cells.dictionary_encode()
+    texts = list(map(to_text, coded.dictionary.to_pylist()))
+    return pa.array(texts, pa.string()).take(coded.indices)
 
 
 def cast_or_none(cells: Cells, type: pa.DataType) -> Cells | None:
+    """Cast the cells, or return None if any of them does not fit the type."""
     try:
-        cells[:16].cast(type)  # Arrow is slow to fail on every cell
+        # A cast that fails on every cell is slow, so a few cells are tried first.
+        cells[:_TRIAL_CELLS].cast(type)
         return cells.cast(type)
     except pa.ArrowInvalid:
         return None
 
 
-def convert(function: Callable[[Cells], Cells], cells: Cells, start: int, problem: str) -> Cells:
-    """`function(cells)`. If it fails, the first cell that it fails on is blamed."""
+def apply_or_blame(
+    function: Callable[[Cells], Cells], cells: Cells, start: int, problem: str
+) -> Cells:
+    """Return `function(cells)`. If that fails, find the first bad cell by halving, and blame it."""
     try:
         return function(cells)
     except ValueError:
-        if not (half := len(cells) // 2):
+        if len(cells) == 1:
             raise BadCell(Cell(start, str(cells[0].as_py())), problem) from None
-    convert(function, cells[:half], start, problem)
-    return convert(function, cells[half:], start + half, problem)
+    half = len(cells) // 2
+    apply_or_blame(function, cells[:half], start, problem)
+    return apply_or_blame(function, cells[half:], start + half, problem)

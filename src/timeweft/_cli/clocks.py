@@ -1,152 +1,222 @@
-"""Putting any file's times on one clock: epochs, zones, and the hour that autumn repeats."""
+"""Putting the times of all files on one clock, by applying --epoch and --zone.
+
+When summer time ends, a wall clock shows the same hour twice. Only the order of the rows can tell
+which pass of that hour a naive time belongs to:
+
+    01:40   02:10   02:40   02:10   02:40   03:10
+            first pass      second pass
+"""
 
 import functools
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from itertools import compress, islice, pairwise
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._disk.sorting import steps_back
+from .._disk.streams import Batch, Stream, numbered
 from .._time.calendar import tzinfo_of
-from .cells import BadCell, Cells, convert, first_of
+from .._time.units import Array
+from .cells import Cells, apply_or_blame, first_flagged
+from .errors import BadCell, BadData
 from .reading import SKIP_ADVICE, Reading
-from .sorting import steps_back
-from .stream import BadData, Stream, numbered
+from .stream import converted
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 HOUR = pd.Timedelta(1, "h").as_unit("s")
+_NO_TIME = pd.Timedelta(0)
+_SECONDS_PER_DAY = 86_400
 _SPREADSHEET_DAYS_TO_1970 = 25_569
-# 1985 and 2128 as serial days, the end of a reset clock's first months, and both in each unit.
-_RANGES = np.append([31_000, 84_000, 1e7], np.outer([*PER_SECOND.values()], [5e8, 5e9]))
+# A number looks like a date if it falls in about 1985 to 2128, as spreadsheet days or since 1970.
+_DATES_AS_DAYS = [31_000, 84_000]
+_DATES_AS_SECONDS = [5e8, 5e9]
+# A clock that was reset to 1970 gives numbers below this for months, so those say nothing.
+_RESET_CLOCK = 1e7
+_RANGE_EDGES = np.append(
+    [*_DATES_AS_DAYS, _RESET_CLOCK], np.outer(list(PER_SECOND.values()), _DATES_AS_SECONDS)
+)
+_DATES_PER_STRAY = 100
 
 
 def on_the_clock(stream: Stream, reading: Reading) -> Stream:
-    """The stream after --epoch and --zone. A row without a time or a name is refused."""
+    """Apply --epoch and --zone, and refuse a sample that lacks a time or the name of --long."""
 
-    def times(cells: Cells, start: int) -> Cells:
+    def with_epoch(name: str, cells: Cells, start: int) -> Cells:
         if reading.epoch and _is_number(cells.type):
             problem = f"is out of range for --epoch {reading.epoch}. Is that this file's unit?"
-            cells = convert(lambda part: _since_epoch(part, reading.epoch), cells, start, problem)
-        return cells if reading.is_axis else _required("time", SKIP_ADVICE, cells, start)
+            convert = functools.partial(_since_epoch, unit=reading.epoch)
+            cells = apply_or_blame(convert, cells, start, problem)
+        if reading.is_at_file:
+            return cells
+        if name == reading.time:
+            return _required("time", SKIP_ADVICE, cells, start)
+        return _required("time for --known-at", "", cells, start)
 
-    named = dict.fromkeys(reading.long[:1], functools.partial(_required, "name", ""))
-    stream = stream.mapped(dict.fromkeys(reading.times, times) | named)
-    passes = functools.cache(functools.partial(_first_passes, stream, reading))
-    steps = {name: functools.partial(_zoned, reading, passes, name) for name in reading.times}
-    return stream.mapped(steps) if reading.zone else stream
+    converters = {name: functools.partial(with_epoch, name) for name in reading.times}
+    if reading.long:
+        converters[reading.long[0]] = functools.partial(_required, "name", "")
+    stream = converted(stream, converters)
+    if not reading.zone:
+        return stream
+    # This reads the whole file again, so it is put off until a repeated time turns up.
+    first_passes = functools.cache(functools.partial(_first_passes, stream, reading))
+    converters = {reading.time: functools.partial(_zoned, reading, first_passes)}
+    if reading.known_at:  # Samples become known in any order, so the order settles nothing.
+        converters[reading.known_at] = functools.partial(_zoned, reading, None)
+    return converted(stream, converters)
+
+
+def as_frame(batch: Batch, start: int) -> pd.DataFrame:
+    """Return a batch that begins at row `start` as a frame indexed by its rows' positions."""
+    return batch.to_pandas().set_axis(range(start, start + len(batch)))
 
 
 def _is_number(type: pa.DataType) -> bool:
-    """Large text is how a time column of text keeps every digit."""
+    """Return whether a time column holds numbers, which `TimeParser` may give as large_string."""
     return str(type).startswith(("int", "uint", "float", "double", "decimal", "large_string"))
 
 
 def _required(what: str, advice: str, cells: Cells, start: int) -> Cells:
+    """Return the cells, or blame the first that is null."""
     if cells.null_count:
         row = start + pc.index(cells.is_null(), True).as_py()
         raise BadCell(row, f"the row has no {what}. Give it one, or delete it.{advice}")
     return cells
 
 
-def _since_epoch(numbers: Cells, unit: str | None) -> Cells:
-    if unit not in PER_SECOND:  # days on a wall clock, written to about a tenth of a millisecond
+def _since_epoch(numbers: Cells, unit: str) -> Cells:
+    """Convert numbers to datetimes, or raise ValueError if one is centuries away."""
+    if unit == "spreadsheet":
+        # These are days on a wall clock, with too few digits for anything below a millisecond.
         days = pc.subtract(numbers.cast(pa.float64()), _SPREADSHEET_DAYS_TO_1970)
-        milliseconds = pc.round(pc.multiply(days, 86_400_000)).cast(pa.int64())
-        times = milliseconds.cast(pa.timestamp("ms"))
+        milliseconds = pc.round(pc.multiply(days, _SECONDS_PER_DAY * PER_SECOND["ms"]))
+        times = milliseconds.cast(pa.int64()).cast(pa.timestamp("ms"))
     elif pa.types.is_integer(numbers.type):
         times = numbers.cast(pa.int64()).cast(pa.timestamp(unit, "UTC"))
     else:
         exact = numbers.cast(pa.string()).cast(pa.decimal256(55, 35))
         nanoseconds = pc.round(pc.multiply(exact, pa.scalar(Decimal(10**9 // PER_SECOND[unit]))))
         times = nanoseconds.cast(pa.int64()).cast(pa.timestamp("ns", "UTC"))
-    times.cast(pa.timestamp("ns", times.type.tz))  # fails far from today, as with the wrong unit
+    # This cast fails outside the years 1678 to 2261, where a wrong unit is likely to put times.
+    times.cast(pa.timestamp("ns", times.type.tz))
     return times
 
 
 def _zoned(
-    reading: Reading, passes: Callable[[str], pd.Series], name: str, times: Cells, start: int
+    reading: Reading, first_passes: Callable[[], pd.Series] | None, times: Cells, start: int
 ) -> Cells:
+    """Read naive times in the file's zone, and give all datetimes the zone of the result.
+
+    `first_passes` settles times in a repeated hour. Without it, they are refused.
+    """
     are_days = pa.types.is_date(times.type)
-    times = times.cast(pa.timestamp("s")) if are_days else times
+    if are_days:
+        times = times.cast(pa.timestamp("s"))
     if not pa.types.is_timestamp(times.type):
         return times
     zoned = pa.timestamp(times.type.unit, reading.result_zone or reading.zone)
     if times.type.tz is not None:
         return times.cast(zoned)
     wall, zone = pd.DatetimeIndex(times.to_pandas()), tzinfo_of(reading.zone)
-    # A day starts even if its midnight is skipped or repeated.
-    local = wall.tz_localize(zone, *(True, "shift_forward") if are_days else ("NaT", "NaT"))
-    if local.isna().sum() > times.null_count:
-        known = passes(name).reindex(range(start, start + len(wall)))
-        chosen = wall.tz_localize(zone, known.to_numpy(bool, na_value=False), "NaT")
-        local = local.where(known.isna().to_numpy(), chosen)
+    if are_days:  # A day has a start even if its midnight is skipped or repeated.
+        local = wall.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+    else:
+        local = wall.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    if first_passes and local.isna().sum() > times.null_count:
+        is_first = first_passes().reindex(range(start, start + len(wall)))
+        settled = wall.tz_localize(zone, is_first.to_numpy(bool, na_value=False), "NaT")
+        local = local.where(is_first.isna().to_numpy(), settled)
     if (lost := pa.array(local.isna() & wall.notna())).true_count:
         winter = wall[np.asarray(lost)][0].tz_localize(zone, False, "shift_backward")
+        winter_offset = winter.isoformat()[-len("+00:00") :]
         raise BadCell(
-            first_of(times, lost, start),
+            first_flagged(times, lost, start),
             f"is skipped by the clocks of {reading.zone}, or repeated where the order of the rows "
             "does not tell when. Write the times with offsets. If this clock ignores summer time, "
-            f"give its offset, as in {reading.flag('zone', winter.isoformat()[-6:])}.",
+            f"give its offset, as in {reading.flag('zone', winter_offset)}.",
         )
     return pa.array(local.tz_convert("UTC")).cast(zoned)
 
 
-def _first_passes(stream: Stream, reading: Reading, time: str) -> pd.Series:
-    """For rows in a repeated hour, whether they are before the clocks went back, if that shows.
+def _first_passes(stream: Stream, reading: Reading) -> pd.Series:
+    """Return whether each row in a repeated hour is in its first pass, by the row's position.
 
-    It does if the file, or else each group, is in order but for one step back in that hour.
+    The order shows this if the whole file, or else each group, is in order but for one step back
+    in that hour. Rows for which it does not show are left out.
     """
-
-    zone = tzinfo_of(reading.zone)
-
-    def repeated(rows: pd.DataFrame, hours: int = 0) -> pd.DataFrame:
-        rows = rows.assign(**{time: rows[time] + hours * HOUR})
-        return rows[rows[time].dt.tz_localize(zone, "NaT", "shift_forward").isna()]
-
-    found, parts, beside = pd.Series(dtype=bool), [], list[pd.DataFrame]()
-    if time != reading.time:  # when samples became known, which may be in any order
-        return found
-    groups, groups_ascend = [*reading.by, *reading.long[:1]], True
-    for start, batch in numbered(stream.read([time, *groups])):
-        rows = batch.to_pandas().set_axis(range(start, start + len(batch))).dropna(subset=time)
-        parts.append(repeated(rows))
-        beside += repeated(rows, 1), repeated(rows, -1)
-        if groups:
-            step = rows.groupby(groups, dropna=False)[time].diff()
-            within = rows.index.isin(parts[-1].index) & step.gt(-HOUR)
-            groups_ascend &= not (step.lt(pd.Timedelta(0)) & ~within).any()
-    rows = pd.concat(parts)
-    hourly = pd.MultiIndex.from_frame(rows).isin(pd.MultiIndex.from_frame(pd.concat(beside)))
-    steps = rows[time].diff().lt(pd.Timedelta(0)) & (np.diff(rows.index, prepend=-2) == 1)
-    in_order = int(steps.sum()) == steps_back(stream, time)
-    by_group = bool(groups) and groups_ascend and (in_order or not reading.sort)
-    for keys in [groups[:0]] * in_order + [groups] * by_group:
+    time, groups = reading.time, [*reading.by, *reading.long[:1]]
+    rows, is_hourly, groups_ascend = _rows_in_repeated_hours(stream, reading, groups)
+    follows_row_above = np.diff(rows.index, prepend=-2) == 1
+    steps_in_repeats = int((rows[time].diff().lt(_NO_TIME) & follows_row_above).sum())
+    file_ascends = steps_in_repeats == steps_back(stream, time)
+    groupings: list[list[str]] = [[]] if file_ascends else []
+    if groups and groups_ascend and (file_ascends or not reading.sort):
+        groupings.append(groups)
+    is_first = pd.Series(dtype=bool)
+    for keys in groupings:
         hours = rows.groupby([rows[time].dt.floor("D"), *keys], dropna=False).ngroup()
         step = rows[time].groupby(hours).diff()
-        twice = hourly & (keys == groups) & (hours.groupby(hours).transform("size") == 2)
-        back = (step.lt(pd.Timedelta(0)) | (twice & step.eq(pd.Timedelta(0)))).groupby(hours)
-        shown = back.cumsum().eq(0)[back.transform("sum") == 1]
-        found = pd.concat([found, shown[~shown.index.isin(found.index)]])
-    return found
+        goes_back = step.lt(_NO_TIME)
+        if keys == groups:
+            # A log with one row an hour does not step back, but shows the same time twice.
+            is_pair = hours.groupby(hours).transform("size") == 2
+            goes_back |= step.eq(_NO_TIME) & is_pair & is_hourly
+        by_hour = goes_back.groupby(hours)
+        settled = by_hour.cumsum().eq(0)[by_hour.transform("sum") == 1]
+        is_first = pd.concat([is_first, settled[~settled.index.isin(is_first.index)]])
+    return is_first
 
 
-def check_one_clock(files: Sequence[tuple[Reading, Stream]]) -> None:
-    """Refuse times that would be compared, though they count in different units."""
-    if not any(reading.epoch for reading, _ in files):  # the library refuses numbers beside dates
+def _rows_in_repeated_hours(
+    stream: Stream, reading: Reading, groups: list[str]
+) -> tuple[pd.DataFrame, Array, bool]:
+    """Return the times and groups of the rows that fall in a repeated hour, with two more facts.
+
+    The first flags each of those rows whose group has a row exactly an hour earlier or later. The
+    second says whether, within each batch, groups step back in time only inside a repeated hour.
+    """
+    time, zone = reading.time, tzinfo_of(reading.zone)
+
+    def in_repeated_hour(rows: pd.DataFrame, hours_later: int = 0) -> pd.DataFrame:
+        rows = rows.assign(**{time: rows[time] + hours_later * HOUR})
+        return rows[rows[time].dt.tz_localize(zone, "NaT", "shift_forward").isna()]
+
+    repeated, neighbours, groups_ascend = [], [], True
+    for start, batch in numbered(stream.read([time, *groups])):
+        rows = as_frame(batch, start).dropna(subset=time)
+        repeated.append(in_repeated_hour(rows))
+        neighbours += [in_repeated_hour(rows, 1), in_repeated_hour(rows, -1)]
+        if groups:
+            step = rows.groupby(groups, dropna=False)[time].diff()
+            is_excused = rows.index.isin(repeated[-1].index) & step.gt(-HOUR)
+            groups_ascend &= not (step.lt(_NO_TIME) & ~is_excused).any()
+    rows = pd.concat(repeated)
+    is_hourly = pd.MultiIndex.from_frame(rows).isin(pd.MultiIndex.from_frame(pd.concat(neighbours)))
+    return rows, is_hourly, groups_ascend
+
+
+def check_one_unit(files: Sequence[tuple[Reading, Stream]]) -> None:
+    """Refuse times that would be compared although they seem to count in different units."""
+    if not any(reading.epoch for reading, _ in files):
+        # The library itself refuses numbers beside datetimes, with better advice.
         files = [(r, stream) for r, stream in files if _is_number(stream.schema.field(r.time).type)]
     columns = [(reading, stream, name) for reading, stream in files for name in reading.times]
-    if len({_units(*column, whole=False) for column in columns}) <= 1:
+    # The first batches usually agree, which saves reading every time.
+    if len({_likely_scales(*column, most_batches=1) for column in columns}) <= 1:
         return
-    found: dict[Reading, set[float]] = {reading: set() for reading, _ in files}
+    scales: dict[Reading, set[float]] = {reading: set() for reading, _ in files}
     for reading, stream, name in columns:
-        found[reading] |= _units(reading, stream, name, whole=True)
-        if len(found[reading]) > 1:
+        scales[reading] |= _likely_scales(reading, stream, name, most_batches=None)
+        if len(scales[reading]) > 1:
             problem = "has times that seem to count from 1970 in different units"
             raise BadData(f"{reading.path} {problem}, as {name!r} shows. Convert them to one.")
-    for a, b in pairwise({unit: own for own in found for unit in found[own]}.values()):
+    file_of_scale = {scale: reading for reading in scales for scale in scales[reading]}
+    if len(file_of_scale) > 1:
+        a, b, *_ = file_of_scale.values()
         raise BadData(
             f"{a.path} and {b.path} seem to count from 1970 in different units. Give each its own "
             f"(s, ms, us, ns or spreadsheet), with {a.flag('epoch', 'UNIT')} and "
@@ -154,19 +224,26 @@ def check_one_clock(files: Sequence[tuple[Reading, Stream]]) -> None:
         )
 
 
-def _units(reading: Reading, stream: Stream, name: str, whole: bool) -> frozenset[float]:
-    """The seconds in a unit that makes dates of the times, or the first ones, over that of --epoch.
+def _likely_scales(
+    reading: Reading, stream: Stream, name: str, most_batches: int | None
+) -> frozenset[float]:
+    """Return each unit in which the times look like dates, divided by the unit they are read in.
 
-    A counter that climbs through the range of dates is none, but a stray time changes nothing.
+    That is the unit of --epoch, or seconds without it, so 1 means that they are read rightly. A
+    counter that climbs through the range of dates gives no unit, but a stray time changes nothing.
     """
     if not _is_number(stream.schema.field(name).type) or reading.epoch == "spreadsheet":
         return frozenset([1])
-    counts = np.zeros(len(_RANGES) + 1, int)
-    for batch in islice(stream.read([name]), None if whole else 1):
+    counts = np.zeros(len(_RANGE_EDGES) + 1, int)
+    for batch in islice(stream.read([name]), most_batches):
         numbers = batch[0].drop_null().cast(pa.float64(), safe=False).to_numpy()
-        counts += np.bincount(_RANGES.searchsorted(numbers), minlength=len(counts))
-    if counts[1] == counts.sum() > 0:
-        return frozenset([86_400])
-    others = np.cumsum(counts[:2:-2])[:0:-1]  # between the ranges, from just below each one up
-    dates = compress(PER_SECOND.values(), counts[4::2] > 100 * others)
-    return frozenset(PER_SECOND[reading.epoch or "s"] / per_second for per_second in dates)
+        counts += np.bincount(_RANGE_EDGES.searchsorted(numbers), minlength=len(counts))
+    # Above `_RESET_CLOCK`, the ranges alternate between a gap and the dates of the next unit.
+    as_days, gaps, dates = counts[1], counts[3::2], counts[4::2]
+    if as_days == counts.sum() > 0:
+        return frozenset([_SECONDS_PER_DAY])
+    return frozenset(
+        PER_SECOND[reading.epoch or "s"] / per_second
+        for unit, per_second in enumerate(PER_SECOND.values())
+        if dates[unit] > _DATES_PER_STRAY * gaps[unit:].sum()
+    )

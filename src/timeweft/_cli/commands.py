@@ -1,4 +1,4 @@
-"""`timeweft align` and `timeweft coverage`."""
+"""The commands `timeweft align` and `timeweft coverage`. Their docstrings are their help."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -10,18 +10,21 @@ import click
 import pyarrow as pa
 
 from .. import AlignError, __version__, coverage, plot_coverage
+from .._disk.scratch import ScratchError
+from .errors import BadData
 from .flags import COMMON
 from .job import FileJob
 from .messages import worded
-from .output import TABLE_SUFFIXES, laid_out, print_out, replacing, write
+from .output import TABLE_SUFFIXES, coverage_text, print_out, replacing, write
 from .request import Request
-from .stream import BadData
 from .workspace import Workspace
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def _output(*names: str, suffixes: Sequence[str], help: str) -> Callable[[Any], Any]:
+    """Return the decorator of a flag that names a file to write, with one of `suffixes`."""
+
     def check(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
         if path is not None and not path.lower().endswith(tuple(suffixes)):
             raise click.BadParameter(f"{path} must end in one of {', '.join(suffixes)}.")
@@ -32,6 +35,7 @@ def _output(*names: str, suffixes: Sequence[str], help: str) -> Callable[[Any], 
 
 @contextmanager
 def _running(request: Request, prints_rows: bool = False) -> Iterator[FileJob]:
+    """Open a job, and reword its errors. `prints_rows` says that rows go to standard output."""
     hide_progress = request.quiet or (prints_rows and sys.stdout.isatty())
     with closing(Workspace(request.threads, hide_progress)) as space:
         job = FileJob(request, space)
@@ -40,6 +44,8 @@ def _running(request: Request, prints_rows: bool = False) -> Iterator[FileJob]:
             yield job
         except AlignError as error:
             raise BadData(worded(error, job.inputs)) from None
+        except ScratchError as error:
+            raise BadData(f"{error}. Set TMPDIR to a folder with more room.") from None
         except pa.ArrowException as error:
             raise BadData(str(error)) from None
 
@@ -75,7 +81,7 @@ def align_command(output: str | None, **flags: Any) -> None:
     """
     request = Request(flags, [output])
     with ExitStack() as stack:
-        draft = output and stack.enter_context(replacing(output))
+        draft = stack.enter_context(replacing(output)) if output else None
         job = stack.enter_context(_running(request, prints_rows=output is None))
         write(*job.aligned(), draft, request.verbatim)
 
@@ -93,13 +99,14 @@ def coverage_command(plot: str | None, output: str | None, **flags: Any) -> None
       timeweft coverage logs/*.csv --on timestamp --every 5min --tolerance 30min
       timeweft coverage flight/*.csv --on timestamp --time-unit us --every 100ms --plot gaps.png
     """
-    request = Request(flags, [output, *filter(None, [plot])])
+    request = Request(flags, [output, plot] if plot else [output])
     if len(request.readings) == 1 and not request.at:
         raise click.UsageError("The only file is the axis. Add another, --at, --every or --union.")
     if plot and not find_spec("matplotlib"):
         raise BadData("--plot needs matplotlib: pip install matplotlib")
     with ExitStack() as stack:
-        draft, picture = (path and stack.enter_context(replacing(path)) for path in (output, plot))
+        draft = stack.enter_context(replacing(output)) if output else None
+        picture = stack.enter_context(replacing(plot)) if plot else None
         with _running(request) as job:
             report = job.call(plot_coverage if picture else coverage)
         if picture:
@@ -109,4 +116,4 @@ def coverage_command(plot: str | None, output: str | None, **flags: Any) -> None
             table = pa.Table.from_pandas(report.reset_index(), preserve_index=False)
             write(table.schema, table.to_batches(), draft, request.verbatim)
     if not draft:
-        print_out([laid_out(report, job.widths()).encode()])
+        print_out([coverage_text(report, job.column_counts()).encode()])

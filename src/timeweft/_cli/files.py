@@ -8,68 +8,69 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import NULLS, Cells, bytes_of, composed, plain_key_type, plain_keys
+from .._disk.streams import Batch, Stream, numbered
+from .cells import Cells, bytes_of, normalized_keys, plain_key_type, plain_keys, without
+from .errors import BadData
 from .parquet import ParquetTable, is_parquet
 from .reading import Reading, find_column, find_columns, no_column, pick_columns
-from .stamps import DATE, TIME_OF_DAY, Stamps
-from .stream import BadData, Batch, Stream, numbered
+from .stamps import DATE, TIME_OF_DAY, TimeParser
 from .text import TextTable
-from .values import NUMBER, KeyValues, Values
+from .values import KeyParser, ValueParser, missing_time_markers
 from .workspace import Workspace
 
-OTHER_FORMATS = {"a spreadsheet": "xls[xmb]|ods|numbers", "JSON": "(nd)?jsonl?"}
-CLOCK_NAMES = ("time", "hour")
+REFUSED_SUFFIXES = {"a spreadsheet": "xls[xmb]|ods|numbers", "JSON": "(nd)?jsonl?"}
 MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
-# What may be a time of day in any column, and in one with such a name.
-CLOCK, NAMED_CLOCK = r"\d\d?:\d\d(?!\d).*", r"|\d{1,6}|\d\d?[.h]\d\d(?!\d).*"
+# A cell such as 8:00 may be a time of day in any column. In a column with one of `CLOCK_NAMES`, so
+# may an empty cell, 0800, 8.00 and 8h00.
+CLOCK = r"\d\d?:\d\d(?!\d).*"
+CLOCK_NAMES = ("time", "hour")
+NAMED_CLOCK = r"|\d{1,6}|\d\d?[.h]\d\d(?!\d).*"
 
 
 class InputFile:
+    """A text file, Parquet file or Parquet folder, whose columns have been found but not parsed.
+
+    Attributes:
+        table: The reader of the file's format, which knows columns by position.
+        date_position: The position of the column of dates that is joined to the times, if any.
+        stream: The columns that are wanted, under the names that the flags give them.
+        parsers: The parser of each column of the stream whose text is yet to be given a type.
+    """
+
     def __init__(self, reading: Reading, file_count: int, space: Workspace) -> None:
-        self.reading, self._space, path = reading, space, reading.path
-        for format, suffix in OTHER_FORMATS.items():
-            if re.search(rf"\.({suffix})(\.gz|\.bz2|\.zst)?$", path, re.I):
-                raise BadData(f"{path} is {format}. Save it as CSV or Parquet.")
-        with self._naming():
-            self.is_text = not is_parquet(path)
+        self.reading, self._space = reading, space
+        for format, suffix in REFUSED_SUFFIXES.items():
+            if re.search(rf"\.({suffix})(\.gz|\.bz2|\.zst)?$", reading.path, re.I):
+                raise BadData(f"{reading.path} is {format}. Save it as CSV or Parquet.")
+        with self._naming_faults():
+            self.is_text = not is_parquet(reading.path)
             table = TextTable(reading, space) if self.is_text else ParquetTable(reading, file_count)
-        self.table, self._positions = table, pick_columns(table.names, reading)
-        self.date = self._date_column(self._positions[reading.time])
+        self.table = table
+        self._positions = pick_columns(table.names, reading)
+        self.date_position = self._find_dates()
         self._check_known_dates()
-        heading = table.names[self._positions[reading.time]]
-        self.offset = re.findall(r"(?:GMT|UTC) ?([+-]\d\d?(?::\d\d)?)\b", heading)
-        names = [n for n, place in self._positions.items() if place != self.date or n in reading.by]
-        types = {name: table.types[self._positions[name]] for name in names}
-        types |= {name: plain_key_type(types[name]) for name in reading.keys}
-        kept = find_columns(names, [*reading.text, *reading.long])
-        self._texts = {name for name in reading.by if find_columns([name], reading.text)}
-        formatted = reading.time_format and not reading.epoch
-        self._texts |= {n for n in reading.times if formatted and pa.types.is_integer(types[n])}
-        types |= dict.fromkeys(
-            [*self._texts, *[reading.time] * (self.date is not None)], pa.string()
-        )
-        self.stream = Stream(path, pa.schema(types), table.rows, self._read, table.row_number)
+        self._cast_to_text = self._keys_to_read_as_text()
+        self.stream = Stream(reading.path, self._schema(), table.rows, self._read, table.row_number)
         if reading.skip_untimed:
             self.stream = _without_untimed(self.stream, reading)
-        self.columns: dict[str, Values] = {}
-        for place, name in enumerate(names):
-            if name in reading.keys and (type := table.types[self._positions[name]]).num_fields:
-                raise BadData(f"{path}: {name!r} is {type}, which cannot be a time or key.")
-            if name in reading.times and self._positions[name] in table.periods:
-                raise BadData(f"{path}: {name!r} holds pandas periods. Save them as timestamps.")
-            if name in reading.times and types[name] == pa.string():
-                self.columns[name] = Stamps(reading, name == reading.time and self.date is not None)
-            elif self.is_text:
-                kind = KeyValues if name in reading.by else Values
-                self.columns[name] = kind(reading, name, as_text=place in kept)
+        self._check_key_types()
+        self.parsers = self._make_parsers()
+
+    @property
+    def heading_offsets(self) -> list[str]:
+        """The offsets in the time column's heading, such as "-05:00" in "Time, GMT-05:00"."""
+        heading = self.table.names[self._positions[self.reading.time]]
+        return re.findall(r"(?:GMT|UTC) ?([+-]\d\d?(?::\d\d)?)\b", heading)
 
     @contextmanager
-    def _naming(self) -> Iterator[None]:
+    def _naming_faults(self) -> Iterator[None]:
+        """Turn a failure to read or decode the file into an error that names the file."""
         path, flag = self.reading.path, self.reading.flag
         try:
             yield
         except UnicodeError:
-            if path.lower().endswith(".xls"):  # some loggers give this suffix to text
+            # This suffix is not refused at once, because some loggers give it to text files.
+            if path.lower().endswith(".xls"):
                 raise BadData(f"{path} is a spreadsheet. Save it as CSV or Parquet.") from None
             raise BadData(
                 f"{path} is neither Parquet nor text in the expected encoding. Save it as UTF-8 "
@@ -78,82 +79,157 @@ class InputFile:
         except (pa.ArrowException, OSError) as error:
             raise BadData(f"{path} cannot be read: {error}") from None
 
-    def _date_column(self, time: int) -> int | None:
-        """The column that completes times of day. Neither half of a time may be lost."""
-        reading, names, first = self.reading, self.table.names, self.table.first
-        flag, others = reading.flag, set(range(len(names))) - {*find_columns(names, reading.text)}
-        if reading.date or reading.formats_no_date or TIME_OF_DAY.fullmatch(first[time]):
-            if (date := find_column(names, [reading.date or "date"])) not in (None, time):
+    def _stored_type(self, name: str) -> pa.DataType:
+        return self.table.types[self._positions[name]]
+
+    def _keys_to_read_as_text(self) -> set[str]:
+        """Return the group keys that --text names, and the integer times of --time-format."""
+        reading = self.reading
+        names = {name for name in reading.by if find_columns([name], reading.text)}
+        if reading.time_format and not reading.epoch:
+            types = {name: plain_key_type(self._stored_type(name)) for name in reading.times}
+            names.update(name for name in types if pa.types.is_integer(types[name]))
+        return names
+
+    def _schema(self) -> pa.Schema:
+        reading = self.reading
+        types = {
+            name: self.table.types[position]
+            for name, position in self._positions.items()
+            if position != self.date_position or name in reading.by
+        }
+        types |= {name: plain_key_type(types[name]) for name in reading.keys}
+        types |= dict.fromkeys(self._cast_to_text, pa.string())
+        if self.date_position is not None:
+            types[reading.time] = pa.string()
+        return pa.schema(types)
+
+    def _check_key_types(self) -> None:
+        reading, path = self.reading, self.reading.path
+        for name in self.stream.schema.names:
+            if name in reading.keys and (type := self._stored_type(name)).num_fields:
+                raise BadData(f"{path}: {name!r} is {type}, which cannot be a time or key.")
+            if name in reading.times and self._positions[name] in self.table.period_positions:
+                raise BadData(f"{path}: {name!r} holds pandas periods. Save them as timestamps.")
+
+    def _make_parsers(self) -> dict[str, ValueParser]:
+        reading, schema = self.reading, self.stream.schema
+        # The values of --long stay text for now, since each name's values get a type of their own.
+        stay_text = find_columns(schema.names, [*reading.text, *reading.long])
+        marks = reading.decimal_marks(self.table.names)
+        parsers: dict[str, ValueParser] = {}
+        for place, field in enumerate(schema):
+            name, position = field.name, self._positions[field.name]
+            mark = marks.get(position)
+            if name in reading.times and field.type == pa.string():
+                is_joined = name == reading.time and self.date_position is not None
+                parsers[name] = TimeParser(reading, self.table.names[position], mark, is_joined)
+            elif self.is_text:
+                parser_class = KeyParser if name in reading.by else ValueParser
+                parsers[name] = parser_class(reading, name, place in stay_text, mark)
+        return parsers
+
+    def _find_dates(self) -> int | None:
+        """Return the position of the dates that complete the file's times of day, if it has any.
+
+        If the time column seems to be half of a time whose other half is in another column, and
+        no flag says so, the file is refused.
+        """
+        reading, names, flag = self.reading, self.table.names, self.reading.flag
+        time = self._positions[reading.time]
+        first_time = self.table.first_cells[time]
+        if reading.date or reading.format_lacks_date or TIME_OF_DAY.fullmatch(first_time):
+            date = find_column(names, [reading.date or "date"])
+            if date not in (None, time):
                 return date
             if reading.date:
                 raise no_column(reading, names, [reading.date], "--date needs it.")
-            halves = [(place, time) for place in sorted(others - {time})]
+            excluded = {time, *find_columns(names, reading.text)}
+            pairs = [(date, time) for date in range(len(names)) if date not in excluded]
         else:
-            halves = [(time, place) for place in self._clocks()]
-        for date, clock in (pair for pair in halves if self._is_date(*pair, time)):
-            raise BadData(
-                f"{reading.path} has dates in {names[date]!r} and times of day in "
-                f"{names[clock]!r}. To join them, pass {flag('on', names[clock])} "
-                f"{flag('date', names[date])}. If they are unrelated, pass "
-                f"{flag('text', names[clock if date == time else date])}."
-            )
+            pairs = [(time, clock) for clock in self._clock_positions()]
+        for date, clock in pairs:
+            if self._holds_only_dates(date, clock):
+                raise BadData(
+                    f"{reading.path} has dates in {names[date]!r} and times of day in "
+                    f"{names[clock]!r}. To join them, pass {flag('on', names[clock])} "
+                    f"{flag('date', names[date])}. If they are unrelated, pass "
+                    f"{flag('text', names[clock if date == time else date])}."
+                )
         return None
 
     def _check_known_dates(self) -> None:
+        """Refuse dates in --known-at whose times of day may be in another column."""
         reading, table = self.reading, self.table
-        if reading.known_at and DATE.fullmatch(table.first[self._positions[reading.known_at]]):
-            for clock in map(table.names.__getitem__, self._clocks()):
-                raise BadData(
-                    f"{reading.path} has only dates in {reading.known_at!r}, and times of day in "
-                    f"{clock!r}. Join them in one column or, if they are unrelated, pass "
-                    f"{reading.flag('text', clock)}."
-                )
+        if not reading.known_at:
+            return
+        first_known = table.first_cells[self._positions[reading.known_at]]
+        if DATE.fullmatch(first_known) and (clocks := self._clock_positions()):
+            clock = table.names[clocks[0]]
+            raise BadData(
+                f"{reading.path} has only dates in {reading.known_at!r}, and times of day in "
+                f"{clock!r}. Join them in one column or, if they are unrelated, pass "
+                f"{reading.flag('text', clock)}."
+            )
 
-    def _clocks(self) -> list[int]:
-        """The value columns that seem to hold times of day."""
-        names, first = self.table.names, self.table.first
-        named = [p for p in find_columns(names, CLOCK_NAMES) if re.fullmatch(NAMED_CLOCK, first[p])]
-        found = {*named, *(p for p in range(len(names)) if re.fullmatch(CLOCK, first[p]))}
-        times = map(self._positions.__getitem__, self.reading.times)
-        return sorted(found.difference(find_columns(names, self.reading.text), times))
+    def _clock_positions(self) -> list[int]:
+        """Return the positions of the value columns that seem to hold times of day."""
+        names, cells = self.table.names, self.table.first_cells
+        named = find_columns(names, CLOCK_NAMES)
+        clocks = {position for position in named if re.fullmatch(NAMED_CLOCK, cells[position])}
+        clocks |= {at for at in range(len(names)) if re.fullmatch(CLOCK, cells[at])}
+        times = (self._positions[name] for name in self.reading.times)
+        return sorted(clocks.difference(find_columns(names, self.reading.text), times))
 
-    def _is_date(self, date: int, clock: int, time: int) -> bool:
-        """Spreadsheets add a midnight to dates, but a log may also begin at one."""
-        cell, format = self.table.first[date], self.reading.time_format
-        if date == time and format:
+    def _holds_only_dates(self, date: int, clock: int) -> bool:
+        """Return whether the column at `date` seems to lack the times of day that `clock` has."""
+        cells, format = self.table.first_cells, self.reading.time_format
+        if date == self._positions[self.reading.time] and format:
             return not re.search("%[HIXcT]", format)
-        named = find_columns([self.table.names[clock]], CLOCK_NAMES)
-        named *= bool(re.search(r"\d[:.]\d\d", self.table.first[clock]))  # not just the hour
-        return bool(DATE.fullmatch(re.sub(MIDNIGHT, "", cell) if named else cell))
+        # Spreadsheets add a midnight to dates, but a log may also begin at midnight. So a midnight
+        # is discounted only beside a column that is named like a clock and has minutes.
+        is_named = find_columns([self.table.names[clock]], CLOCK_NAMES)
+        if is_named and re.search(r"\d[:.]\d\d", cells[clock]):
+            return bool(DATE.fullmatch(re.sub(MIDNIGHT, "", cells[date])))
+        return bool(DATE.fullmatch(cells[date]))
 
     def _read(self, names: list[str]) -> Iterator[Batch]:
-        time, positions = self.reading.time, [self._positions[name] for name in names]
-        dates = [self.date] if self.date is not None and time in names else []
-        with self._naming():
-            for cells in self.table.read(positions + dates):
-                self._space.advance(0)  # stops here after Ctrl-C
+        time = self.reading.time
+        positions = [self._positions[name] for name in names]
+        if self.date_position is not None and time in names:
+            positions.append(self.date_position)
+        with self._naming_faults():
+            for cells in self.table.read(positions):
+                self._space.advance(0)  # This raises if the job was stopped, as by Ctrl-C.
                 columns = dict(zip(names, map(self._tidied, names, cells)))
-                if dates:  # a date without its time of day is no time, rather than midnight
-                    date, clock = cells[-1].cast(pa.string()), columns[time].cast(pa.string())
-                    if b":" in bytes_of(date):
-                        date = pc.replace_substring_regex(date, MIDNIGHT, "")
-                    both = pc.binary_join_element_wise(date, clock, " ")
-                    columns[time] = pc.if_else(pc.equal(clock, ""), clock, both)
+                if len(positions) > len(names):
+                    columns[time] = self._with_dates(columns[time], dates=cells[-1])
                 yield pa.record_batch(columns)
 
+    def _with_dates(self, clocks: Cells, dates: Cells) -> Cells:
+        """Join dates and times of day as text. A missing time of day gives null, not midnight."""
+        clocks = without(clocks.cast(pa.string()), missing_time_markers(self.reading))
+        dates = dates.cast(pa.string())
+        if b":" in bytes_of(dates):
+            dates = pc.replace_substring_regex(dates, MIDNIGHT, "")
+        return pc.binary_join_element_wise(dates, clocks, " ")
+
     def _tidied(self, name: str, cells: Cells) -> Cells:
+        """Give cells their type in the stream, and one form in files of either format."""
         reading = self.reading
-        cells = plain_keys(cells) if name in reading.keys else cells
-        cells = cells.cast(pa.string()) if name in self._texts else cells
+        if name in reading.keys:
+            cells = plain_keys(cells)
+        if name in self._cast_to_text:
+            cells = cells.cast(pa.string())
         is_parsed = name in (*reading.times, *reading.long[1:]) and cells.type == pa.string()
-        cells = pc.utf8_trim_whitespace(cells) if is_parsed and not self.is_text else cells
-        return composed(cells) if name in reading.keys else cells
+        if is_parsed and not self.is_text:  # The cells of a text file are trimmed already.
+            cells = pc.utf8_trim_whitespace(cells)
+        return normalized_keys(cells) if name in reading.keys else cells
 
 
 def _without_untimed(stream: Stream, reading: Reading) -> Stream:
     """Leave out the rows without a time, before their other cells have any say in the types."""
-    time = reading.time
-    markers = pa.array([*NULLS, *(word for word in reading.null if not NUMBER.fullmatch(word))])
+    time, markers = reading.time, missing_time_markers(reading)
 
     def has_time(batch: Batch) -> Cells:
         times = batch[time]
@@ -174,6 +250,6 @@ def _without_untimed(stream: Stream, reading: Reading) -> Stream:
             row -= len(timed)
         raise IndexError(row)
 
-    # Text has no count of its rows until it has been parsed.
+    # The rows of a text file are counted later, when it is parsed.
     rows = sum(map(len, read([time]))) if stream.rows else 0
     return Stream(stream.label, stream.schema, rows, read, row_number)

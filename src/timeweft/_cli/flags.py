@@ -1,4 +1,4 @@
-"""The flags that both commands take."""
+"""The flags that both commands take, and the checks of those that say how a file is read."""
 
 import codecs
 import re
@@ -17,47 +17,56 @@ from .clocks import PER_SECOND
 from .header import SPACES
 from .values import MARKS
 
-LISTS = ("method", "lookback", "offset")
+# Repeating one of these flags gives the library a list.
+LIST_FLAGS = ("method", "lookback", "offset")
 LAST_HEADER_LINE = 100_000
 
 
-def _separator(text: str) -> str:
+def _separator(text: str) -> str | None:
     named = {"tab": "\t", r"\t": "\t", "space": SPACES}
-    return named.get(text) or text * (len(text.encode()) == 1 and text not in '"\r\n')
+    if text in named:
+        return named[text]
+    return text if len(text.encode()) == 1 and text not in '"\r\n' else None
 
 
 def _encoding(name: str) -> str:
-    "".encode(name)  # some codecs are not for text
+    "".encode(name)  # This fails for a codec that is not for text, such as hex.
     return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
 def _zone(name: str) -> str:
     tzinfo_of(name)
-    pa.scalar(0, pa.timestamp("s", name)).as_py()  # Arrow must know it too.
+    pa.scalar(0, pa.timestamp("s", name)).as_py()  # This fails unless Arrow knows the zone.
     return name
 
 
-def _time_format(format: str) -> str:
-    pd.to_datetime(["?"], format=format, errors="coerce")
-    # pandas would take "mixed" as leave to guess, and ignore AM and PM beside %H.
-    return format * ("%" in format and ("%I" in format) == ("%p" in format))
+def _time_format(format: str) -> str | None:
+    pd.to_datetime(["?"], format=format, errors="coerce")  # This fails on an unknown directive.
+    # pandas would take "mixed" as leave to guess, and would ignore AM and PM beside %H.
+    is_sound = "%" in format and ("%I" in format) == ("%p" in format)
+    return format if is_sound else None
 
 
-def _line_number(text: str) -> str:
-    return text if text.isdecimal() and 0 < int(text) <= LAST_HEADER_LINE else ""
+def _decimal(text: str) -> str | None:
+    return text if text.rpartition(":")[2] in MARKS else None
 
 
-def _one_of(choices: Iterable[str]) -> tuple[Callable[[str], str], str]:
-    return lambda text: text * (text in choices), f"one of {', '.join(choices)}"
+def _line_number(text: str) -> str | None:
+    return text if text.isdecimal() and 0 < int(text) <= LAST_HEADER_LINE else None
 
 
-# What a flag makes of its value, which is nothing if that is wrong, and what the value should be.
-_CHECKS = {
+def _one_of(choices: Iterable[str]) -> tuple[Callable[[str], str | None], str]:
+    return lambda text: text if text in choices else None, f"one of {', '.join(choices)}"
+
+
+# Each of these flags has a function that returns the value to use, and a description of a good
+# value. For a bad value, the function returns None or raises an exception.
+_CHECKS: dict[str, tuple[Callable[[str], str | None], str]] = {
     "zone": (_zone, "a zone such as Europe/Berlin, UTC or +01:00"),
     "epoch": _one_of([*PER_SECOND, "spreadsheet"]),
     "date_order": _one_of(["day", "month"]),
     "time_format": (_time_format, "a format such as '%d.%m.%y %H:%M' or '%m/%d/%y %I:%M %p'"),
-    "decimal": _one_of(MARKS),
+    "decimal": (_decimal, f"one of {', '.join(MARKS)}"),
     "header_line": (_line_number, f"a line number from 1 to {LAST_HEADER_LINE:,}"),
     "separator": (_separator, "one ASCII character, 'tab' or 'space'"),
     "encoding": (_encoding, "an encoding such as cp1252 or utf-16"),
@@ -65,42 +74,47 @@ _CHECKS = {
 
 
 def checked(name: str, value: str) -> str:
-    """The value of one of `READING`, after any FILE= is taken off."""
+    """Return the value to use for a flag of `READING_FLAGS`, from which any FILE= was taken off."""
     flag = f"--{name.replace('_', '-')} {value!r}"
     if name in (*_CHECKS, "null") and re.match(r"[^%]+\.\w+=", value):
         raise click.UsageError(f"{flag} is for a file that is not among the inputs.")
+    if name not in _CHECKS:
+        return value
+    check, expected = _CHECKS[name]
     with suppress(ValueError, LookupError, OSError, re.error):
-        if result := _CHECKS[name][0](value):
+        if result := check(value):
             return result
-    if name in _CHECKS:
-        raise click.UsageError(f"{flag} is not {_CHECKS[name][1]}.")
-    return value
+    raise click.UsageError(f"{flag} is not {expected}.")
 
 
 def _flag(usage: str, help: str, choices: Iterable[str] = (), **settings: Any) -> click.Option:
-    """`usage` has the flag's names, and then in capitals what it takes."""
+    """Make a flag. `usage` has its names and then, after two spaces, any value that it takes."""
     names, _, metavar = usage.partition("  ")
-    settings |= {"type": click.Choice(list(choices))} if choices else {}
-    settings |= {} if metavar or choices else {"is_flag": True}
-    if names[2:] in LISTS:
-        help, settings["multiple"] = f"{help} Repeatable.", True
+    if choices:
+        settings["type"] = click.Choice(list(choices))
+    elif not metavar:
+        settings["is_flag"] = True
+    if names.removeprefix("--") in LIST_FLAGS:
+        help += " Repeatable."
+        settings["multiple"] = True
     return click.Option(names.split(), metavar=metavar or None, help=help, **settings)
 
 
 _INPUT = click.Path(exists=True)
-READING = {
+# These flags apply to all files or, as FILE=VALUE, to one.
+READING_FLAGS = {
     "--on  COLUMN": "The time column; 'time' by default. Repeat it if files differ.",
     "--by  COLUMN": "Match only within groups of this column. Repeatable.",
     "--known-at  COLUMN": "A time column that says when each sample became known.",
     "--date  COLUMN": "The dates that go with times of day; 'date' by default.",
     "--column  COLUMN": "Keep only this value column, or name of --long. Repeatable.",
     "--names  A,B": "The column names of a file without a header.",
-    "--header-line  N": "The line of the header, from 1, if another table stands above it.",
+    "--header-line  N": "The header's row, as in a spreadsheet, if a table stands above it.",
     "--zone  ZONE": "The zone of times that have no offset, and of the result.",
     "--epoch  UNIT": "Read numbers as datetimes: s, ms, us or ns since 1970 UTC, or spreadsheet.",
     "--date-order  ORDER": "Which is first in 01/02/2024: day or month.",
     "--time-format  FORMAT": "A strptime format for unusual times.",
-    "--decimal  MARK": "The decimal mark: point or comma.",
+    "--decimal  MARK": "The decimal mark: point or comma. COLUMN:MARK is for one column.",
     "--null  TEXT": "Another spelling of a missing number. Repeatable.",
     "--text  COLUMN": "Keep this column as text. Repeatable.",
     "--separator  CHARACTER": "What parts the cells, if the header does not show it.",
@@ -136,7 +150,10 @@ COMMON = [
     _flag("--skipna", "Pass over missing values."),
     _flag("--skip-untimed", "Leave out the rows of a series that have no time."),
     _flag("--sort", "Sort unsorted files, instead of refusing them."),
-    *(_flag(use.replace("  ", "  [FILE=]"), help, multiple=True) for use, help in READING.items()),
+    *(
+        _flag(usage.replace("  ", "  [FILE=]"), help, multiple=True)
+        for usage, help in READING_FLAGS.items()
+    ),
     _flag("--verbatim", "Write text as it is, even if a spreadsheet would run it as a formula."),
     _flag("--threads  N", "The most threads for reading or matching.", type=click.IntRange(1)),
     _flag("--quiet -q", "Show no progress bar."),

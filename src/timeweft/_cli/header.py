@@ -1,4 +1,13 @@
-"""Finding a text file's header by its time column, and the row where its data begins."""
+"""Finding a text file's header and separator, and the row where its data begins.
+
+    Logger 7, exported today       a title, which is ignored
+    time;speed                     the header: the last row above the data to name the time column
+    UTC;m/s                        a note, such as units or a comment, which is ignored
+    2024-01-31 08:00;1,5           the first row of data: its time cell begins like a time
+
+The top of the file is split with each possible separator, and the one that makes a cell of the
+time column's name is chosen. A row may span several lines, if a quoted cell has a line break.
+"""
 
 import csv
 import re
@@ -7,34 +16,44 @@ from itertools import islice, takewhile, zip_longest
 from typing import Any, NamedTuple
 
 from .cells import NULLS
+from .errors import BadData
 from .reading import Reading, find_column
-from .stream import BadData
 from .values import NUMBER
 
 SEPARATORS = ",;\t|"
-SPACES = "  "  # as a separator: any run of spaces and tabs
+SPACES = "  "  # As a separator, this stands for any run of spaces and tabs.
 LIKE_A_TIME = re.compile(r"[-+.]?\d|([A-Za-z]{3},? )?[A-Za-z]{3,9}([.,]? +|[-/])\d")
 COMMENT = r"#(\s|$)"
 OPEN_QUOTE = "a quote is opened and not closed. Correct the row."
-_DETAIL = re.compile(r"\d+(:\d|[./-]\d+[./-]\d)")  # as in "Time,12:30", above a table
+QUOTED_ROW_LENGTH = 100
+_CLOCK_OR_DATE = re.compile(r"\d+(:\d|[./-]\d+[./-]\d)")
 
 
 class HeaderRow(NamedTuple):
-    line: int  # where it begins, from 0
+    """A row near the top of a file, as one separator splits it.
+
+    Attributes:
+        line: The line on which it begins, from 0.
+        number: The number that a spreadsheet shows beside it, from 1.
+        has_open_quote: Whether its last quote is never closed.
+    """
+
+    line: int
     separator: str
-    number: int  # as in a spreadsheet
+    number: int
     cells: list[str]
-    is_open: bool  # whether its last quote is never closed
+    has_open_quote: bool
     is_comment: bool
 
-    def cell(self, place: int) -> str:
-        return self.cells[place] if place < len(self.cells) else ""
+    def cell(self, position: int) -> str:
+        return self.cells[position] if position < len(self.cells) else ""
 
-    def is_data(self, time: int) -> bool:
-        return not self.is_comment and bool(LIKE_A_TIME.match(self.cell(time)))
+    def is_data(self, time_position: int) -> bool:
+        return not self.is_comment and bool(LIKE_A_TIME.match(self.cell(time_position)))
 
 
 def split(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    """Return a `csv.reader` of the lines. If it is `strict`, bad quoting raises `csv.Error`."""
     if separator == SPACES:
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     return csv.reader(
@@ -43,183 +62,265 @@ def split(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
 
 
 def tidy(cell: str) -> str:
+    """Return a cell on one line, without padding or a byte order mark."""
     return re.sub(r"\s*[\r\n]\s*", " ", cell.strip("\0\ufeff").strip())
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[HeaderRow]:
-    """A stray quote, as in a title, spoils no more than its own line."""
-    line = number = 0
+    """Yield the rows of the lines. A stray quote, as in a title, spoils only its own line."""
+    line, number = 0, 1
     while line < len(lines):
-        reader = split(map(lines.__getitem__, range(line, len(lines))), separator, strict=True)
+        reader = split((lines[at] for at in range(line, len(lines))), separator, strict=True)
         try:
-            cells, count = next(reader), reader.line_num
+            cells = next(reader)
+            line_count = reader.line_num
         except csv.Error:
-            cells, count = next(split([lines[line]], separator)), 1
-        is_open = count == 1 and "".join(cells[-1:]).endswith(("\n", "\r"))
+            cells = next(split([lines[line]], separator))
+            line_count = 1
+        has_open_quote = line_count == 1 and "".join(cells[-1:]).endswith(("\n", "\r"))
         is_comment = bool(re.match(COMMENT, lines[line]))
-        cells = list(map(tidy, cells))[is_comment and separator[0] == " " :]
-        yield HeaderRow(line, separator, number := number + 1, cells, is_open, is_comment)
-        line += count
+        if is_comment and separator[0] == " ":
+            del cells[:1]  # Spaces make a cell of the # itself.
+        yield HeaderRow(line, separator, number, list(map(tidy, cells)), has_open_quote, is_comment)
+        line += line_count
+        number += 1
 
 
 class Header:
-    """`above` holds the rows above the data, of which one has the `names`."""
+    """What the first lines of a text file show about its columns.
+
+    Attributes:
+        names: The name of each column. A column without one is called column1, column2 and so on.
+        unnamed: The names that were made up in that way.
+        time_position: The position of the time column.
+        rows_above: All rows above the data, including the header itself.
+        words: The names and units. If one turns up among the times, another table begins there.
+        first_line: The line on which the data begins, from 0.
+        first_cells: The cells of the first row that has a time, padded to cover every column.
+    """
 
     def __init__(self, lines: list[str], reading: Reading) -> None:
-        self._lines, self._reading, self._nulls = lines, reading, {*NULLS, *reading.null}
-        if not any(map(str.strip, lines)):
-            raise BadData(f"{reading.path} is empty. It needs at least a header.")
-        find = (
-            self._given if reading.names else self._at_line if reading.header_line else self._found
-        )
-        header = find([reading.separator] if reading.separator else SEPARATORS)
-        if not (header or reading.separator):
-            header = find([SPACES])
-        if not header:
-            raise self._not_found()
-        if header.is_open:
-            raise BadData(f"{reading.path}, row {header.number}: {OPEN_QUOTE}")
+        self._lines, self._reading = lines, reading
+        self._nulls = {*NULLS, *reading.null}
+        header = self._find()
         self.separator = header.separator
+        self.time_position = self._find_time(header.cells) or 0
         rows = list(_rows(lines, self.separator))
-        self.time = self._place(header.cells) or 0
-        begin = header.number + self._notes(rows[header.number :])
-        self.above = rows[:begin]
-        heads = (row for row in [header, *rows[header.number : begin]] if not row.is_comment)
-        words = {cell for row in heads for cell in row.cells if not LIKE_A_TIME.match(cell)}
-        self.words = words - self._nulls  # of the names and units
-        self.first_line = rows[begin].line if begin < len(rows) else len(lines)
-        filled = [row for row in rows[begin:] if any(row.cells)]
-        timed = [row for row in filled if reading.skip_untimed and row.is_data(self.time)]
-        first = next(iter(timed or filled), header)
-        self._refuse_rivals(header, first)
+        notes = self._leading_notes(rows[header.number :])
+        self.rows_above = rows[: header.number] + notes
+        data = rows[len(self.rows_above) :]
+        self.first_line = data[0].line if data else len(lines)
+        headings = (cell for row in [header, *notes] if not row.is_comment for cell in row.cells)
+        self.words = {cell for cell in headings if not LIKE_A_TIME.match(cell)} - self._nulls
+
+        filled = [row for row in data if any(row.cells)]
+        timed = [row for row in filled if row.is_data(self.time_position)] or filled
+        first = next(iter(timed if reading.skip_untimed else filled), header)
+        self._refuse_rival_comments(header)
+        if not reading.separator:
+            self._refuse_rival_separators(lines[header.line], lines[first.line])
         # Either of the two rows may end in a separator that the other lacks.
         names, width = header.cells, len(first.cells)
         if not any(names[width:]) and first.cells[len(names) :] in ([], [""]):
             names = [*names, ""][:width]
-        self.names = _numbered(names)
+        self.names = _with_default_names(names)
         self.unnamed = set(self.names) - set(names)
-        self.first = ([] if first is header else first.cells) + [""] * len(names)
+        self.first_cells = (timed[0].cells if timed else []) + [""] * len(names)
 
-    def _place(self, cells: list[str]) -> int | None:
-        return find_column(_numbered(cells), self._reading.on) if any(cells) else None
+    def _find(self) -> HeaderRow:
+        reading = self._reading
+        if not any(map(str.strip, self._lines)):
+            raise BadData(f"{reading.path} is empty. It needs at least a header.")
+        if reading.names:
+            find = self._header_of_names
+        elif reading.header_line:
+            find = self._header_at_line
+        else:
+            find = self._header_above_data
+        if reading.separator:
+            header = find([reading.separator])
+        else:
+            header = find(SEPARATORS) or find([SPACES])
+        if not header:
+            raise self._not_found()
+        if header.has_open_quote:
+            raise BadData(f"{reading.path}, row {header.number}: {OPEN_QUOTE}")
+        return header
 
-    def _found(self, separators: Sequence[str]) -> HeaderRow | None:
-        """The last row above the data that names the time column."""
-        header, place, is_detail = None, 0, False
+    def _find_time(self, cells: list[str]) -> int | None:
+        """Return the position of the cell that names the time column, or None if none does."""
+        return find_column(_with_default_names(cells), self._reading.on) if any(cells) else None
+
+    def _header_above_data(self, separators: Sequence[str]) -> HeaderRow | None:
+        """Return the last row above the data that names the time column, if there is one."""
         rows = [row for separator in separators for row in _rows(self._lines, separator)]
         widths = {(row.separator, len(row.cells)) for row in rows if not row.is_comment}
-        # Of one line's readings the widest counts, and a lone column may have decimal commas.
-        for row in sorted(rows, key=lambda row: (row.line, len(row.cells), row.separator == ";")):
+        rows.sort(key=lambda row: (row.line, *_preference(row)))
+        header, time_position = None, 0
+        # A row such as "Time,12:30" is a detail about the recording, and no data is below it.
+        header_is_detail = False
+        for row in rows:
+            # A comment can be the header only if it is as wide as a row that is not a comment.
             fits = not row.is_comment or (row.separator, len(row.cells)) in widths
-            found = self._place(row.cells) if fits or row.cell(0) == "#" else None
-            if header and row.separator == header.separator and not is_detail:
-                # A row without a time may still hold the time column's name as a value.
-                timeless = place < len(row.cells) and row.cell(place) in self._nulls
-                if row.is_data(place) or (found is not None and timeless):
+            named_at = self._find_time(row.cells) if fits or row.cell(0) == "#" else None
+            if header and row.separator == header.separator and not header_is_detail:
+                # A row of data without a time may still hold the time column's name as a value.
+                untimed = time_position < len(row.cells) and row.cell(time_position) in self._nulls
+                if row.is_data(time_position) or (named_at is not None and untimed):
                     return header if self._may_separate(header, row) else None
-                if row.cells == header.cells or _is_note_on(header, row, place):
+                if row.cells == header.cells or _is_note_on(header, row, time_position):
                     continue
-            if found is not None:
-                detail = bool(_DETAIL.match(row.cell(found + 1)))
-                if header is None or not detail or header.line == row.line:
-                    header, place, is_detail = row, found, detail
+            if named_at is not None:
+                is_detail = bool(_CLOCK_OR_DATE.match(row.cell(named_at + 1)))
+                if header is None or not is_detail or header.line == row.line:
+                    header, time_position, header_is_detail = row, named_at, is_detail
         return header if header and self._may_separate(header, header) else None
 
-    def _at_line(self, separators: Sequence[str]) -> HeaderRow | None:
-        """The widest reading of the row of --header-line that names the time column."""
-        number = int(self._reading.header_line or 0)
-        readings = (islice(_rows(self._lines, one), number - 1, number) for one in separators)
-        rows = [row for rows in readings for row in rows if self._place(row.cells) is not None]
-        return max(rows, key=lambda row: (len(row.cells), row.separator == ";"), default=None)
-
     def _may_separate(self, header: HeaderRow, first: HeaderRow) -> bool:
-        """Spaces also occur within names and times, so they separate only if nothing else does."""
+        """Return whether the header's separator is believable, given the first row of data.
+
+        Spaces also occur within names and times, so they separate only if nothing else could and
+        both rows have as many cells. If no data was found, `first` is the header itself.
+        """
         if header.separator != SPACES or self._reading.separator:
             return True
-        others = set(SEPARATORS).intersection(self._lines[header.line])
-        has_data = first is not header or not "".join(self._lines[header.line + 1 :]).strip()
-        return not others and has_data and len(header.cells) == len(first.cells)
+        if set(SEPARATORS).intersection(self._lines[header.line]):
+            return False
+        if first is header:
+            return not "".join(self._lines[header.line + 1 :]).strip()
+        return len(header.cells) == len(first.cells)
 
-    def _given(self, separators: Sequence[str]) -> HeaderRow | None:
-        """The header of --names, as if it stood just above the first row of data."""
+    def _rows_at_header_line(self, separators: Sequence[str]) -> list[HeaderRow]:
+        """Return the row of --header-line as split by each separator that gives so many rows."""
+        number = int(self._reading.header_line or 0)
+        splits = (_rows(self._lines, separator) for separator in separators)
+        return [row for rows in splits for row in islice(rows, number - 1, number)]
+
+    def _header_at_line(self, separators: Sequence[str]) -> HeaderRow | None:
+        """Return the row of --header-line, if some separator makes it name the time column."""
+        rows = self._rows_at_header_line(separators)
+        headers = [row for row in rows if self._find_time(row.cells) is not None]
+        return max(headers, key=_preference, default=None)
+
+    def _header_of_names(self, separators: Sequence[str]) -> HeaderRow | None:
+        """Return --names as a row just above the first row of data, if that row fits the names."""
         names = list(map(tidy, next(split([self._reading.names or ""], ","))))
-        place = self._place(names) or 0
-        firsts = []
+        time_position = self._find_time(names) or 0
 
         def has_data(row: HeaderRow) -> bool:
-            timeless = len(row.cells) == len(names) and row.cell(place) in self._nulls
-            return row.is_data(place) or (timeless and any(map(NUMBER.fullmatch, row.cells)))
+            untimed = len(row.cells) == len(names) and row.cell(time_position) in self._nulls
+            return row.is_data(time_position) or (untimed and any(map(NUMBER.fullmatch, row.cells)))
 
+        first_rows = []
         for separator in separators:
             row = next(filter(has_data, _rows(self._lines, separator)), None)
             if row and len(row.cells) >= len(names) and not any(row.cells[len(names) :]):
-                firsts.append(row)
-        first = min(firsts, key=lambda row: (row.line, row.separator == ","), default=None)
-        return first and first._replace(number=first.number - 1, cells=names, is_open=False)
+                first_rows.append(row)
+        if not first_rows:
+            return None
+        # A comma loses a tie, since it may be a decimal mark.
+        first = min(first_rows, key=lambda row: (row.line, row.separator == ","))
+        return first._replace(number=first.number - 1, cells=names, has_open_quote=False)
 
-    def _notes(self, rows: Sequence[HeaderRow]) -> int:
-        """How many rows below the header are no data: comments, or words above numbers."""
-        above = list(takewhile(lambda row: not row.is_data(self.time), rows))
-        below = zip_longest(*(r.cells for r in rows if r.is_data(self.time)), fillvalue="")
-        numbers = [any(map(NUMBER.fullmatch, cells)) for cells in below]
+    def _leading_notes(self, rows: Sequence[HeaderRow]) -> list[HeaderRow]:
+        """Return the rows at the start that are comments, dashes, or units above numbers."""
+        data = (row.cells for row in rows if row.is_data(self.time_position))
+        columns = zip_longest(*data, fillvalue="")
+        has_numbers = [any(map(NUMBER.fullmatch, cells)) for cells in columns]
 
         def is_note(row: HeaderRow) -> bool:
-            cells = ["" if cell == "1" else cell for cell in row.cells]  # the unit of a ratio
-            units = any(number and c not in self._nulls for c, number in zip(cells, numbers))
-            wordy = units and not any(map(NUMBER.fullmatch, cells))
-            return wordy or row.is_comment or not "".join(row.cells).strip("-")
+            if row.is_data(self.time_position):
+                return False
+            if row.is_comment or not "".join(row.cells).strip("-"):
+                return True
+            cells = ["" if cell == "1" else cell for cell in row.cells]  # A ratio's unit is 1.
+            above_numbers = {cell for cell, is_numeric in zip(cells, has_numbers) if is_numeric}
+            return bool(above_numbers - self._nulls) and not any(map(NUMBER.fullmatch, cells))
 
-        return len(list(takewhile(is_note, above)))
+        return list(takewhile(is_note, rows))
 
-    def _refuse_rivals(self, header: HeaderRow, first: HeaderRow) -> None:
-        top, below = self._lines[header.line], self._lines[first.line]
-        for row in self.above if header.is_comment and self.separator == SPACES else ():
-            fits = len(row.cells) == len(header.cells) and self._place(row.cells) is not None
-            if fits and row.cells != header.cells:  # any sentence has words between spaces
+    def _refuse_rival_comments(self, header: HeaderRow) -> None:
+        """Refuse a choice among comments that are split at spaces, as any sentence can be."""
+        if not header.is_comment or self.separator != SPACES:
+            return
+        for row in self.rows_above:
+            fits = len(row.cells) == len(header.cells) and self._find_time(row.cells) is not None
+            if fits and row.cells != header.cells:
                 raise BadData(
                     f"{self._reading.path} has two comments that could be its header, in rows "
                     f"{header.number} and {row.number}. Pass {self._reading.flag('names', 'A,B')}."
                 )
-        # An empty first name above an empty last cell, which runs of spaces would both drop.
-        shifted = self.separator == SPACES and top[0] == " " != below[0] and below.endswith(" \n")
-        if shifted and not self._reading.separator:
-            flag = self._reading.flag("separator", " ", "space")
-            raise BadData(f"{self._reading.path} may have empty cells between spaces. Pass {flag}.")
-        for other in "" if self._reading.separator else ";\t|".replace(self.separator, ""):
-            if top.count(other) == below.count(other) > 0:  # as in "Time, s;Load, kg"
+
+    def _refuse_rival_separators(self, header_line: str, data_line: str) -> None:
+        """Refuse a file that another separator would split as well, but differently."""
+        path, flag = self._reading.path, self._reading.flag
+        # Runs of spaces would drop an empty first name and an empty last cell, shifting every name.
+        lacks_first_name = header_line.startswith(" ") and not data_line.startswith(" ")
+        if self.separator == SPACES and lacks_first_name and data_line.endswith(" \n"):
+            choice = flag("separator", " ", "space")
+            raise BadData(f"{path} may have empty cells between spaces. Pass {choice}.")
+        # For example, "Time, s;Load, kg" above "0,5;20,1" splits at either commas or semicolons.
+        for rival in ";\t|".replace(self.separator, ""):
+            if header_line.count(rival) == data_line.count(rival) > 0:
                 raise BadData(
-                    f"{self._reading.path} could be separated by {self.separator!r} or {other!r}: "
-                    f"it has the row {top.strip()[:100]!r}. Pass "
-                    f"{self._reading.flag('separator', 'CHARACTER')}."
+                    f"{path} could be separated by {self.separator!r} or {rival!r}: "
+                    f"it has the row {header_line.strip()[:QUOTED_ROW_LENGTH]!r}. Pass "
+                    f"{flag('separator', 'CHARACTER')}."
                 )
 
     def _not_found(self) -> BadData:
-        reading, start = self._reading, next(filter(None, map(str.strip, self._lines)))
-        flag, problem = reading.flag, f"has no column {' or '.join(map(repr, reading.on))}"
-        unnamed = start.removeprefix('""').startswith(tuple(SEPARATORS))
-        advice = f"Name the time column with --on{' column1' * unnamed}"
+        """Return the error for a file without a header, with the advice that its start suggests."""
+        reading, flag = self._reading, self._reading.flag
+        start = next(filter(None, map(str.strip, self._lines)))
+        problem = f"has no column {' or '.join(map(repr, reading.on))}"
+        advice = "Name the time column with --on"
+        if start.removeprefix('""').startswith(tuple(SEPARATORS)):
+            advice += " column1"  # The first column has no name, as when pandas writes its index.
         if reading.header_line:
-            start = "".join(self._lines[int(reading.header_line) - 1 :][:1]).strip()
+            start = self._text_at_header_line()
             problem += f" in line {reading.header_line}"
         elif reading.names:
-            problem, advice = "has no first row of data that fits --names", "Name every column"
+            problem = "has no first row of data that fits --names"
+            advice = "Name every column"
         elif start.startswith(("{", "[{")) or start == "[":
             return BadData(f"{reading.path} is JSON. Save it as CSV or Parquet.")
         elif LIKE_A_TIME.match(start.lstrip('"')):
             advice = f"If it has no header, give one with {flag('names', f'{reading.on[0]},...')}"
         return BadData(
-            f"{reading.path} {problem}; it begins {start[:100]!r}. {advice}, or give the separator "
-            f"with {flag('separator', 'CHARACTER')}."
+            f"{reading.path} {problem}; it begins {start[:QUOTED_ROW_LENGTH]!r}. {advice}, or give "
+            f"the separator with {flag('separator', 'CHARACTER')}."
         )
 
+    def _text_at_header_line(self) -> str:
+        """Return the first line of the row of --header-line, or "" if the file is shorter."""
+        separators = [self._reading.separator] if self._reading.separator else [*SEPARATORS, SPACES]
+        rows = self._rows_at_header_line(separators)
+        # Only the right separator joins the lines of a quoted cell, so its row is furthest down.
+        if len(rows) < len(separators):
+            return ""
+        return self._lines[max(row.line for row in rows)].strip()
 
-def _is_note_on(header: HeaderRow, row: HeaderRow, time: int) -> bool:
-    """A comment, or units as in "Date,m" below "Date,Level". A title leaves a column unnamed."""
-    alike = row.number == header.number + 1 and row.cell(time) == header.cell(time)
-    named = all(name or not unit for name, unit in zip(header.cells, row.cells))
+
+def _preference(row: HeaderRow) -> tuple[int, bool]:
+    """Rank the ways to split one line, so that the way with the most cells ranks highest.
+
+    A semicolon wins a tie, so that a file of one column may have decimal commas.
+    """
+    return len(row.cells), row.separator == ";"
+
+
+def _is_note_on(header: HeaderRow, row: HeaderRow, time_position: int) -> bool:
+    """Return whether a row below the header is a comment on it, or gives its units.
+
+    For example, "Date,m" may be just below "Date,Level". But if the row has text where the header
+    has no name, that header was only a title.
+    """
+    is_next = row.number == header.number + 1
+    repeats_time = is_next and row.cell(time_position) == header.cell(time_position)
     is_comment = row.is_comment and not header.is_comment
-    return len(row.cells) == len(header.cells) and named and (alike or is_comment)
+    all_named = all(name or not unit for name, unit in zip(header.cells, row.cells))
+    return len(row.cells) == len(header.cells) and all_named and (repeats_time or is_comment)
 
 
-def _numbered(names: list[str]) -> list[str]:
+def _with_default_names(names: list[str]) -> list[str]:
     return [name or f"column{position + 1}" for position, name in enumerate(names)]

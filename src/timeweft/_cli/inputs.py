@@ -1,4 +1,8 @@
-"""The series of all files, with the types that their columns of text turn out to have."""
+"""Opening all files as series, and giving their columns of text the types that they prove to have.
+
+Every file is surveyed before any type is fixed, because files inform each other: a group key must
+have one type in all of them, and decimal commas in one file cast doubt on 1.234 in another.
+"""
 
 import os
 import re
@@ -13,81 +17,111 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import from_long
+from .._disk.scratch import ScratchFile, StoredBatch
+from .._disk.streams import ORIGIN, Stream, joined
 from .cells import Cells, blanked, cast_or_none
-from .clocks import check_one_clock, on_the_clock
+from .clocks import check_one_unit, on_the_clock
+from .errors import BadData
 from .files import InputFile
 from .reading import Reading, find_columns, pick_values
-from .stream import ORIGIN, BadData, Stream, joined
-from .values import KeyValues, Marks, Values, two_spellings
-from .workspace import Extent, Workspace
+from .stream import blaming, converted, converted_batches
+from .values import KeyParser, MarkEvidence, ValueParser, two_spellings
+from .workspace import Workspace
 
 
 class Input:
-    """A file, or one `name` of a long one. Text is read again only if its first types fail."""
+    """One series, or the axis of --at: a whole file, or the rows of one name in a file of --long.
+
+    Attributes:
+        stream: Its rows. Each step, such as parsing or sorting, replaces this with its result.
+        parsers: The parser of each column that is read from text.
+        long_name: The name whose rows it holds, or "" for a whole file.
+        first_row: The position in `stream` of the first row that the library was last given. The
+            rows that the library's errors name count from there.
+    """
 
     def __init__(
-        self, file: InputFile, stream: Stream, columns: dict[str, Values], name: str = ""
+        self, file: InputFile, stream: Stream, parsers: dict[str, ValueParser], long_name: str = ""
     ) -> None:
-        self.file, self.reading, self.name = file, file.reading, name
-        self.stream, self.columns = stream, columns
-        self.first_row = 0  # of the rows that the library has been given
-        self._steps = {name: column.read for name, column in columns.items()}
-        self._plans: set[Hashable] = set()
-        self._kept: list[Extent] = []
-
-    def survey(self, space: Workspace) -> None:
-        for batch in self.stream.converted(self._steps, self.stream.schema.names):
-            self._plans.add(tuple(column.plan for column in self.columns.values()))
-            self._kept += [space.put(batch)] if len(self._plans) == 1 else []
-
-    def finish(self, marks: Marks, space: Workspace) -> None:
-        for name, column in self.columns.items():
-            with self.stream.blaming(name):
-                column.settle(marks)
-        typed = self.stream.mapped(self._steps)
-        held = self._plans <= {tuple(column.plan for column in self.columns.values())}
-        typed = space.stream(typed, self._kept if held else map(space.put, typed))
-        blank = {name for name, column in self.columns.items() if column.is_blank}
-        blank = blank & self.file.table.unnamed - {*self.reading.keys, *self.reading.long}
-        self.stream = typed.select(name for name in typed.schema.names if name not in blank)
+        self.file, self.reading = file, file.reading
+        self.stream, self.parsers, self.long_name = stream, parsers, long_name
+        self.first_row = 0
+        self._converters = {name: parser.parse for name, parser in parsers.items()}
+        self._plans_used: set[Hashable] = set()
+        self._surveyed: list[StoredBatch] = []
 
     @property
-    def values(self) -> list[pa.Field]:
+    def value_fields(self) -> list[pa.Field]:
         return [field for field in self.stream.schema if field.name not in self.reading.keys]
+
+    def type_of(self, name: str) -> pa.DataType:
+        return self.stream.schema.field(name).type
+
+    def survey(self, scratch: ScratchFile) -> None:
+        """Show the parsers every cell, and store the parsed batches while their types agree."""
+        for batch in converted_batches(self.stream, self._converters, self.stream.schema.names):
+            self._plans_used.add(self._plan())
+            if len(self._plans_used) == 1:
+                self._surveyed.append(scratch.put(batch))
+
+    def settle(self, evidence: MarkEvidence, scratch: ScratchFile) -> None:
+        """Fix the types. The text is read again only if the survey parsed any of it otherwise."""
+        for name, parser in self.parsers.items():
+            with blaming(self.stream, name):
+                parser.settle(evidence)
+        parsed = converted(self.stream, self._converters)
+        if self._plans_used <= {self._plan()}:
+            parsed = scratch.stream(parsed, self._surveyed)
+        else:
+            parsed = scratch.stream(parsed, map(scratch.put, parsed))
+        # A separator at the end of every row makes a column with neither a name nor values.
+        blank = {name for name, parser in self.parsers.items() if parser.is_blank}
+        unwanted = (blank & self.file.table.unnamed) - {*self.reading.keys, *self.reading.long}
+        self.stream = parsed.select(name for name in parsed.schema.names if name not in unwanted)
+
+    def _plan(self) -> Hashable:
+        return tuple(parser.plan for parser in self.parsers.values())
 
 
 def open_inputs(readings: Sequence[Reading], compares: bool, space: Workspace) -> list[Input]:
-    """`compares` tells whether the values are for min or max."""
+    """Return the parsed inputs. `compares` says that a method, such as min, orders the values."""
     files = [InputFile(reading, len(readings), space) for reading in readings]
     space.begin("reading", sum(os.path.getsize(f.reading.path) for f in files if f.is_text), "B")
-    inputs = _parsed([Input(file, file.stream, file.columns) for file in files], space)
-    check_one_clock([(one.reading, one.stream) for one in inputs])
-    formats = {f.reading.path: f.reading.time_format or "%Y" for f in files if f.date is None}
-    yearless = [path for path, format in formats.items() if not re.search("%[YyGcx]", format)]
-    if 0 < len(yearless) < len(files):
-        raise BadData(f"{yearless[0]} has times without a year, unlike other files. Add its dates.")
-    _check_headed_offsets(files)
-    for one in inputs:
-        one.stream = on_the_clock(one.stream, one.reading)
-    parts = {one: _split(one, space) for one in inputs if one.reading.long}
-    _parsed([part for own in parts.values() for part in own], space)
-    inputs = [part for one in inputs for part in parts.get(one, [one])]
-    for one in inputs:
-        one.stream = _without_markers(one) if one.reading.null else one.stream
-        for field in one.values if compares and not one.reading.is_axis else ():
-            is_parsed = field.name in one.columns or field.name in one.file.table.from_text
-            if field.type == pa.string() and is_parsed:
-                raise BadData(
-                    f"{one.reading.path}: {one.name or field.name!r} is text, which min and max "
-                    "would compare letter by letter. Write numbers, or pick others with --column."
-                )
+    wholes = [Input(file, file.stream, file.parsers) for file in files]
+    _parse(wholes, space)
+    check_one_unit([(whole.reading, whole.stream) for whole in wholes])
+    _check_years(files)
+    _check_heading_offsets(files)
+    for whole in wholes:
+        whole.stream = on_the_clock(whole.stream, whole.reading)
+    splits = {whole: _split_long(whole, space) for whole in wholes if whole.reading.long}
+    _parse([input for split in splits.values() for input in split], space)
+    inputs = [input for whole in wholes for input in splits.get(whole, [whole])]
+    for input in inputs:
+        if input.reading.null:
+            input.stream = _without_numeric_markers(input)
+        if compares and not input.reading.is_at_file:
+            _refuse_text_values(input)
     _check_named_columns(inputs)
     return inputs
 
 
-def _check_headed_offsets(files: list[InputFile]) -> None:
-    """Times under headings with different offsets, as in "Time, GMT-05:00", each need a zone."""
-    headed = [(offset, file.reading) for file in files for offset in file.offset]
+def _check_years(files: list[InputFile]) -> None:
+    """Refuse times without a year beside times with one, as the former would fall in 1900."""
+    yearless = {
+        file.reading.path: None
+        for file in files
+        if file.date_position is None
+        and not re.search("%[YyGcx]", file.reading.time_format or "%Y")
+    }
+    if 0 < len(yearless) < len(files):
+        path = next(iter(yearless))
+        raise BadData(f"{path} has times without a year, unlike other files. Add its dates.")
+
+
+def _check_heading_offsets(files: list[InputFile]) -> None:
+    """Require a zone for each file if headings, such as "Time, GMT-05:00", differ in offset."""
+    headed = [(offset, file.reading) for file in files for offset in file.heading_offsets]
     if len({offset for offset, _ in headed}) <= 1:
         return
     for offset, reading in headed:
@@ -98,106 +132,159 @@ def _check_headed_offsets(files: list[InputFile]) -> None:
             raise BadData(f"{problem}. Give each its offset, as in {flag}.")
 
 
-def _check_named_columns(inputs: list[Input]) -> None:
-    def has(one: Input, name: str) -> bool:
-        return bool(find_columns([*one.file.table.names, one.name], [name]))
+def _refuse_text_values(input: Input) -> None:
+    """Refuse to compare text that may have been meant as numbers, such as "9.5 kg"."""
+    for field in input.value_fields:
+        is_untyped = field.name in input.parsers or field.name in input.file.table.stored_as_text
+        if field.type == pa.string() and is_untyped:
+            raise BadData(
+                f"{input.reading.path}: {input.long_name or field.name!r} is text, which min and "
+                "max would compare letter by letter. Write numbers, or pick others with --column."
+            )
 
-    for flag in ("column", "text"):
-        for name in {name for one in inputs for name in getattr(one.reading, flag)}:
-            if not any(has(one, name) for one in inputs if name in getattr(one.reading, flag)):
-                raise BadData(f"no file has the column {name!r} that --{flag} names.")
-    first, *others = inputs[0].reading.on
-    for name in others:
-        if name.casefold() != first.casefold() and all(has(one, name) for one in inputs):
+
+def _check_named_columns(inputs: list[Input]) -> None:
+    """Refuse a column name in a flag that would have no effect, as a misspelt one would."""
+
+    def has(input: Input, name: str) -> bool:
+        return bool(find_columns([*input.file.table.names, input.long_name], [name]))
+
+    is_present: dict[tuple[str, str], bool] = {}
+    for input in inputs:
+        reading = input.reading
+        decimals = dict(reading.column_decimals)
+        named = {"column": reading.column, "text": reading.text, "decimal": decimals}
+        for flag, names in named.items():
+            for name in names:
+                is_present[flag, name] = is_present.get((flag, name)) or has(input, name)
+    for flag, name in is_present:
+        if not is_present[flag, name]:
+            raise BadData(f"no file has the column {name!r} that --{flag} names.")
+    first, *fallbacks = inputs[0].reading.on
+    for name in fallbacks:
+        if name.casefold() != first.casefold() and all(has(input, name) for input in inputs):
             problem = f"every file has {name!r} beside {first!r}, and --on takes the first found"
             raise BadData(f"{problem}. Name the one column that holds the times.")
 
 
-def _parsed(inputs: list[Input], space: Workspace) -> list[Input]:
-    texts = [one for one in inputs if one.columns]
-    list(space.readers.map(lambda one: one.survey(space), texts))
-    for name in {name for one in texts for name in one.reading.by if name in one.columns}:
-        _agree_on_key(name, [one for one in inputs if name in one.reading.by])
+def _parse(inputs: list[Input], space: Workspace) -> None:
+    """Replace the streams that have columns of text with parsed ones, working in parallel."""
+    texts = [input for input in inputs if input.parsers]
+    list(space.readers.map(lambda input: input.survey(space.scratch), texts))
+    for name in {name for input in texts for name in input.reading.by if name in input.parsers}:
+        _agree_on_key(name, [input for input in inputs if name in input.reading.by])
     proven: dict[InputFile, set[str]] = defaultdict(set)
-    for one in texts:
-        proven[one.file].update(*(column.proven for column in one.columns.values()))
-    commas = {";", *(file.table.separator for file in proven if "comma" in proven[file])}
-    marks = {file: Marks(proven[file], file.table.separator in commas) for file in proven}
-    list(space.readers.map(lambda one: one.finish(marks[one.file], space), texts))
-    return inputs
+    for input in texts:
+        proven[input.file].update(*(parser.proven_marks for parser in input.parsers.values()))
+    comma_separators = {";", *(file.table.separator for file in proven if "comma" in proven[file])}
+
+    def settle(input: Input) -> None:
+        commas_likely = input.file.table.separator in comma_separators
+        input.settle(MarkEvidence(proven[input.file], commas_likely), space.scratch)
+
+    list(space.readers.map(settle, texts))
 
 
 def _agree_on_key(name: str, inputs: list[Input]) -> None:
-    """Keep a group key as text, unless it is whole numbers throughout or Parquet has numbers."""
-    keys = {
-        one.stream.label: k for one in inputs if isinstance(k := one.columns.get(name), KeyValues)
+    """Choose between text and numbers for a group key that some text file has.
+
+    The first Parquet file's type decides. Without one, the key is text unless every file has only
+    whole numbers in it.
+    """
+    parsers = {
+        input.stream.label: parser
+        for input in inputs
+        if isinstance(parser := input.parsers.get(name), KeyParser)
     }
-    stored = [one.stream.schema.field(name).type for one in inputs if not one.file.is_text]
-    whole = all(k.are_whole for k in keys.values()) and not all(k.is_blank for k in keys.values())
-    for one in inputs:
-        if keys and one.stream.schema.field(name).type == pa.float32():
-            as_written = {name: lambda cells, _: cells.cast(pa.string()).cast(pa.float64())}
-            one.stream = one.stream.mapped(as_written)
-    if stored and stored[0] != pa.string():
-        if spellings := two_spellings(set[str]().union(*(key.numerals for key in keys.values()))):
+    parquet_inputs = [input for input in inputs if not input.file.is_text]
+    for input in parquet_inputs:
+        if input.type_of(name) == pa.float32():
+            # Widening by way of text makes the float32 1.1 equal a text file's 1.1.
+            widen = {name: lambda cells, _: cells.cast(pa.string()).cast(pa.float64())}
+            input.stream = converted(input.stream, widen)
+    if parquet_inputs and parquet_inputs[0].type_of(name) != pa.string():
+        if spellings := two_spellings({n for parser in parsers.values() for n in parser.numerals}):
             raise BadData(
                 f"the key {name!r} is written both {spellings[0]!r} and {spellings[1]!r}, which "
                 "would be one group beside Parquet's numbers. Write them alike or, if they are two "
                 f"groups, pass --text {name}."
             )
         return
-    if whole and not stored:
-        return
-    for one in inputs:
-        if not one.file.is_text and one.stream.schema.field(name).type == pa.string():
-            one.stream = one.stream.mapped({name: lambda cells, _: pc.utf8_trim_whitespace(cells)})
-            if any(key.has_numerals for key in keys.values()):
-                keys[one.stream.label] = key = KeyValues(one.reading, name, as_text=True)
-                for batch in one.stream.read([name]):
-                    key.note(batch[0].unique())
-    for (path, own), (other_path, other) in combinations(keys.items(), 2):
-        if spellings := own.spelt_otherwise(other):
+    are_whole = all(parser.is_whole for parser in parsers.values())
+    if parquet_inputs or not are_whole or all(parser.is_blank for parser in parsers.values()):
+        _keep_key_as_text(name, parsers, parquet_inputs)
+
+
+def _keep_key_as_text(
+    name: str, parsers: dict[str, KeyParser], parquet_inputs: list[Input]
+) -> None:
+    """Make the key text, unless two files spell one number differently. `parsers` is by file."""
+    for input in parquet_inputs:
+        if input.type_of(name) == pa.string():
+            trim = {name: lambda cells, _: pc.utf8_trim_whitespace(cells)}
+            input.stream = converted(input.stream, trim)
+            if any(parser.numerals for parser in parsers.values()):
+                parser = KeyParser(input.reading, name, as_text=True, mark=None)
+                parsers[input.stream.label] = parser
+                for batch in input.stream.read([name]):
+                    parser.note_numerals(batch[0].unique())
+    for path, other_path in combinations(parsers, 2):
+        if spellings := parsers[path].clash_with(parsers[other_path]):
             raise BadData(
                 f"the key {name!r} is {spellings[0]!r} in {path} but {spellings[1]!r} in "
                 f"{other_path}. Write them alike or, if they are two groups, pass --text {name}."
             )
-    for key in keys.values():
-        key.as_text = True
+    for parser in parsers.values():
+        parser.as_text = True
 
 
-def _split(whole: Input, space: Workspace) -> list[Input]:
-    """A series for each name. Values that are text are yet to be parsed, each by its own type."""
-    stream, reading, (name, value) = whole.stream, whole.reading, whole.reading.long
+def _split_long(whole: Input, space: Workspace) -> list[Input]:
+    """Return a series for each name of a long file. Values that are text are yet to be parsed."""
+    stream, reading = whole.stream, whole.reading
+    name_column, value_column = reading.long
     if not stream.rows:
         raise BadData(f"{stream.label} has no rows, so it names no series.")
-    by, extents = [*reading.by, *reading.times[1:]], defaultdict[Any, list[Extent]](list)
-    space.begin(f"splitting {stream.label}", stream.rows)
-    for table in joined(space.count(stream.with_origins())):
-        pieces = from_long(table, name=name, value=[value, ORIGIN], on=reading.time, by=by)
-        for key, piece in pieces.items():
-            extents[key] += map(space.put, piece.to_batches())
-    model, keys = stream.select([*by, reading.time, value]), sorted(extents)
-    kept = find_columns([*map(str, keys), value], reading.text)
+    by = [*reading.by, *reading.times[1:]]  # As a key, the column of --known-at is carried along.
+    stored: dict[Any, list[StoredBatch]] = defaultdict(list)
+    for table in joined(space.watch(f"splitting {stream.label}", stream.with_origins())):
+        tables = from_long(
+            table, name=name_column, value=[value_column, ORIGIN], on=reading.time, by=by
+        )
+        for key, rows in tables.items():
+            stored[key] += map(space.scratch.put, rows.to_batches())
+    keys = sorted(stored)
+    names = list(map(str, keys))
+    model = stream.select([*by, reading.time, value_column]).with_origins()
+    # A flag may name one series or, to apply to them all, the column of values.
+    stay_text = find_columns([*names, value_column], reading.text)
+    marks = reading.decimal_marks([*names, value_column])
+    every_series = len(names)
+    inputs = []
+    for position in pick_values(names, reading):
+        name, parsers = names[position], {}
+        if whole.type_of(value_column) == pa.string():
+            as_text = position in stay_text or every_series in stay_text
+            mark = marks.get(position) or marks.get(every_series)
+            parsers[value_column] = ValueParser(reading, name, as_text, mark)
+        series = space.scratch.stream(model, stored[keys[position]]).traced_to(stream)
+        series = replace(series, label=f"{stream.label} ({name_column} {name!r})")
+        inputs.append(Input(whole.file, series, parsers, name))
+    return inputs
 
-    def part(place: int) -> Input:
-        rows, key = space.stream(model.with_origins(), extents[keys[place]]), str(keys[place])
-        own = replace(stream.moved(rows), label=f"{stream.label} ({name} {key!r})")
-        column = {value: Values(reading, key, place in kept or len(keys) in kept)}
-        return Input(whole.file, own, column if own.schema[-1].type == pa.string() else {}, key)
 
-    return list(map(part, pick_values(list(map(str, keys)), reading)))
-
-
-def _without_markers(one: Input) -> Stream:
-    """With null for the markers that are numbers, so that -999 stands for -999.0 too."""
+def _without_numeric_markers(input: Input) -> Stream:
+    """Make null the values that equal a number of --null, so that -999 stands for -999.0 too."""
 
     def blank(name: str, cells: Cells, _: int) -> Cells:
-        is_number = re.match(r"u?int|float$|double|decimal", str(cells.type))
-        for marker in one.reading.null if is_number else ():
+        if not re.match(r"u?int|float$|double|decimal", str(cells.type)):
+            return cells
+        for marker in input.reading.null:
             text = pa.array([marker])
-            text = one.columns[name].bare(text) if name in one.columns and "," in marker else text
+            if name in input.parsers and "," in marker:
+                text = input.parsers[name].castable(text)
             number = cast_or_none(pc.replace_substring_regex(text, r"\.0+$", ""), cells.type)
-            cells = cells if number is None else blanked(cells, pc.equal(cells, number[0]))
+            if number is not None:
+                cells = blanked(cells, pc.equal(cells, number[0]))
         return cells
 
-    return one.stream.mapped({field.name: partial(blank, field.name) for field in one.values})
+    return converted(input.stream, {f.name: partial(blank, f.name) for f in input.value_fields})

@@ -1,4 +1,12 @@
-"""From files to streams in the order that the library needs, and its rows back in the axis'."""
+"""Feeding the inputs to the library in the order that it needs.
+
+There are two ways to align:
+
+- Usually all inputs are streamed to `align_batches` in time order, and those that are in another
+  order are first sorted on disk. If the axis was sorted, the result is put back in its order.
+- A grid or union with --by is ordered by group. So the inputs are sorted by group instead, and
+  `align` is called on as many whole groups at a time as fit in memory.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -8,132 +16,175 @@ from typing import Any
 import pyarrow as pa
 
 from .. import Grid, Source, align, align_batches
+from .._disk.sorting import sort, steps_back, unsort
+from .._disk.streams import Batch, Cursor, Stream, ahead, joined, numbered
 from .._errors import AT, SeriesName
+from .errors import BadData
 from .groups import Groups
 from .inputs import Input, open_inputs
 from .request import Request
-from .sorting import sort, steps_back, unsort
-from .stream import BadData, Batch, Cursor, Stream, ahead, joined, numbered
 from .workspace import Workspace
 from .zones import check_days_are_known, check_no_hour_repeats
 
 
 class FileJob:
-    """`inputs` holds each series, and the file of --at, under its name in the library's errors."""
+    """One call of the library on files.
+
+    Attributes:
+        inputs: Each series, and the file of --at, under the piece that names it in the library's
+            errors: a `SeriesName`, or `AT`.
+    """
 
     def __init__(self, request: Request, space: Workspace) -> None:
-        self._space, self._at, self._options = space, request.at, request.options
+        self._request, self._space = request, space
+        self._at, self._options = request.at, request.options
         self._time, self._by = self._options["on"], self._options["by"]
-        self._sorted_axis: Stream | None = None  # if its rows have to be put back
-        self._request, self.inputs = request, dict[object, Input]()
+        self.inputs: dict[object, Input] = {}
+        self._series: dict[str, Input] = {}
+        # This is set if the axis had to be sorted, and the result must be put back in its order.
+        self._sorted_axis: Stream | None = None
 
     def open(self) -> None:
-        request, space = self._request, self._space
+        """Parse and check the files, and name their series."""
+        request = self._request
         stems = dict(zip(request.readings, request.names))
-        for one in open_inputs(request.readings, request.compares, space):
-            check_no_hour_repeats(one)
-            name = stems.get(one.reading, "")
-            name = f"{name}_" * (len(stems) > 1) + one.name if one.name else name
-            if self.inputs.setdefault(AT if one.reading.is_axis else SeriesName(name), one) != one:
+        for input in open_inputs(request.readings, request.compares, self._space):
+            check_no_hour_repeats(input)
+            if input.reading.is_at_file:
+                self.inputs[AT] = input
+                continue
+            name = stems[input.reading]
+            if input.long_name:
+                name = f"{name}_{input.long_name}" if len(stems) > 1 else input.long_name
+            if name in self._series:
                 raise BadData(f"two series would be named {name!r}. Rename a file.")
+            self.inputs[SeriesName(name)] = self._series[name] = input
         check_days_are_known(list(self.inputs.values()), request)
-        self._series = {str(k.key): v for k, v in self.inputs.items() if isinstance(k, SeriesName)}
-
-    def _groups(self, wanted: bool) -> Groups | None:
-        """Find a fault of type or name, or a grid that is far too long, before the long work."""
-        at, series = self._at, self._series
-        is_open = isinstance(at, Grid) and not at.is_bounded
-        if isinstance(at, Grid):  # with both bounds, it would be built
-            at = replace(at, spans=((at.spans[0][0], None),))
-        axis = self.inputs[AT].stream.schema.empty_table() if AT in self.inputs else at
-        sources = self._sources(lambda name: series[name].stream.schema.empty_table())
-        self._empty = align(sources, axis, **self._options)
-        shaping = {n: one.stream for n, one in series.items() if one.reading.by or not self._by}
-        streams = {name: stream for name, stream in shaping.items() if stream.rows}
-        needed = streams and (wanted or is_open)
-        return Groups(streams, self._at, self._options, self._space) if needed else None
 
     def call(self, function: Callable[..., Any]) -> Any:
-        """The result of `coverage`, or of its plot."""
-        self._groups(wanted=False)
-        return function(*self._arguments(), **self._options)
-
-    def _arguments(self) -> tuple[dict[str, Any], Any]:
-        """`series` and `at` for a function of the library that takes streams."""
-        for place, (label, one) in enumerate(self.inputs.items()):
-            by, may_sort = one.reading.by, one.reading.sort or one.reading.is_axis
-            # With neither, the library checks the order as it reads.
-            if (by or may_sort) and steps_back(one.stream, self._time):
-                whole = one.stream
-                if not may_sort:
-                    self._check_groups(label, one)
-                one.stream, one.first_row = sort(whole, [self._time], self._space), 0
-                is_first = not (place or self._at or AT in self.inputs or one.reading.sort)
-                self._sorted_axis = one.stream if is_first or label == AT else self._sorted_axis
-        self._space.begin("aligning", sum(one.stream.rows for one in self.inputs.values()))
-        at = self._batches(self.inputs[AT].stream) if AT in self.inputs else self._at
-        return self._sources(lambda name: self._batches(self._series[name].stream)), at
-
-    def _check_groups(self, label: Any, one: Input) -> None:
-        """Have the library refuse a step back in time within a group."""
-        by = one.reading.by
-        one.stream = sort(one.stream.select([*by, self._time]), by, self._space)
-        last = one.stream.schema.empty_table()
-        for start, table in numbered(joined(one.stream)):
-            rows, one.first_row = pa.concat_tables([last, table]), start - len(last)
-            align({label.key: rows}, "union", on=self._time, by=by)
-            last = table[-1:]
+        """Return the result of `coverage` or `plot_coverage`."""
+        self._align_no_rows()
+        self._check_grid_length()
+        return function(*self._streamed_arguments(), **self._options)
 
     def aligned(self) -> tuple[pa.Schema, Iterable[Batch]]:
-        """The rows of `align`, in its order."""
-        space, by_group = self._space, bool(self._by and self._at)
-        groups = self._groups(by_group)
-        if by_group:
-            tables = self._runs(groups) if groups else iter([self._empty])
+        """Return the schema and rows that `align` would give, in the same order."""
+        space, empty = self._space, self._align_no_rows()
+        if self._by and self._at:
+            groups = self._find_groups()
+            tables = self._align_by_group(groups, empty.num_columns) if groups else iter([empty])
         else:
-            tables = align_batches(*self._arguments(), **self._options)
+            self._check_grid_length()
+            tables = align_batches(*self._streamed_arguments(), **self._options)
         first = next(tables)
         batches = (batch for table in chain([first], tables) for batch in table.to_batches())
         if self._sorted_axis is None:
             return first.schema, ahead(batches, space.matcher)
-        result = space.stream(Stream("the result", first.schema), map(space.put, batches))
-        result = unsort(result, self._sorted_axis, space)
-        space.begin("writing", result.rows)
-        return first.schema, space.count(result)
+        stored = map(space.scratch.put, batches)
+        result = space.scratch.stream(Stream("the result", first.schema), stored)
+        result = unsort(result, self._sorted_axis, space.scratch, space.watch)
+        return first.schema, space.watch("writing", result)
 
-    def _runs(self, groups: Groups) -> Iterator[pa.Table]:
-        """A grid or union for each group, from as many whole groups at a time as fit in memory."""
-        series, space, cursors, data = self._series, self._space, {}, dict[str, Any]()
-        for name, one in series.items():
-            keys = [*one.reading.by, *[self._time] * one.reading.sort]
-            one.stream = sort(one.stream, keys, space) if keys else one.stream
-            if one.reading.by:
-                cursors[name] = Cursor(one.stream)
-            else:
-                data[name] = pa.Table.from_batches(one.stream, one.stream.schema)
+    def column_counts(self) -> dict[str, int]:
+        """Return the number of value columns of each series, except one that is the axis."""
+        series = self._series.items()
+        return {name: len(s.value_fields) for name, s in series if not s.reading.is_axis}
+
+    def _align_no_rows(self) -> pa.Table:
+        """Return a result without rows, which shows faults of type or name before any long work."""
+        at = self._at
+        if AT in self.inputs:
+            at = self.inputs[AT].stream.schema.empty_table()
+        elif isinstance(at, Grid):  # With both of its bounds, the whole grid would be built.
+            at = replace(at, spans=((at.spans[0][0], None),))
+        sources = self._sources(lambda name: self._series[name].stream.schema.empty_table())
+        return align(sources, at, **self._options)
+
+    def _check_grid_length(self) -> None:
+        """Refuse a grid that takes a bound from the samples and is far too long."""
+        if isinstance(self._at, Grid) and not self._at.is_bounded:
+            self._find_groups()
+
+    def _find_groups(self) -> Groups | None:
+        """Return the sizes and bounds of the groups, or None if no series has rows for them."""
+        streams = {
+            name: input.stream
+            for name, input in self._series.items()
+            if input.stream.rows and (input.reading.by or not self._by)
+        }
+        return Groups(streams, self._at, self._options, self._space) if streams else None
+
+    def _sorted(self, stream: Stream, keys: list[str]) -> Stream:
+        return sort(stream, keys, self._space.scratch, self._space.watch)
+
+    def _streamed_arguments(self) -> tuple[dict[str, Any], Any]:
+        """Return `series` and `at` as batches in time order, for a function that takes streams."""
+        for label, input in self.inputs.items():
+            reading, unsorted = input.reading, input.stream
+            may_sort = reading.sort or reading.is_at_file
+            # A file with groups need only be in order within each. Any other file that may not be
+            # sorted is left to the library, which checks its order as it reads.
+            if (reading.by or may_sort) and steps_back(unsorted, self._time):
+                if not may_sort:
+                    self._check_order_in_groups(label, input)
+                input.stream = self._sorted(unsorted, [self._time])
+                input.first_row = 0
+                # With --sort, a first file that is the axis stays sorted, as it does in `align`.
+                if reading.is_at_file or (reading.is_axis and not reading.sort):
+                    self._sorted_axis = input.stream
+        self._space.begin("aligning", sum(input.stream.rows for input in self.inputs.values()))
+        at = self._batches(self.inputs[AT].stream) if AT in self.inputs else self._at
+        return self._sources(lambda name: self._batches(self._series[name].stream)), at
+
+    def _check_order_in_groups(self, label: Any, input: Input) -> None:
+        """Have the library refuse a step back in time within a group.
+
+        This replaces the input's stream, so that the library's error names the right rows.
+        """
+        by = list(input.reading.by)
+        input.stream = self._sorted(input.stream.select([*by, self._time]), by)
+        row_above = input.stream.schema.empty_table()
+        for start, table in numbered(joined(input.stream)):
+            input.first_row = start - len(row_above)
+            align({label.key: pa.concat_tables([row_above, table])}, "union", on=self._time, by=by)
+            row_above = table[-1:]
+
+    def _align_by_group(self, groups: Groups, columns: int) -> Iterator[pa.Table]:
+        """Yield the grid or union of each group. The result has so many `columns`."""
+        series, space = self._series, self._space
+        cursors: dict[str, Cursor] = {}
+        data: dict[str, Any] = {}
+        for name, input in series.items():
+            keys = [*input.reading.by, self._time] if input.reading.sort else [*input.reading.by]
+            if keys:
+                input.stream = self._sorted(input.stream, keys)
+            if input.reading.by:
+                cursors[name] = Cursor(input.stream)
+            else:  # Every group needs all of a file of --shared.
+                data[name] = pa.Table.from_batches(input.stream, input.stream.schema)
         space.begin("aligning", sum(series[name].stream.rows for name in cursors))
-        for samples, at, fit in groups.runs(self._empty.num_columns):
+        for sample_counts, at, fits_in_memory in groups.runs(columns):
             for name, cursor in cursors.items():
                 series[name].first_row = cursor.row
-                batches = space.count(cursor.take(samples.get(name, 0)))
-                data[name] = pa.Table.from_batches(batches) if fit else batches
-            result = (align if fit else align_batches)(self._sources(data.get), at, **self._options)
-            yield from [result] if fit else result
-
-    def widths(self) -> dict[str, int]:
-        """The number of value columns of each series that is matched."""
-        matched = list(self._series.items())[not (self._at or AT in self.inputs) :]
-        return {name: len(one.values) for name, one in matched}
+                batches = space.count(cursor.take(sample_counts.get(name, 0)))
+                data[name] = pa.Table.from_batches(batches) if fits_in_memory else batches
+            if fits_in_memory:
+                yield align(self._sources(data.get), at, **self._options)
+            else:
+                yield from align_batches(self._sources(data.get), at, **self._options)
 
     def _batches(self, stream: Stream) -> Iterator[Batch]:
+        # A cursor gives even a stream without rows a batch, from which the library learns types.
         return self._space.count(ahead(Cursor(stream).take(stream.rows), self._space.readers))
 
-    def _sources(self, read: Callable[[str], Any]) -> dict[str, Any]:
+    def _sources(self, data_of: Callable[[str], Any]) -> dict[str, Any]:
+        """Return each series' data, in a `Source` if the series has options of its own."""
         sources = {}
-        for name, one in self._series.items():
-            own: dict[str, Any] = (
-                {} if list(one.reading.by) == (self._by or []) else {"by": one.reading.by}
-            )
-            own |= {"known_at": one.reading.known_at} if one.reading.known_at else {}
-            sources[name] = Source(read(name), **own) if own else read(name)
+        for name, input in self._series.items():
+            options: dict[str, Any] = {}
+            if list(input.reading.by) != (self._by or []):
+                options["by"] = input.reading.by
+            if input.reading.known_at:
+                options["known_at"] = input.reading.known_at
+            sources[name] = Source(data_of(name), **options) if options else data_of(name)
         return sources

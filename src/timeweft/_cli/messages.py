@@ -1,4 +1,8 @@
-"""The library's errors in the words of the command line."""
+"""The library's errors in the words of the command line.
+
+An `AlignError` is a list of pieces. Here a series becomes its file, a row gets the number that it
+has in that file, an option becomes its flag, and advice for Python becomes advice about flags.
+"""
 
 from collections.abc import Mapping
 
@@ -20,9 +24,13 @@ _ADVICE = {
 
 
 def worded(error: AlignError, inputs: Mapping[object, Input]) -> str:
-    """Without `inputs` the error is about the flags, and so about every file alike."""
-    words, subject = [], None
-    for piece in error.args[2 * (not inputs and error.args[1:2] == (": ",)) :]:
+    """Return the error's message. `inputs` is empty if the error is about the flags alone."""
+    pieces = error.args
+    if not inputs and pieces[1:2] == (": ",):
+        pieces = pieces[2:]  # The series that the error opens with is only a stand-in.
+    words = []
+    subject = None  # This is the input that was named last, which any row belongs to.
+    for piece in pieces:
         if (isinstance(piece, SeriesName) or piece == AT) and piece in inputs:
             subject = inputs[piece]
             piece = subject.stream.label
@@ -31,22 +39,26 @@ def worded(error: AlignError, inputs: Mapping[object, Input]) -> str:
         elif isinstance(piece, Row) and subject:
             piece = Row(subject.stream.row_number(subject.first_row + piece.number))
         elif isinstance(piece, Option):
-            if piece.name == "allow_exact_matches":
-                piece = Option("no_exact_matches")
-            flag = f"--{piece.name.replace('_', '-')}"
-            values = piece.value if isinstance(piece.value, list) else [piece.value]
-            piece = " ".join(flag if value is ... else f"{flag} {value!r}" for value in values)
+            piece = _as_flag(piece)
         elif isinstance(piece, Advice):
-            caveat = _against_sorting(subject) if subject and piece.remedy == "sort" else ""
+            caveat = _sorting_caveat(subject) if subject and piece.remedy == "sort" else ""
             piece = Advice(piece.remedy, _ADVICE.get(piece.remedy, piece.text) + caveat)
         words.append(str(piece))
     return "".join(words)
 
 
-def _against_sorting(one: Input) -> str:
-    """Where a clock went back, sorting would mix the rows before and after."""
-    type, reading = one.stream.schema.field(one.reading.time).type, one.reading
-    if reading.formats_no_date and one.file.date is None:
+def _as_flag(option: Option) -> str:
+    if option.name == "allow_exact_matches":
+        return "--no-exact-matches"
+    flag = f"--{option.name.replace('_', '-')}"
+    values = option.value if isinstance(option.value, list) else [option.value]
+    return " ".join(flag if value is ... else f"{flag} {value!r}" for value in values)
+
+
+def _sorting_caveat(input: Input) -> str:
+    """Warn that the file's clock may have gone back, in which case sorting would mix its rows."""
+    reading, type = input.reading, input.type_of(input.reading.time)
+    if reading.format_lacks_date and input.file.date_position is None:
         return " But if it runs past midnight, add its dates instead."
     if pa.types.is_timestamp(type) and type.tz is None:
         return f" But if summer time ended there, pass {reading.flag('zone', 'ZONE')} instead."

@@ -1,4 +1,4 @@
-"""The columns of a Parquet file, or of a folder of them."""
+"""The columns of a Parquet file, or of a folder of such files."""
 
 import os
 import re
@@ -11,128 +11,191 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from .._disk.streams import Batch, batch_rows, numbered
 from .._tables.arrow import without_views
 from .._time.units import arange
 from .cells import Cells
+from .errors import BadData
 from .reading import Reading, find_column
-from .stream import BadData, Batch, batch_rows, numbered
 
 SUFFIXES = (".parquet", ".parq", ".pq")
-_UNNAMED_INDEX, _NULL_KEY = re.compile(r"__index_level_\d+__"), "__HIVE_DEFAULT_PARTITION__"
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
+_BUFFER_BYTES = 1 << 16
+_SCANNED_ROWS = 1 << 16
+# A batch of every input is in memory at once, so batches shrink for every so many inputs.
+_FILES_AT_FULL_SIZE = 20
 
 
 def is_parquet(path: str) -> bool:
+    """Return whether the path is a folder, is named like Parquet, or has Parquet's footer."""
+    if os.path.isdir(path) or path.lower().endswith(SUFFIXES):
+        return True
     try:
-        named = os.path.isdir(path) or path.lower().endswith(SUFFIXES)
-        return named or bool(pq.read_metadata(pa.OSFile(os.fsencode(path))))
+        return bool(pq.read_metadata(pa.OSFile(os.fsencode(path))))
     except pa.ArrowInvalid:
         return False
 
 
 class ParquetPart:
-    """One file. `given` holds the columns that it does not store: its folders' keys, or a range."""
+    """One Parquet file, which may be one of many in a folder.
+
+    Attributes:
+        fields: The name and type of each column that it stores.
+        implied: The columns that it does not store. A folder named day=9 gives {"day": "9"}, and
+            a named RangeIndex of pandas gives a range.
+        periods: The names of the columns that hold pandas periods.
+    """
 
     def __init__(self, path: Path, folders: tuple[str, ...]) -> None:
-        self._path, self._int96_unit = os.fsencode(path), "ms"
+        self._path = os.fsencode(path)
+        self._int96_unit = "ms"
         file = self._open()
-        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
-        self.given: dict[str, Any] = {name: key for name, key in pairs if key != _NULL_KEY}
         self.rows: int = file.metadata.num_rows
-        by_pandas = file.schema_arrow.pandas_metadata or {}
-        types = {c.get("field_name"): str(c["numpy_type"]) for c in by_pandas.get("columns", ())}
-        self.periods = {name for name in types if types[name].startswith("period")}
-        for index in by_pandas.get("index_columns", ()):
+        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+        self.implied: dict[str, Any] = {name: key for name, key in pairs if key != _NULL_KEY}
+        pandas_metadata = file.schema_arrow.pandas_metadata or {}
+        self.periods = {
+            column.get("field_name")
+            for column in pandas_metadata.get("columns", ())
+            if str(column["numpy_type"]).startswith("period")
+        }
+        for index in pandas_metadata.get("index_columns", ()):
             if isinstance(index, dict) and index["name"] is not None:
-                steps = range(index["start"], index["stop"], index["step"])
-                self.given |= {str(index["name"]): steps} if len(steps) == self.rows else {}
-        # Spark's times may have any year, and as nanoseconds the far ones would wrap round.
+                labels = range(index["start"], index["stop"], index["step"])
+                if len(labels) == self.rows:
+                    self.implied[str(index["name"])] = labels
+        # Spark's INT96 times may have any year, and distant ones would wrap round as nanoseconds.
+        # So they are first read as milliseconds, to see which unit holds them.
         int96 = [column.path for column in file.schema if column.physical_type == "INT96"]
-        columns = (c for batch in self.batches(int96, 1 << 16) for c in batch) if int96 else ()
-        self._int96_unit = "ns" if all(map(_fits_nanoseconds, columns)) else "us"
-        schema = (self._open() if int96 else file).schema_arrow
-        self.fields = [(field.name, _plain(field.type, field.name in int96)) for field in schema]
+        if int96:
+            columns = (cells for batch in self.batches(int96, _SCANNED_ROWS) for cells in batch)
+            self._int96_unit = "ns" if all(map(_fits_nanoseconds, columns)) else "us"
+            file = self._open()
+        self.fields = [(f.name, _plain_type(f.type, f.name in int96)) for f in file.schema_arrow]
 
     def _open(self) -> Any:
         options = {"coerce_int96_timestamp_unit": self._int96_unit, "pre_buffer": False}
-        return pq.ParquetFile(pa.OSFile(self._path), buffer_size=1 << 16, **options)
+        return pq.ParquetFile(pa.OSFile(self._path), buffer_size=_BUFFER_BYTES, **options)
 
     def batches(self, names: list[str], rows: int) -> Iterator[Batch]:
         yield from self._open().iter_batches(rows, columns=names, use_threads=False)
 
     def column(self, name: str, batch: Batch, start: int) -> Cells:
+        """Return a column of the batch at row `start`. It is null if neither stored nor implied."""
         if name in batch.schema.names:
             return batch[name]
-        if isinstance(given := self.given.get(name), range):
-            return pa.array(arange(start, start + len(batch)) * given.step + given.start)
-        return pa.repeat(given, len(batch))
+        implied = self.implied.get(name)
+        if isinstance(implied, range):
+            return pa.array(arange(start, start + len(batch)) * implied.step + implied.start)
+        return pa.repeat(implied, len(batch))
 
 
 class ParquetTable:
-    separator, unnamed, row_number = None, set[str](), staticmethod(lambda row: row + 1)
+    """The columns of all parts of a Parquet input. `TextTable` has the same attributes.
+
+    Attributes:
+        names: The name of each column.
+        types: The type of each column.
+        rows: The number of rows, which is 0 for text that has not been read.
+        first_cells: The first row as text, to tell which columns hold dates or times of day.
+            Columns that cannot matter for that may have "".
+        separator: The separator of a text file, or None.
+        unnamed: The names that were made up for columns without one.
+        stored_as_text: The names of the columns whose type the file does not declare.
+        period_positions: The positions of the columns that hold pandas periods.
+    """
 
     def __init__(self, reading: Reading, file_count: int) -> None:
         self._parts = parts = _parts(Path(reading.path))
-        self.rows, fields = sum(part.rows for part in parts), list(parts[0].fields)
-        if len(parts) > 1:
-            schemas = [pa.schema(part.fields) for part in parts]
-            fields = [
-                (f.name, f.type) for f in pa.unify_schemas(schemas, promote_options="permissive")
-            ]
-        for name in dict.fromkeys(n for part in parts for n in part.given if n not in dict(fields)):
-            keys = {key for part in parts if isinstance(key := part.given.get(name), str)}
-            whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", key) for key in keys)
-            fields.append((name, pa.int64() if whole else pa.string()))
-        self.from_text = {name for part in parts for name in part.given}
+        self._batch_divisor = 1 + file_count // _FILES_AT_FULL_SIZE
+        self.rows = sum(part.rows for part in parts)
+        self.separator = None
+        self.unnamed: set[str] = set()
+        self.stored_as_text = {name for part in parts for name in part.implied}
+        fields = _common_fields(parts)
+        periods = {name for part in parts for name in part.periods}
         # An index without a name is what is left of pandas' row labels, unless it holds the times.
-        timeless = find_column([name for name, _ in fields], reading.on) is None
-        periods = set[str]().union(*(part.periods for part in parts))
-        timed = {name for name, type in fields if pa.types.is_temporal(type)} | periods
         levels = [name for name, _ in fields if _UNNAMED_INDEX.fullmatch(name)]
-        time_level = next((name for name in levels if timeless and name in timed), None)
-        self._fields = [f for f in fields if f[0] not in levels or f[0] == time_level]
-        self.periods = {place for place, f in enumerate(self._fields) if f[0] in periods}
+        time_level = None
+        if find_column([name for name, _ in fields], reading.on) is None:
+            temporal = {name for name, type in fields if pa.types.is_temporal(type)} | periods
+            time_level = next((name for name in levels if name in temporal), None)
+        self._fields = [(n, type) for n, type in fields if n not in levels or n == time_level]
+        self.period_positions = {at for at, (name, _) in enumerate(self._fields) if name in periods}
         self.names = [reading.on[0] if name == time_level else name for name, _ in self._fields]
         self.types = [type for _, type in self._fields]
-        self._crowding = 1 + file_count // 20  # a batch of every file is held at once
-        self.first = [""] * len(self.names)  # of the columns that could be dates or times of day
-        wall = r"string|date|time\d|timestamp\[\w+\]"  # no zones, which Arrow may fail to print
-        places = [i for i, t in enumerate(self.types) if re.match(wall, str(t))]
-        any_clock = any(re.match(r"string|time\d", str(type)) for type in self.types)
-        for place, cells in zip(places, next(self.read(places, 1), ()) if any_clock else ()):
-            self.first[place] = cells.cast(pa.string())[0].as_py() or ""
+        self.first_cells = self._read_first_cells()
 
-    def read(self, positions: list[int], rows: int = 0) -> Iterator[list[Cells]]:
+    def _read_first_cells(self) -> list[str]:
+        texts = [""] * len(self.names)
+        if any(re.match(r"string|time\d", str(type)) for type in self.types):
+            # Zoned times are left out, since Arrow fails to print a zone that it does not know.
+            naive = r"string|date|time\d|timestamp\[\w+\]"
+            positions = [at for at, type in enumerate(self.types) if re.match(naive, str(type))]
+            for position, cells in zip(positions, next(self.read(positions, rows=1), ())):
+                texts[position] = cells.cast(pa.string())[0].as_py() or ""
+        return texts
+
+    def row_number(self, row: int) -> int:
+        return row + 1
+
+    def read(self, positions: list[int], rows: int | None = None) -> Iterator[list[Cells]]:
+        """Yield batches of some columns. Without `rows`, a batch's length suits its width."""
         fields = [self._fields[position] for position in positions]
-        rows = rows or batch_rows(max(len(fields), 2) * self._crowding)
-        for part, stored in ((part, dict(part.fields)) for part in self._parts):
-            for start, batch in numbered(part.batches([n for n, _ in fields if n in stored], rows)):
+        rows = rows or batch_rows(max(len(fields), 2) * self._batch_divisor)
+        for part in self._parts:
+            stored = dict(part.fields)
+            names = [name for name, _ in fields if name in stored]
+            for start, batch in numbered(part.batches(names, rows)):
                 yield [part.column(name, batch, start).cast(type) for name, type in fields]
 
 
 def _parts(path: Path) -> list[ParquetPart]:
-    """In the order of their names, with day=9 before day=10. Names with . or _ are not data."""
+    """Return the file, or the folder's files in the order of their names: day=9, then day=10."""
     if not path.is_dir():
         return [ParquetPart(path, ())]
     if (path / "_delta_log").exists() or (path / ".hoodie").exists():
         raise BadData(f"{path} is a Delta or Hudi table, which keeps outdated files. Export it.")
     files = [f.relative_to(path) for f in path.rglob("*") if f.is_symlink() or not f.is_dir()]
+    # Names that begin with . or _ are bookkeeping, such as _SUCCESS, unless they hold a key.
     files = [f for f in files if not any(re.match(r"\.|_[^=]*$", name) for name in f.parts)]
     files.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
-    for link in (path / file for file in files if not (path / file).is_file()):
-        raise BadData(f"{link} is no file, and links to folders are not followed. Copy the files.")
-    for stray in [file for file in files if not is_parquet(str(path / file))] if files else [""]:
-        raise BadData(f"{path / stray} is not Parquet. A folder must hold Parquet files alone.")
+    if links := [path / file for file in files if not (path / file).is_file()]:
+        problem = f"{links[0]} is no file, and links to folders are not followed"
+        raise BadData(f"{problem}. Copy the files.")
+    strays = [path / file for file in files if not is_parquet(str(path / file))]
+    if strays or not files:
+        culprit = strays[0] if strays else path
+        raise BadData(f"{culprit} is not Parquet. A folder must hold Parquet files alone.")
     return [ParquetPart(path / file, file.parts[:-1]) for file in files]
 
 
-def _fits_nanoseconds(times: Cells) -> bool:
-    is_flat = pa.types.is_timestamp(times.type)
-    return is_flat and (pc.max(pc.abs(times.view(pa.int64()))).as_py() or 0) < 2**63 // 10**6
+def _common_fields(parts: list[ParquetPart]) -> list[tuple[str, pa.DataType]]:
+    """Return every column that a part stores or implies, with a type that suits all parts."""
+    fields = list(parts[0].fields)
+    if len(parts) > 1:
+        schemas = [pa.schema(part.fields) for part in parts]
+        unified = pa.unify_schemas(schemas, promote_options="permissive")
+        fields = list(zip(unified.names, unified.types))
+    stored = dict(fields)
+    for name in dict.fromkeys(n for part in parts for n in part.implied if n not in stored):
+        keys = {key for part in parts if isinstance(key := part.implied.get(name), str)}
+        are_whole = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", key) for key in keys)
+        fields.append((name, pa.int64() if are_whole else pa.string()))
+    return fields
 
 
-def _plain(type: pa.DataType, is_int96: bool) -> pa.DataType:
-    """One type for text, and no dictionaries, which may differ from batch to batch."""
+def _fits_nanoseconds(milliseconds: Cells) -> bool:
+    if not pa.types.is_timestamp(milliseconds.type):  # The times are inside a list or struct.
+        return False
+    return (pc.max(pc.abs(milliseconds.view(pa.int64()))).as_py() or 0) < 2**63 // 10**6
+
+
+def _plain_type(type: pa.DataType, is_int96: bool) -> pa.DataType:
+    """Return the type to read a column as. All text has one type, and INT96 times are instants."""
     if is_int96:
         return pa.timestamp(type.unit, type.tz or "UTC")
-    type = type.value_type if pa.types.is_dictionary(type) else type
+    if pa.types.is_dictionary(type):  # Its dictionary could differ from batch to batch.
+        type = type.value_type
     return pa.string() if type in (pa.large_string(), pa.string_view()) else without_views(type)

@@ -6,10 +6,12 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from .stream import BadData
+from .errors import BadData
 
 SKIP_ADVICE = " To leave out all rows without a time, pass --skip-untimed."
-_FOLDS: list[Callable[[str], str]] = [
+MOST_NAMES_SHOWN = 12
+# Column names are compared in each of these forms in turn, from the strictest to the loosest.
+_NAME_FORMS: list[Callable[[str], str]] = [
     str,
     str.casefold,
     lambda name: unicodedata.normalize("NFC", name.lstrip("# ")).casefold(),
@@ -18,17 +20,33 @@ _FOLDS: list[Callable[[str], str]] = [
 
 @dataclass(frozen=True)
 class Reading:
+    """The flags as they apply to one file. Attributes that are not listed hold their flag's value.
+
+    Attributes:
+        is_at_file: Whether it is the file of --at, which is not a series.
+        is_axis: Whether it gives the result's rows, as the file of --at or as the first file.
+        time: The name of the time column in the result, which is the same for all files.
+        result_zone: The --zone that was given for all files.
+        sort: Whether its rows are sorted, as those of a folder are even without --sort.
+        sort_asked: Whether --sort was given.
+        long: The columns NAME and VALUE of --long, or nothing.
+        on: The names that its time column may have, in order of preference.
+        by: Its group keys. A file of --shared has none, and the axis has those of every file.
+        decimal: The decimal mark that was given for the whole file.
+        column_decimals: The pairs of --decimal COLUMN:MARK.
+    """
+
     path: str
-    is_axis: bool  # the file of --at
-    time: str  # the time column's name in the result
+    is_at_file: bool
+    is_axis: bool
+    time: str
     result_zone: str | None
-    sort: bool  # Whether its rows are sorted, as those of a folder always are.
+    sort: bool
     sort_asked: bool
     skip_untimed: bool
-    long: tuple[str, ...]  # its NAME and VALUE, or nothing
-    # The rest are the flags that take FILE=VALUE.
+    long: tuple[str, ...]
     on: tuple[str, ...]
-    by: tuple[str, ...]  # None for a file of --shared, and every file's keys for the axis.
+    by: tuple[str, ...]
     known_at: str | None
     date: str | None
     column: tuple[str, ...]
@@ -39,6 +57,7 @@ class Reading:
     separator: str | None
     encoding: str | None
     decimal: str | None
+    column_decimals: tuple[tuple[str, str], ...]
     date_order: str | None
     time_format: str | None
     epoch: str | None
@@ -46,41 +65,59 @@ class Reading:
 
     @property
     def times(self) -> tuple[str, ...]:
+        """The time column, and the column of --known-at if there is one."""
         return (self.time, self.known_at) if self.known_at else (self.time,)
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """The columns that place a sample, and hold no value."""
+        """The columns that say where a sample belongs, as opposed to holding its values."""
         return (*self.times, *self.by, *self.long[:1])
 
     @property
-    def formats_no_date(self) -> bool:
+    def format_lacks_date(self) -> bool:
+        """Whether --time-format is given and describes only a time of day."""
         return not re.search("%[YyGcxdjm]", self.time_format or "%Y")
 
+    def decimal_marks(self, names: Sequence[str]) -> dict[int, str]:
+        """Return the mark of each of `names` that --decimal COLUMN:MARK names, by position."""
+        marks = {find_column(names, [column]): mark for column, mark in self.column_decimals}
+        return {position: mark for position, mark in marks.items() if position is not None}
+
     def flag(self, name: str, *values: str) -> str:
-        """A flag for this file alone, as advice: for all files, it could misread another."""
+        """Spell a flag for a message, as `--name FILE=VALUE`, with "or" between the values.
+
+        Advice always names the file, since a flag for all files could make another be misread.
+        """
         return " or ".join(f"--{name} {shlex.quote(f'{self.path}={value}')}" for value in values)
 
 
 def find_column(names: Sequence[str], spellings: Iterable[str]) -> int | None:
-    """Where the first spelling is that is there: as it is, in another case, or after a #."""
+    """Return the position of the first spelling that is among `names`, or None if none is.
+
+    An exact match is preferred, but letter case and a leading # may differ.
+    """
     for wanted in spellings:
-        for fold in _FOLDS:
-            folded = list(map(fold, names))
-            if fold(wanted) and fold(wanted) in folded:
-                return folded.index(fold(wanted))
+        for form in _NAME_FORMS:
+            formed = list(map(form, names))
+            if form(wanted) and form(wanted) in formed:
+                return formed.index(form(wanted))
     return None
 
 
+def find_columns(names: Sequence[str], wanted: Iterable[str]) -> list[int]:
+    """Return the ascending positions of all wanted names that are among `names`."""
+    positions = {find_column(names, [name]) for name in wanted}
+    return sorted(position for position in positions if position is not None)
+
+
 def pick_columns(names: Sequence[str], reading: Reading) -> dict[str, int]:
-    """The columns to read, in the file's order: each one's name from here on, and its position."""
-    sharing = "" if reading.is_axis else " To give its samples to every group, add --shared FILE."
-    needs = {reading.time: "Name the time column with --on."}
-    needs |= dict.fromkeys(reading.times[1:], "For some files only, pass --known-at FILE=COLUMN.")
-    needs |= dict.fromkeys(reading.by, f"--by needs it.{sharing}")
-    needs |= dict.fromkeys(reading.long, "--long needs it.")
+    """Return the position of each column to read, by the name that it has from here on.
+
+    The columns keep the file's order. One that a flag names takes the flag's spelling, so that all
+    files agree on the names of their times and keys.
+    """
     picked = {}
-    for name, advice in needs.items():
+    for name, advice in _required_columns(reading).items():
         spellings = reading.on if name == reading.time else [name]
         position = find_column(names, spellings)
         if position is None:
@@ -96,19 +133,34 @@ def pick_columns(names: Sequence[str], reading: Reading) -> dict[str, int]:
     return {picked[position]: position for position in sorted(picked)}
 
 
+def _required_columns(reading: Reading) -> dict[str, str]:
+    """Return the columns that the file must have, each with the advice to give if it does not."""
+    key_advice = "--by needs it."
+    if not reading.is_axis:
+        key_advice += " To give its samples to every group, add --shared FILE."
+    elif not reading.is_at_file:
+        key_advice += (
+            " The first file is the axis, which needs every key. Name another axis with --at."
+        )
+    advice = {reading.time: "Name the time column with --on."}
+    if reading.known_at:
+        advice[reading.known_at] = "For some files only, pass --known-at FILE=COLUMN."
+    advice |= dict.fromkeys(reading.by, key_advice)
+    return advice | dict.fromkeys(reading.long, "--long needs it.")
+
+
 def pick_values(names: Sequence[str], reading: Reading) -> list[int]:
-    """The positions of the names that --column leaves."""
-    if found := find_columns(names, reading.column) if reading.column else [*range(len(names))]:
-        return found
-    raise no_column(reading, names, reading.column, "Add one of those with --column.")
-
-
-def find_columns(names: Sequence[str], wanted: Iterable[str]) -> list[int]:
-    found = {find_column(names, [name]) for name in wanted}
-    return sorted(position for position in found if position is not None)
+    """Return the positions of the names that --column keeps, which are all without that flag."""
+    positions = find_columns(names, reading.column) if reading.column else list(range(len(names)))
+    if not positions:
+        raise no_column(reading, names, reading.column, "Add one of those with --column.")
+    return positions
 
 
 def no_column(reading: Reading, names: Sequence[str], wanted: Sequence[str], hint: str) -> BadData:
-    found = ", ".join([*map(repr, names[:12]), *["..."] * (len(names) > 12)])
+    """Return the error for a file that has the columns `names`, but none of `wanted`."""
+    present = ", ".join(map(repr, names[:MOST_NAMES_SHOWN]))
+    if len(names) > MOST_NAMES_SHOWN:
+        present += ", ..."
     missing = " or ".join(map(repr, wanted))
-    return BadData(f"{reading.path} has no column {missing}; it has {found}. {hint}")
+    return BadData(f"{reading.path} has no column {missing}; it has {present}. {hint}")

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 from click import UsageError, format_filename
@@ -19,55 +19,58 @@ from .. import AlignError, Grid, Source, align, grid
 from .._rules.methods import METHODS
 from .._time.durations import read_duration
 from .clocks import PER_SECOND
-from .flags import LISTS, READING, checked
+from .flags import LIST_FLAGS, READING_FLAGS, checked
 from .messages import worded
 from .reading import Reading
 from .text import COMPRESSIONS
 
+EVERY_FILE = ""
+# This holds the values of one flag under the real path of each file, and under `EVERY_FILE`.
+ValuesByFile: TypeAlias = dict[str, list[str]]
+
 
 class Request:
-    """`readings` has one for each series, and a last one for --at. `options` are for `align`."""
+    """The checked flags of one run of a command.
+
+    Attributes:
+        names: The name of each file's series.
+        readings: How each file is read. If there is a file of --at, it comes last.
+        at: A grid or "union", or None if a file gives the rows.
+        options: The keyword arguments for `align` and its relatives.
+        compares: Whether a method, such as min, orders the values.
+    """
 
     def __init__(self, flags: dict[str, Any], outputs: Sequence[str | None]) -> None:
+        """Check `flags`, which is used up. An output of None is standard output."""
         files, at_file = flags.pop("files"), flags.pop("at")
         self.quiet, self.verbatim, self.threads = map(flags.pop, ("quiet", "verbatim", "threads"))
         self.names = _series_names(files)
-        _check_files([*files, *filter(None, [at_file])], outputs)
-        is_generated = flags["every"] is not None or flags["union"]
-        self.readings = _readings(files, at_file, is_generated, flags)
-        unit, exact = flags.pop("time_unit"), flags.pop("exact_matches")
+        paths = [*files, at_file] if at_file else files
+        _check_files(paths, outputs)
+        self.readings = _readings(paths, len(files), flags)
+        unit = flags.pop("time_unit")
         if unit and any(reading.epoch for reading in self.readings):
             raise UsageError("--epoch makes the times datetimes, so leave out --time-unit.")
-        first = self.readings[0]
         self.compares = any(METHODS[name].compares for name in flags["method"])
         try:
-            for name in ("every", "tolerance", "delay"):
-                flags[name] = _duration(name, flags[name], unit)
-            for name in LISTS:
-                items = [t if name == "method" else _duration(name, t, unit) for t in flags[name]]
-                flags[name] = items if len(items) > 1 else items[0] if items else None
+            _read_durations_and_lists(flags, unit)
             self.at = self._axis(at_file, *map(flags.pop, ("every", "start", "end", "union")))
-            options = {name: value for name, value in flags.items() if value is not None}
-            options |= {"allow_exact_matches": exact, "threads": self.threads}
-            none = pa.table({"time": pa.nulls(0), **dict.fromkeys("wxyz", pa.nulls(0, "float"))})
-            at = Grid(self.at.every, ((None, None),)) if isinstance(self.at, Grid) else none
-            probe: Any = none
-            if any(reading.known_at for reading in self.readings):
-                probe = Source(none.append_column("known", pa.nulls(0)), known_at="known")
-            series = {"the first file": none, "the files": probe}
-            align(series, at if self.at or at_file else None, **options)
+            options = {"allow_exact_matches": flags.pop("exact_matches"), "threads": self.threads}
+            # The flags that are left have the names of the library's options.
+            options |= {name: value for name, value in flags.items() if value is not None}
+            self._check_options(options)
         except AlignError as error:
             raise UsageError(worded(error, {})) from None
-        # Where the files have different keys, each gets its own on a Source.
+        # If the files have different keys, `FileJob` gives each series its own on a `Source`.
         keys = {reading.by for reading in self.readings if reading.by}
         by = list(keys.pop()) if len(keys) == 1 else None
-        self.options: dict[str, Any] = options | {"on": first.time, "by": by}
+        self.options: dict[str, Any] = options | {"on": self.readings[0].time, "by": by}
 
     def _axis(self, file: Any, every: Any, start: Any, end: Any, union: bool) -> Grid | str | None:
-        chosen, first = (file is not None) + (every is not None) + union, self.readings[0]
-        if chosen > 1:
+        axis_count = [file is not None, every is not None, union].count(True)
+        if axis_count > 1:
             raise UsageError("Pass only one of --at, --every and --union.")
-        if first.long and not chosen:
+        if self.readings[0].long and not axis_count:
             raise UsageError("--long needs an axis: --at, --every or --union.")
         if every is not None:
             return grid(every, _bound("--start", start), _bound("--end", end))
@@ -75,116 +78,177 @@ class Request:
             raise UsageError("--start and --end bound the grid of --every.")
         return "union" if union else None
 
+    def _check_options(self, options: dict[str, Any]) -> None:
+        """Have the library check the options, by aligning tables that have no rows."""
+        # There are four value columns, because a quaternion needs as many.
+        empty = pa.table({"time": pa.nulls(0), **dict.fromkeys("wxyz", pa.nulls(0, "float"))})
+        matched: Any = empty
+        if any(reading.known_at for reading in self.readings):
+            matched = Source(empty.append_column("known", pa.nulls(0)), known_at="known")
+        at = None if self.readings[0].is_axis else empty
+        if isinstance(self.at, Grid):
+            at = Grid(self.at.every, ((None, None),))
+        align({"the first file": empty, "the files": matched}, at, **options)
 
-def _readings(
-    files: Sequence[str], at: str | None, is_generated: bool, flags: dict[str, Any]
-) -> list[Reading]:
-    """Takes the flags that say how files are read. `is_generated` is for a grid or union."""
+
+def _readings(paths: Sequence[str], series_count: int, flags: dict[str, Any]) -> list[Reading]:
+    """Remove from `flags` those that say how files are read, and return them for each path.
+
+    The first `series_count` paths are series. Any path after them is the file of --at.
+    """
     long, sort, skip_untimed = flags.pop("long") or (), flags.pop("sort"), flags.pop("skip_untimed")
-    paths = [*files, *filter(None, [at])]
-    places = list(map(os.path.realpath, paths))
-    given: dict[str, dict[str, list[str]]] = {}  # by flag and by file, with "" for every file
-    for name in (usage.split()[0][2:].replace("-", "_") for usage in READING):
-        given[name] = {place: [] for place in ("", *places)}
-        for text in flags.pop(name):
-            ends = [equals.end() for equals in re.finditer(".=", text)]
-            cuts = [(os.path.realpath(text[: end - 1]), end) for end in ends]
-            place, start = next((cut for cut in cuts if cut[0] in places), ("", 0))
-            given[name][place].append(checked(name, text[start:]))
-    time = [*given["on"][""], *given["on"][places[0]], "time"][0]
-    axis = len(files) if at else None if is_generated else 0
-    keys_of = _keys(places, len(files), axis, given["by"], flags.pop("shared"))
+    real_paths = list(map(os.path.realpath, paths))
+    names = [usage.split()[0].removeprefix("--").replace("-", "_") for usage in READING_FLAGS]
+    given = {name: _values_by_file(name, flags.pop(name), real_paths) for name in names}
+    time = (given["on"][EVERY_FILE] or given["on"][real_paths[0]] or ["time"])[0]
+    axis = None  # This is the position of the file that gives the rows, if one does.
+    if len(paths) > series_count:
+        axis = series_count
+    elif flags["every"] is None and not flags["union"]:
+        axis = 0
+    keys = _keys(real_paths, series_count, axis, given["by"], flags.pop("shared"))
     readings = []
-    for number, (path, place) in enumerate(zip(paths, places)):
-        is_axis = number == len(files)
-        own: dict[str, Any] = {name: [None, *v[""], *v[place]][-1] for name, v in given.items()}
-        own |= {name: (*given[name][""], *given[name][place]) for name in ("text", "null")}
-        own["on"] = tuple(given["on"][place] or given["on"][""] or ["time"])
-        own["column"] = tuple(given["column"][place] or given["column"][""]) * (not is_axis)
-        own["known_at"] = None if is_axis else own["known_at"]
-        own |= {"by": keys_of[number], "long": long * (not is_axis)}
-        own |= {"result_zone": [None, *given["zone"][""]][-1], "sort_asked": sort}
-        own |= {"sort": sort or os.path.isdir(path), "skip_untimed": skip_untimed and not is_axis}
-        readings.append(Reading(path, is_axis, time, **own))
-        if own["names"] and own["header_line"]:
+    for position, path in enumerate(paths):
+        is_at_file = position == series_count
+        settings = _settings_of(real_paths[position], given)
+        settings |= {"by": keys[position], "long": long, "skip_untimed": skip_untimed}
+        if is_at_file:  # That file keeps all of its rows and columns.
+            settings |= {"column": (), "known_at": None, "long": (), "skip_untimed": False}
+        settings |= {"sort": sort or os.path.isdir(path), "sort_asked": sort}
+        settings |= {"time": time, "result_zone": _last(given["zone"][EVERY_FILE])}
+        reading = Reading(path, is_at_file, is_axis=position == axis, **settings)
+        if reading.names and reading.header_line:
             raise UsageError(f"{path} cannot have both --names and --header-line. Pass one.")
-        keys = [name.casefold() for name in (*readings[-1].times, *keys_of[number], *long)]
-        if len(set(keys)) < len(keys):
+        columns = [name.casefold() for name in (*reading.times, *reading.by, *long)]
+        if len(set(columns)) < len(columns):
             raise UsageError("--on, --known-at, --by and --long must all name different columns.")
+        readings.append(reading)
     return readings
 
 
+def _values_by_file(name: str, texts: Sequence[str], real_paths: list[str]) -> ValuesByFile:
+    """Check the values of a flag, and sort them by the FILE= that they begin with, if any."""
+    values: ValuesByFile = {path: [] for path in (EVERY_FILE, *real_paths)}
+    for text in texts:
+        file, value = EVERY_FILE, text
+        # Both a file's name and a value may contain "=", so each "=" is tried as the divider.
+        for equals in re.finditer(".=", text):
+            if (path := os.path.realpath(text[: equals.end() - 1])) in real_paths:
+                file, value = path, text[equals.end() :]
+                break
+        values[file].append(checked(name, value))
+    return values
+
+
+def _settings_of(real_path: str, given: dict[str, ValuesByFile]) -> dict[str, Any]:
+    """Return the attributes of a file's `Reading` that come from the flags of `READING_FLAGS`."""
+    values = {name: (*given[name][EVERY_FILE], *given[name][real_path]) for name in given}
+    # For most flags the last value counts, so a file's own overrides the value for every file.
+    settings: dict[str, Any] = {name: _last(values[name]) for name in given}
+    settings |= {"text": values["text"], "null": values["null"]}
+    for name, default in {"on": ["time"], "column": []}.items():
+        settings[name] = tuple(given[name][real_path] or given[name][EVERY_FILE] or default)
+    decimals = [value.rpartition(":") for value in values["decimal"]]
+    settings["decimal"] = _last([mark for _, colon, mark in decimals if not colon])
+    settings["column_decimals"] = tuple((column, mark) for column, colon, mark in decimals if colon)
+    return settings
+
+
+def _last(values: Sequence[str]) -> str | None:
+    return values[-1] if values else None
+
+
 def _keys(
-    places: list[str], series: int, axis: int | None, by: dict[str, list[str]], shared: list[str]
+    real_paths: list[str], series_count: int, axis: int | None, by: ValuesByFile, shared: list[str]
 ) -> list[tuple[str, ...]]:
-    """Each file's `by` columns. So many of the `places` are series, and one may be the `axis`."""
-    shared = list(map(os.path.realpath, shared))
-    if not set(shared) <= set(places[:series]):
+    """Return each file's group keys. `axis` is the position of the file that gives the rows."""
+    series, shared = real_paths[:series_count], list(map(os.path.realpath, shared))
+    if not set(shared) <= set(series):
         raise UsageError("A file of --shared is not among the files to align. List it there too.")
-    keys = [() if place in shared else tuple(by[place] or by[""]) for place in places[:series]]
+    keys = [() if path in shared else tuple(by[path] or by[EVERY_FILE]) for path in series]
     if shared and not any(keys):
         raise UsageError("--shared needs --by, and another file that has the groups.")
     if axis is None:
         if len(set(filter(None, keys))) > 1:
             raise UsageError("With --every or --union, all files with groups need the same --by.")
         return keys
-    if axis == 0 and places[0] in shared:
+    all_keys = tuple(dict.fromkeys(chain(*keys)))
+    if axis == series_count:
+        if not set(by[real_paths[axis]]) <= set(all_keys):
+            raise UsageError("The axis has the keys of the other files, so give --by for those.")
+        return [*keys, all_keys]
+    if series[0] in shared:
         raise UsageError("The first file is the axis, so it cannot be --shared.")
-    of_axis = tuple(dict.fromkeys(name for key in keys for name in key))
-    if not set(by[places[axis]]) <= set(of_axis):
-        raise UsageError("The axis has the keys of the other files, so give --by for those.")
-    return [of_axis, *keys[1:]] if axis == 0 else [*keys, of_axis]
+    # A key that only the axis has would group nothing, and the other files' groups would be mixed.
+    unmatched = [name for name in by[series[0]] if name not in chain(*keys[1:])]
+    if unmatched and series_count > 1:
+        raise UsageError(
+            f"The first file is the axis, and no other file has its key {unmatched[0]!r}. The axis "
+            "needs every key of the other files, so give --by for those, or name another axis "
+            "with --at."
+        )
+    return [all_keys, *keys[1:]]
+
+
+def _read_durations_and_lists(flags: dict[str, Any], unit: str | None) -> None:
+    """Convert flags in place to what the library takes. `unit` is that of --time-unit."""
+    for name in ("every", "tolerance", "delay"):
+        flags[name] = _duration(name, flags[name], unit)
+    for name in LIST_FLAGS:
+        items = [text if name == "method" else _duration(name, text, unit) for text in flags[name]]
+        flags[name] = items if len(items) > 1 else next(iter(items), None)
 
 
 def _number(text: str | None) -> int | float | None:
-    for kind in (int, float):
+    for number_type in (int, float):
         with suppress(ValueError):
-            return kind(text or "")
+            return number_type(text or "")
     return None
 
 
 def _duration(name: str, text: str | None, unit: str | None) -> str | float | None:
-    """A bare number as a number, and with `unit` any other duration as a count of that."""
+    """Return a bare number as a number. With `unit`, any other duration becomes a count of it."""
     number = _number(text)
     if number is None and text is not None and unit is not None:
         if (duration := read_duration(name, text, signed=True)).months:
             raise UsageError(f"--{name} {text} needs dates. Pass --epoch in place of --time-unit.")
         count = Fraction(duration.amount * PER_SECOND[unit], 10**9)
         number = int(count) if count.denominator == 1 else float(count)
-    # It prints as it was written, since an item of a list gives its name to columns.
-    written = {"__str__": lambda _: text}
-    return text if number is None else type("Written", (type(number),), written)(number)
+    # An item of a list gives its name to columns, so the number must print as it was typed.
+    as_typed = {"__str__": lambda _: text}
+    return text if number is None else type("Written", (type(number),), as_typed)(number)
 
 
 def _bound(flag: str, text: str | None) -> str | float | None:
+    """Return a bound of the grid as a number, an ISO date, or a duration such as 90s."""
     if (number := _number(text)) is not None and math.isfinite(number):
         return number
-    # pandas would guess at any other date. A length of time bounds times that are lengths.
+    # pandas would guess at any other date. A duration is for time columns that hold durations.
     if text is None or re.match(r"\d{4}-\d\d(?!\d)|-?[\d.]+[a-z]+$", text):
         return text
     raise UsageError(f"{flag} {text!r} is not a number, or a time such as 2024-01-31T08:00.")
 
 
 def _series_names(files: Sequence[str]) -> list[str]:
-    """The files' stems. Equal stems are told apart by the folders that hold them."""
+    """Return the files' stems. Equal stems are told apart by the folders that hold them."""
     paths = [Path(os.path.abspath(file)) for file in files]
     stems = [Path(p.stem).stem if p.suffix.lower() in COMPRESSIONS else p.stem for p in paths]
     counts = Counter(stems)
-    named: dict[str, str] = {}
+    file_of_name: dict[str, str] = {}
     for file, path, stem in zip(files, paths, stems):
         name = stem
         if counts[stem] > 1:
             common = os.path.commonpath([p.parent for p, s in zip(paths, stems) if s == stem])
             name = "_".join([*path.parent.relative_to(common).parts, stem])
-        name = format_filename(name)  # a file's name need not be valid text
-        if name in named:
-            raise UsageError(f"{named[name]} and {file} would both be the series {name!r}.")
-        named[name] = file
-    return list(named)
+        name = format_filename(name)  # A file's name need not be valid Unicode.
+        if name in file_of_name:
+            raise UsageError(f"{file_of_name[name]} and {file} would both be the series {name!r}.")
+        file_of_name[name] = file
+    return list(file_of_name)
 
 
 def _check_files(inputs: Sequence[str], outputs: Sequence[str | None]) -> None:
-    """An output of None is standard output."""
+    """Refuse pipes, devices, and writing over an input. An output of None is standard output."""
     for path in (*inputs, *filter(None, outputs)):
         if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
             raise UsageError(f"{path} is not a regular file. Save the data in one.")

@@ -1,9 +1,14 @@
-"""Time columns of text. A cell shows how the times are spelt, and a library parses by that."""
+"""Parsing a time column of text.
+
+The first cell that no known spelling fits is taken apart with regular expressions, which gives a
+strptime format: "31.01.2024 8:00" gives "%d.%m.%Y %H:%M". A library then parses all cells of that
+spelling at once, and this repeats until every cell is parsed. Dates such as 01/02/2024 are read
+with the day first for the time being, until a later cell such as 01/13/2024 proves the order.
+"""
 
 import functools
 import re
 from collections.abc import Hashable
-from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,183 +16,252 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import BadCell, Cell, Cells, blanked, cast_or_none, first_of, matching, without
+from .cells import Cells, blanked, cast_or_none, first_flagged, matching, without
+from .errors import BadCell, Cell
 from .reading import Reading
-from .values import NUMBER, Marks, Values
+from .values import NUMBER, MarkEvidence, ValueParser, missing_time_markers
 
-_YEAR_LAST, _DAY = r"\d\d?([./-])\d\d?([./-])\d{4}", r"(1[3-9]|[23]\d)"
-# For dates with the year last: how each order is spelt, and the dates that prove it.
-_ORDERS = {
-    "day": (r"%d\1%m\2%Y", rf"{_DAY}[./-]\d\d?[./-]\d{{4}}.*"),
-    "month": (r"%m\1%d\2%Y", rf"\d\d?[./-]{_DAY}[./-]\d{{4}}.*"),
-}
-_DATES = {
+_YEAR_LAST = r"\d\d?([./-])\d\d?([./-])\d{4}"
+# In these formats, \1 and \2 stand for the punctuation that the date's pattern captured.
+_YEAR_LAST_FORMATS = {"day": r"%d\1%m\2%Y", "month": r"%m\1%d\2%Y"}
+_OTHER_DATE_FORMATS = {
     r"\d{4}([./-])\d\d?([./-])\d\d?": r"%Y\1%m\2%d",
     r"\d{4}([./-])[a-z]{3,9}([./-])\d\d?": r"%Y\1%B\2%d",
     r"\d\d?([ .-]+)[a-z]{3,9}([ .,-]+)\d{4}": r"%d\1%B\2%Y",
     r"[a-z]{3,9}(\.? )\d\d?(,? )\d{4}": r"%B\1%d\2%Y",
 }
-DATE = re.compile("|".join([*_DATES, r"\d\d?[./-](\d\d?|[a-z]{3})[./-]\d\d(\d\d)?"]), re.I)
+_ABOVE_12 = r"(1[3-9]|[23]\d)"
+_PROOFS_OF_ORDER = {
+    "day": rf"{_ABOVE_12}[./-]\d\d?[./-]\d{{4}}.*",
+    "month": rf"\d\d?[./-]{_ABOVE_12}[./-]\d{{4}}.*",
+}
+_PROOF_SAMPLE_STEP = 256
+DATE = re.compile(
+    "|".join([*_OTHER_DATE_FORMATS, r"\d\d?[./-](\d\d?|[a-z]{3})[./-]\d\d(\d\d)?"]), re.I
+)
 TIME_OF_DAY = re.compile(
-    r"\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d{1,9})?)?(?P<half>\s?[ap]m)?"
+    r"\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d{1,9})?)?(?P<am_pm>\s?[ap]m)?"
     r"(?P<zone> ?(z|utc|gmt|(?P<hours>[+-][01]\d)(:?(?P<minutes>[0-5]\d))?))?",
     re.I,
 )
-_UNITS = {"D": "", "s": "", "ms": "%g", "us": "%f", "ns": "%n"}  # with DuckDB's directives
+_UNITS = ["D", "s", "ms", "us", "ns"]
+_DUCKDB_FRACTIONS = {"s": "", "ms": "%g", "us": "%f", "ns": "%n"}
+_DUCKDB_DIRECTIVES = set("YymbBdHIMSgfnp")
 
 
 class Spelling(NamedTuple):
+    """One way in which a column writes its times.
+
+    Attributes:
+        format: The strptime format. An offset from UTC that a cell shows is literal text in it.
+        unit: The finest unit that it can hold, which is "D" for dates alone.
+        offset: That offset, as in "+02:00". It is "UTC" if the format reads offsets with %z, and
+            None for naive times.
+    """
+
     format: str
     unit: str
-    offset: str | None = None  # which stands in the format as it is written
+    offset: str | None = None
 
 
-class Stamps(Values):
-    """Numbers or datetimes, as the first cell is. `dated` ones are a date and a time, joined."""
+class TimeParser(ValueParser):
+    """The parser of a time column, which gives numbers or datetimes according to its first cell."""
 
-    # Also the ways in which times to the nanosecond are written.
-    doubtful = rf"{Values.doubtful}|\d{{9,11}}[.,]\d{{8,9}}|\d{{12,14}}[.,]\d{{5,6}}"
-    doubtful, limit = rf"{doubtful}|\d[.,]\d{{17,}}e\+?1[6-9]", 1e8
+    # A float also rounds times since 1970 that are written to the nanosecond.
+    may_round = (
+        rf"{ValueParser.may_round}|\d{{9,11}}[.,]\d{{8,9}}|\d{{12,14}}[.,]\d{{5,6}}"
+        r"|\d[.,]\d{17,}e\+?1[6-9]"
+    )
+    exact_below = 1e8
 
-    def __init__(self, reading: Reading, dated: bool) -> None:
-        words = tuple(marker for marker in reading.null if not NUMBER.fullmatch(marker))
-        super().__init__(replace(reading, null=words), "")  # 0 may be no reading, but is a time
-        self._advice, self._dated, self._type = "Correct or delete the row.", dated, pa.null()
-        self._numeric: bool | None = False if reading.time_format else None
-        self._spellings: dict[Spelling, Cell] = {}
-        self._order = reading.date_order
-        self._offsets: set[str] = set()  # Those that a way of parsing took without being told.
-        self._in_doubt: Cell | None = None  # the first date with the year last
+    def __init__(self, reading: Reading, name: str, mark: str | None, is_joined: bool) -> None:
+        """Make a parser. `is_joined` says that each cell is made of a date and a time column."""
+        super().__init__(reading, name, as_text=False, mark=mark)
+        self._nulls = missing_time_markers(reading)
+        self._advice = "Correct or delete the row."
+        self._type = pa.null()
+        self._is_joined = is_joined
+        self._holds_numbers: bool | None = False if reading.time_format else None
+        self._spellings: dict[Spelling, Cell] = {}  # Each has the cell that it was learnt from.
+        self._date_order = reading.date_order
+        self._first_year_last: Cell | None = None
+        # Arrow's cast to UTC takes any offset without a spelling being learnt for it.
+        self._noted_offsets: set[str] = set()
 
     @property
     def plan(self) -> Hashable:
-        return super().plan, self._order == "month"
+        return super().plan, self._date_order == "month"
 
     @property
     def offsets(self) -> set[str]:
-        """Those that its times were written with."""
+        """The offsets that the times were written with. Once there are two, more may be missed."""
         spelt = {spelling.offset for spelling in self._spellings if spelling.offset}
-        return spelt - {"UTC"} | self._offsets
+        return (spelt - {"UTC"}) | self._noted_offsets
 
-    def read(self, cells: Cells, start: int) -> Cells:
+    def parse(self, cells: Cells, start: int) -> Cells:
         cells = without(cells, self._nulls)
         if cells.null_count == len(cells):
             return pa.nulls(len(cells), self._type)
-        if self._numeric is None:
-            self._numeric = bool(NUMBER.fullmatch(cells.drop_null()[0].as_py()))
-        return super().read(cells, start) if self._numeric else self._datetimes(cells, start)
+        if self._holds_numbers is None:
+            self._holds_numbers = bool(NUMBER.fullmatch(cells.drop_null()[0].as_py()))
+        return super().parse(cells, start) if self._holds_numbers else self._datetimes(cells, start)
 
-    def settle(self, marks: Marks) -> None:
-        if self._numeric:
-            super().settle(marks)
-        elif self._in_doubt and not self._order:
-            choice = self._reading.flag("date-order", *_ORDERS)
-            raise BadCell(self._in_doubt, f"could have the day or the month first. Pass {choice}.")
+    def settle(self, evidence: MarkEvidence) -> None:
+        if self._holds_numbers:
+            super().settle(evidence)
+        elif self._first_year_last and not self._date_order:
+            advice = f"Pass {self._reading.flag('date-order', *_YEAR_LAST_FORMATS)}."
+            raise BadCell(self._first_year_last, f"could have the day or the month first. {advice}")
 
-    def _are_numbers(self) -> bool:
+    def _is_numeric(self) -> bool:
         return True
 
     def _float_type(self) -> pa.DataType:
         if self._reading.epoch:
-            return pa.large_string()  # which keeps every digit
-        if cell := self._examples.get("rounded"):
+            return pa.large_string()  # Text keeps every digit until `clocks` converts it.
+        if cell := self._first_rounded:
             advice = f"as a time since 1970, pass {self._reading.flag('epoch', 'UNIT')}"
             raise BadCell(cell, f"has more digits than a float holds. To read it {advice}.")
         return pa.float64()
 
     def _datetimes(self, cells: Cells, start: int) -> Cells:
-        for some, order in product([cells[::256], cells], _ORDERS) if self._in_doubt else ():
-            if not self._order and matching(some, _ORDERS[order][1]).true_count:
-                self._order = order  # which the spellings so far have only guessed
-                known = self._spellings.items()
-                self._spellings = {self._spelling_of(c.text) or old: c for old, c in known}
+        if self._first_year_last and not self._date_order:
+            self._look_for_date_order(cells)
         if getattr(self._type, "tz", None) == "UTC" and len(self.offsets) < 2:
             self._note_offsets(cells)
-        # Arrow parses ISO 8601 soonest, but would not tell of another offset.
-        zone, given = getattr(self._type, "tz", None), self._reading.time_format
-        same = zone in (None, "UTC") or not pc.ends_with(cells, zone).false_count
-        quick = self._spellings and same and not given and not self._may_wrap(cells)
-        if quick and (times := cast_or_none(cells, self._type)) is not None:
+        if self._may_cast(cells) and (times := cast_or_none(cells, self._type)) is not None:
             return times
-        times, left = pa.nulls(len(cells), self._type), cells
+        times, unparsed = pa.nulls(len(cells), self._type), cells
         for spelling in self._spellings:
-            times = pc.coalesce(_parsed(left, spelling, self._type), times)
+            times = pc.coalesce(_parsed(unparsed, spelling, self._type), times)
             if times.null_count == cells.null_count:
                 return times
-            left = blanked(left, times.is_valid())
-        self._learn(first_of(left, left.is_valid(), start))
+            unparsed = blanked(unparsed, times.is_valid())
+        self._learn(first_flagged(unparsed, unparsed.is_valid(), start))
         return self._datetimes(cells, start)
 
-    def _note_offsets(self, cells: Cells) -> None:
-        for ending in pc.utf8_slice_codeunits(cells, -6).unique().drop_null().to_pylist():
-            if offset := re.search(r"([+-]\d\d):?(\d\d)?$", ending):
-                self._offsets.add(f"{offset[1]}:{offset[2] or '00'}")
+    def _look_for_date_order(self, cells: Cells) -> None:
+        """Adopt the order that a cell proves, if any. A thin sample is tried first, for speed."""
+        for sample, order in product([cells[::_PROOF_SAMPLE_STEP], cells], _PROOFS_OF_ORDER):
+            if matching(sample, _PROOFS_OF_ORDER[order]).true_count:
+                self._date_order = order
+                # The spellings so far assumed that the day is first, so they are learnt again.
+                learnt = self._spellings.items()
+                self._spellings = {self._spelling_of(c.text) or old: c for old, c in learnt}
+                return
 
-    def _may_wrap(self, cells: Cells) -> bool:
-        """pyarrow 21 would read the year 9999 in nanoseconds as 1815."""
-        ends = pc.min_max(cells).as_py().values() if getattr(self._type, "unit", 0) == "ns" else ()
-        return not all("1678" < text < "2262" for text in ends)
+    def _note_offsets(self, cells: Cells) -> None:
+        endings = pc.utf8_slice_codeunits(cells, -len("+00:00"))
+        for ending in endings.unique().drop_null().to_pylist():
+            if offset := re.search(r"([+-]\d\d):?(\d\d)?$", ending):
+                self._noted_offsets.add(f"{offset[1]}:{offset[2] or '00'}")
+
+    def _may_cast(self, cells: Cells) -> bool:
+        """Return whether it is safe to try Arrow's cast, the quickest parser of ISO 8601."""
+        if not self._spellings or self._reading.time_format:
+            return False
+        zone = getattr(self._type, "tz", None)
+        if zone not in (None, "UTC") and pc.ends_with(cells, zone).false_count:
+            return False  # The cast would hide that the column has a second offset.
+        if getattr(self._type, "unit", None) != "ns":
+            return True
+        # In nanoseconds, pyarrow 21 would read the year 9999 as 1815.
+        return all("1678" < text < "2262" for text in pc.min_max(cells).as_py().values())
 
     def _learn(self, cell: Cell) -> None:
-        """Add the spelling of a cell that no known one fits, or blame that cell."""
-        spelling, given = self._spelling_of(cell.text), self._reading.time_format
+        """Add the spelling of a cell that no known spelling fits, or blame that cell."""
+        spelling = self._spelling_of(cell.text)
         if spelling is None or spelling in self._spellings:
-            order = f" with the {self._order} first" * bool(self._order)
-            advice = f"or give the spelling with {self._reading.flag('time-format', 'FORMAT')}"
-            problem = f"is not a time{order}. Correct or delete the row, {advice}."
-            raise BadCell(cell, f"does not fit --time-format {given}." if given else problem)
-        for known, other in self._spellings.items():
+            raise self._not_a_time(cell)
+        for known, example in self._spellings.items():
             if (known.offset is None) != (spelling.offset is None):
-                problem = f"and {other.text!r} are not both times with an offset."
+                problem = f"and {example.text!r} are not both times with an offset."
                 raise BadCell(cell, f"{problem} {self._advice}")
         self._spellings[spelling] = cell
-        if spelling.format != given and re.match(_YEAR_LAST, cell.text):
-            self._in_doubt = self._in_doubt or cell
+        if spelling.format != self._reading.time_format and re.match(_YEAR_LAST, cell.text):
+            self._first_year_last = self._first_year_last or cell
         # An offset that all rows share is kept, so that a grid's days are the file's days.
-        offset, *others = {known.offset for known in self._spellings}
-        zone = "UTC" if others or offset in ("+00:00", "-00:00") else offset
-        unit = max((known.unit for known in self._spellings), key=list(_UNITS).index)
+        offset, *more_offsets = {known.offset for known in self._spellings}
+        zone = "UTC" if more_offsets or offset in ("+00:00", "-00:00") else offset
+        unit = max((known.unit for known in self._spellings), key=_UNITS.index)
         self._type = pa.date32() if unit == "D" else pa.timestamp(unit, zone)
 
+    def _not_a_time(self, cell: Cell) -> BadCell:
+        if self._reading.time_format:
+            return BadCell(cell, f"does not fit --time-format {self._reading.time_format}.")
+        order = f" with the {self._date_order} first" if self._date_order else ""
+        advice = f"or give the spelling with {self._reading.flag('time-format', 'FORMAT')}"
+        return BadCell(cell, f"is not a time{order}. Correct or delete the row, {advice}.")
+
     def _spelling_of(self, text: str) -> Spelling | None:
-        given = self._reading.time_format or ""
-        # Beside --zone, a Z that is spelt out must not pass for local time.
-        is_utc = self._reading.zone and re.search("(?<!%)(Z|UTC|GMT)$", given)
-        zone = "UTC" if "%z" in given.lower() else "+00:00" if is_utc else None
-        own = Spelling(given, "ns" if "%f" in given else "s", zone)
-        if given and not (self._dated and self._reading.formats_no_date):
-            return own
-        dates = {_YEAR_LAST: _ORDERS[self._order or "day"][0], **_DATES}
-        matches = ((re.match(rf"{d}(?P<gap>t|,? +|$)", text, re.I), dates[d]) for d in dates)
-        date, template = next((pair for pair in matches if pair[0]), (None, ""))
+        """Return the spelling that a cell seems to have, or None if it looks like no time."""
+        given = _given_spelling(self._reading)
+        if given and not (self._is_joined and self._reading.format_lacks_date):
+            return given
+        date = _split_date(text, self._date_order or "day")
         if date is None:
             return None
-        format, rest = date.expand(template) + date["gap"], text[date.end() :]
-        if short := re.search(r"\b(?:[a-z]{3}|sep(t))\b", date[0], re.I):
-            format = format.replace("%B", f"%b{short[1] or ''}")
-        if given:
-            return own._replace(format=format + given)
-        if not (clock := TIME_OF_DAY.fullmatch(rest)):
-            return None if rest else Spelling(format, "D")
-        part = clock.groupdict("")
-        unit = list(_UNITS)[1 + (len(part["fraction"]) + 1) // 3]
-        format += ("%I:%M" if part["half"] else "%H:%M") + ":%S" * bool(part["seconds"])
-        format += part["fraction"][:1] + _UNITS[unit] + re.sub(r"\w+", "%p", part["half"])
-        offset = f"{part['hours'] or '+00'}:{part['minutes'] or '00'}" if part["zone"] else None
-        return Spelling(format + part["zone"], unit, offset)
+        date_format, rest = date
+        if given:  # The flag describes only the time of day.
+            return given._replace(format=date_format + given.format)
+        if not rest:
+            return Spelling(date_format, "D")
+        clock = _clock_spelling(rest)
+        return clock._replace(format=date_format + clock.format) if clock else None
+
+
+def _given_spelling(reading: Reading) -> Spelling | None:
+    """Return the spelling of --time-format, or None without that flag."""
+    format = reading.time_format
+    if not format:
+        return None
+    offset = None
+    if "%z" in format.lower():
+        offset = "UTC"
+    elif reading.zone and re.search("(?<!%)(Z|UTC|GMT)$", format):
+        offset = "+00:00"  # Times that end in a literal Z must not be read as local to --zone.
+    return Spelling(format, "ns" if "%f" in format else "s", offset)
+
+
+def _split_date(text: str, order: str) -> tuple[str, str] | None:
+    """Return the format of the date that begins a text, and the rest, or None if no date does."""
+    for pattern, template in {_YEAR_LAST: _YEAR_LAST_FORMATS[order], **_OTHER_DATE_FORMATS}.items():
+        if date := re.match(rf"{pattern}(?P<gap>t|,? +|$)", text, re.I):
+            format = date.expand(template) + date["gap"]
+            # A month may be cut to three letters, or to "Sept", whose t is then literal text.
+            if short_month := re.search(r"\b(?:[a-z]{3}|sep(t))\b", date[0], re.I):
+                format = format.replace("%B", f"%b{short_month[1] or ''}")
+            return format, text[date.end() :]
+    return None
+
+
+def _clock_spelling(text: str) -> Spelling | None:
+    """Return the spelling of a time of day, or None if the text is not one."""
+    if not (match := TIME_OF_DAY.fullmatch(text)):
+        return None
+    clock = match.groupdict("")
+    decimal_mark, digits = clock["fraction"][:1], clock["fraction"][1:]
+    unit = list(_DUCKDB_FRACTIONS)[(len(digits) + 2) // 3]  # Each unit holds three more digits.
+    format = "%I:%M" if clock["am_pm"] else "%H:%M"
+    if clock["seconds"]:
+        format += f":%S{decimal_mark}{_DUCKDB_FRACTIONS[unit]}"
+    format += re.sub(r"\w+", "%p", clock["am_pm"]) + clock["zone"]
+    offset = f"{clock['hours'] or '+00'}:{clock['minutes'] or '00'}" if clock["zone"] else None
+    return Spelling(format, unit, offset)
 
 
 def _parsed(cells: Cells, spelling: Spelling, type: pa.DataType) -> Cells:
-    """With null where a cell is spelt otherwise."""
+    """Parse the cells that have this spelling, and give null for all others."""
     format, unit, offset = spelling
-    if set(re.findall("%(.)", format)) - set("YymbBdHIMSgfnp"):  # rare, and pandas is slow
-        found = pd.to_datetime(cells.to_pandas(), format=format, utc=bool(offset), errors="coerce")
-        return pa.array(found, type)
+    # pandas is slow, so it gets only the rare formats that DuckDB is not trusted with.
+    if not _DUCKDB_DIRECTIVES.issuperset(re.findall("%(.)", format)):
+        times = pd.to_datetime(cells.to_pandas(), format=format, utc=bool(offset), errors="coerce")
+        return pa.array(times, type)
     format = format.replace("'", "''").replace("%f", "%n" if unit == "ns" else "%f")
     with _database().cursor() as cursor:
         rows = cursor.from_arrow(pa.table({"c": cells}).__arrow_c_stream__())
         parsed = rows.select(f"c, try_strptime(c, '{format}') AS t")
-        # DuckDB takes 24 for a year, and the words "epoch" and "infinity" for times.
+        # DuckDB would read 24 as the year 24, and the words "epoch" and "infinity" as times.
         sound = r"t::TIMESTAMP >= '1000-01-01' AND (strlen(c) > 9 OR regexp_matches(c, '\d'))"
         times = parsed.select(f"if({sound}, t, NULL)").to_arrow_table()[0].combine_chunks()
     if offset:

@@ -1,4 +1,15 @@
-"""The type of a column of text, decided from every one of its cells."""
+"""Deciding the type of a column of text from every one of its cells, and parsing the column.
+
+Each cell has a form, such as "whole" or "point". A parser surveys the whole column, counting the
+forms, and is then settled on the one type that fits them all:
+
+    12   NA    7        whole numbers                  int64
+    12   1,5   1.234    "1,5" proves a decimal comma   float64: 12, 1.5, 1234
+    12   1.5   Bad      a word among numbers           an error
+
+So that most files are read only once, the survey also converts each batch to the type that fits
+the cells so far. The caller may keep those batches if the parser's `plan` never changes.
+"""
 
 import re
 from collections import Counter
@@ -10,191 +21,321 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import NULLS, BadCell, Cell, Cells, bytes_of, cast_or_none, matching, without
+from .cells import NULLS, Cells, bytes_of, cast_or_none, matching, without
+from .errors import BadCell, Cell
 from .reading import Reading
 
 MARKS = ("point", "comma")
-# With a decimal point. A fourth group of thousands after points would take in IP addresses.
+# These numbers can only have a decimal point: they have one, or two commas between thousands.
 _DECIMALS = r"[+-]?((((\d+|[1-9]\d?\d?(,\d{3})+)[.]\d*|[.]\d+)(e[+-]?\d+)?)|[1-9]\d?\d?(,\d{3}){2})"
-# A cell is of the first kind that it matches, and otherwise "text".
-KINDS = {
+# A cell has the first form that it matches, and otherwise the form "text". The two forms with a
+# question mark are in doubt: the mark in 1.234 or 1,234 could also separate thousands.
+FORMS = {
     "whole": r"0|-?[1-9]\d{0,14}",
     "long": r"[+-]?[1-9]\d{15,37}",
     "point?": r"[+-]?[1-9]\d{0,2}\.\d{3}",
     "comma?": r"[+-]?[1-9]\d{0,2},\d{3}",
     "point": _DECIMALS.replace("{2}", "{2,4}"),
+    # A whole number may have only two points between thousands, as an IP address has three.
     "comma": _DECIMALS.replace(",", r"\.").replace("[.]", ","),
     "signed": r"[+-]0|\+[1-9]\d{0,14}",
     "padded": r"[+-]?(0\d+|\d{39,})",
     "float": r"[+-]?(\d+e[+-]?\d+|inf|infinity)",
     "boolean": "true|false",
 }
-INTEGERS, NUMBERS = {"whole", "long", "signed", "padded"}, set(KINDS) - {"boolean"}
-NUMBER = re.compile("|".join(KINDS[kind] for kind in sorted(NUMBERS)), re.I | re.A)
-_MINUS, _SPACE = "\N{MINUS SIGN}", r"\p{Zs}"
+INTEGER_FORMS = {"whole", "long", "signed", "padded"}
+NUMBER_FORMS = set(FORMS) - {"boolean"}
+NUMBER = re.compile("|".join(FORMS[form] for form in sorted(NUMBER_FORMS)), re.I | re.A)
+_MINUS = "\N{MINUS SIGN}"
+_SPACE = r"\p{Zs}"
+# A typeset number may have a true minus sign, and spaces between thousands.
 _TYPESET = rf"[-+{_MINUS}]?(\d+|[1-9]\d{{0,2}}({_SPACE}\d{{3}})+)([.,]\d+)?(e[+-]?\d+)?"
-# It has a letter, and is no number with a unit or a flag, such as "9.5V" or "12 kg".
+# A word has a letter, and is not a measurement with a unit, such as "9.5V" or "12 kg".
 _WORD = re.compile(r"(?!\W*\d+([.,]\d|\s)).*[^\W\d]", re.S)
-_EXACT = pa.decimal128(38, 0)
+_WIDEST_INTEGER = pa.decimal128(38, 0)
+# A parser stops collecting distinct numbers, or distinct words, once it has this many.
 MOST_DISTINCT = 200
-FEW_WORDS = 20  # so many kinds of fault may be written among measurements
+# Distinct numbers are looked for in only this many cells of each batch.
+NUMBERS_SAMPLED = 4096
+# Up to this many distinct words among decimals are taken for a logger's fault codes.
+MOST_FAULT_WORDS = 20
 
 
-class Marks(NamedTuple):
-    """What is known of a file's decimal mark."""
+class MarkEvidence(NamedTuple):
+    """What a whole file shows about its decimal mark.
 
-    proven: set[str]  # by the file's columns of numbers
-    commas_likely: bool  # from its separator, or from other files with that separator
+    Attributes:
+        proven: The marks that some cell of its numeric columns cannot be read without.
+        commas_likely: Whether its separator is a semicolon, or is that of any input file with
+            decimal commas.
+    """
+
+    proven: set[str]
+    commas_likely: bool
 
 
-class Values:
-    """Until `settle`, `read` takes note of each batch and converts it by the `plan` so far."""
+class ValueParser:
+    """The parser of one column of text. `parse` also surveys the cells until `settle` is called.
 
-    # A float may round the numbers that are spelt so. None of them is below the limit.
-    doubtful, limit = r"[+-]?(\d{17,38}|9\d{15})([.,]0*)?", 2.0**53
+    Attributes:
+        as_text: Whether the column stays text whatever it holds.
+        may_round: The pattern of the numbers that a float might not hold exactly.
+        exact_below: A magnitude below which no number needs that check.
+    """
 
-    def __init__(self, reading: Reading, name: str, as_text: bool = False) -> None:
-        self._reading, self.as_text, self._settled = reading, as_text, as_text
+    may_round = r"[+-]?(\d{17,38}|9\d{15})([.,]0*)?"
+    exact_below = 2.0**53
+
+    def __init__(self, reading: Reading, name: str, as_text: bool, mark: str | None) -> None:
+        """Make a parser. `mark` is the decimal mark that was given for this column alone."""
+        self.as_text = as_text
+        self._reading, self._name = reading, name
+        self._given_mark = mark or reading.decimal
+        self._settled = as_text
         self._nulls = pa.array([*NULLS, *reading.null])
         self._advice = (
             "Correct or delete the row, read the cell as missing with "
             f"{reading.flag('null', 'TEXT')}, or read text with {reading.flag('text', name)}."
         )
-        self._counts: Counter[str] = Counter()
-        self._examples: dict[str, Cell] = {}
-        self._numbers, self._words, self._ends = set[str](), set[str](), [0]
-        self._type, self._mark = pa.string(), "point"
+        self._form_counts: Counter[str] = Counter()
+        self._examples: dict[str, Cell] = {}  # This holds the first cell of each form.
+        self._first_rounded: Cell | None = None
+        self._distinct_numbers: set[str] = set()
+        self._distinct_words: set[str] = set()
+        self._integer_extremes = [0]
+        self._type = pa.string()
+        self._mark = "point"
 
     @property
     def plan(self) -> Hashable:
+        """A value that changes whenever `parse` would convert the same cells differently."""
         return self._type, self._mark
 
     @property
     def is_blank(self) -> bool:
-        return not (self._counts or self.as_text)
+        """Whether the survey has seen only missing cells."""
+        return not (self._form_counts or self.as_text)
 
     @property
-    def proven(self) -> set[str]:
-        return self._counts.keys() & MARKS if not self.as_text and self._are_numbers() else set()
+    def proven_marks(self) -> set[str]:
+        """The decimal marks that its cells prove. A column of text proves none."""
+        if self.as_text or not self._is_numeric():
+            return set()
+        return self._form_counts.keys() & MARKS
 
-    def read(self, cells: Cells, start: int) -> Cells:
+    def parse(self, cells: Cells, start: int) -> Cells:
+        """Convert a batch that begins at row `start`."""
         if not self._settled:
-            floats, self._type = self._survey(self._respelled(cells), start), pa.string()
-            with suppress(BadCell):
-                self._choose(Marks(self.proven, False))
+            floats = self._survey(self._respelled(cells), start)
+            self._type = pa.string()
+            with suppress(BadCell):  # Later cells may settle the doubt. If not, `settle` raises.
+                self._choose_type(MarkEvidence(self.proven_marks, commas_likely=False))
             if floats is not None and self._type == floats.type:
                 return floats
         if self._type == pa.string():
             return without(cells, pa.array([""]))
-        return self.bare(self._respelled(cells)).cast(self._type)
+        return self.castable(self._respelled(cells)).cast(self._type)
 
-    def bare(self, numbers: Cells) -> Cells:
-        """With a decimal point, and without a plus or marks for thousands."""
-        numbers = _pointed(pc.ascii_ltrim(numbers, "+"), self._mark)
+    def castable(self, numbers: Cells) -> Cells:
+        """Respell numbers for Arrow: with a decimal point, and no plus or marks for thousands."""
+        numbers = _with_point(pc.ascii_ltrim(numbers, "+"), self._mark)
         return pc.replace_substring(numbers, ",", "") if b"," in bytes_of(numbers) else numbers
 
-    def settle(self, marks: Marks) -> None:
-        self._type, self._settled = pa.string(), True
+    def settle(self, evidence: MarkEvidence) -> None:
+        """End the survey and fix the type, or raise BadCell if no type fits beyond doubt."""
+        self._settled = True
+        self._type = pa.string()
         if not self.as_text:
-            self._choose(marks)
+            self._choose_type(evidence)
 
     def _respelled(self, cells: Cells) -> Cells:
-        """With nulls, and without the minus signs and spaces of typeset numbers."""
+        """Make missing cells null, and give typeset numbers a plain minus and no spaces."""
         cells = without(cells, self._nulls)
-        if (raw := bytes_of(cells)).isascii() and b" " not in raw:
+        raw = bytes_of(cells)
+        if raw.isascii() and b" " not in raw:
             return cells
-        bare = pc.replace_substring_regex(pc.replace_substring(cells, _MINUS, "-"), _SPACE, "")
-        return pc.if_else(matching(cells, _TYPESET), bare, cells)
+        plain = pc.replace_substring_regex(pc.replace_substring(cells, _MINUS, "-"), _SPACE, "")
+        return pc.if_else(matching(cells, _TYPESET), plain, cells)
 
     def _survey(self, cells: Cells, start: int) -> Cells | None:
-        """Count each kind of cell. If a cast, which is quicker, takes them all: its floats."""
-        left, examples = cells.drop_null(), self._examples
-        while len(left):
-            text = left[0].as_py()
-            kind = next((k for k in KINDS if re.fullmatch(KINDS[k], text, re.I | re.A)), "text")
-            examples.setdefault(kind, Cell(start + pc.index(cells, text).as_py(), text))
-            for mark in examples.keys() & MARKS:
-                floats = cast_or_none(_pointed(cells, mark), pa.float64())
-                if floats is not None and (pc.max(pc.abs(floats)).as_py() or 0) < self.limit:
-                    self._count(mark, left)
+        """Count the cells of each form, taking the form of the first uncounted cell each time.
+
+        Once a decimal mark is proven, a cast to floats is far quicker than the patterns. If that
+        cast takes every cell, its floats are returned. Otherwise the result is None.
+        """
+        uncounted = cells.drop_null()
+        while len(uncounted):
+            text = uncounted[0].as_py()
+            form = next((f for f in FORMS if re.fullmatch(FORMS[f], text, re.I | re.A)), "text")
+            self._examples.setdefault(form, _first_with_text(cells, text, start))
+            for mark in self._examples.keys() & MARKS:
+                floats = cast_or_none(_with_point(cells, mark), pa.float64())
+                if floats is not None and (pc.max(pc.abs(floats)).as_py() or 0) < self.exact_below:
+                    self._count(mark, uncounted)
                     return floats
-            flags = matching(left, KINDS.get(kind) or "|".join(KINDS.values()))
-            flags = pc.or_(pc.invert(flags), pc.equal(left, text)) if kind == "text" else flags
-            found, left = left.filter(flags), left.filter(pc.invert(flags))
-            self._count(kind, found)
-            if kind in ("whole", "long"):
-                wholes = pc.ascii_ltrim(found, "+").cast(_EXACT if kind == "long" else pa.int64())
-                self._ends += map(int, pc.min_max(wholes).as_py().values())
-            if kind in ("long", *MARKS) and "rounded" not in examples:
-                texts = map(str, found.filter(matching(found, self.doubtful)))
-                if text := next((t for t in texts if (n := _exactly(t)) != float(n)), None):
-                    examples["rounded"] = Cell(start + pc.index(cells, text).as_py(), text)
+            if form == "text":
+                # Arrow folds letter case more widely than Python, so the cell itself is added.
+                is_text = pc.invert(matching(uncounted, "|".join(FORMS.values())))
+                has_form = pc.or_(is_text, pc.equal(uncounted, text))
+            else:
+                has_form = matching(uncounted, FORMS[form])
+            alike = uncounted.filter(has_form)
+            uncounted = uncounted.filter(pc.invert(has_form))
+            self._count(form, alike)
+            if form in ("whole", "long"):
+                integer_type = _WIDEST_INTEGER if form == "long" else pa.int64()
+                integers = pc.ascii_ltrim(alike, "+").cast(integer_type)
+                self._integer_extremes += map(int, pc.min_max(integers).as_py().values())
+            if form in ("long", *MARKS) and not self._first_rounded:
+                suspects = map(str, alike.filter(matching(alike, self.may_round)))
+                if rounded := next(filter(_float_would_round, suspects), None):
+                    self._first_rounded = _first_with_text(cells, rounded, start)
         return None
 
-    def _count(self, kind: str, found: Cells) -> None:
-        self._counts[kind] += len(found)
-        distinct = self._numbers if kind in NUMBERS else self._words
-        if len(distinct) < MOST_DISTINCT:
-            some = found[:4096] if kind in NUMBERS else found
-            texts = some.unique()[:MOST_DISTINCT].to_pylist()
-            distinct.update(texts if kind in NUMBERS else filter(_WORD.match, texts))
+    def _count(self, form: str, cells: Cells) -> None:
+        self._form_counts[form] += len(cells)
+        if form in NUMBER_FORMS:
+            if len(self._distinct_numbers) < MOST_DISTINCT:
+                distinct = cells[:NUMBERS_SAMPLED].unique()[:MOST_DISTINCT]
+                self._distinct_numbers.update(distinct.to_pylist())
+        elif len(self._distinct_words) < MOST_DISTINCT:
+            distinct = cells.unique()[:MOST_DISTINCT]
+            self._distinct_words.update(filter(_WORD.match, distinct.to_pylist()))
 
-    def _are_numbers(self) -> bool:
-        """Leading zeros mark identifiers, and text has more words than numbers."""
-        kinds = NUMBERS.intersection(self._counts)
-        if not kinds or ("padded" in kinds and kinds <= INTEGERS):
+    def _is_numeric(self) -> bool:
+        """Return whether the column is meant to hold numbers, even if some cells are not numbers.
+
+        It is not if it has whole numbers with leading zeros, which are identifiers. Nor is it if
+        most cells are not numbers and there are more distinct words than distinct numbers.
+        """
+        forms = NUMBER_FORMS.intersection(self._form_counts)
+        if not forms or ("padded" in forms and forms <= INTEGER_FORMS):
             return self.is_blank
-        most = max(min(len(self._numbers), MOST_DISTINCT - 1), FEW_WORDS * bool(kinds - INTEGERS))
-        numbers = sum(self._counts[kind] for kind in kinds)
-        return len(self._words) <= most or 2 * numbers >= self._counts.total()
+        most_words = min(len(self._distinct_numbers), MOST_DISTINCT - 1)
+        if forms - INTEGER_FORMS:
+            most_words = max(most_words, MOST_FAULT_WORDS)
+        numbers = sum(self._form_counts[form] for form in forms)
+        return len(self._distinct_words) <= most_words or 2 * numbers >= self._form_counts.total()
 
-    def _choose(self, marks: Marks) -> None:
-        examples, kinds = self._examples, self._counts.keys()
-        if kinds == {"boolean"}:
+    def _choose_type(self, evidence: MarkEvidence) -> None:
+        """Set the type and mark that fit the cells so far, unless the column is text."""
+        forms = self._form_counts.keys()
+        if forms == {"boolean"}:
             self._type = pa.bool_()
-        elif not self._are_numbers():
+        elif not self._is_numeric():
             return
-        elif others := [examples[kind] for kind in kinds - NUMBERS]:
-            raise BadCell(min(others), f"is not a number, unlike other cells there. {self._advice}")
-        elif kinds and kinds <= INTEGERS:
-            low, high = min(self._ends), max(self._ends)
-            wide = pa.uint64() if low >= 0 and high < 2**64 else _EXACT
-            self._type = pa.int64() if low >= -(2**63) and high < 2**63 else wide
+        elif strays := [self._examples[form] for form in forms - NUMBER_FORMS]:
+            raise BadCell(min(strays), f"is not a number, unlike other cells there. {self._advice}")
+        elif forms and forms <= INTEGER_FORMS:
+            self._type = _integer_type(min(self._integer_extremes), max(self._integer_extremes))
         else:
-            self._type, self._mark = self._float_type(), self._decimal_mark(marks)
+            float_type = self._float_type()
+            self._mark = self._decimal_mark(evidence)
+            self._type = float_type
 
     def _float_type(self) -> pa.DataType:
-        if cell := self._examples.get("rounded"):
+        if self._first_rounded:
             problem = "would be rounded, as the column has decimals and is read as floats."
-            raise BadCell(cell, f"{problem} {self._advice}")
+            raise BadCell(self._first_rounded, f"{problem} {self._advice}")
         return pa.float64()
 
-    def _decimal_mark(self, marks: Marks) -> str:
+    def _decimal_mark(self, evidence: MarkEvidence) -> str:
+        """Return the mark that a flag gives, or else that the column or else its file proves."""
         examples = self._examples
-        proven = sorted((examples[name], name) for name in MARKS if name in examples)
-        mark = self._reading.decimal or (proven[0][1] if proven else None)
-        for cell, name in proven:
-            if name != mark:
-                raise BadCell(cell, f"is not a number with a decimal {mark}. Correct the cell.")
-        # Where commas are likely, another column's 1.2 may be a version and its 31.01 a day.
-        doubted = marks.commas_likely and marks.proven == {"point"} and "comma?" in examples
+        if mark := self._own_mark():
+            return mark
+        # Where commas are likely, another column's 1.2 may be a version, and its 31.01 a day.
+        if evidence.proven == {"point"} and not (evidence.commas_likely and "comma?" in examples):
+            return "point"
         # A program that writes decimal commas may still copy 52.123 from a sensor.
-        doubted |= marks.proven == {"comma"} and "point?" in examples
-        if mark is None and len(marks.proven) == 1 and not doubted:
-            [mark] = marks.proven
-        for kind in ["comma?", *["point?"] * (marks.commas_likely or "comma" in marks.proven)]:
-            if mark is None and kind in examples:
-                choice = self._reading.flag("decimal", *MARKS)
-                raise BadCell(examples[kind], f"could have decimals or thousands. Pass {choice}.")
-        return mark or "point"
+        if evidence.proven == {"comma"} and "point?" not in examples:
+            return "comma"
+        if "comma?" in examples:
+            raise self._mark_in_doubt(examples["comma?"], evidence)
+        if "point?" in examples and (evidence.commas_likely or "comma" in evidence.proven):
+            raise self._mark_in_doubt(examples["point?"], evidence)
+        return "point"
+
+    def _own_mark(self) -> str | None:
+        """Return the mark that a flag gives or the column proves, if any. All cells must fit it."""
+        proofs = sorted((self._examples[mark], mark) for mark in MARKS if mark in self._examples)
+        if not proofs:
+            return self._given_mark
+        mark = self._given_mark or proofs[0][1]
+        for cell, proven in proofs:
+            if proven != mark:
+                advice = "Correct the cell"
+                if len(proofs) == 1:  # The column agrees with itself, but not with the flag.
+                    advice += f", or pass {self._reading.flag('decimal', f'{self._name}:{proven}')}"
+                raise BadCell(cell, f"is not a number with a decimal {mark}. {advice}.")
+        return mark
+
+    def _mark_in_doubt(self, cell: Cell, evidence: MarkEvidence) -> BadCell:
+        """Return an error that offers both marks, each with the number that it would read."""
+        choices = []
+        for mark, thousands in (("point", ","), ("comma", ".")):
+            # A mark for the whole file would fail on a column that proves the other mark.
+            value = f"{self._name}:{mark}" if evidence.proven - {mark} else mark
+            number = cell.text.replace(thousands, "").replace(",", ".")
+            choices.append(f"{self._reading.flag('decimal', value)} to read {number}")
+        return BadCell(cell, f"could have decimals or thousands. Pass {', or '.join(choices)}.")
+
+
+class KeyParser(ValueParser):
+    """The parser of a group key, which stays as it is written unless it is plainly whole numbers.
+
+    It also collects the keys that look like numbers, so that 7 and 007 are not merged or told
+    apart without the user's say.
+    """
+
+    def __init__(self, reading: Reading, name: str, as_text: bool, mark: str | None) -> None:
+        super().__init__(reading, name, as_text, mark)
+        self._nulls = pa.array(NULLS)  # The markers of --null are for values, and not for keys.
+        self._numerals: set[str] = set()
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every key is a whole number, written without a plus or leading zeros."""
+        return not self.as_text and self._form_counts.keys() <= {"whole", "long"}
+
+    @property
+    def numerals(self) -> set[str]:
+        """The keys that are numbers, as they are written, except that 7.0 counts as 7."""
+        return {text.removesuffix(".0") for text in self._numerals}
+
+    def note_numerals(self, distinct: Cells) -> None:
+        self._numerals.update(distinct.filter(matching(distinct, r"-?\d+([.,]\d+)?")).tolist())
+
+    def clash_with(self, other: "KeyParser") -> tuple[str, str] | None:
+        """Return two spellings of one number that each occur in only one of the columns, if any."""
+        theirs = {_exactly(text): text for text in other._numerals - self._numerals}
+        ours = (text for text in self._numerals - other._numerals if _exactly(text) in theirs)
+        return min(((text, theirs[_exactly(text)]) for text in ours), default=None)
+
+    def _is_numeric(self) -> bool:
+        # A key that must stay text has `as_text` set before it is settled.
+        return self._settled or self.is_whole
+
+    def _respelled(self, cells: Cells) -> Cells:
+        distinct = cells.unique()
+        self.note_numerals(distinct)
+        if pc.ends_with(distinct, ".0").true_count:  # pandas writes 7.0 in a column with nulls.
+            cells = pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1")
+        return without(cells, self._nulls)
+
+
+def missing_time_markers(reading: Reading) -> Cells:
+    """Return the texts that mark a missing time. A number of --null, such as 0, is still a time."""
+    return pa.array([*NULLS, *(word for word in reading.null if not NUMBER.fullmatch(word))])
 
 
 def two_spellings(numerals: Iterable[str]) -> tuple[str, str] | None:
-    """Two of these that are one number, if any are."""
-    first: dict[Decimal, str] = {}
+    """Return two of the texts that are the same number, or None if all differ."""
+    first_spellings: dict[Decimal, str] = {}
     for text in sorted(numerals):
-        if (other := first.setdefault(_exactly(text), text)) != text:
-            return other, text
+        first = first_spellings.setdefault(_exactly(text), text)
+        if first != text:
+            return first, text
     return None
 
 
@@ -202,48 +343,25 @@ def _exactly(number: str) -> Decimal:
     return Decimal(number.replace(",", "."))
 
 
-def _pointed(cells: Cells, mark: str) -> Cells:
+def _float_would_round(text: str) -> bool:
+    number = _exactly(text)
+    return number != float(number)
+
+
+def _first_with_text(cells: Cells, text: str, start: int) -> Cell:
+    return Cell(start + pc.index(cells, text).as_py(), text)
+
+
+def _integer_type(low: int, high: int) -> pa.DataType:
+    if low >= -(2**63) and high < 2**63:
+        return pa.int64()
+    return pa.uint64() if low >= 0 and high < 2**64 else _WIDEST_INTEGER
+
+
+def _with_point(cells: Cells, mark: str) -> Cells:
+    """Swap points and commas in the cells if their decimal mark is a comma."""
     if mark == "point":
         return cells
     swapped = pa.py_buffer(bytes_of(cells).translate(bytes.maketrans(b".,", b",.")))
     buffers = [*cells.buffers()[:2], swapped]
     return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
-
-
-class KeyValues(Values):
-    """Group keys, which stay as they are written unless they are plainly whole numbers."""
-
-    def __init__(self, reading: Reading, name: str, as_text: bool) -> None:
-        super().__init__(reading, name, as_text)
-        self._nulls, self._numerals = pa.array(NULLS), set[str]()
-
-    @property
-    def are_whole(self) -> bool:
-        return not self.as_text and self._counts.keys() <= {"whole", "long"}
-
-    @property
-    def has_numerals(self) -> bool:
-        return bool(self._numerals)
-
-    def note(self, distinct: Cells) -> None:
-        self._numerals.update(distinct.filter(matching(distinct, r"-?\d+([.,]\d+)?")).tolist())
-
-    @property
-    def numerals(self) -> set[str]:
-        """The keys that are numbers, as they are written. 7.0 counts as 7."""
-        return {text.removesuffix(".0") for text in self._numerals}
-
-    def spelt_otherwise(self, other: "KeyValues") -> tuple[str, str] | None:
-        """A number that each of the two columns spells in a way that the other never does."""
-        theirs = {_exactly(text): text for text in other._numerals - self._numerals}
-        own = (text for text in self._numerals - other._numerals if _exactly(text) in theirs)
-        return min(((text, theirs[_exactly(text)]) for text in own), default=None)
-
-    def _are_numbers(self) -> bool:
-        return self._settled or self.are_whole
-
-    def _respelled(self, cells: Cells) -> Cells:
-        self.note(distinct := cells.unique())
-        if pc.ends_with(distinct, ".0").true_count:  # pandas writes 7 so beside a null
-            cells = pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1")
-        return without(cells, self._nulls)
