@@ -187,7 +187,7 @@ class SeriesBase(ABC):
     @abstractmethod
     def number_type(self, position: int) -> np.dtype[Any] | None: ...
     @abstractmethod
-    def blamed(self, error: ValueError) -> ValueError: ...
+    def with_label(self, error: ValueError) -> ValueError: ...
 
 class Export:
     formats: list[bytes]
@@ -200,6 +200,7 @@ class TakenTexts:
     def __init__(self, natives: list[Any], rows: list[_Array], threads: int) -> None: ...
     def __bool__(self) -> bool: ...
 
+# For an item without a compiled reader, it calls `readers.any_table`.
 def read_each(
     kind: type[_S],
     items: list[Any] | dict[Hashable, Any],
@@ -308,7 +309,7 @@ class ResultBase(ABC):
     @abstractmethod
     def check_first(self, plan: Plan, series: list[Any], rows: Rows) -> None: ...
     @abstractmethod
-    def blamed(self, error: ValueError, label: object) -> ValueError: ...
+    def with_label(self, error: ValueError, label: object) -> ValueError: ...
 
 def mask_misses(cells: _Array) -> _Array: ...
 def summarise_knowledge(known: _Array, replaced: _Array | None) -> _Array: ...
@@ -336,7 +337,15 @@ MOVES_WHOLE: int
 MOVES_REAL: int
 NEEDS_WIDE_KEYS: int
 
-class HorizonBase: ...
+class HorizonBase(ABC):
+    @abstractmethod
+    def reach_at(self, clock: float) -> tuple[float, ...]: ...
+
+class _Rescaler(Protocol):
+    def key_reach(self, first: float, last: float) -> tuple[float, ...]: ...
+    def rescale(
+        self, held: _Array, surrounding: _Array | None
+    ) -> tuple[_Array, _Array | None] | None: ...
 
 class Buffers:
     held: int
@@ -374,7 +383,9 @@ class Buffers:
 
 class BufferReader:
     bound: Bound
-    def __init__(self, bound: Bound, places: list[tuple[Any, ...]]) -> None: ...
+    def __init__(
+        self, bound: Bound, places: list[tuple[Buffers, int, int, _Rescaler | None]]
+    ) -> None: ...
 
 class Shortcut:
     def __init__(

@@ -5,7 +5,7 @@
 #
 # Needs: arrays.pxi.
 # Offers: Wide, key_t and key_kind; side_t, INCLUSIVE and EXCLUSIVE; at_most, passed and
-#     ordered_bits; Distance, make_reach, span, span_of, no_longer, gap, signed_gap, reach_back and
+#     ordered_bits; Distance, make_distance, span, span_of, no_longer, gap, signed_gap, reach_back and
 #     exact_age; and to Python, progressions and scaled.
 
 # A Wide is a 128-bit key, for integer times that overflow 64 bits when brought to a common unit.
@@ -55,7 +55,7 @@ cdef int key_kind(object keys) except -1:
     return REAL_KEYS if kind == "f" else WHOLE_KEYS
 
 
-cdef Distance make_reach(object ticks, double length) except *:
+cdef Distance make_distance(object ticks, double length) except *:
     """Return a Distance of a Python integer of `ticks`. The 64-bit form is capped."""
     high, low = divmod(ticks, <object>UINT64_MAX + 1)
     return Distance(UINT64_MAX if high else low, length, Wide(high, low))

@@ -23,7 +23,7 @@ cdef TrackEdge edge_of(object edge) except *:
     if edge is not None:
         compiled.kind, compiled.array, compiled.reach.real = edge.kind, edge.array, edge.length
         if edge.kind == AT_DISTANCE:
-            compiled.reach = make_reach(edge.ticks, edge.length)
+            compiled.reach = make_distance(edge.ticks, edge.length)
         elif edge.kind == AT_ROUNDED_TIMES:
             compiled.margin, compiled.shifts = margin_of(edge.margin), edge.shifts
     return compiled

@@ -3,7 +3,7 @@
 # A block is a NumPy array shaped (columns, rows), which holds result columns of one type. This is
 # the compiled half of `Result` in _core/result.py. It exists because every call runs through it.
 #
-# Needs: run.pxi and program.pxi. It calls check_fits, check_first and blamed of its Python
+# Needs: run.pxi and program.pxi. It calls check_fits, check_first and with_label of its Python
 # subclass, Rows.for_lane, and Segment.by_key.
 # Offers: ResultBase.
 
@@ -82,7 +82,7 @@ cdef class ResultBase:
                     try:
                         found = rows.for_lane(lane, by_group, wide)
                     except ValueError as error:
-                        raise self.blamed(error, label) from None
+                        raise self.with_label(error, label) from None
                     if found is not None:
                         self.run.add(bound, found[0], found[1], offset)
                         break

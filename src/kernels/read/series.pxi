@@ -5,7 +5,7 @@
 #
 # Needs: base/arrays.pxi, containers.pxi, column.pxi, table.pxi and search_order.pxi. It calls the
 #     subclass's `key_in_index`, `parse_times`, `pick_columns`, `name_values`, `spread_vectors` and
-#     `blamed`, and `any_table` of the readers. It reads a Rule's `on`, `columns`, `picks_columns`
+#     `with_label`, and `any_table` of the readers. It reads a Rule's `on`, `columns`, `picks_columns`
 #     and `needs_numbers`, and a Source's `_key` and `_data`.
 # Offers: SeriesBase; and to Python, read_each.
 
@@ -251,5 +251,5 @@ def read_each(kind, items, bint named, segment, common, rule_for, readers, sourc
             previous = series
             count += 1
     except ValueError as error:
-        raise series.blamed(error) from None
+        raise series.with_label(error) from None
     return all_series, tuple(later_rules)

@@ -29,7 +29,7 @@ class GroupKeys:
         numbers: For each series, the position of its key in `names`. It is 0 for a series
             without groups, which can be matched on the rows of any key.
         are_grouped: Whether any series has groups.
-        take_bare_groups: Whether a `groups` that is no dict holds just the labels of the only key.
+        takes_bare_groups: Whether a `groups` that is no dict holds just the labels of the only key.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class GroupKeys:
         number_of = {key: number for number, key in enumerate(self.names)}
         self.numbers = [number_of.get(key_of.get(rule, ()), 0) for rule in rules]
         self.are_grouped = bool(key_of)
-        self.take_bare_groups = len(self.names) == 1 and (
+        self.takes_bare_groups = len(self.names) == 1 and (
             not call_by or not self.are_grouped or self.names[0] == call_by
         )
 
@@ -71,7 +71,7 @@ class GroupKeys:
             needed = " and ".join(map(repr, self.columns))
             raise AlignError(f"the series are grouped by {needed}, so pass ", GROUPS, ".")
         if not isinstance(groups, Mapping):
-            if self.take_bare_groups:
+            if self.takes_bare_groups:
                 return [groups]
             if not self.call_by:
                 wanted = ", ".join(f"{name!r}: ..." for name in self.columns)

@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from .. import Grid, align
+from .._disk.streams import Stream, joined
 from .._rules.options import options_for
 from .._tables.samples import extent_of_groups
 from .._time.grid_rows import Extent, resolve
 from .._time.grid_steps import follows_wall
-from .stream import BadData, Stream, joined
+from .errors import BadData
 from .workspace import Workspace
 
 # A grid with a default bound is refused if it exceeds both of these limits.

@@ -8,11 +8,9 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from .._disk.streams import Batch, Stream, joined, numbered
+from .._disk.streams import Batch, Stream, numbered
 from .cells import Cells
 from .errors import BadCell, BadData
-
-__all__ = ["BadData", "Stream", "blaming", "converted", "converted_batches", "joined"]
 
 # Each column's converter is given a batch of its cells, and the position of their first row.
 Converters: TypeAlias = Mapping[str, Callable[[Cells, int], Cells]]

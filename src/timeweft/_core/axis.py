@@ -230,7 +230,7 @@ def extents_of(kinds: list[list[Series]], groups: GroupList | None) -> list[Exte
     return extents
 
 
-def grid_ticks(grid: Grid, series: list[Series], groups: GroupList | None) -> GridRows:
+def grid_rows_of(grid: Grid, series: list[Series], groups: GroupList | None) -> GridRows:
     """Return the rows of a grid over some arranged series."""
     batches = _kernels.alike(series)
     model = model_series([alike[0] for alike in batches])
@@ -273,10 +273,12 @@ def generated_axis(
         )
     if isinstance(at, Grid):
         try:
-            ticks = grid_ticks(at, series, groups)
+            ticks = grid_rows_of(at, series, groups)
             _check_grid_fits(ticks, series, 0 if groups is None else groups.keys, options)
         except AlignError:
-            check_order(series)  # An unsorted series gives senseless bounds, so it is blamed first.
+            check_order(
+                series
+            )  # An unsorted series gives senseless bounds, so it is with_label first.
             raise
         times, counts, spans = ticks.all_times(), ticks.counts, len(at.spans)
     else:

@@ -23,7 +23,7 @@ class Result(_kernels.ResultBase):
 
     The compiled base class allocates the blocks, and its `lay_out` queues the jobs that fill them.
     `fill` runs all those jobs at once, and `table` wraps the blocks. The base class calls
-    `check_fits`, `check_first` and `blamed`.
+    `check_fits`, `check_first` and `with_label`.
     """
 
     __slots__ = ()
@@ -37,7 +37,7 @@ class Result(_kernels.ResultBase):
         if plan.margins:
             check_fine_enough(rows.times.keys, plan.margins)
 
-    def blamed(self, error: ValueError, label: object) -> ValueError:
+    def with_label(self, error: ValueError, label: object) -> ValueError:
         return error.about(label) if isinstance(error, AlignError) else error
 
     def fill(self, threads: int | None, meanwhile: Callable[[], Any] | None = None) -> Any:

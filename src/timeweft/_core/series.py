@@ -159,7 +159,7 @@ class Series(_kernels.SeriesBase):
         column: Column = self.view((numbers, position))
         return column.type.dtype
 
-    def blamed(self, error: ValueError) -> ValueError:
+    def with_label(self, error: ValueError) -> ValueError:
         """Return an error from reading this series, with the series' label if it is one of ours."""
         return error.about(self.label) if isinstance(error, AlignError) else error
 

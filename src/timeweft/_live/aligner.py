@@ -79,7 +79,7 @@ class Live(_kernels.LiveBase):
         self._by_name = {series.outline.key: series for series in self._series}
         usual_types = [labels.usual_types for labels in self._key_labels]
         group_keys = list(zip(self._keys.names, usual_types))
-        self._open(self._by_name, group_keys, self._keys.take_bare_groups, offsets_key)
+        self._open(self._by_name, group_keys, self._keys.takes_bare_groups, offsets_key)
         guard_against_forks(self)
 
     @classmethod

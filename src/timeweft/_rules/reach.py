@@ -2,7 +2,7 @@
 
 `reach_bounds.py` divides a series' times into zones, and this module picks the samples in each:
 
-      none  |  last_ones  |     all     |  first_ones  |  none
+      none  |  closest_before  |     all     |  closest_after  |  none
       oldest(first)  start(first)   stop(last)    farthest(last)
 
 Of the second and fourth zone, rows need only the closest sample of each group and, with `skipna`,
@@ -89,11 +89,11 @@ class Reach(ReachBounds):
         times = samples.times
         low, start = (count_before(times, edge(first)) for edge in (self.oldest, self.start))
         stop, high = (count_through(times, edge(last)) for edge in (self.stop, self.farthest))
-        before = low + self.last_ones(samples[low:start], first, last)
-        after = stop + self.first_ones(samples[stop:high])
+        before = low + self.closest_before(samples[low:start], first, last)
+        after = stop + self.closest_after(samples[stop:high])
         return np.concatenate([before, arange(start, stop), after])
 
-    def last_ones(
+    def closest_before(
         self, samples: Samples, first: Moment = -math.inf, last: Moment = math.inf
     ) -> Array:
         """Pick the needed samples from some that all lie before `start(first)`."""
@@ -109,7 +109,7 @@ class Reach(ReachBounds):
             return hidden + self._still_visible(samples, samples.known, first, last)
         return hidden + self._ends(samples, latest=True)
 
-    def first_ones(self, samples: Samples) -> Array:
+    def closest_after(self, samples: Samples) -> Array:
         """Pick the needed samples from some that all lie after `stop(last)`."""
         size = len(samples.times.keys)
         if not (size and self.looks_ahead) or self.keeps_all:
@@ -192,7 +192,7 @@ class Reach(ReachBounds):
         """Flag the samples that rows on either side of each numbered stretch can need of it."""
         as_groups = Samples(samples.times, known=samples.known, codes=stretches, gaps=samples.gaps)
         kept = np.zeros(len(stretches), bool)
-        kept[self.last_ones(as_groups, first)] = kept[self.first_ones(as_groups)] = True
+        kept[self.closest_before(as_groups, first)] = kept[self.closest_after(as_groups)] = True
         return kept
 
     def _any_value_hides(self, samples: Samples) -> bool:

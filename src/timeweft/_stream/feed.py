@@ -229,7 +229,7 @@ class Feed:
         # With groups the search reads every candidate, so it waits until their number has doubled.
         too_few = 2 * self._closest_count if self.held.by else 0
         if stop - start > max(too_few, 1):
-            closest = start + self.reach.last_ones(self._for_reach(slice(start, stop)), floor)
+            closest = start + self.reach.closest_before(self._for_reach(slice(start, stop)), floor)
             self._closest_count = len(closest)
             are_scattered = len(closest) and closest[0] + len(closest) < stop
             if are_scattered:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.axis import Axis, grid_ticks
+from .._core.axis import Axis, grid_rows_of
 from .._core.driver import arrange_alone
 from .._core.groups import ascending, encode_groups, first_rows, group_labels
 from .._core.plan import output_names
@@ -51,7 +51,7 @@ class GridTimes:
         """Lay the grid over the `extents`, which stand in for all samples of each feed."""
         stand_ins = [feed.model.with_samples(Samples(times)) for feed, times in extents.items()]
         arrange_alone(stand_ins, options)
-        self._grid_rows = grid_ticks(grid, stand_ins, None)
+        self._grid_rows = grid_rows_of(grid, stand_ins, None)
         counts, self._stops = self._grid_rows.counts, np.cumsum(self._grid_rows.counts)
         # Spans may be in any order. Each floor is the earliest time of a span and all after it.
         self._floors = [math.inf] * (len(counts) + 1)

@@ -15,7 +15,7 @@ import pandas as pd
 from .._arrays.prepared import TIME_BYTES, Prepared, with_public_misses
 from .._arrays.shifted import even_bounds
 from .._caching import cached_property
-from .._core.axis import grid_ticks
+from .._core.axis import grid_rows_of
 from .._core.order import first_step_back, times_ascend
 from .._core.rows import Pieces, Rows
 from .._errors import AT, Advice, AlignError, null_time_error, unsorted_error
@@ -53,7 +53,7 @@ class Windows(Dataset[Array]):
         stride = min(positive_integer("stride", stride), MOST_AXIS_ROWS)
         if isinstance(at, Grid):
             self._anchors = GridAnchors(
-                grid_ticks(at, prepared.series, prepared.groups), len(at.spans)
+                grid_rows_of(at, prepared.series, prepared.groups), len(at.spans)
             )
         elif prepared.groups is not None or isinstance(at, str) or at is None:
             raise AlignError("windows take a grid or, without `by`, sorted times.")
