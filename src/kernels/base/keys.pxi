@@ -5,8 +5,8 @@
 #
 # Needs: arrays.pxi.
 # Offers: Wide, key_t and key_kind; side_t, INCLUSIVE and EXCLUSIVE; at_most, passed and
-#     ordered_bits; Distance, make_distance, span, span_of, no_longer, gap, signed_gap, reach_back and
-#     exact_age; and to Python, progressions and scaled.
+#     ordered_bits; Distance, make_distance, span, span_of, no_longer, gap, signed_gap, reach_back
+#     and exact_age; and to Python, progressions and scaled.
 
 # A Wide is a 128-bit key, for integer times that overflow 64 bits when brought to a common unit.
 cdef struct Wide:

@@ -103,7 +103,7 @@ cdef class Buffers:
 
     def __init__(self, list layouts, bytes is_float32 not None, tuple label_types not None, *,
                  bint whole, bint ranked, bint replaces, bint with_known, bint with_times_layout):
-        """Each of `layouts` is (first column, stop column, whether it skips gaps)."""
+        # Each of `layouts` is (first column, stop column, whether it skips gaps).
         cdef BufferLayout layout
         require(self.layouts == NULL, "buffers that are set up once")
         self.columns = len(is_float32)

@@ -47,7 +47,7 @@ cdef class BufferReader:
         free(self.places)
 
     def __cinit__(self, Bound bound not None, list places):
-        """`places` has (buffers, layout number, column, Rescaler or None) for each output."""
+        # `places` has (buffers, layout number, column, Rescaler or None) for each output.
         require(len(places) == bound.output_count, "a place for each output")
         self.bound = bound
         self.place_objects = list(map(tuple, places))

@@ -59,7 +59,7 @@ cdef class Shortcut:
 
     def __cinit__(self, tuple form, result, *, frozen_offsets, offsets_key, tuple time_range,
                   tuple shifts, slack):
-        """`form` is (family, zone, group names). The runs must be made for a result like this."""
+        # `form` is (family, zone, group names). The runs must be made for a result like this.
         self.family, self.zone, self.group_names = form
         self.frozen_offsets, self.offsets_key = frozen_offsets, offsets_key
         self.low, self.high = time_range

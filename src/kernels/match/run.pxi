@@ -74,7 +74,7 @@ cdef class Run(Work):
     cdef list held, programs
 
     def __cinit__(self, list blocks, whole_miss=None):
-        """Take the blocks. `whole_miss` is the number that stands for a miss in those of int64."""
+        # Take the blocks. `whole_miss` is the number that stands for a miss in those of int64.
         cdef Block* block
         self.held, self.programs = [tuple(blocks)], []
         self.scratch_bytes = sizeof(Tile)

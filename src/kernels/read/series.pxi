@@ -5,8 +5,8 @@
 #
 # Needs: base/arrays.pxi, containers.pxi, column.pxi, table.pxi and search_order.pxi. It calls the
 #     subclass's `key_in_index`, `parse_times`, `pick_columns`, `name_values`, `spread_vectors` and
-#     `with_label`, and `any_table` of the readers. It reads a Rule's `on`, `columns`, `picks_columns`
-#     and `needs_numbers`, and a Source's `_key` and `_data`.
+#     `with_label`, and `any_table` of the readers. It reads a Rule's `on`, `columns`,
+#     `picks_columns` and `needs_numbers`, and a Source's `_key` and `_data`.
 # Offers: SeriesBase; and to Python, read_each.
 
 # These stand for the position of a name that no column has, or that several columns have.

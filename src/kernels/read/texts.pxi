@@ -98,7 +98,7 @@ cdef class TakenTexts(Work):
             self.unavailable = True
 
     def __bool__(self):
-        """Return whether all columns were taken, and have not been handed over yet."""
+        # Return whether all columns were taken, and have not been handed over yet.
         return not self.unavailable
 
     def __arrow_c_array__(self, requested_schema=None):

@@ -226,6 +226,14 @@ def sliced_frames(frame: pd.DataFrame, pieces: Iterable[slice]) -> Iterator[pd.D
         yield from_manager(manager_of(blocks, axes, False), axes)
 
 
+def lazy_copy(data: pd.DataFrame | pd.Series) -> object:
+    """Return something that copy-on-write counts as a second user of all the table's memory."""
+    if _passed or private_api_works():
+        # A whole shallow copy takes several times as long, and a stream makes one for each batch.
+        return [block.copy(deep=False) for block in data._mgr.blocks], data.index
+    return data.copy(deep=False)
+
+
 def as_subclass(result: pd.DataFrame, sides: list[pd.DataFrame]) -> pd.DataFrame:
     """Give a result the class and metadata that `pd.concat(sides, axis=1)` would have.
 
@@ -264,9 +272,13 @@ def _private_way_agrees() -> bool:
     names: list[Hashable] = list("abcdefg"[: len(public)])
     expected = pd.DataFrame(dict(zip(names, public)), copy=False)
     built = frame_of(header_of(names), natives, [block], row_numbers(3))
+    second_user = lazy_copy(built)
+    is_shared = all(block.refs.has_reference() for block in built._mgr.blocks)
+    del second_user
     (part,) = sliced_frames(built, [slice(1, 3)])
     return bool(
-        built.equals(expected)
+        is_shared
+        and built.equals(expected)
         and built.columns.dtype == expected.columns.dtype
         and part.equals(expected.iloc[1:].set_axis(pd.RangeIndex(2)))
         and concat_alike(public[4:6]).tolist() == [0, 1, 2, 3, pd.NA, 5]

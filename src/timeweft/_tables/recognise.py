@@ -10,6 +10,7 @@ from .base import Library
 from .formats import ArrowBased
 from .pandas import LIBRARY as PANDAS
 from .pandas import arrow_library
+from .pandas_internals import lazy_copy
 
 
 def is_instance(thing: object, module: str, name: str) -> bool:
@@ -61,7 +62,9 @@ def lazy_copies(things: Iterable[object]) -> list[object]:
     """
     copies: list[object] = []
     for thing in things:
-        if isinstance(thing, pd.DataFrame | pd.Series | pd.Index):
+        if isinstance(thing, pd.DataFrame | pd.Series):
+            copies.append(lazy_copy(thing))
+        elif isinstance(thing, pd.Index):
             copies.append(thing.copy(deep=False))
         elif isinstance(thing, tuple | list) and len(thing) == 2:
             copies += lazy_copies(thing)
