@@ -232,6 +232,26 @@ def pairs(size):
     }
 
 
+def two_keys(size):
+    """Three series are matched by card and three by shop."""
+    axis, frames = axis_and_series(size)
+    rng, keys = np.random.default_rng(0), ["card", "shop"] * 3
+    groups = {"card": size // 20, "shop": size // 200}
+    axis = axis.assign(**{key: rng.integers(0, count, size) for key, count in groups.items()})
+    frames = [f.assign(**{key: rng.integers(0, groups[key], size)}) for f, key in zip(frames, keys)]
+    sources = [tw.Source(frame, by=key) for frame, key in zip(frames, keys)]
+    rows, *tables = (peers.to_polars(frame).lazy() for frame in (axis, *frames))
+
+    def with_polars():
+        queries = [
+            rows.join_asof(table, on="time", by=key, check_sortedness=False).drop(*axis.columns)
+            for table, key in zip(tables, keys)
+        ]
+        return [column for part in pl.collect_all([rows, *queries]) for column in part]
+
+    return {OURS: lambda: tw.align(sources, axis), "Polars": with_polars}
+
+
 OPTIONS = [
     ("statistics", "Five statistics over three look-backs", statistics, 1e-5),
     ("offsets", "Three offsets", offsets, 0),
@@ -241,6 +261,7 @@ OPTIONS = [
     ("wrap", "`linear` with `wrap`", angles, 1e-6),
     ("slerp", "`slerp`", poses, 1e-6),
     ("unique", "`unique`", pairs, 0),
+    ("keys", "Two different keys", two_keys, 0),
 ]
 WORKLOADS = [
     *(

@@ -72,8 +72,8 @@ cdef void build_summary(fold_t* level, const value_t* values,
         size //= FAN_OUT
 
 
-cdef fold_t fold_long_range(const fold_t* level, const value_t* values, const Folding* folding,
-                            index_t start, index_t stop) noexcept nogil:
+cdef fold_t fold_long_stretch(const fold_t* level, const value_t* values, const Folding* folding,
+                              index_t start, index_t stop) noexcept nogil:
     """Fold the samples start..stop: their ragged ends one by one, and the rest from the summary."""
     cdef index_t size = folding.track.size // FAN_OUT
     cdef index_t first = (start + FAN_OUT - 1) // FAN_OUT, last = stop // FAN_OUT
@@ -91,10 +91,10 @@ cdef fold_t fold_long_range(const fold_t* level, const value_t* values, const Fo
     return join(early, late, values, folding)
 
 
-cdef inline fold_t fold_range(const fold_t* kind, const value_t* values, const Folding* folding,
-                              index_t start, index_t stop) noexcept nogil:
+cdef inline fold_t fold_stretch(const fold_t* kind, const value_t* values, const Folding* folding,
+                                index_t start, index_t stop) noexcept nogil:
     if stop - start >= 2 * FAN_OUT and folding.summary:
-        return fold_long_range(<const fold_t*>folding.summary, values, folding, start, stop)
+        return fold_long_stretch(<const fold_t*>folding.summary, values, folding, start, stop)
     return fold_samples(kind, values, folding, start, stop)
 
 
@@ -115,7 +115,8 @@ cdef inline void fold_outwards(fold_t* partials, const value_t* values, const Fo
     cdef index_t i, heading = 1 if onwards else -1, row = 0 if onwards else rows - 1
     cdef index_t at = edges[row], sample = at if onwards else at - 1
     cdef index_t samples = (edges[rows - 1 - row] - at) * heading
-    cdef fold_t folded = fold_range(partials, values, folding, min(at, pivot), max(at, pivot))
+    cdef fold_t folded = fold_stretch(partials, values, folding, min(at, pivot), max(at, pivot))
+    cdef fold_t more
     if samples < min(2 * TILE, 4 * rows + 16):
         # With few samples per row, keep every running result and let each row look its own up.
         # That leaves no inner loop whose varying length the processor would mispredict.
@@ -130,9 +131,8 @@ cdef inline void fold_outwards(fold_t* partials, const value_t* values, const Fo
             partials[row] = join(partials[row], folded, values, folding) if onwards else folded
         return
     for i in range(rows):
-        folded = extended(
-            folded, fold_range(partials, values, folding, min(at, edges[row]), max(at, edges[row])),
-            onwards, values, folding)
+        more = fold_stretch(partials, values, folding, min(at, edges[row]), max(at, edges[row]))
+        folded = extended(folded, more, onwards, values, folding)
         partials[row] = join(partials[row], folded, values, folding) if onwards else folded
         at = edges[row]
         row += heading
@@ -155,7 +155,7 @@ cdef void fold_rows(fold_t* partials, const value_t* values, Folding folding, co
             while end < rows and starts[end] < pivot and follows(cover, end):
                 end += 1
         if end == row + 1:
-            partials[row] = fold_range(partials, values, &folding, starts[row], pivot)
+            partials[row] = fold_stretch(partials, values, &folding, starts[row], pivot)
         else:
             fold_outwards(partials + row, values, &folding, pivot, starts + row, end - row, False,
                           <fold_t*>running)

@@ -13,7 +13,7 @@ cdef enum:
 cdef enum:
     GIVES_SAMPLE  # They hold the value of the sample that was found, whatever its type.
     GIVES_COUNT  # They hold an int64, which is 0 and not a miss where there is no sample.
-    GIVES_NUMBER  # They hold a double or, if the values are integers, an int64.
+    GIVES_NUMBER  # They hold a double. Only with `takes_integers` do integers give an int64.
 
 # A double that is an angle. It has a type of its own so that `value_at` can tell it from others.
 cdef struct Angle:
