@@ -1,4 +1,4 @@
-"""Keeping what was worked out once, in ways that are bounded and safe in a forked process."""
+"""Caching tools that are bounded in size and safe to use in a forked process."""
 
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,13 +9,14 @@ __all__ = ["BoundedCache", "argument_key", "cached_property"]
 
 _Value = TypeVar("_Value")
 # Values of these types can be equal although their units, or the types of their items, differ.
+# So `argument_key` recurses into them.
 _LOOSELY_EQUAL = frozenset({list, tuple, np.ndarray, np.timedelta64})
 
 
 class BoundedCache(dict[Hashable, _Value]):
     """A dict that is emptied whenever the sizes of its values would add up to over `capacity`.
 
-    It takes no lock and keeps no order of use, so that a look-up costs what it does in any dict.
+    It takes no lock and keeps no order of use, so a look-up is as fast as in a plain dict.
     """
 
     def __init__(self, capacity: int) -> None:
@@ -38,9 +39,9 @@ class BoundedCache(dict[Hashable, _Value]):
 def argument_key(value: Any) -> tuple[Any, ...]:
     """Return a key that two arguments share only if they mean the same.
 
-    Plain equality will not do. To Python `1`, `1.0` and `True` are equal, but they make times of
-    different types, or an error. The key does not change when a list or array later does. Hashing
-    it raises TypeError or ValueError if some item has no hash.
+    Plain equality is not enough: `1`, `1.0` and `True` are equal, but as arguments they give times
+    of different types, or an error. The key copies lists and arrays, so later changes to them do
+    not affect it. Hashing the key raises TypeError or ValueError if some item is unhashable.
     """
     if isinstance(value, list | tuple):
         kinds = tuple(map(type, value))
@@ -60,9 +61,9 @@ else:
     class cached_property:
         """`functools.cached_property` without a lock.
 
-        That of Python 3.11 holds one lock for all instances of a class. A child that is forked
-        while another thread holds it would wait for ever. Here threads may work out the value at
-        the same time, and all of them get the first.
+        Python 3.11's version has one lock for all instances of a class, so a child process that is
+        forked while another thread holds the lock would deadlock. Here several threads may compute
+        the value at once, and all of them get the value that was stored first.
         """
 
         def __init__(self, function: Any) -> None:

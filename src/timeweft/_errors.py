@@ -1,7 +1,7 @@
 """The errors that bad input raises.
 
-An error's `args` are the pieces of its message. A piece that is not plain text says what it stands
-for, so a front end such as the command can put it in its own words without parsing the message:
+An error's `args` are the pieces of its message. Series, columns, rows, options and advice are
+objects, so a front end such as the command line can reword them without parsing the message:
 
     AlignError(SeriesName("gps"), " has a null time in ", Row(3), ".")
 
@@ -21,7 +21,8 @@ EVERYDAY_WORDS = ("at", "on", "by", "columns", "group", "groups", "unique", "wra
 class SeriesName:
     """A series, named by its dict key or list position.
 
-    `segment` holds the key of the series' segment, or is empty. It is a tuple as a key may be None.
+    `segment` holds the key of the series' segment in `align_segments`, and is otherwise empty. It
+    is a tuple because None is a valid key.
     """
 
     key: Hashable
@@ -53,7 +54,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Option:
-    """An argument of the call. Its value is shown too, unless that is `...`."""
+    """An argument of the call, printed as `name=value`, or as its name if no value is given."""
 
     name: str
     value: Any = ...
@@ -66,7 +67,7 @@ class Option:
 
 @dataclass(frozen=True)
 class Advice:
-    """A closing sentence that says how to mend the error.
+    """A closing sentence that says how to fix the error.
 
     `text` is written for Python callers. `remedy` is a short code, such as "sort", by which another
     front end can look up its own wording.
@@ -95,7 +96,7 @@ class AlignError(ValueError):
         return next((piece for piece in self.args if isinstance(piece, kind)), None)
 
     def about(self, *subject: object) -> Self:
-        """Return this error with `subject` in front of its message, unless it is there already."""
+        """Return a copy with `subject` before the message, or this error if it already has that."""
         if self.args[: len(subject)] == subject:
             return self
         return type(self)(*subject, ": ", *self.args)

@@ -20,9 +20,9 @@ from ._errors import AlignError
 
 # Below this many nanoseconds of work, waking a thread costs more than it saves.
 WORK_PER_THREAD = 50_000
-# On columns shorter than this, most of the time is spent in Python, which threads only slow down.
+# `take_each` uses no threads on shorter columns, where most of the time is spent holding the GIL.
 THREADED_ROWS = 50_000
-# Taking one value of a column costs roughly this many nanoseconds.
+# Gathering one value of a column by row number costs roughly this many nanoseconds.
 WORK_PER_VALUE = 10
 MOST_THREADS = 256
 THIS_PROCESS = Path("/proc/self")
@@ -59,13 +59,13 @@ def take_each(
 ) -> list[Any]:
     """Return `take(column)` for each column, using threads if the columns are long enough.
 
-    Threads pay because Arrow and Polars release the GIL. `rows` is the length of a column, and
+    Threads help because Arrow and Polars release the GIL. `rows` is the length of a column, and
     `requested` is as in `threads_for`. If several columns fail, the first one's error is raised.
     """
     threads = min(threads_for(WORK_PER_VALUE * rows * len(columns), requested), len(columns))
     if threads < 2 or rows < THREADED_ROWS:
         return list(map(take, columns))
-    # An executor would be shorter, but it refuses all work once the main thread has ended.
+    # A ThreadPoolExecutor would be simpler, but it refuses all work once the main thread has ended.
     waiting = deque(enumerate(columns))
     results = [None] * len(columns)
     errors: dict[int, BaseException] = {}
@@ -94,7 +94,7 @@ def take_each(
 
 
 def _inside_worker() -> bool:
-    """Return whether this is a DataLoader or Spark worker, where each core has its own process."""
+    """Return whether this is a DataLoader or Spark worker, whose siblings use the other cores."""
     worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
     if worker_info is not None and worker_info() is not None:
         return True
@@ -134,7 +134,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
 
 
 def _limits(controller: str, *files: str) -> Iterator[list[int]]:
-    """Yield the numbers in `files` for each cgroup that sets them. An unset one is "max" or -1."""
+    """Yield the numbers in `files` for each cgroup, skipping any with no limit ("max" or -1)."""
     for folder in _cgroups(controller):
         with suppress(OSError, ValueError):
             numbers = [int(word) for name in files for word in (folder / name).read_bytes().split()]
@@ -153,7 +153,7 @@ def _quota_cores() -> int:
 def memory_bytes() -> int:
     """Return the physical memory, or the tightest cgroup limit if that is less."""
     if not hasattr(os, "sysconf"):
-        # Windows needs no real limit here, since it refuses an allocation that it cannot back.
+        # Windows needs no real limit here, since it does not overcommit: the allocation fails.
         return 1 << 40
     limits = *_limits("memory", "memory.max"), *_limits("memory", "memory.limit_in_bytes")
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

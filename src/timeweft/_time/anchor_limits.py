@@ -1,8 +1,8 @@
-"""Whether anchors, once they are shifted, pass some limit: the end of a recording, or a split.
+"""Tests of whether shifted anchors pass a limit, such as a recording's end or a train/test split.
 
 An example at an anchor reads as far as anchor + one of the array's offsets + the rule's offset.
-`Shift.passes` tests that exactly. `Shift.safe_until` gives a cheap bound, so that anchors well
-before the limit need no test.
+`Shift.passes` compares that sum with the limit exactly. `Shift.safe_until` gives a cheap bound, so
+that anchors well before the limit need no test.
 """
 
 import math
@@ -23,14 +23,14 @@ from .time_types import UNSIGNED, WHOLE, TimeType
 from .times import Times, times_of
 from .units import DAY, INT64_MAX, INT64_MIN, NAT, SECOND, Array, coarsest_tick
 
-# This is safely more than the relative error of a few sums of floats.
+# `safe_until` lowers its bound by this relative amount, which exceeds its own rounding error.
 SLACK = 1e-12
 
 
 def read_limit(value: Any, like: Times, what: str) -> Times:
     """Read one time that the caller gave, for comparing with the times `like`.
 
-    A naive datetime is read in their zone. `what` names the value in an error message.
+    A naive datetime is read in the zone of `like`. `what` names the value in an error message.
     """
     number = read_bound(value, like.type, like.zone, what=what)
     if like.type.temporal:
@@ -51,7 +51,7 @@ def no_offsets(type: TimeType) -> Offsets:
 
 
 def lengths(durations: Iterable[Duration | None], type: TimeType) -> tuple[Any, Any]:
-    """Return the least and the most that the durations together move a time, on any grid."""
+    """Return a lower and an upper bound on how far all the durations move a time, on any grid."""
     least = most = 0
     for duration in durations:
         if duration is not None and not duration.is_zero:
@@ -65,19 +65,19 @@ def lengths(durations: Iterable[Duration | None], type: TimeType) -> tuple[Any, 
 
 
 class Shift(NamedTuple):
-    """A move from an anchor by each of `offsets`, then by a rule's `offset`, and then by `more`."""
+    """A move from an anchor by one of `offsets`, then a rule's `offset`, then a further `more`."""
 
     offsets: Offsets
     offset: Duration | None = None
     more: Duration | None = None
 
     def farthest(self, type: TimeType) -> Any:
-        """Return a distance that no anchor of this type moves ahead by more than."""
+        """Return an upper bound on how far this shift moves an anchor of this type forward."""
         most = max(lengths([offset], type)[1] for offset in self.offsets.durations)
         return most + lengths([self.offset, self.more], type)[1]
 
     def doubt(self, type: TimeType) -> Any:
-        """Return by how much the calendar can make the distance differ between anchors."""
+        """Return the most by which the calendar can make two anchors' shifts differ in length."""
         least, most = lengths([self.offsets.grain, self.offset, self.more], type)
         return most - least if self.varies(type) else 0
 
@@ -105,7 +105,7 @@ class Shift(NamedTuple):
         type, step, grain = anchors.type, anchors.step, self.offsets.grain
         steps = 0 if self.offset is None else steps_in(self.offset, step, type)
         durations = tuple(d for d in (self.offset, self.more) if d is not None and not d.is_zero)
-        # An offset that is taken as steps is not added as well.
+        # If the rule's offset is applied as grid steps, leave it out of the durations to add.
         move = Move(steps, durations[1:] if steps else durations, durations)
         if limits.type.real or is_real(type, grain, *move.durations):
             keys, moved_by = self._arrays(anchors, None, (move, SHIFTS), False) or []

@@ -1,8 +1,8 @@
-"""The `offsets` of an array or an example: many signed durations, read exactly or refused.
+"""The `offsets` of an array or an example: a list of signed durations, parsed without rounding.
 
 They are given as a list, such as `["-2s", "-1s", "0s"]`, or as a grid with durations for bounds,
-such as `grid("1s", "-2s", "0s")`. A serving loop passes the same offsets in every call, so what has
-been read is cached.
+such as `grid("1s", "-2s", "0s")`. A serving loop passes the same offsets in every call, so the
+parsed offsets are cached.
 """
 
 import math
@@ -23,17 +23,17 @@ from .units import coarsest_tick
 NAME = "offsets"
 OFFSETS = Option(NAME)
 MOST_OFFSETS = 1_000_000
-MOST_REMEMBERED = 100_000  # This counts single offsets, over all the lists that were read.
+MOST_REMEMBERED = 100_000  # The cache holds at most this many offsets, summed over its lists.
 
 
 class Offsets:
     """The offsets at which each anchor is read.
 
     Attributes:
-        durations: The offsets in ascending order, which is how the kernels search best.
-        places: The position at which each was given, or None if they were given in this order.
-        grain: One duration that stands for them all when a `Clock` is chosen. It needs as fine a
-            unit as any of them, and is fractional, or counts on the calendar, if any of them does.
+        durations: The offsets in ascending order, in which the kernels search fastest.
+        places: Each duration's position in the user's list, or None if that list already ascended.
+        grain: A stand-in for all the offsets, from which a `Clock` chooses its unit. It needs as
+            fine a unit as any offset, and is a fractional or calendar duration if any offset is.
     """
 
     def __init__(self, given: Sequence[Duration]) -> None:
@@ -86,7 +86,7 @@ def _read(value: Any) -> Duration:
 
 
 def _multiples(step: Duration, start: Any, end: Any) -> list[Any]:
-    """Return the numbers from `start` through `end`, a step apart, without adding up rounding."""
+    """Return the numbers from `start` through `end`, a step apart, with no accumulated rounding."""
     size, first, last = (Fraction(meant(number)) for number in (step.amount, start, end))
     leeway = 0 if all(type(n) is int for n in (step.amount, start, end)) else SHARE_OF_STEP
     if abs(first / size - round(first / size)) <= leeway:
@@ -124,7 +124,7 @@ _cache = BoundedCache[Offsets](MOST_REMEMBERED)
 
 
 def read_offsets(value: Any) -> Offsets:
-    """Read offsets from a list or a grid. Arguments that mean the same share one result."""
+    """Read offsets from a list or a grid. The result may be cached, so do not change it."""
     if hasattr(value, "__array__"):
         value = np.asarray(value)
     if not isinstance(value, list | Grid):
@@ -138,13 +138,13 @@ def read_offsets(value: Any) -> Offsets:
     if not isinstance(value, Grid):
         _check_count(len(value))
         if not isinstance(value, _KEYED_BY_CONTENT):
-            # Another collection, such as a dict's values, may change and yet keep its hash.
+            # The cache key needs a copy: a dict's values, say, can change and keep their hash.
             value = list(value)
     key: Hashable = argument_key((value.every, value.spans) if isinstance(value, Grid) else value)
     try:
         offsets = _cache.get(key)
     except (TypeError, ValueError):
-        # An item that has no hash is no duration, and reading it below raises the proper error.
+        # An unhashable item is not a duration. Reading it below raises a clearer error.
         key, offsets = object(), None
     if offsets is None:
         if isinstance(value, Grid):

@@ -1,8 +1,9 @@
 """The arrays of a `Lane` for every anchor at every offset.
 
-Each of an array's `offsets` must act just as the option `offset` does. So an offset of whole steps
-moves along the anchor's grid, and any other is added to its time. The rule's own durations come
-last. All offsets are applied at once, into flat arrays that keep each anchor's offsets together:
+Each of an array's `offsets` must act just as the option `offset` does. So an offset that `steps_in`
+turns into steps moves the anchor along its grid, and any other offset is added to the anchor's
+time. The rule's own durations are added last. All offsets are applied at once, into flat arrays
+that keep each anchor's offsets together:
 
     anchors 10, 20 and offsets -1, 0, 1  ->  9 10 11 19 20 21
 
@@ -28,18 +29,18 @@ from .units import INT64_MAX, INT64_MIN, SECOND, Array
 
 
 class Shifts:
-    """Offsets prepared for anchors of one type, on a grid of `step` or, with None, on no grid.
+    """Offsets prepared for anchors of one type. `step` is that of their grid, or None if no grid.
 
     Attributes:
-        vary: Whether one anchor's shifted times may fail to ascend.
+        vary: Whether an anchor's shifted times may be out of order, although the offsets ascend.
         leave_grid: Whether some offset takes a row off its grid of integer times. The rule's
-            durations are then added to that row, even those that would otherwise be steps.
+            durations are all added to such a row, since it can no longer move by grid steps.
     """
 
     def __init__(self, offsets: Offsets, type: TimeType, step: Duration | None) -> None:
         offsets.check_suits(type)
         self._type, self._step, self._grain = type, step, offsets.grain
-        # Each offset becomes either a number of steps or a duration to add, and the other is zero.
+        # Each offset becomes either a number of grid steps or a duration to add, never both.
         self._moves = []
         for offset in offsets.durations:
             steps = steps_in(offset, step, type)
@@ -54,7 +55,7 @@ class Shifts:
         self._amounts_by_tick: dict[int, Array | None] = {}
 
     def arrays(self, lane: Lane, anchors: Times, wide: bool = False) -> list[Array] | None:
-        """Return what `Lane.arrays` does, for every anchor at every offset."""
+        """Return the same arrays as `Lane.arrays`, but with a row for each anchor and offset."""
         if wide:
             return self._wide_arrays(lane, anchors)
         arrays = []
@@ -85,7 +86,7 @@ class Shifts:
         return np.array([amount // step.amount for amount in self._amounts], np.int64)
 
     def check_fine_enough(self, anchors: Times, series: TimeType) -> None:
-        """Refuse an offset that the rounding of float times would swallow."""
+        """Refuse an offset so short that it could be lost in the rounding error of float times."""
         if self._added:
             margin = margin_of([self._shortest], self._step, self._type, series)
             check_fine_enough(anchors.keys, [(margin, self._shortest)])
@@ -106,7 +107,7 @@ class Shifts:
     def _stepped(self, anchors: Times, steps: int) -> Array:
         """Move the anchors along their grid by each offset's steps and by `steps` more.
 
-        The keys are shaped (anchors, offsets), or (anchors, 1) if no offset has steps.
+        The keys are shaped (anchors, offsets), or (anchors, 1) if no offset is applied as steps.
         """
         places = anchors.places
         if places is None or not (steps or self._has_steps):
@@ -128,7 +129,7 @@ class Shifts:
         ).ravel()
 
     def _in_ticks(self, tick: int) -> Array | None:
-        """Return the amount that each offset adds, in ticks."""
+        """Return the amount that each offset adds, in ticks, or None if any overflows int64."""
         if tick not in self._amounts_by_tick:
             ticks = [amount // tick for amount in self._amounts]
             fit = min(ticks) >= INT64_MIN and max(ticks) <= INT64_MAX
@@ -163,8 +164,8 @@ class Shifts:
         ticks = self._in_ticks(tick)
         if scaled is None or ticks is None:
             return None
-        # No sum overflows unless one with the least or the greatest amount does. The amounts
-        # ascend, except that an offset of steps has the amount 0.
+        # Only the least and the greatest amount need an overflow check. They are the first and the
+        # last, unless some offset is applied as steps and so has the amount 0.
         if self._has_steps:
             low, high = int(ticks.min()), int(ticks.max())
         else:
@@ -182,7 +183,7 @@ class Shifts:
         return None if keys is None else Times(keys, type, anchors.zone)
 
     def _integer_keys(self, anchors: Times, move: Move, tick: int) -> Array | None:
-        """Apply each offset and then `move`, which takes no steps for a row that left the grid."""
+        """Apply each offset, then `move`. Rows that left the grid add `move.unstepped` instead."""
         keys = self._along_grid(anchors, move, tick)
         if keys is None or not (move.steps and self.leave_grid):
             return keys
@@ -191,7 +192,7 @@ class Shifts:
         return None if off_grid is None else np.where(has_left, off_grid, keys)
 
     def _along_grid(self, anchors: Times, move: Move, tick: int) -> Array | None:
-        """Apply each offset and then `move`, whose steps are taken before anything is added."""
+        """Apply each offset and `move`: first the grid steps of both, then their durations."""
         if not move.durations:
             return self._shifted(anchors, move.steps, tick)
         times = self._times(anchors, move.steps, tick)
@@ -202,7 +203,7 @@ class Shifts:
     def _cutoffs(self, anchors: Times, cutoff: Cutoff) -> Array:
         """Return each row's cutoff, which is its anchor's time.
 
-        If the cutoff follows offsets, it is the row's shifted time wherever that is later.
+        With `cutoff.follows_offsets`, a row that is shifted past its anchor uses its shifted time.
         """
         known, move, count = cutoff.known, cutoff.move, len(self._moves)
         if not cutoff.follows_offsets:
@@ -219,7 +220,7 @@ class Shifts:
         return np.asarray(np.maximum(later, whole_cutoffs(anchors, Move(), known)[:, None])).ravel()
 
     def _real_cutoffs(self, anchors: Times, cutoff: Cutoff) -> Array:
-        """Return cutoffs that follow the offsets as floats, at the high end of any margin."""
+        """Return float cutoffs for `follows_offsets`, each at the high end of any margin it has."""
         assert cutoff.margin is not None
         unshifted = exact_floats(anchors.keys)
         if self._step is not None:
@@ -232,7 +233,7 @@ class Shifts:
         return np.where(ahead, later.reshape(-1, len(ahead)), unshifted[:, None]).ravel()
 
     def _ahead(self, move: Move) -> Array:
-        """Flag the offsets that add up with `move` to more than zero. The times are numbers."""
+        """Flag each offset whose sum with `move` is positive. The times must be plain numbers."""
         size = 0.0 if self._step is None else as_float(self._step.amount)
         moved = move.steps * size + sum(as_float(duration.amount) for duration in move.durations)
         totals = self._steps * size + self._float_amounts + moved
@@ -241,7 +242,7 @@ class Shifts:
 
 
 def _joined(first: Move, second: Move) -> Move:
-    """Return `first` followed by `second`, which takes no steps if `first` has left the grid."""
+    """Combine two moves. If `first` leaves the grid, the steps of `second` become durations."""
     if first.durations and second.steps:
         return Move(0, first.durations + second.unstepped)
     return Move(first.steps + second.steps, first.durations + second.durations)

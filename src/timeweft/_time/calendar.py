@@ -5,8 +5,8 @@ An instant counts in UTC. A wall-clock time is what a zone's clocks show at an i
     wall = instant + offset
 
 A calendar duration is added on the wall clock, so "1D" after noon is noon again, even when the
-clocks change in between. A tzinfo gives only one offset at a time, so each zone's changes are found
-once, an era of about a year at a time, and whole arrays are then looked up among them.
+clocks change in between. A tzinfo gives only one offset at a time, so each zone's offset changes
+are found and cached an "era" (about a year) at a time. Whole arrays are then looked up among them.
 """
 
 import datetime as dt
@@ -23,11 +23,11 @@ from .._errors import AlignError
 from .units import Array, arange
 
 DAY_SECONDS = 86_400
-# Zones have rules only for the years 1 to 9999.
+# Python's datetime covers only the years 1 to 9999, so times are clamped to these for look-ups.
 ZONED_SECONDS = (-62_135_424_000, 253_402_128_000)
 # A zone's changes are looked up for 2**25 seconds at a time, which is about a year.
 ERA_BITS = 25
-# If times stretch over more eras than this, only the eras that hold a time are looked up.
+# If the times span more eras than this, only the eras at or near some time are looked up.
 MANY_ERAS = 64
 # These eras cover the years 1800 to 2100, outside which no zone moves across the date line.
 DATE_LINE_ERAS = range(-160, 123)
@@ -53,7 +53,7 @@ class _ZoneKey:
 def _zone_named(name: str) -> dt.tzinfo | None:
     """Return the zone that Arrow and Polars mean by a name, or None if it is unknown.
 
-    pandas alone will not do: it reads "+0530" as five hours, and pandas 2 takes its rules from
+    pandas' parser is not enough: it reads "+0530" as five hours, and pandas 2 takes its rules from
     pytz, where they end in 2037.
     """
     try:
@@ -112,7 +112,8 @@ def _era_changes(key: _ZoneKey, era: int) -> list[tuple[int, int]]:
 def _changes(seconds: Array, zone: Any) -> tuple[Array, Array]:
     """Return ascending instants, and the zone's offset from each instant on.
 
-    They cover two days either side of each time, so the times may also be wall-clock times.
+    The result covers two days either side of each of `seconds`, so it is valid whether `seconds`
+    holds instants or wall-clock times.
     """
     ends = (int(seconds.min()), int(seconds.max())) if seconds.size else (0, 0)
     low, high = (min(max(end, ZONED_SECONDS[0]), ZONED_SECONDS[1]) for end in ends)
@@ -174,8 +175,8 @@ def first_day(month: Array) -> Array:
 def months_later(wall: Array, months: Any, keeps_month_end: bool) -> Array:
     """Return the seconds from each wall-clock time to the same day and time `months` later.
 
-    If that month is too short, its last day is taken. With `keeps_month_end`, the last day of a
-    month always moves to a last day, so 28 February 2023 plus one month is 31 March.
+    If the later month is too short, its last day is taken. With `keeps_month_end`, the last day of
+    a month always moves to a last day, so 28 February 2023 plus one month is 31 March.
     """
     days = wall // DAY_SECONDS
     if np.ndim(months) == 0 and days.size > MANY_TIMES:
@@ -208,16 +209,16 @@ def seconds_later(
     if zone is None:
         return moves + np.zeros_like(wall)
     elapsed = moves + offsets - wall_offsets(wall + moves, zone)
-    # A short move into a repeated or skipped hour could end on the wrong side of its start.
+    # Near a clock change, a short move could come out zero or reversed. Count it as elapsed time.
     return np.where(np.sign(elapsed) == np.sign(moves), elapsed, moves)
 
 
 def move_limits(
     low: int, high: int, zone: Any, months: int, keeps_month_end: bool
 ) -> tuple[int, int]:
-    """Return bounds on how far `seconds_later` can differ from its `wall_seconds`.
+    """Return a lower and an upper bound on `seconds_later(..., wall_seconds) - wall_seconds`.
 
-    The lower and the upper bound hold for all instants from `low` to `high`.
+    The bounds hold for all instants from `low` to `high`.
     """
     days = arange(low - 2 * DAY_SECONDS, high + 3 * DAY_SECONDS, DAY_SECONDS)
     leeway = 0 if zone is None else int(np.ptp(utc_offsets(days, zone)))

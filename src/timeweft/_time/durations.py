@@ -1,4 +1,4 @@
-"""Tolerances, delays, offsets, look-backs and grid steps, read exactly or refused.
+"""Parsing of tolerances, delays, offsets, look-backs and grid steps, without guessing a unit.
 
 There are three kinds of duration:
 
@@ -32,10 +32,11 @@ DurationLike: TypeAlias = str | dt.timedelta | np.timedelta64 | float
 WEEK = 7 * DAY
 # The Gregorian calendar repeats after 400 years, which have this many days and months.
 CYCLE_DAYS, CYCLE_MONTHS = 146_097, 4800
-# Months differ in length by up to 3 days, and a move to a short month loses up to 3 more.
+# A move by months is within this of its average length: months differ by up to 3 days, and a move
+# to a short month loses up to 3 more.
 MONTH_LEEWAY = 6 * DAY
 LONGEST_TEXT = 1000
-# A longer duration is treated as elapsed time, since the calendar's arithmetic could overflow.
+# A duration of more years than this counts as elapsed time, as calendar arithmetic could overflow.
 MOST_YEARS = 10**6
 _SPELLINGS = {
     1: "ns nanos nanosecond nanoseconds",
@@ -59,11 +60,12 @@ class Duration(NamedTuple):
     """A signed length of time: `months` plus `amount`.
 
     Attributes:
-        name: The argument that it was given as, such as "tolerance".
-        amount: An int of nanoseconds if it is temporal, and otherwise an int, float or Fraction.
-        temporal: Whether it has a unit, as it must for datetimes and timedeltas.
-        calendar: Whether it counts on the wall clock.
-        weeks: Whether it was written in weeks alone. A grid of such steps defaults to Mondays.
+        name: The argument that the duration came from, such as "tolerance".
+        amount: An int of nanoseconds if `temporal`, and otherwise an int, float or Fraction.
+        temporal: Whether the duration has a unit, as it must for datetimes and timedeltas.
+        calendar: Whether the duration counts on the wall clock.
+        weeks: Whether it was written in weeks alone. A grid with such a step and no start falls on
+            Mondays.
     """
 
     name: str
@@ -94,7 +96,7 @@ class Duration(NamedTuple):
         return bool(self.months and type.temporal) or (self.calendar and type.changes)
 
     def limits(self, type: TimeType | None = None) -> tuple[Any, Any]:
-        """Return bounds on the elapsed length on times of this type. None means any type."""
+        """Return a lower and an upper bound on the elapsed length. A `type` of None means any."""
         leeway = MONTH_LEEWAY if self.months else 0
         if self.calendar and (type is None or type.changes):
             leeway += DAY  # Some zones have moved their clocks by a whole day.
@@ -129,13 +131,13 @@ def add_up_to_future(*durations: Duration | None) -> bool:
     months = sum(duration.months for duration in given)
     amounts = [meant(duration.amount) for duration in given]
     total = sum(amounts) + months * (31 if months > 0 else 28) * DAY
-    # Floats such as 0.3 and -3 * 0.1 are meant to cancel.
+    # A total within rounding error of zero, such as 3 * 0.1 - 0.3, counts as zero.
     fractional = any(duration.is_fractional for duration in given)
     return bool(total > (max(map(abs, amounts)) / 2**50 if fractional else 0))
 
 
 def is_limit(tolerance: Duration | None) -> TypeGuard[Duration]:
-    """Return whether a tolerance limits anything. An infinite one is the same as none."""
+    """Return whether a tolerance limits anything, which means that it is given and finite."""
     return tolerance is not None and as_float(tolerance.amount) != math.inf
 
 
@@ -156,8 +158,8 @@ def meant(number: Any) -> Any:
         return number
     exact = Fraction(repr(number))
     if float(f"{number:.13g}") != number:
-        # Nobody types so many digits, so look for a division that gives this float. Large numbers
-        # are allowed only small denominators, or some fraction would match by chance.
+        # Over 13 digits suggests a computed value, so look for a fraction that gives this float.
+        # Large numbers are allowed only small denominators, or some fraction would match by chance.
         most_denominator = max(min(10**6, int(1e12 / max(abs(number), 1))), 1)
         quotient = exact.limit_denominator(most_denominator)
         if float(quotient) == number:
@@ -245,7 +247,7 @@ def _length_of(unit: str) -> int:
 
 
 def _terms(text: str) -> list[tuple[str | None, str]]:
-    """Split unsigned text into (number, unit) pairs. A unit that ISO 8601 text omits has None."""
+    """Split unsigned text into (number, unit) pairs. Units left out of ISO 8601 text get None."""
     if re.fullmatch(r"[\d.]+(e[+-]?\d+)?", text):
         raise AlignError(f"has no unit; write '{text}s' or '{text}ms', or pass a number")
     if re.fullmatch(f"(?:{_TERM})+", text):
@@ -265,7 +267,7 @@ def _parse(name: str, text: str) -> Duration:
         raise AlignError("is too long to be a duration")
     negative = text.startswith("-")
     if negative and ":" in text and "day" in text:
-        # To pandas, the sign in "-1 days 01:00:00" applies to the days alone.
+        # pandas reads "-1 days 01:00:00" as -23h, but the sign could also cover the whole text.
         raise AlignError("is ambiguous; write it like '-23h'")
     unsigned = text[1:].lstrip() if text.startswith(("-", "+")) else text
     amount = months = Fraction(0)

@@ -1,6 +1,6 @@
 """The margin within which a sample counts as lying exactly on a computed float time.
 
-In floats, 0.1 + 0.2 is not 0.3. Yet a row at 0.1 with an offset of 0.2 should meet a sample at 0.3.
+In floats, 0.1 + 0.2 is not 0.3. Yet a row at 0.1 with offset 0.2 should match a sample at 0.3.
 So a time that was computed, from a duration or a grid's step, stands for a small interval:
 
     low end       time + shift       high end
@@ -21,7 +21,7 @@ from .durations import Duration, as_float, meant
 from .time_types import TimeType
 from .units import Array
 
-# A grid's margin is at least this share of its step, because a time near zero is as uncertain as
+# A grid's margin is at least this fraction of its step, because a time near zero is as uncertain as
 # the larger numbers that it was computed from.
 SHARE_OF_STEP = 1e-9
 
@@ -31,7 +31,7 @@ class Margin(NamedTuple):
 
     Attributes:
         shift: The sum of the durations that are added to each time.
-        size: The sum of their absolute values. Rounding grows with it even where they cancel.
+        size: The sum of their absolute values, since durations that cancel still cause rounding.
         least: The smallest that the margin may be.
         share: A further relative error, for times that were stored in floats under 64 bits.
     """
@@ -52,7 +52,7 @@ class Margin(NamedTuple):
 def check_fine_enough(times: Array, margins: Iterable[tuple[Margin, Duration]]) -> None:
     """Refuse times whose rounding error is over a quarter of a step or duration.
 
-    Each margin comes with the shortest duration that it must not blur.
+    Each margin is paired with the shortest step or duration that it is used with.
     """
     largest = max(-float(times.min(initial=0)), float(times.max(initial=0)))
     if not math.isfinite(largest):
@@ -60,7 +60,7 @@ def check_fine_enough(times: Array, margins: Iterable[tuple[Margin, Duration]]) 
     for margin, duration in margins:
         error = _kernels.margin_width(largest, margin._replace(least=0.0))
         if error > abs(as_float(duration.amount)) / 4:
-            # The user gave any other duration as a positive number, though it may be negated here.
+            # Show only `offset` with its sign. Other durations may have been negated internally.
             shown = duration.amount if duration.name == "offset" else abs(duration.amount)
             raise AlignError(
                 f"float times near {largest + margin.size:.6g} are uncertain by {error:.2g}, "
@@ -73,7 +73,7 @@ def check_fine_enough(times: Array, margins: Iterable[tuple[Margin, Duration]]) 
 def margin_of(moves: Iterable[Duration | None], step: Duration | None, *types: TimeType) -> Margin:
     """Return the margin of a time to which the durations in `moves` are added.
 
-    `step` is that of the time's grid, if any. `types` are those of the columns being compared.
+    `step` is the step of the time's grid, if any. `types` are the compared columns' time types.
     """
     amounts = [meant(move.amount) for move in moves if move is not None]
     return Margin(

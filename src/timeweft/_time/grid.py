@@ -25,7 +25,7 @@ from .units import tick_of
 MANY_BOUNDS = 16
 # This matches a time of day without a date, such as "08:00" or "8h".
 NO_DATE = re.compile(r"\s*(\d\d?:[\d:.]+|([\d.]+ ?(h|m|s|hours?|min|sec) ?)+)\s*([ap]m)?\s*", re.I)
-# Grids without bounds share this very tuple, by which `read_spans` knows that it may cache.
+# Grids without bounds share this tuple. `read_spans` tests for it with `is`, and caches such grids.
 DEFAULT_BOUNDS = ((None, None),)
 
 
@@ -55,9 +55,10 @@ class Grid:
 
 @dataclass(frozen=True)
 class PlacedRows:
-    """An axis made of some rows of a grid: their table, and times that know their grid.
+    """An axis made of some rows of a grid: their table, and `Times` with the grid's step.
 
-    Spark passes this to the driver, so that one shard's rows act as they do in the whole grid.
+    The Spark front end aligns each shard on such an axis, so that the shard's rows behave as they
+    do in the whole grid.
     """
 
     table: Any
@@ -78,7 +79,8 @@ def guess_type(grid: Grid) -> tuple[TimeType, Any]:
 def _in_grid_zone(stamps: Any, type: TimeType, zone: Any, on_wall: bool) -> Any:
     """Convert a Timestamp or a DatetimeIndex to instants or, with `on_wall`, to wall-clock times.
 
-    Naive stamps are read in `zone`. As instants, those that its clocks skip or repeat become NaT.
+    Naive stamps are read in `zone`. Without `on_wall`, a naive stamp that the zone's clocks skip or
+    repeat becomes NaT.
     """
     if stamps.tz is not None and not type.zoned:
         raise ValueError("it has a zone but the times are naive")
@@ -96,12 +98,12 @@ def _timestamp(bound: Any, type: TimeType, zone: Any, on_wall: bool) -> int:
     given = pd.Timestamp(bound)
     if given is pd.NaT:
         raise ValueError("it is null")
-    # pandas puts "8h" in the year 1, and "08:00" on the day of the call.
+    # pandas would invent a date: the year 1 for "8h", and today for "08:00".
     if isinstance(bound, str) and NO_DATE.fullmatch(bound):
         raise ValueError("it has no date")
     stamp = _in_grid_zone(given, type, zone, on_wall)
     if stamp is pd.NaT:
-        if given != given.normalize():  # A date is accepted even if its midnight is skipped.
+        if given != given.normalize():  # Accept a date whose midnight is skipped or repeated.
             raise ValueError(f"the clocks of {zone} skip or repeat it, so give it an offset")
         stamp = given.tz_localize(tzinfo_of(zone), True, "shift_forward")
     exact = stamp.asm8
@@ -152,7 +154,7 @@ def read_bounds(bounds: Sequence[Any], type: TimeType, zone: Any, on_wall: bool)
 def _many_timestamps(
     bounds: Sequence[Any], type: TimeType, zone: Any, on_wall: bool
 ) -> list[int] | None:
-    """Read datetime bounds at once, in nanoseconds. None means that they must be read singly."""
+    """Read all datetime bounds at once, in nanoseconds. None means: read them one by one."""
     objects = np.fromiter(bounds, object, len(bounds))
     classes = object_classes(objects)
     try:
@@ -164,7 +166,7 @@ def _many_timestamps(
             return None
         stamps = _in_grid_zone(stamps, type, zone, on_wall)
     except (ValueError, TypeError, OverflowError):
-        return None  # Reading the bounds singly names the one that is at fault.
+        return None  # The caller then reads the bounds one by one, and its error names the bad one.
     if stamps.hasnans:
         return None
     tick = tick_of(np.dtype(f"M8[{stamps.unit}]"))

@@ -7,8 +7,8 @@ stops at the first row that sees the latest sample. With a step of 5:
     rows      .    10     15  20    25
 
 Which row sees a sample depends on the rule's delay and offset, and for calendars and floats a
-division only comes close. So the step is guessed, and the rows around the guess are then tested
-with the same `Clock` that matching uses.
+division only comes close. So the row's step number is estimated, and the rows around the estimate
+are then tested with the same `Clock` that matching uses.
 """
 
 import functools
@@ -33,7 +33,8 @@ from .units import Array, arange
 
 # Sums and differences of numbers below this fit in int64.
 SAFE = 2**62
-# Up to this doubt and this many guesses, testing all candidates at once is faster than bisecting.
+# If guesses are off by at most FEW_STEPS steps, and there are at most FEW_GUESSES of them, testing
+# all candidates at once is faster than bisecting.
 FEW_STEPS = 8
 FEW_GUESSES = 1000
 
@@ -54,7 +55,7 @@ class Extent(NamedTuple):
 
 
 class SpanBins(NamedTuple):
-    """What each piece of a grid needs to know if its bins stay inside their span.
+    """The first row and the span of each piece, for a grid whose bins are cut to their spans.
 
     Attributes:
         first_steps: The number of steps from the piece's origin to its first row.
@@ -84,9 +85,9 @@ def _arrays(*numbers: Any) -> list[Array]:
 class BoundsFinder:
     """The search for the first and last step of each span and group.
 
-    No number may overflow here, and the usual grid with one piece must be quick. So a single number
-    is a Python int, and several are an int64 array if they are below SAFE, or else an object array.
-    Arrays broadcast to the shape (spans, groups).
+    Integers must not overflow here, and the usual grid with one piece must be quick. So a single
+    integer is a Python int. Several are an int64 array if their magnitudes are below SAFE, and
+    otherwise an object array. Arrays broadcast to the shape (spans, groups).
 
     Throughout, a row "sees" a sample if row + offset >= sample + delay. A `strict` row needs >.
     """
@@ -109,7 +110,10 @@ class BoundsFinder:
     def _seen_from(
         self, times: Times, timing: Timing, offset: Duration | None, strict: bool
     ) -> Any:
-        """Return the earliest row time that sees each sample, roughly if `offset` varies."""
+        """Return the earliest row time that sees each sample.
+
+        The result is only an estimate if the times are floats or the length of `offset` varies.
+        """
         tick, delay = self.type.tick, timing.delay
         back = None if offset is None else -offset
         if self.type.real:
@@ -132,8 +136,8 @@ class BoundsFinder:
     def _over_extents(self, value: Callable[..., Any], *, latest: bool) -> Any:
         """Return the least `value` of each group's earliest samples, over all extents and offsets.
 
-        With `latest`, return the greatest `value` of its latest samples. `value` takes the
-        arguments of `_seen_from`.
+        With `latest`, return the greatest `value` of each group's latest samples instead. `value`
+        is a function with the same arguments as `_seen_from`.
         """
         better = _greater if latest else _lesser
         best = has_best = None
@@ -156,7 +160,7 @@ class BoundsFinder:
         return best
 
     def _first_passing(self, guess: Any, doubt: int, passes: Callable[[Array], Array]) -> Array:
-        """Return the first step that `passes`, given that it lies within `doubt` of the guess.
+        """Return the first step that `passes`, which must lie within `doubt` steps of `guess`.
 
         Once a step passes, all later steps must pass too.
         """
@@ -193,7 +197,7 @@ class BoundsFinder:
             return guess
         clock = Clock(self.type, self.step, times.type, delay=timing.delay, offset=offset)
         lane = clock.lane()
-        group_starts = arange(len(times.keys))  # These times are unrelated, so each is a group.
+        group_starts = arange(len(times.keys))  # One group per time, so none affects another.
 
         def passes(steps: Array, wide: bool = False) -> Array:
             arrays = lane.arrays(self._grid_times(origins, steps), wide)
@@ -239,7 +243,8 @@ class BoundsFinder:
     def _column_of_bounds(self, numbers: list[Any], *, are_starts: bool) -> Any:
         """Convert the starts or the ends of some spans to origins, with a row for each span.
 
-        The ends of a float grid are plain times instead, as they need not suit its denominator.
+        The ends of a float grid stay plain times, because `RealSteps` chooses its denominator from
+        the step and the starts only.
         """
         if self.type.real and not are_starts:
             return np.array(list(map(as_float, numbers)))[:, None]
@@ -256,7 +261,10 @@ class BoundsFinder:
         return self.steps.origin_at(np.array(keys, object))[:, None]
 
     def pieces(self, starts: list[Any], ends: list[Any]) -> tuple[Any, Any]:
-        """Return the origins and row counts of spans that all leave out the same bounds."""
+        """Return the origin and the row count of each span in each group.
+
+        Either all of `starts` are None or none is, and likewise for `ends`.
+        """
         open_start, open_end = starts[0] is None, ends[0] is None
         if (open_start or open_end) and not self.extents:
             return 0, 0
@@ -295,7 +303,7 @@ class BoundsFinder:
     def rows_of_bins(
         self, spans: Spans, origins: Array, counts: Array, offset: Duration | None
     ) -> tuple[SpanBins, Array]:
-        """Find the rows whose bins overlap each span, and how many there are.
+        """Find the rows whose bins overlap each span. Return their `SpanBins` and their counts.
 
         `origins` and `counts` are those that the grid would have without bins, shaped
         (groups, spans).
@@ -323,7 +331,7 @@ class BoundsFinder:
         first = np.where(has_start, step_seeing(starts, True), 0)
         last = np.where(has_end, step_seeing(ends, False), counts - 1)
         if not (has_start & has_end).all():
-            # A bound that is left to the samples cuts nothing, so it goes beyond every bin.
+            # A bound that the user left out must not cut any bin, so put it beyond them all.
             beyond = 2 + (0 if offset is None else self._most_steps_in(offset))
             starts = np.where(has_start, starts, steps.keys(origins, first - beyond))
             ends = np.where(has_end, ends, steps.keys(origins, last + beyond))

@@ -1,6 +1,6 @@
-"""A grid's rows, which are counted at once but whose times are made only when asked for.
+"""A grid's rows, which are counted up front but whose times are computed only on request.
 
-`resolve` turns a `Grid` into `GridRows`. These have one piece for each span of each group, and a
+`resolve` turns a `Grid` into `GridRows`. That has one piece for each span of each group, and a
 piece is only an origin and a count. With a step of 5 and two groups:
 
     origins   10         25
@@ -33,8 +33,8 @@ class GridRows:
     """A grid as pieces, where piece `p` has `counts[p]` rows.
 
     Attributes:
-        origins: Each piece's origin, in the form that its `Steps` use. The first row lies there,
-            unless bins are cut to spans.
+        origins: Each piece's origin, in the form that its `Steps` use. The piece's first row lies
+            at its origin, unless bins are cut to spans.
         total: The number of rows in all pieces.
     """
 
@@ -52,7 +52,7 @@ class GridRows:
         self.origins, self.counts = origins, counts
         self.total: int = counts.item(0) if len(counts) == 1 else int(counts.sum())
         self._steps, self._span_bins = steps, span_bins
-        # Times need their `Places` only if bins are cut, or a duration may be taken as steps.
+        # Times need their `Places` only if bins are cut, or a duration may become grid steps.
         self._keeps_places = (
             span_bins is not None
             or not isinstance(steps, EvenSteps)
@@ -61,7 +61,7 @@ class GridRows:
 
     @property
     def row_bytes(self) -> int:
-        """An estimate of the most memory that `all_times`, and edges made from it, take per row."""
+        """The estimated peak bytes per row for `all_times` and the edges computed from them."""
         if isinstance(self._steps, WallSteps) or self._span_bins is not None:
             return 96
         if not self._keeps_places:
@@ -78,7 +78,8 @@ class GridRows:
     ) -> Times:
         """Return the times that lie `steps` from `origins`, broadcast together and flattened.
 
-        `spans` is as in `Places`. With `spare`, `steps` may be overwritten.
+        `spans` has the start and end of each time's span, if bins are cut to spans. With `spare`,
+        the caller no longer needs `steps`, so its memory may be reused for the result.
         """
         steps = steps.astype(np.int64, copy=False)
         places = None
@@ -86,7 +87,7 @@ class GridRows:
             if origins.size > 1:
                 origins, steps = np.broadcast_arrays(origins, steps)
             places = Places(self._steps, origins.ravel(), steps.ravel(), spans)
-        # Steps that `places` keeps must not be overwritten, but a float grid never writes to them.
+        # `places` needs `steps` intact. `RealSteps.keys` leaves them so even with `spare`.
         keys = self._steps.keys(
             origins, steps, spare and (not self._keeps_places or self.type.real)
         )
@@ -101,7 +102,7 @@ class GridRows:
         return self.placed(self.origins[pieces], first_steps[pieces] + steps, bounds[pieces])
 
     def at(self, rows: Array) -> tuple[Times, Array]:
-        """Return the times of some rows, counted over the whole grid, and the piece of each."""
+        """Return the time and the piece of each row. Rows are numbered across all pieces."""
         pieces = self.stops.searchsorted(rows, "right")
         if len(self.counts) == 1 and self._span_bins is None:
             return self.placed(self.origins, rows), pieces
@@ -125,7 +126,10 @@ class GridRows:
 
 
 def _common_offset(offsets: Sequence[Duration | None], type: TimeType) -> Duration | None:
-    """Return the offset of bins that stay inside spans. It decides the rows, so all must agree."""
+    """Return the offset shared by all bins that are cut to spans, or refuse differing offsets.
+
+    The offset decides which rows the grid has, so there can be only one.
+    """
     distinct = {
         (0, 0, False)
         if offset is None or offset.is_zero

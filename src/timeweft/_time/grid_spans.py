@@ -1,6 +1,6 @@
-"""What follows from a grid and the types of its series, before any sample is looked at.
+"""The properties of a grid that depend on its series' types and options, but not on samples.
 
-That is the type of the grid's times, the way in which it steps, and its given bounds as numbers.
+They are the type of the grid's times, its `Steps`, and its given bounds as numbers.
 """
 
 import functools
@@ -24,8 +24,8 @@ class Timing(NamedTuple):
     Attributes:
         shifts: An (offset, strict) pair for each way in which the rule matches. A strict row leaves
             out a sample that lies exactly at its time.
-        only_bins_are_strict: Whether `allow_exact_matches` has its default, under which bins are
-            strict and nothing else is.
+        only_bins_are_strict: Whether `allow_exact_matches` was left unset, so that bins are strict
+            and no other match is.
     """
 
     delay: Duration | None = None
@@ -46,8 +46,8 @@ class Spans(NamedTuple):
 
     Attributes:
         bounded: Whether every span has both of its bounds, so that no sample need be looked at.
-        alike: The spans in batches that leave out the same bounds. A batch is the spans' positions
-            in the grid, their starts and their ends. A bound that was left out is None.
+        alike: The spans, batched by which of their bounds are None. A batch holds its spans'
+            positions in the grid, their starts and their ends.
     """
 
     steps: Steps
@@ -81,7 +81,7 @@ def _read(grid: Grid, type: TimeType, zone: Any, series: TypesAndTimings) -> Spa
                 duration.check_suits(type)
     on_wall = follows_wall(step, type)
     starts, ends = (read_bounds(side, type, zone, on_wall) for side in grid.sides)
-    try:  # One fast pass shows that no bound is None and that no span runs backwards.
+    try:  # One pass checks that no span runs backwards. A bound of None raises TypeError.
         bounded = not any(map(lt, ends, starts))
     except TypeError:
         bounded = False

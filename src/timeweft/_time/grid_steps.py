@@ -7,15 +7,17 @@
 Each class holds origins in a form of its own, and all have the same methods:
 
     origin_at(bounds)         Return the origin that puts step 0 at each bound.
-    default_origin(near)      Return an origin for a grid without a start, near some samples.
-    count_to(origins, keys)   Return the first step at or after each key, give or take `doubt`.
+    default_origin(near)      Return an origin for a grid without a start. `near` is the time of its
+                              earliest samples, and decides which UTC offset applies.
+    count_to(origins, keys)   Return the first step at or after each key, to within `doubt` steps.
     advanced(origins, steps)  Return the origins that lie some steps further on.
-    stored(origins, counts)   Check that so many times fit, and return the origins for `keys`.
+    stored(origins, counts)   Check that `counts` times from each origin fit the grid's type, and
+                              return the origins in the form that `keys` takes.
     keys(origins, steps)      Return the times. With `spare`, `steps` already has the shape of the
                               result, and may be overwritten.
 
-Origins, steps and times broadcast against each other. Where they stand for whole numbers they are
-Python ints, or arrays of a type that holds them.
+Origins, steps and times broadcast against each other. Integers among them are Python ints, or
+arrays of a type that is wide enough for them.
 """
 
 from __future__ import annotations
@@ -36,8 +38,8 @@ from .time_types import TimeType
 from .units import DAY, INT64_MAX, INT64_MIN, NAT, SECOND, UINT64, Array, arange
 
 FIRST_MONDAY = 4 * DAY  # 1 January 1970 was a Thursday.
-# Counts of days or months are cut to about this. It lies beyond any calendar, yet the seconds in so
-# many months fit in int64.
+# Counts of days or months are clamped to about this. It is far beyond any real date, yet this many
+# months, counted in seconds, still fit in int64.
 FAR_COUNT = 2**40
 
 
@@ -49,8 +51,8 @@ def follows_wall(step: Duration, type: TimeType) -> bool:
 def steps_in(duration: Duration, step: Duration | None, type: TimeType) -> int:
     """Return how many steps of a grid a duration moves by, or 0 if it is simply added to the times.
 
-    Stepping lands exactly on another row, which adding may miss if the steps are rounded floats or
-    differ in length. A `step` of None means that the axis is no grid.
+    Stepping lands exactly on another row. Adding the duration may miss that row if the steps are
+    rounded floats or differ in length. A `step` of None means that the axis is not a grid.
     """
     if step is None or not (type.real or type.changes or step.months):
         return 0
@@ -60,7 +62,7 @@ def steps_in(duration: Duration, step: Duration | None, type: TimeType) -> int:
         return duration.months // step.months
     if type.real:
         ratio = as_float(duration.amount) / as_float(step.amount)
-        # The ratio must be a whole number but for the rounding of its last few bits.
+        # The ratio counts as a whole number if only its last few bits are off.
         is_whole = abs(ratio) < 2**40 and abs(ratio - round(ratio)) <= 2**-50 * abs(ratio)
         return round(ratio) if is_whole else 0
     if duration.months or duration.amount % step.amount or abs(duration.amount) > 2**70:
@@ -99,8 +101,9 @@ class EvenSteps:
         """Return an origin that puts the times on multiples of the step, by the wall clock."""
         if self.zone is None:
             return self._monday
-        # The clocks may change between the earliest sample and the first row, so the offset is
-        # looked up again at that row. If the corrected row lies before the change, take the next.
+        # The clocks may change between the earliest sample and the first row, so the UTC offset is
+        # looked up again at that row. If correcting for it moves the row back before the change,
+        # the origin is one step later.
         origin = self._monday - self._offsets(near)
         first = self.advanced(origin, self.count_to(origin, near))
         corrected = self._monday - self._offsets(first)
@@ -145,7 +148,7 @@ class EvenSteps:
         return keys.view(self.type.key_dtype)
 
     def all_keys(self, origins: Array, counts: Array, total: int) -> Array:
-        """Return `counts[i]` keys from each `origins[i]`, end to end. `total` is their number."""
+        """Return `counts[i]` keys from each `origins[i]`, concatenated: `total` keys in all."""
         keys = _kernels.progressions(origins, counts, self.size % 2**64, total)
         return keys.view(UINT64) if self.type.key_dtype is UINT64 else keys
 
@@ -158,7 +161,7 @@ class WallSteps:
     def __init__(self, step: Duration, type: TimeType, zone: Any) -> None:
         self.type, self.zone, self._step = type, zone, step
         self._days = step.amount // DAY
-        # A day that the zone skipped would share its row with the next, so it is not counted.
+        # A day that the zone skipped would get the same time as the next day, so it gets no row.
         self._skipped = skipped_days(zone) if zone is not None and self._days == 1 else arange(0)
 
     def origin_at(self, bounds: Any) -> Array:
@@ -177,7 +180,7 @@ class WallSteps:
         return np.asarray(ceil_div((end - start) // DAY_SECONDS, min(self._days, FAR_COUNT)))
 
     def _plus(self, keys: Array, seconds: Array) -> Array:
-        """Add seconds to keys. A sum that does not fit stops at the end of int64."""
+        """Add seconds to keys. A sum that overflows is clamped to the range of int64."""
         tick = self.type.tick
         if tick == DAY:
             counts, ticks_each = seconds // DAY_SECONDS, 1
@@ -191,7 +194,7 @@ class WallSteps:
         return exact.reshape(keys.shape)
 
     def _seconds(self, origins: Array, steps: Array) -> Array:
-        """Return how many seconds the wall clock moves in so many steps from each origin."""
+        """Return how many seconds the wall clock moves in `steps` steps from each origin."""
         if self._step.months:
             most = FAR_COUNT // self._step.months
             months = np.clip(steps, -most, most) * self._step.months
@@ -208,11 +211,11 @@ class WallSteps:
     def _skipped_within(self, origins: Array, seconds: Array) -> Array:
         """Count the skipped days that a move of `seconds` from each origin jumps over.
 
-        The count is negative for a move backwards. `seconds` counts only days that took place.
+        The count is negative for a move backwards. `seconds` does not include the skipped days.
         """
         wall, skipped = whole_seconds(origins, self.type.tick), self._skipped
         before_origin = (skipped + DAY_SECONDS).searchsorted(wall, "right")
-        # On a wall clock that leaves the skipped days out, each of them is a single moment.
+        # `gaps` is where each skipped day falls on a clock that leaves the skipped days out.
         gaps = skipped - arange(len(skipped)) * DAY_SECONDS
         before_end = gaps.searchsorted(wall - before_origin * DAY_SECONDS + seconds, "right")
         return np.asarray(before_end - before_origin)
@@ -222,7 +225,7 @@ class WallSteps:
 
     def stored(self, origins: Array, counts: Array) -> Array:
         for steps in (0 * counts, counts - 1):
-            # `_plus` leaves a time that does not fit at an end of int64.
+            # `_plus` clamps a time that overflows, so either limit of int64 signals an overflow.
             if (np.isin(self.keys(origins, steps), (INT64_MIN, INT64_MAX)) & (counts > 0)).any():
                 raise too_far(self.type)
         return origins
@@ -239,7 +242,8 @@ class RealSteps:
     """Float steps, held as fractions of one denominator so that each time is rounded only once.
 
     Three steps of 0.1 are then 3 / 10, which is 0.3, whereas 3 * 0.1 is 0.30000000000000004. An
-    origin is a numerator. If the numerators would not be exact in a float, the denominator is 1.
+    origin is a numerator. If the step's or a start's numerator, or the denominator, is too large
+    for a float to hold exactly, the denominator is 1 and the arithmetic is that of plain floats.
     """
 
     doubt = 3
@@ -283,8 +287,8 @@ Steps: TypeAlias = EvenSteps | WallSteps | RealSteps
 class Places(NamedTuple):
     """Where some times lie on their grid: `steps[i]` steps from `origins[i]`.
 
-    A single origin may stand for all. Where bins are cut to their spans, `spans` has the start and
-    the end of each time's span.
+    `origins` may have one element, which all the times then share. If bins are cut to their spans,
+    `spans` has the start and the end of each time's span.
     """
 
     grid: Steps
@@ -293,7 +297,7 @@ class Places(NamedTuple):
     spans: Array | None = None
 
     def keys(self, later: int) -> Array:
-        """Return the grid's times that lie `later` steps after these."""
+        """Return the grid's times that lie `later` steps after these places."""
         return self.grid.keys(self.origins, self.steps + later, spare=True)
 
     def take(self, rows: Array | slice) -> Places:

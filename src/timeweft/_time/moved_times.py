@@ -1,7 +1,7 @@
 """Integer times with durations added, kept exact until a unit is chosen for the sums.
 
 Adding "1ms" to times in seconds needs a finer unit, in which they might overflow. So the times
-and what was added to them stay apart until `keys` is called:
+and the added durations are stored separately until `keys` is called:
 
     Moved(times).by(delay).by(tolerance).keys(tick)
 """
@@ -16,11 +16,11 @@ from .units import SECOND, Array
 
 
 class Moved(NamedTuple):
-    """A sum of integer times and of what has been added to them.
+    """Integer times and the durations added to them, stored separately until `keys` sums them.
 
     Attributes:
-        nanoseconds: What was added to all times alike. For plain numbers it is in their own unit.
-        seconds: What calendar durations added to each time, or None if there were none.
+        nanoseconds: The fixed amount added to every time. For plain numbers it is in their unit.
+        seconds: The amount added to each time by durations of varying length, or None if none was.
     """
 
     times: Times

@@ -2,7 +2,7 @@
 
 Two columns are compared in the finer of their units, where a key may overflow int64: the year 3000
 fits in seconds but not in nanoseconds. A function that can overflow returns None, and its caller
-then asks again for `wide` keys, which have 128 bits. Those are slow, but rarely needed.
+then asks again for `wide` keys, which have 128 bits. Wide keys are slow, but rarely needed.
 """
 
 import functools
@@ -15,10 +15,10 @@ from .._errors import AlignError
 from .units import FLOAT64, INT64, INT64_MAX, INT64_MIN, SECOND, UINT64, Array, arange
 
 WIDE = np.dtype([("high", np.int64), ("low", np.uint64)], align=True)
-# Longer distances are cut to this. No two 64-bit times in any unit are so far apart, and a sum of
+# Distances are clamped to this. No two 64-bit times in any unit are so far apart, and a sum of
 # a few such distances still fits in 128 bits.
 FARTHEST = 1 << 120
-# The calendar cuts times to this many seconds (30 billion years), so that its sums fit in int64.
+# `whole_seconds` clamps to this many seconds (30 billion years), so calendar sums fit in int64.
 CALENDAR_SECONDS = 10**18
 
 
@@ -44,9 +44,9 @@ def _kernel_arguments(scale: Scale, unsigned: bool) -> tuple[int, ...] | None:
 def rescale(
     keys: Array, scale: Scale, wide: bool = False, more: tuple[Array, int] | None = None
 ) -> Array | None:
-    """Convert integer keys by `scale`. The result is None if it overflows int64 and is not `wide`.
+    """Convert integer keys by `scale`. Without `wide`, return None if a key overflows int64.
 
-    `more` is an array of counts and the ticks in one count. Their product is added to the result.
+    `more` is a pair (counts, ticks per count). Each key's count, in ticks, is added after scaling.
     """
     if wide:
         exact = keys.astype(object) * scale.factor + scale.offset
@@ -108,13 +108,13 @@ def whole_seconds(keys: Array, tick: int, nanoseconds: int = 0) -> Array:
         most = CALENDAR_SECONDS // (tick // SECOND)
         return np.asarray(keys.clip(-most, most) * (tick // SECOND) + seconds)
     whole, fraction = np.divmod(keys, SECOND // tick)
-    # From this many ticks on, a key's fraction of a second and `rest` make a further second.
+    # A `fraction` of at least this many ticks, plus `rest`, carries over into the next second.
     carries_from = -(-(SECOND - rest) // tick)
     return np.asarray(whole + (fraction >= carries_from) + seconds)
 
 
 def running_latest(keys: Array, starts: Array | None = None) -> Array:
-    """Return the running maximum of the keys, which begins afresh at each position in `starts`."""
+    """Return the running maximum of the keys, restarting it at each position in `starts`."""
     back = steps_back(keys)
     if starts is not None:
         back[starts[(starts > 0) & (starts < len(keys))] - 1] = False
@@ -122,8 +122,8 @@ def running_latest(keys: Array, starts: Array | None = None) -> Array:
         return keys
     if starts is None and keys.dtype != WIDE:
         return np.maximum.accumulate(keys)
-    # Keys are ranked by stretch and then by value. Every rank in a stretch then exceeds all ranks
-    # in earlier stretches, so one running maximum of the ranks serves for all of them.
+    # A stretch runs from one start to the next. Sorting by stretch and then by value puts each key
+    # after all keys of earlier stretches, so one running maximum of sort positions serves them all.
     stretch_starts = np.sort(np.zeros(1, np.intp) if starts is None else starts)
     words = [keys["low"], keys["high"]] if keys.dtype == WIDE else [keys]
     order = np.lexsort([*words, stretch_starts.searchsorted(arange(len(keys)), "right")])

@@ -5,7 +5,7 @@
            |             |<---- tolerance ----->|          now = the row's time + offset - delay
            |<------ look-back ------>|
 
-A `Clock` settles the edges once for a type of axis and a type of series, and describes each as an
+A `Clock` works out the edges once for a type of axis and a type of series, and describes each as an
 `Edge` for the kernels. Fixed distances between integers, and all float arithmetic, are left to the
 kernels. An edge that depends on the calendar or on a grid's steps needs an array with a time for
 each row. The clock's `Lane` lists those arrays as `Move`s, and makes them for each call's axis.
@@ -37,14 +37,14 @@ from .units import DAY, FLOAT64, INT64, INT64_MAX, INT64_MIN, SECOND, UNITS, Arr
 
 
 class Edge(NamedTuple):
-    """A description of a time that the kernels work out. They copy it into a `TrackEdge`.
+    """How the kernels find one edge of each row, such as its earliest match. See `TrackEdge`.
 
     Attributes:
         kind: AT_DISTANCE for a fixed distance from the row or sample, AT_TIMES for the times in an
             array, or AT_ROUNDED_TIMES for those times with `margin` applied.
-        array: The position of that array among the lane's arrays.
+        array: The position of that array of times among the lane's arrays.
         ticks: The fixed distance, for integer keys.
-        length: The distance as a float. A look-back with an array of its own is measured instead.
+        length: The distance as a float. It is NaN where each row's look-back has its own length.
         shifts: The position of the lane's SHIFTS array, or 0 if it has none.
     """
 
@@ -64,10 +64,10 @@ class SpanBound(NamedTuple):
 
 
 class Move(NamedTuple):
-    """A way from a row's time: `steps` along its grid, then `durations`, but not past `bound`.
+    """A shift of a row's time: `steps` along its grid, then `durations`, clamped to `bound`.
 
-    `unstepped` is the whole move written as durations. It serves a row that one of an array's
-    `offsets` has taken off its grid, where steps mean nothing.
+    If there are steps, `unstepped` is the whole move written as durations. It is used instead for a
+    row that the `offsets` argument has moved off its grid, since such a row cannot take steps.
     """
 
     steps: int = 0
@@ -76,8 +76,8 @@ class Move(NamedTuple):
     bound: SpanBound | None = None
 
 
-# This is no real move. Among a lane's moves, it asks for an array of how far an array's `offsets`
-# shifted each float time, which the margin depends on.
+# This is a sentinel. Among a lane's moves, it asks for an array of the amount that the `offsets`
+# argument added to each float time. The kernels need that amount to compute the time's margin.
 SHIFTS = Move(2**63)
 
 
@@ -86,9 +86,9 @@ class Cutoff(NamedTuple):
 
     Attributes:
         known: The type of the `known_at` times. Cutoffs compare with their `known_keys`.
-        move: The rule's offset if the cutoff follows it, and otherwise no move.
+        move: The rule's offset if `follows_offsets` is set, and otherwise an empty move.
         margin: The margin if any of the times are floats, and otherwise None.
-        follows_offsets: Whether a row that is shifted ahead sees what is known by then.
+        follows_offsets: Whether a row that is shifted ahead sees what is known at its shifted time.
     """
 
     known: TimeType
@@ -98,13 +98,13 @@ class Cutoff(NamedTuple):
 
 
 class Lane(NamedTuple):
-    """The recipe for the arrays that the kernels need of an axis. Equal lanes share their arrays.
+    """How to derive from an axis the arrays that the kernels read. Equal lanes share their arrays.
 
     Attributes:
         tick: The unit of the arrays, or None if they are floats.
-        moves: One for each array. The first leads to the rows' shifted times.
+        moves: The move that makes each array. The first gives the rows' shifted times.
         cutoff: How to make a last array of cutoffs, if the series has `known_at`.
-        varies: Whether an array may step back where the axis does not.
+        varies: Whether an array may be out of order even though the axis ascends.
         paired: Whether rows and samples are matched one to one, as `unique` asks.
         as_is: Whether the only array is the axis' own keys, so that nothing need be made.
     """
@@ -117,7 +117,7 @@ class Lane(NamedTuple):
     as_is: bool
 
     def arrays(self, times: Times, wide: bool = False) -> list[Array] | None:
-        """Make the arrays for times without nulls. None means that they must be `wide`."""
+        """Make the arrays for times without nulls. On overflow return None: retry with `wide`."""
         if self.as_is and not wide:
             return [times.keys]
         arrays = []
@@ -138,7 +138,7 @@ class Lane(NamedTuple):
     def _cut_to_spans(
         self, keys: Array, times: Times, bound: SpanBound, wide: bool
     ) -> Array | None:
-        """Return the keys, with the bound of its row's span in place of any key beyond that."""
+        """Clamp each key to the start or the end of its row's span, or return None on overflow."""
         assert times.places is not None and times.places.spans is not None
         bounds = times.with_keys(np.ascontiguousarray(times.places.spans[:, int(bound.is_end)]))
         limits = self._keys(bounds, Move(0, bound.durations), wide)
@@ -165,7 +165,7 @@ def _moved(times: Times, move: Move) -> Moved:
 
 
 def cutoff_keys(times: Times, cutoff: Cutoff) -> Array:
-    """Return each row's cutoff, which is its own time or, if that is later, its moved time."""
+    """Return each row's cutoff, the later of its own time and that time plus `cutoff.move`."""
     if cutoff.margin is not None:
         keys = exact_floats(_stepped(times, max(cutoff.move.steps, 0)).keys)
         if cutoff.margin.size or times.step is not None:  # Only a computed time has a margin.
@@ -195,7 +195,7 @@ def whole_cutoffs(times: Times, move: Move, known: TimeType) -> Array:
     assert exact is not None
     keys = as_numbers(exact)
     keys = keys // (known.tick // tick) if known.tick > tick else keys
-    # A sample that is never replaced has the greatest key for that time, so no cutoff may reach it.
+    # INT64_MAX is the replacement time of a sample that is never replaced, so cutoffs stay below.
     return np.asarray(keys.clip(INT64_MIN, INT64_MAX - 1), np.int64)
 
 
@@ -218,7 +218,7 @@ class SampleScale(NamedTuple):
         return self.type.key_dtype is INT64 and self.tick == self.type.tick and self.delay is None
 
     def keys(self, keys: Array, zone: Any, starts: Array | None, wide: bool) -> Array | None:
-        """Convert the keys, whose groups begin at `starts`. None means that they must be `wide`."""
+        """Convert keys whose groups begin at `starts`. None means overflow: retry with `wide`."""
         if self.tick is None:
             return exact_floats(keys)
         if self.delay is None:
@@ -260,21 +260,21 @@ class Clock:
     """The common unit of an axis and a series, and the edges of a row in that unit.
 
     Rows are shifted by `offset - delay`, so that the samples can mostly stay as they are. Ask for
-    every edge first and for the `lane` last, because an edge may add an array to the lane.
+    every edge before calling `lane`, because an edge may add an array to the lane.
 
     Args:
         step: The step of the axis, if it is a grid.
-        reaches: The tolerances and look-backs that edges will be asked for.
-        ages: The most nanoseconds that a tick may have, since ages are counted in ticks.
+        reaches: The tolerances and look-backs whose edges the caller will ask for.
+        ages: The coarsest tick allowed, in nanoseconds. The result's ages are counted in ticks.
         rounds: Whether a float tolerance has a margin. Without one, it acts as in pandas.
-        grain: The `Offsets.grain` of an array's offsets, if the rows come shifted by those.
+        grain: The `Offsets.grain` of the `offsets` argument, if the rows are shifted by one.
 
     Attributes:
         real: Whether the clock counts in floats.
-        tick: Its unit, or None if it counts in floats.
+        tick: The clock's unit, or None if it counts in floats.
         scale: How the series' keys are converted to that unit.
         now: The edge at the row's shifted time.
-        margins: Each float margin in use, with the shortest duration that it must not blur.
+        margins: Each float margin in use, with its shortest duration, for `check_fine_enough`.
     """
 
     def __init__(
@@ -290,7 +290,7 @@ class Clock:
         rounds: bool = True,
         grain: Duration | None = None,
     ) -> None:
-        # An untyped column's keys are integers, which floats cannot share.
+        # An untyped column takes the other's type, unless that is a float: its keys are integers.
         axis = series if axis is UNTYPED and not series.real else axis
         series = axis if series is UNTYPED and not axis.real else series
         for duration in (*reaches, delay, offset, grain):
@@ -311,13 +311,13 @@ class Clock:
         if delay is not None and not (delay.is_zero or delay_varies):
             self._undo_delay = (-delay._replace(calendar=False),)
 
-        # The offset is either taken as steps of the grid or added. Each tuple holds it or is empty.
+        # The offset is either applied as grid steps or added, so at most one tuple below holds it.
         self._steps = 0 if offset is None else steps_in(offset, step, axis)
         offsets = () if offset is None or offset.is_zero else (offset,)
         self._stepped_offset = offsets if self._steps else ()
         self._added_offset = () if self._steps else offsets
 
-        # A float time plus zero counts as computed, so that it has the margin of its neighbours.
+        # Even a zero offset makes float times computed, so they get a margin as at other offsets.
         self._is_computed = step is not None or offset is not None or grain is not None
         self._moves = [self._move()]
         self._shifts = self._array(SHIFTS) if self.real and grain is not None else 0
@@ -326,9 +326,9 @@ class Clock:
         self.now = self._edge(0, 0, ())
 
     def _move(self, more: tuple[Duration, ...] = (), steps: int = 0) -> Move:
-        """Return the move to the row's shifted time and on by `more`.
+        """Return the move from a row's time to its shifted time plus `more`.
 
-        If `steps` is not 0, it is the length of `more` in steps of the grid, and is taken instead.
+        A nonzero `steps` is the length of `more` in grid steps, and is used in place of `more`.
         """
         total = self._steps + steps
         if self.real:
@@ -338,7 +338,11 @@ class Clock:
         return Move(total, durations, (*self._stepped_offset, *with_more) if total else ())
 
     def _edge(self, array: int, length: float, more: tuple[Duration, ...]) -> Edge:
-        """Return an edge at the times of an array. Floats are shifted, and moved on by `more`."""
+        """Return an edge at the times in the lane's array number `array`.
+
+        For floats, the edge also has the kernels add the offset and `more`, and subtract the delay.
+        Integer arrays already include those durations.
+        """
         moves = (*self._added_offset, *more, *self._undo_delay)
         if not (self.real and (moves or self._is_computed)):
             return Edge(_kernels.AT_TIMES, array, 0, length)
@@ -371,7 +375,7 @@ class Clock:
         return Edge(_kernels.AT_DISTANCE, 0, int(ticks), float(amount / self.tick))
 
     def _beside(self, duration: Duration, length: float) -> Edge:
-        """Return an edge at the row's time plus a duration that is rounded or varies in length."""
+        """Return an edge at `now` plus a duration, for float times or a duration that varies."""
         if self.real:
             return self._edge(0, length, () if duration.is_zero else (duration,))
         self._varies = True
@@ -405,8 +409,7 @@ class Clock:
     def opening(self, lookback: Duration, exact: bool, binning: Binning) -> Edge:
         """Return the edge at which a look-back opens.
 
-        With `exact`, the look-back covers the row's own time and leaves out this edge. Without it,
-        the reverse holds.
+        With `exact`, the look-back is the interval (opening, now]. Otherwise it is [opening, now).
         """
         steps = self._steps_back(lookback, binning)
         if binning is Binning.IN_SPANS:
@@ -422,8 +425,8 @@ class Clock:
         """Return a look-back's length in steps of the grid, or 0 if it is simply subtracted.
 
         Steps are taken before the offset is added, so that each bin opens exactly where the
-        previous bin closed. That fails for an offset in months on a finer grid, which can move
-        neighbouring days to the same day, or far apart.
+        previous bin closed. An offset in months on a finer grid rules out steps, because such an
+        offset can move neighbouring days to the same day, or far apart.
         """
         if self._step is None:
             return 0
@@ -438,7 +441,7 @@ class Clock:
         return self._within_span(self._move(), True)
 
     def _within_span(self, move: Move, is_end: bool) -> Edge:
-        """Return an edge that follows `move`, but stops at the start or the end of the span."""
+        """Return an edge at the row's time plus `move`, clamped to its span's start or end."""
         # The delay applies to a span's bound, but the offset does not. Since the kernels apply both
         # to floats, the offset is subtracted from a float bound beforehand.
         durations = (
@@ -482,7 +485,7 @@ class Clock:
 
 
 def known_keys(known: Times) -> Array:
-    """Return `known_at` times as int64 keys that sort as they do, and compare with cutoffs."""
+    """Return `known_at` times as int64 keys that keep their order and compare with cutoffs."""
     if known.type.real:
         return order_keys(known.keys)
     if known.type.key_dtype is INT64:

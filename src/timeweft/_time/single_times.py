@@ -12,7 +12,7 @@ from .units import INT64_MIN, UINT64, Array
 # A moment counts nanoseconds for datetimes and timedeltas, and is otherwise the number itself.
 # It may be infinite.
 Moment: TypeAlias = int | float
-# This stands in for an infinite moment, which cannot be rounded to an int.
+# Float moments are clamped to this magnitude, because an infinity cannot be rounded to an int.
 BEYOND_ALL_KEYS = 2**200
 
 

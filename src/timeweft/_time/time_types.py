@@ -1,4 +1,4 @@
-"""What kind of time a column holds: its unit, its family, and whether its days vary."""
+"""What kind of time a column holds: its unit, what it compares with, and if its days vary."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .units import FLOAT64, INT64, UINT64, UNITS, tick_of
 class TimeType:
     """The type of a column of times, without the name of its zone.
 
-    Make these with `time_type`. Equal types are then the same object, so `is` compares them.
+    Get instances from `time_type`. Equal types are then the same object, so `is` compares them.
 
     Attributes:
         zoned: Whether the times are datetimes with a time zone.
@@ -62,7 +62,7 @@ def time_type(dtype: np.dtype[Any], zone: Any = None) -> TimeType:
     return _interned(dtype, zone is not None, has_changes(zone))
 
 
-# A column that holds no time, such as an empty query result, may have no type either. Such a
+# UNTYPED is for a column with neither times nor a time type, such as an empty query result. Such a
 # column can be compared with times of any type.
 UNTYPED = time_type(np.dtype(object))
 WHOLE, UNSIGNED, REAL = map(time_type, (INT64, UINT64, FLOAT64))

@@ -19,9 +19,9 @@ from .units import INT64, NAT, SIGN, UINT64, Array
 class Binning(IntEnum):
     """What an aggregate without a look-back covers on a grid."""
 
-    NONE = 0  # It covers one step, as if that were its look-back.
-    WHOLE = 1  # It covers the bin that ends at the row.
-    IN_SPANS = 2  # It covers the part of that bin that lies in the row's span.
+    NONE = 0  # The aggregate covers one step, as if that were its look-back.
+    WHOLE = 1  # The aggregate covers the bin that ends at the row.
+    IN_SPANS = 2  # The aggregate covers the part of that bin that lies in the row's span.
 
 
 class Times:
@@ -30,10 +30,10 @@ class Times:
     Attributes:
         keys: The times as contiguous int64, uint64 or float64. A null is NaT or NaN.
         zone: The time zone, as a name or a tzinfo. The keys of zoned times count in UTC.
-        mask: Flags for the nulls of integer times, which have no key for a null, or else None.
+        mask: Flags for the nulls of plain integer times, which have no NaT. None if there are none.
         step: The step of the grid that the times come from, if any.
-        places: Where the times lie on that grid. They are kept only if adding a length cannot
-            stand in for taking a step, or if bins are cut to spans.
+        places: Where the times lie on that grid. This is None unless a grid step can differ from
+            adding the step's length, as with floats or months, or bins are cut to spans.
         binning: What an aggregate without a look-back covers on that grid.
         checked: Whether the times are known to ascend and to have no null.
     """
@@ -67,7 +67,8 @@ class Times:
     def starts_with_null(self) -> bool:
         """Return whether the first time is null, or any time is masked.
 
-        A check of the order finds every other null, because NaT and NaN count as steps back.
+        Only these nulls need a test of their own. The order check finds a later NaT or NaN, because
+        it counts as a step back in time.
         """
         if self.mask is not None:
             return True
@@ -87,7 +88,7 @@ class Times:
         return Times(keys, self.type, self.zone, None, self.step, self.places, self.binning)
 
     def take(self, rows: Array | slice) -> Times:
-        """Return the times at some positions. A slice must run forwards, as it stays `checked`."""
+        """Return the times at some positions. A slice keeps `checked`, so it must run forwards."""
         mask = None if self.mask is None else self.mask[rows]
         places = None if self.places is None else self.places.take(rows)
         taken = Times(self.keys[rows], self.type, self.zone, None, self.step, places, self.binning)
@@ -129,7 +130,7 @@ def times_of(values: Array, zone: Any = None, mask: Array | None = None) -> Time
 
 
 def join_times(columns: Sequence[Times]) -> Times:
-    """Put columns of times of one type end to end."""
+    """Concatenate columns of times, which must all have the same type."""
     first = columns[0]
     mask = places = None
     if any(times.mask is not None for times in columns):

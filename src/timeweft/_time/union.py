@@ -24,7 +24,7 @@ TypeAndDelay: TypeAlias = tuple[TimeType, Duration | None]
 
 
 def union_type(series: Sequence[TypeAndDelay], model: TimeType) -> TimeType:
-    """Return the type of the union's times. `model` decides if all series are untyped."""
+    """Return the type of the union's times. If all series are untyped, the type is `model`."""
     typed = [(type, delay) for type, delay in series if type is not UNTYPED]
     if not typed:
         return model
@@ -34,8 +34,8 @@ def union_type(series: Sequence[TypeAndDelay], model: TimeType) -> TimeType:
     delayed = any(delay for _, delay in typed)
     if any(is_real(type, delay) for type, delay in typed):
         return REAL if delayed else time_type(dtype)
-    # NumPy promotes uint64 with int64 to floats, which would round. A delay could overflow a
-    # narrow integer type.
+    # Use int64 where NumPy would promote uint64 with a signed type to floats, which would round,
+    # and where a delay could overflow a narrow integer type.
     return WHOLE if dtype.kind == "f" or (delayed and dtype != UINT64) else time_type(dtype)
 
 
@@ -74,7 +74,7 @@ def _with_groups(keys: Array, counts: Array) -> Array:
 
 
 def repeat_margin(series: Sequence[TypeAndDelay]) -> Margin:
-    """Return the margin within which only a delay's rounding can have set two float times apart."""
+    """Return the margin within which a delayed float time counts as a repeat of another time."""
     rounded = [(type, delay) for type, delay in series if delay and not delay.is_zero]
     narrowest = max((type for type, _ in rounded), key=lambda type: type.rounding)
     longest = max((delay for _, delay in rounded), key=lambda delay: delay.amount)
@@ -84,10 +84,10 @@ def repeat_margin(series: Sequence[TypeAndDelay]) -> Margin:
 def without_near_repeats(
     union: tuple[Array, Array], given: tuple[Array, Array], series: Sequence[TypeAndDelay]
 ) -> tuple[Array, Array]:
-    """Drop the delayed times of a float union that only rounding sets apart from a neighbour.
+    """Drop the delayed times of a float union that differ from a neighbour only by rounding.
 
     `union`, `given` and the result are each a pair of keys and their counts by group. `given` is
-    the union of the series that have no delay, whose times all stay.
+    the union of the series that have no delay, and none of its times is dropped.
     """
     keys, counts = union
     margin = repeat_margin(series)
@@ -97,7 +97,7 @@ def without_near_repeats(
         return union
     stays = np.zeros(len(keys), bool)
     stays[pairs.searchsorted(given_pairs)] = True
-    # A run of near times that has no given time keeps its last time.
+    # A run of nearly equal times that has no time from `given` keeps only its last time.
     runs = np.append(0, np.cumsum(~near))
     stays |= np.append(~near, True) & (np.bincount(runs, stays) == 0)[runs]
     return keys[stays], np.bincount(pairs.real[stays].astype(np.intp), minlength=len(counts))
