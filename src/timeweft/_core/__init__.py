@@ -1,1 +1,1 @@
-"""The one driver: check the series, make the axis, plan the columns, fill, wrap."""
+"""The steps that all calls share: check the series, make the axis, plan the columns, fill, wrap."""

@@ -1,12 +1,12 @@
 """Putting a series' samples in the order that the kernels search: by group, and then by time.
 
-The result is a `SearchOrder`. Only keys are moved. Values stay in the table, and `rows` finds them:
+The result is a `SearchOrder`. Only keys move. Values stay in the table, at the positions in `rows`:
 
     table   time   1  2  3  4        keys    1  3  2  4       starts  0  2
             group  a  b  a  b        rows    0  2  1  3       stops   2  4
 
 Cheaper forms are used where possible. A sorted series without groups is searched in place, as is
-one whose groups are already stretches of rows. If the series and the axis both ascend throughout,
+one in which each group's rows are adjacent. If the series and the axis both ascend throughout,
 the groups can stay interleaved, with a code for each sample.
 """
 
@@ -28,9 +28,9 @@ from .groups import group_labels
 from .order import PARTITION_COST, ascends_between, first_step_back, sorted_times, times_ascend
 from .series import Series
 
-# The error for an unsorted series must not advise `sort=True` to the users of these functions.
+# These functions cannot sort, so their error for an unsorted series must not advise `sort=True`.
 CANNOT_SORT = ("merge_asof", "align_batches")
-# This is the `replaced` key of a sample that has no correction.
+# `SearchOrder.replaced` holds this time for a sample that is never corrected.
 NEVER = 2**63 - 1
 
 
@@ -44,7 +44,7 @@ def arrange(
 ) -> None:
     """Set each series' `samples`. Series with `by` must have their `codes`, all below `groups`.
 
-    With `check_later` the kernels check the order as they search, which needs an axis of one piece.
+    `check_later` lets the kernels check the order as they search. The axis must then be one piece.
     `ascending_axis` is the type of the axis' times if those ascend throughout, and else None.
     """
     pending = _kernels.unarranged(series, check_later, threads_for, threads)
@@ -75,29 +75,30 @@ def _ready_as_it_is(series: Series) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _can_interleave(rule: Rule, series: TimeType, axis: TimeType | None) -> bool:
-    """Tell whether the kernels can apply a rule to mixed groups. `axis` is None if it is unsorted.
+    """Tell whether the kernels can apply a rule while the series' groups stay interleaved.
 
-    They then see only each group's closest sample on either side of a row.
+    In that form they see only each group's closest sample on each side of a row. `axis` is None if
+    the axis' times do not ascend throughout.
     """
     return axis is not None and not (
         rule.rearranges
         or rule.unique
         or any(method.covers for method in rule.methods)
         or any(d.varies(axis) or d.varies(series) for d in rule.durations)
-        # With narrow floats, a computed time snaps to a nearby sample, which must be in its group.
+        # With float32 or float16, a computed time snaps to a nearby sample of the same group.
         or (rule.durations and (axis.rounding or series.rounding))
     )
 
 
 def check_order(series: Sequence[Series | None]) -> None:
-    """Raise the error of the first series that is unsorted, among those not yet checked."""
+    """Check the order of each series whose check was deferred, and raise for the first unsorted."""
     for each in series:
         if each is not None:
             checked_samples(each)
 
 
 def checked_samples(series: Series) -> SearchOrder:
-    """Return a series' samples, after checking their order if that was left for later."""
+    """Return a series' samples, after checking their order if that check was deferred."""
     samples = series.samples
     if samples.unchecked:
         ordered_samples(series, 0, None)
@@ -112,7 +113,7 @@ def ordered_samples(
     interleave: bool = False,
     samples: SearchOrder | None = None,
 ) -> SearchOrder:
-    """Return a series in search order. An unsorted one is an error, unless its rule has `sort`.
+    """Return a series' samples in search order. Raise if it is unsorted and its rule lacks `sort`.
 
     `interleave` allows groups to stay mixed if all times ascend. Pass the series' `samples` if they
     are known to ascend throughout, to save checking that again.
@@ -128,7 +129,7 @@ def ordered_samples(
     if ascends and (codes is None or interleave):
         samples.codes = codes
         return samples
-    # Unsigned times are sorted by signed stand-ins, so the result takes the stored keys instead.
+    # Unsigned times are sorted as signed keys, but the result must hold the original, stored keys.
     stored, unsigned = samples.keys, series.time_type.key_dtype is UINT64
     keys = stored if keys is None else keys
     if not ascends:
@@ -160,7 +161,7 @@ def refuse_null_times(series: Series) -> None:
 
 
 def _sorted(series: Series, keys: Array) -> tuple[Array, Array]:
-    """Return an unsorted series' keys in order with their rows, or raise if it lacks `sort`."""
+    """Return an unsorted series' keys in order, with their rows. Raise if `sort` is not set."""
     if series.rule.sort:
         return sorted_times(keys)
     step_back = first_step_back(keys, series.codes)
@@ -176,7 +177,7 @@ def _group_at(series: Series, row: int) -> tuple[object, ...]:
 
 
 def changed_error() -> AlignError:
-    """Return the error for a series that one pass found unsorted, and the next found sorted."""
+    """Return the error for a series that was unsorted in one check and sorted in the next."""
     return AlignError("a series changed during the call. Do not write to it from another thread.")
 
 
@@ -237,7 +238,10 @@ def _revised(series: Series, samples: SearchOrder) -> SearchOrder:
 
 
 def _check_unrevised(series: Series, samples: SearchOrder, followed: Array, known: Array) -> None:
-    """Refuse versions that became known at different times, if a method would use them all."""
+    """Refuse samples of one time with different `known_at`, if a method would use them all.
+
+    Without `revisions`, they could be either corrections or separate events.
+    """
     methods = [method for method in series.rule.methods if not method.takes_latest]
     if not methods:
         return

@@ -36,11 +36,11 @@ from .series import Series, key_column, key_names, read_alone
 from .union import union
 from .views import as_type
 
-# This is the label of a grid or union in messages.
+# Error messages call a grid or union by this name.
 GENERATED = "the axis"
 # A grid with fewer rows than this is made without first checking that it fits in memory.
 SMALL_GRID = 1 << 20
-# These are guesses at the bytes in a cell of a group label, and of any other unknown type.
+# Memory checks assume these bytes for a group label, and for any other cell of unknown size.
 LABEL_BYTES, CELL_BYTES = 16, 8
 
 
@@ -57,9 +57,9 @@ class Axis:
         numeric: The positions of the columns that the call's `dtype` converts.
         owned: Whether the columns are new, so that the result can take them without a copy.
         pieces: How the rows of a generated axis are cut into groups and spans.
-        header: The pandas Index of its table's column names, if it has one.
+        header: The `columns` Index of the pandas table that the axis came from, if any.
         codes: Each row's group under the common key, once the groups are numbered.
-        grain: A duration that stands for the offsets, if an Aligner's call shifts the rows.
+        grain: The `Offsets.grain` of the offsets that have already shifted the rows, if any.
         own_keys: The columns of each further key that some series is matched on. See
             `_rules/keys.py`.
     """
@@ -97,7 +97,7 @@ def _own_keys(keyed: Series, matched: list[Series], options: Options) -> dict[Ke
         return {}
     call_by, common_key = tuple(options.rule.by), tuple(keyed.rule.by)
     names = key_names(keyed.table, keyed.rule.on)
-    # A first series' `by` can only be another name for the call's if it lacks the call's columns.
+    # If a first series has the call's `by` columns too, its own `by` could have either meaning.
     is_in_doubt = common_key != call_by and len(common_key) == len(call_by) and {*call_by} <= names
     own_keys = {}
     for rule, label in labels.items():
@@ -131,7 +131,7 @@ def first_series_axis(series: Series, matched: list[Series], options: Options) -
 
 
 def sort_axis(axis: Axis) -> None:
-    """Sort the rows of an axis by time, in place. `by` is left as it is, so use `codes` after."""
+    """Sort an axis' rows by time, in place. `by` is not reordered, so use `codes` afterwards."""
     order = time_order(axis.times.sortable())
     axis.times = axis.times.take(order)
     axis.columns = [rows_of_column(column, order) for column in axis.columns]
@@ -142,7 +142,7 @@ def sort_axis(axis: Axis) -> None:
 
 
 def given_axis(at: Any, matched: list[Series], options: Options, library: Library) -> Axis:
-    """Return a table or bare times as an axis. Bare times give a result of `library`."""
+    """Return a table or an array of times as an axis. For an array, the result uses `library`."""
     rule = options.keys_rule
     if isinstance(at, PlacedRows):
         axis = given_axis(at.table, matched, options, library)
@@ -166,7 +166,7 @@ def given_axis(at: Any, matched: list[Series], options: Options, library: Librar
         times = read_times(column)
     except AlignError as error:
         raise error.about(AT) from None
-    # Times that came as objects go into the result in the type that they were read as.
+    # Times that came as Python objects go into the result in the type that they were parsed to.
     if column.type.dtype is None and (times.type is not UNTYPED or library.arrow_based):
         column = time_column(times)
     index = at.index if isinstance(at, pd.Series) and not library.arrow_based else None
@@ -174,7 +174,10 @@ def given_axis(at: Any, matched: list[Series], options: Options, library: Librar
 
 
 def model_series(series: Sequence[Series]) -> Series:
-    """Check that the series can share an axis, and return the first whose times have a type."""
+    """Check that the series can share an axis, and return the one that sets its type of time.
+
+    That is the first series whose times have a type, or else the first of all.
+    """
     model = series[0]
     if model.time_type is UNTYPED:
         model = next((each for each in series if each.time_type is not UNTYPED), model)
@@ -213,9 +216,9 @@ def _delayed_extent(series: Series, codes: Array | None) -> Extent:
 
 
 def extents_of(kinds: list[list[Series]], groups: GroupList | None) -> list[Extent]:
-    """Return the extents of arranged series, which come in the lists of `_kernels.alike`.
+    """Return the extents of arranged series. `kinds` has them as `_kernels.alike` groups them.
 
-    If there are `groups`, a series that all groups share has no extent, so it shapes no grid.
+    If there are `groups`, a series without `by` is left out, so it does not affect a grid's bounds.
     """
     codes = None if groups is None else groups.codes.astype(np.intp)
     extents = []
@@ -251,7 +254,7 @@ def _pieces_of(counts: Array, groups: Array | None) -> Pieces:
 
 
 def _check_grid_fits(ticks: GridRows, series: list[Series], keys: int, options: Options) -> None:
-    """Refuse a grid before its times are made, counting the least that the result will need."""
+    """Refuse a grid whose result cannot fit in memory, before its times are allocated."""
     if ticks.total < SMALL_GRID:
         return
     row_bytes = ticks.row_bytes + LABEL_BYTES * keys
@@ -278,7 +281,7 @@ def generated_axis(
         except AlignError:
             check_order(
                 series
-            )  # An unsorted series gives senseless bounds, so it is with_label first.
+            )  # An unsorted series gives meaningless bounds, so report that error instead.
             raise
         times, counts, spans = ticks.all_times(), ticks.counts, len(at.spans)
     else:

@@ -3,7 +3,7 @@
     prepare        numbers the groups, makes the axis and arranges the series, giving a Segment
     build_table    finds the segment's plan, and then allocates, fills and wraps the result
 
-Callers that make arrays, or stack several segments, put the smaller steps together themselves.
+Callers that make arrays or stack several segments combine the smaller functions here themselves.
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -42,7 +42,7 @@ class Segment(NamedTuple):
     own_rows: Mapping[Key | None, Rows] = MappingProxyType({})
 
     def by_key(self, series: Sequence[Series | None]) -> Iterator[tuple[Rows, list[Series | None]]]:
-        """Yield each key's rows, and the series with None in place of those on another key."""
+        """Yield each group key's rows, with `series` in which those of other keys are None."""
         rows_of = [
             None if each is None else self.own_rows.get(each.rule.own_by, self.rows)
             for each in series
@@ -52,7 +52,7 @@ class Segment(NamedTuple):
 
 
 class _Labels(Sequence[object]):
-    """The labels of some tables. Each is made only when it is read, as few calls need any."""
+    """The tables' names for error messages. Each is made on demand, as few calls need any."""
 
     def __init__(self, tables: Sequence[Series | Axis]) -> None:
         self._tables = tables
@@ -65,7 +65,7 @@ class _Labels(Sequence[object]):
 
 
 def _encode(keyed: Sequence[Series | Axis], options: Options) -> int:
-    """Give codes to those of the tables that have `by` columns, and return the number of groups."""
+    """Set `codes` on each table that has `by` columns, and return the number of groups."""
     grouped = [table for table in keyed if table.by]
     if not grouped:
         return 0
@@ -87,7 +87,7 @@ def arrange_alone(
 
 
 def on_common_key(axis: Axis, series: list[Series]) -> list[Series]:
-    """Return the series that are matched on the common key. If any has groups, so must the axis."""
+    """Return the series on the common key. Raise if one has groups but the axis has none."""
     if axis.own_keys:
         series = [each for each in series if each.rule.own_by not in axis.own_keys]
     if not axis.by and (grouped := _kernels.with_groups(series)):
@@ -124,7 +124,7 @@ def prepare(series: list[Series], at: Any, options: Options) -> Segment:
             rows = Rows(axis.times, axis.codes, threads)
         else:
             first.codes = axis.codes
-            ordered_samples(first, group_count, threads)  # This raises if it is not.
+            ordered_samples(first, group_count, threads)  # This raises if a group is unsorted.
     _arrange_for(rows, common, group_count)
     if not axis.own_keys:
         return Segment(axis, rows, series)
@@ -150,7 +150,7 @@ def _arrange_for(rows: Rows, series: list[Series], groups: int) -> None:
     one_piece = rows.ascends or (not groups and len(rows.cut(by_group=False)[1].bounds) <= 2)
     ascending = rows.times.type if rows.ascends else None
     if rows.times.places is not None:
-        # These rows were picked from a grid, so their shifted times need not ascend as they do.
+        # These rows were picked from a grid, so their shifted times may not ascend even if they do.
         rows.off_grid_order = True
         one_piece = False
         ascending = None
@@ -180,7 +180,7 @@ def result_names(axis: Axis, series: list[Series], plan: Plan, *more: Hashable) 
 
 
 def copied_index(index: Any) -> Any:
-    """Return a copy of a pandas index that no write to the original can reach, or None for None."""
+    """Return a copy of a pandas index that shares no writable memory with it, or None for None."""
     if index is None:
         return None
     if isinstance(index, pd.RangeIndex):
@@ -203,7 +203,7 @@ def build_table(segment: Segment, options: Options) -> Any:
     def table() -> Any:
         return result.table(names, copied_index(axis.index), threads)
 
-    if plan.layout.wraps_unfilled:  # This thread makes the table while the others begin to fill it.
+    if plan.layout.wraps_unfilled:  # Wrap the blocks while the other threads begin to fill them.
         return result.fill(threads, table)
     result.fill(threads)
     return table()

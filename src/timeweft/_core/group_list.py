@@ -18,14 +18,14 @@ from .series import Series
 class GroupList:
     """The groups of some series, sorted by their labels.
 
-    Labels are not copied out. Each is read from the row at which its group first appears.
+    Labels are not stored up front. Each is read from the row at which its group first appears.
 
     Attributes:
-        holders: Series, each with the rows at which some groups first appear. End to end, those
-            rows list the groups "as found", which is also the order of the `codes` argument.
-        count: A number that all codes are below.
+        holders: Pairs of a series and the rows at which new groups first appear in it. Joined,
+            those rows list the groups "as found", which is also the order of the `codes` argument.
+        count: An exclusive upper bound on the codes.
         keys: How many `by` columns there are.
-        order: The positions of the groups as found, sorted by label.
+        order: The permutation that sorts the groups from "as found" to the order of their labels.
         codes: The groups' codes, sorted by label.
     """
 
@@ -36,9 +36,9 @@ class GroupList:
         self.codes = codes[self.order]
 
     def _sort_keys(self, key: int) -> list[Array] | None:
-        """Return arrays that `np.lexsort` orders as one `by` column's labels, with NaT last.
+        """Return keys for `np.lexsort` that sort the labels of one `by` column, with NaT last.
 
-        The result is None unless the labels are integers or times.
+        The result is None unless the labels are integers, or times that fit one unit.
         """
         columns = [series.by[key] for series, _ in self.holders]
         if all(map(holds_integers, columns)):
@@ -79,7 +79,7 @@ class GroupList:
         return list(map(self._labels_as_found(shown=True).__getitem__, self.order.tolist()))
 
     def column(self, key: int, library: Library, counts: Array) -> Column:
-        """Return one `by` column of a generated axis, in which the groups have `counts` rows."""
+        """Return a `by` column for a grid or union, with the labels repeated `counts` times."""
         natives = []
         typed = [pair for pair in self.holders if not is_blank(pair[0].by[key])]
         for series, rows in typed or self.holders:
@@ -96,7 +96,7 @@ class GroupList:
 
 
 def join_labels(natives: Sequence[Native], library: Library) -> Native:
-    """Join columns of group labels into one, of a type that holds every label exactly."""
+    """Join columns of group labels into one. Raise if their common type would change a label."""
     if all(library.family(native) == library.family(natives[0]) for native in natives):
         return library.concat(natives)
     natives = list(map(library.decoded, natives))
@@ -121,7 +121,7 @@ def _all_labels(native: Native, library: Library) -> list[Any]:
 
 
 def _first_rows(series: Series, codes: Array, threads: int | None) -> Array:
-    """Return the row at which each group first appears. Group starts show that without a scan."""
+    """Return the row at which each group first appears. `samples.starts` can save a scan."""
     samples, rule = series.samples, series.rule
     if samples.starts is None or samples.stops is None or rule.sort or rule.rearranges:
         return first_rows(codes, threads)
@@ -150,7 +150,7 @@ def list_groups(series: Sequence[Series], count: int, threads: int | None) -> Gr
             seen[codes[rows]] = True
             unseen -= len(rows)
         types = tuple(map(exact_type, each.by))
-        # A series without new groups still counts if it has a new type, which may widen the labels.
+        # A series without new groups is kept if its type is new, as that may widen the labels.
         if len(rows) or types not in known_types:
             known_types.add(types)
             holders.append((each, rows))

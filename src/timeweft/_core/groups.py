@@ -27,7 +27,8 @@ from .._time.units import Array, arange, in_unit, tick_of
 # quicker than numbering each separately.
 COLUMNS_TO_JOIN = 3
 ROWS_TO_JOIN = 4096
-# Objects count as unshared if the first PROBED_OBJECTS have over MOST_ADDRESSES distinct addresses.
+# Numbering objects by address does not pay if the first PROBED_OBJECTS of a column have more than
+# MOST_ADDRESSES distinct addresses.
 PROBED_OBJECTS = 4096
 MOST_ADDRESSES = 3900
 
@@ -54,7 +55,7 @@ def _encode_objects(objects: list[Any], known: dict[Any, int]) -> Array:
 
 
 def _encode_rows(column: Column, threads: int | None) -> tuple[Array, Array] | None:
-    """Return codes and first rows as `_encode` does, or None if the kernel does not suit.
+    """Return each row's code and each code's first row, or None if comparing bytes will not do.
 
     Equal values may still get different codes, as 0.0 and -0.0 do.
     """
@@ -96,7 +97,8 @@ def _split(codes: Array, columns: Sequence[Any]) -> list[Array]:
 def same_unit(columns: Sequence[Column]) -> list[Array] | None:
     """Return columns of times as integers of their finest unit.
 
-    The result is None if they overflow, or are not all naive, all zoned or all timedeltas.
+    The result is None if that overflows, or unless the columns are all naive datetimes, all zoned
+    datetimes or all timedeltas.
     """
     arrays = [c.data for c in columns if c.data is not None and c.data.dtype.kind in "Mm"]
     families = {(array.dtype.kind, c.zone is None) for array, c in zip(arrays, columns)}
@@ -128,9 +130,9 @@ def _encode_by_bytes(sources: list[Any], threads: int | None) -> tuple[list[Arra
 def _encode_one_type(
     columns: Sequence[Column], threads: int | None
 ) -> tuple[list[Array], int] | None:
-    """Number columns of one type in one go, if they are Arrow text or many and short.
+    """Return group codes for columns of one type, and the number of codes, in a single pass.
 
-    The result is None if they must be numbered separately.
+    This suits Arrow text, and many short columns. None means that each must be numbered separately.
     """
     library, first = columns[0].library, columns[0]
     sample = library.encodable(first.native[:0]) if first.type.dtype is None else None
@@ -178,7 +180,7 @@ def _label_families(objects: Sequence[Any]) -> set[str]:
 
 
 def check_alike(labels_by_table: Sequence[Sequence[Any]], owners: Sequence[object]) -> None:
-    """Refuse tables whose labels can never be equal, which would otherwise just miss everywhere."""
+    """Refuse tables whose labels can never be equal, since every row would silently be a miss."""
     families_by_table = map(_label_families, labels_by_table)
     typed = [(families, owner) for families, owner in zip(families_by_table, owners) if families]
     for families, owner in typed[1:]:
@@ -238,7 +240,10 @@ def group_labels(
 
 
 def ascending(groups: Sequence[tuple[Any, ...]]) -> list[int]:
-    """Return the order that sorts group labels, nulls last. Labels without an order keep theirs."""
+    """Return the order that sorts group labels, nulls last.
+
+    If the labels cannot be compared, those with a null move to the end and the rest stay in order.
+    """
     positions = range(len(groups))
     try:
         if not any(None in label for label in groups):

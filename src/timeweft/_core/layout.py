@@ -5,11 +5,11 @@ what happens to it afterwards:
 
     direct      pandas takes the whole block as it is.
     nullable    Each column becomes a masked pandas array, with its flags from a mask block.
-    buffer      Each column is wrapped separately, or holds the rows at which to take a column.
-    mask        Each column flags the misses of another.
+    buffer      Each column is wrapped separately, or holds the row numbers for a `Taken` column.
+    mask        Each column flags the misses of a column in another block.
 
 A role that starts with "given" marks a new column of the axis, which is used without a copy. The
-role "matched direct" belongs to `NumpyLayout`.
+role "matched direct" is like "direct", for the integers and booleans of `NumpyLayout`.
 """
 
 from collections.abc import Hashable
@@ -25,7 +25,7 @@ from .._time.units import INT64
 
 BOOL = np.dtype(bool)
 DATES = np.dtype("M8[D]")
-# This is a guess at the size of one cell of a column without a fixed width, such as text.
+# Memory checks assume this size for a cell of a column without a fixed width, such as text.
 TAKEN_CELL_BYTES = 16
 # A slot is a block's number, and a column in that block.
 Slot: TypeAlias = tuple[int, int]
@@ -54,7 +54,7 @@ class SharedSlots:
 
 
 class Reserved(NamedTuple):
-    """A block that is yet to be allocated, with the result position that each column serves."""
+    """A block to allocate. `positions` says which result column each of its columns serves."""
 
     role: str
     dtype: np.dtype[Any]
@@ -62,7 +62,7 @@ class Reserved(NamedTuple):
 
 
 class Built(NamedTuple):
-    """A column that its library builds from filled buffers."""
+    """A result column that the table's library builds from its `cells` and `misses` buffers."""
 
     position: int
     cells: Slot
@@ -73,7 +73,7 @@ class Built(NamedTuple):
 
 
 class Taken(NamedTuple):
-    """A column that the kernels cannot write, so that its library takes it by row."""
+    """A column that the kernels cannot write, so the table's library gathers it by row number."""
 
     position: int
     rows: Slot
@@ -82,11 +82,11 @@ class Taken(NamedTuple):
 
 
 class Layout:
-    """The columns of a table. Add them in order, and then call `close`.
+    """Where each column of a result is written. Add the columns in order, and then call `close`.
 
     Attributes:
         width: How many columns have been added, and so the position of the next.
-        passed: The positions of the axis' columns that their library copies.
+        passed: The positions of the axis' columns that the table's library copies, not the kernels.
         copies: The position, cells and misses of each column of the axis that the kernels copy.
         row_bytes: About how much memory one row takes. `close` sets this and those below.
         direct: The number and the result positions of each block that pandas takes as it is.
@@ -117,7 +117,7 @@ class Layout:
         return self._reserve("mask", BOOL)
 
     def _style(self, type: ColumnType | None) -> str:
-        """Return the style, such as nullable, that the result inherits from a column, or ""."""
+        """Return the style, such as nullable, that a result column inherits from `type`, or ""."""
         if type is None or type.library is not self.library or type.style == SPARSE:
             return ""
         return type.style
@@ -154,7 +154,7 @@ class Layout:
             self._add(type.dtype, None, type, given=True)
         else:
             like = type if dtype is None else None
-            # A miss among NumPy's floats is NaN, which is there already.
+            # A NumPy float column shows nulls as NaN, which its values already hold, so no mask.
             needs_flags = (
                 self.library.arrow_based or self._style(like) or (dtype or type.dtype).kind != "f"
             )
@@ -178,7 +178,7 @@ class Layout:
             slots = Slots(self._reserve("nullable", dtype), self._reserve("mask", BOOL, dtype.str))
             self.width += 1
             return slots
-        # pandas' columns can be changed, and a write to a shared mask would reach other columns.
+        # pandas' columns are mutable, so they share no mask: a write to one would change others.
         if shared is None or not self.library.arrow_based:
             shared = SharedSlots()
         new_mask = None
@@ -195,23 +195,26 @@ class Layout:
         shared = shared or SharedSlots()
         new_rows = None
         if shared.rows is None:
-            # The rows get a separate block, so that no column of the result keeps them alive.
+            # Row numbers get a separate block, so that no result column keeps their memory alive.
             new_rows = shared.rows = self._reserve("buffer", INT64, apart="rows")
         self.taken.append(Taken(self.width, shared.rows, series, column))
         self.width += 1
         return Slots(rows=new_rows)
 
     def add_age(self, slots: Slots, dtype: np.dtype[Any]) -> None:
-        """Add a column for the ages of the output that has `slots`, and record it in them."""
+        """Add a column for an output's ages, and store where it is in the output's `slots`."""
         age = self.add_value(dtype, None, None)
         slots.ages, slots.age_misses = age.cells, age.misses
 
     def takes(self, type: ColumnType) -> bool:
-        """Tell whether values of this type are taken by their library, and not written."""
+        """Tell whether the table's library must gather values of this type by row number.
+
+        It does so for the types that the kernels cannot write, such as text.
+        """
         return type.dtype is None
 
     def close(self) -> None:
-        """Work out the attributes that each call needs, once all columns are added."""
+        """Compute `row_bytes` and the attributes for wrapping blocks. Add all columns first."""
         self.row_bytes = sum(block.dtype.itemsize * len(block.positions) for block in self.blocks)
         self.row_bytes += TAKEN_CELL_BYTES * len(self.taken)
         self.direct = [
@@ -236,8 +239,8 @@ class Layout:
 class NumpyLayout(Layout):
     """The layout for `merge_asof`, in which NumPy's integers and booleans do not become nullable.
 
-    They go to "matched direct" blocks, and share the one mask `misses`. If that flags any row,
-    `merge_asof` widens their type afterwards, as pandas does.
+    Such columns go to "matched direct" blocks, and share the one mask `misses`. If the mask flags
+    any row, `merge_asof` widens their types afterwards, as pandas does.
     """
 
     misses: Slot | None = None

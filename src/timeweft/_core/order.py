@@ -17,14 +17,14 @@ def sorted_times(keys: Array) -> tuple[Array, Array]:
     """Sort int64 or float64 keys stably. Return them with the row that each came from."""
     if _kernels.find_runs(keys, None, len(keys) // LONG_RUN) is None:
         return _kernels.sort_times(keys)
-    # NumPy's sorts run out of bounds if another thread changes the keys, so it gets a copy.
+    # NumPy's sort can go out of bounds if another thread changes the keys, so sort a copy.
     keys = keys.copy()
     order = np.argsort(keys, kind="stable")
     return keys[order], order
 
 
 def time_order(keys: Array) -> Array:
-    """Return the rows in the stable order of their keys, which may also be uint64."""
+    """Return the positions that sort the keys stably. Keys may be int64, uint64 or float64."""
     return sorted_times((keys ^ SIGN).view(np.int64) if keys.dtype == UINT64 else keys)[1]
 
 
@@ -37,13 +37,13 @@ def times_ascend(times: Times, threads: int | None) -> bool:
 
 
 def ascends_between(keys: Array, bounds: Array) -> bool:
-    """Tell whether the keys step back only at `bounds`, so that each group ascends."""
+    """Tell whether the keys ascend within each group. `bounds` has the groups' boundaries."""
     runs = _kernels.find_runs(keys, None, len(bounds))
     return runs is not None and bool((bounds[bounds.searchsorted(runs)] == runs).all())
 
 
 def first_step_back(keys: Array, codes: Array | None = None) -> tuple[int, int] | None:
-    """Return the first row that steps back within its group, and that group's row before it.
+    """Return the first row whose key is less than its group's previous one, and that previous row.
 
     The result is None if every group ascends.
     """

@@ -35,7 +35,7 @@ CALENDAR_ROW_BYTES = 64
 
 
 class PlannedOutput(NamedTuple):
-    """One match of one value column, or of a series' events if `column` is None.
+    """One match of one value column. `column` is None for events: a series with no value columns.
 
     `series` and `column` are positions, and `samples` is the need for the samples to search.
     """
@@ -66,10 +66,10 @@ class Plan:
     Attributes:
         outputs: The outputs in the order of the result's columns.
         programs: Each lane with its program.
-        outputs_of: Each program's outputs, in that program's order.
-        groupings: The values of `by_group` with which each program must be bound.
-        unread_series: The series that no track reads, so that the kernels cannot check their order.
-        margins: Each float margin, with the shortest duration that must stand out from it.
+        outputs_of: Each program's outputs, in the order in which they were added to it.
+        groupings: The values of `by_group`, as in `Rows.cut`, that the series may need.
+        unread_series: The positions of series that no track reads. Python must check their order.
+        margins: Pairs of a float margin and the shortest duration, which must be well above it.
         checks_first: Whether `Result.check_first` has anything to check.
         row_bytes: About how much memory one row takes, including temporary arrays.
     """
@@ -130,7 +130,7 @@ class Plan:
         return outputs
 
     def _add_events(self, number: int, series: Series, found: list[Finding]) -> list[PlannedOutput]:
-        """Plan the counts and ages of a series without values. They are named by its dict key."""
+        """Plan the counts and ages of a series without values, if a dict key can name them."""
         outputs = []
         for match, finding in zip(series.rule.matches, found):
             counts = match.method.counts
@@ -140,7 +140,7 @@ class Plan:
         return outputs
 
     def _programs(self, series: Sequence[Series]) -> list[tuple[Lane, _kernels.Program]]:
-        """Write a program for each lane, with a track for outputs that share search and samples."""
+        """Build a program for each lane. Outputs with the same search and samples share a track."""
         # Tracks that differ only in their samples are kept adjacent, since the kernels merge
         # neighbours whose samples turn out to be the same.
         tracks: dict[Hashable, dict[Need, list[PlannedOutput]]] = defaultdict(
@@ -155,7 +155,7 @@ class Plan:
                 first = outputs[0]
                 program = programs[first.finding.lane]
                 _add_track(program, first, series[first.series].rule.tolerance)
-                # Adjacent outputs with the same look-back share the search for its opening.
+                # Put outputs with equal look-backs together, to share the search for the opening.
                 openings = list(dict.fromkeys(output.finding.opening for output in outputs))
                 for output in sorted(outputs, key=lambda o: openings.index(o.finding.opening)):
                     self._add_output(program, output)
@@ -173,7 +173,7 @@ class Plan:
     def _summary(self, output: PlannedOutput) -> Need:
         """Return the need for an output's tree of partial aggregates, or None if it uses none."""
         finding, method, values = output.finding, output.match.method, output.recipe.values
-        # With `known_at`, each row sees other samples, so no partial aggregate holds for all rows.
+        # With `known_at`, rows see different samples, so no partial aggregate holds for all rows.
         if values is None or not method.covers or finding.search.cutoffs:
             return None
         # Disjoint look-backs read each sample once, so a tree pays only if later calls reuse it.
@@ -196,7 +196,10 @@ def _check_column_count(series: Series) -> None:
 
 
 def matched_names(series: Series) -> list[Hashable]:
-    """Return a name for each match of each value column, or of the events. Each has an age."""
+    """Return a name for each match of each value column. Ages are named after these.
+
+    A series without value columns uses its dict key, and has no names if it has no such key.
+    """
     return [
         f"{name}{match.suffix}" if match.suffix else name
         for name in series.names or series.event_names
@@ -223,8 +226,8 @@ def _add_track(program: _kernels.Program, first: PlannedOutput, tolerance: Durat
     finding, base = first.finding, first.samples
     scale, hold = finding.clock.scale, finding.search.hold
     narrow, wide = ((views.on_scale, base, scale, wide) for wide in (False, True))
-    # `on_scale` also checks the order. The kernels can do that themselves only along one piece of
-    # rows, which a lane that varies or pairs does not promise.
+    # Skipping `on_scale` also skips its check of the samples' order. The kernels can check that
+    # only if the rows are one piece, which is not certain if the lane `varies` or is `paired`.
     as_is = scale.changes_nothing and not (finding.lane.varies or finding.lane.paired)
     expiries: tuple[Need, ...] = (None, None)
     if hold is not None and hold.kind == _kernels.AT_TIMES:
@@ -253,9 +256,9 @@ def findings_for(series: Series, axis: Axis, ages: int) -> list[Finding]:
         raise error.about(series.label) from None
 
 
-# A plan takes about a kilobyte for each column of its result.
+# This bounds the cache of plans, which take about a kilobyte for each column of their results.
 MOST_PLANNED_COLUMNS = 32_000
-COLUMNS_PER_PLAN = 30  # This stands for the part of a plan that does not grow with its columns.
+COLUMNS_PER_PLAN = 30  # A plan's fixed overhead counts as this many columns.
 _plans = BoundedCache[Plan](MOST_PLANNED_COLUMNS)
 
 
@@ -268,7 +271,7 @@ def plan_for(
 ) -> Plan:
     """Return the cached plan for a call like this one, or make it.
 
-    `ages` is the longest that the unit of an age may be, in nanoseconds.
+    `ages` is the coarsest unit that the result's ages may have, in nanoseconds.
     """
     times = axis.times
     row_traits = times.type, times.step, times.binning, axis.grain

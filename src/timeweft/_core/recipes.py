@@ -2,7 +2,7 @@
 
     the method gives   the kernels read                          the result's type
     a count            nothing                                   int64
-    a sample           the column, and its ranks to compare it   that of the column
+    a sample           the column, and any values to compare     that of the column
     an exact total     the integers, in the samples' order       int64
     floats             the numbers, in the samples' order        float32 or float64
 
@@ -29,9 +29,9 @@ class Recipe(NamedTuple):
     """The inputs and the destination of one output.
 
     Attributes:
-        slots: Where the kernels write it.
-        source: The column, in table order, from which values or nulls are copied, if any are.
-        values: The column, in the samples' order, that is computed with or compared, if any is.
+        slots: Where the kernels write the output.
+        source: The column, in table order, from which the kernels copy values or nulls, or None.
+        values: The column, in the samples' order, that the kernels compute on or compare, or None.
         angles: With `wrap`, the lowest angle, the period, and the length up to which a mean of
             unit vectors counts as zero.
     """
@@ -43,7 +43,7 @@ class Recipe(NamedTuple):
 
 
 class RecipeMaker:
-    """The maker of the recipes for one value column of the series at position `number`."""
+    """Makes the recipes for one value column of the series at position `number`."""
 
     def __init__(
         self, layout: Layout, dtype: np.dtype[Any] | None, series: Series, number: int, column: int
@@ -52,12 +52,12 @@ class RecipeMaker:
         self._series, self._number, self._column = series, number, column
         self._type = series.columns[column].type
         self._wants_integers = dtype is not None and dtype == INT64
-        # The kernels read floats where they lie. NumPy takes None for float64, so it is ruled out.
+        # The kernels read floats in place. None needs its own test, as NumPy equates it to float64.
         is_float = self._type.dtype is not None and self._type.dtype in (FLOAT32, FLOAT64)
         self._in_place = is_float and not self._wants_integers
 
     def add(self, method: Method, samples: Need, shared: SharedSlots) -> Recipe:
-        """Add one output to the layout. All columns of one match pass the same `shared`."""
+        """Add an output to the layout and return its recipe. Pass one `shared` for each match."""
         if method.gives is Gives.COUNT:
             return Recipe(self._layout.add_count(self._dtype or INT64))
         if method.gives is Gives.SAMPLE:
@@ -73,7 +73,7 @@ class RecipeMaker:
         return self._add_floats(method, samples, number_type)
 
     def _number_type(self) -> np.dtype[Any]:
-        """Return the type that the column has as numbers, or raise if it holds none."""
+        """Return the column's type after conversion to numbers, or raise if it is not numeric."""
         dtype = self._type.dtype if self._in_place else self._series.number_type(self._column)
         assert dtype is not None
         return dtype

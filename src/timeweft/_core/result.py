@@ -19,7 +19,7 @@ from .series import Series
 
 
 class Result(_kernels.ResultBase):
-    """One table or array in the making.
+    """One result table or array, from its allocation until it is wrapped.
 
     The compiled base class allocates the blocks, and its `lay_out` queues the jobs that fill them.
     `fill` runs all those jobs at once, and `table` wraps the blocks. The base class calls
@@ -32,7 +32,7 @@ class Result(_kernels.ResultBase):
         check_result_fits(self.rows, row_bytes)
 
     def check_first(self, plan: Plan, series: list[Series | None], rows: Rows) -> None:
-        """Raise the errors that the kernels would not notice as they search."""
+        """Check what the kernels cannot: the order of unread series, and float times' precision."""
         check_order([series[number] for number in plan.unread_series])
         if plan.margins:
             check_fine_enough(rows.times.keys, plan.margins)
@@ -41,7 +41,10 @@ class Result(_kernels.ResultBase):
         return error.about(label) if isinstance(error, AlignError) else error
 
     def fill(self, threads: int | None, meanwhile: Callable[[], Any] | None = None) -> Any:
-        """Run the queued jobs. While other threads begin, call `meanwhile` and return its value."""
+        """Run the queued jobs, and return the value of `meanwhile`, or None without one.
+
+        This thread calls `meanwhile` while the other threads begin, and then joins in the work.
+        """
         run = self.run
         returned = None
         run.start(threads_for(run.size, threads))
@@ -57,7 +60,7 @@ class Result(_kernels.ResultBase):
 
     def _raise(self, faults: int) -> None:
         if faults & _kernels.UNSORTED:
-            # The kernels only flag the fault, so the series and the row must be found again.
+            # The kernels do not say where the fault is, so check again to name the series and row.
             for series, _, _ in self.matched:
                 check_order(series)
             raise changed_error()
@@ -70,11 +73,11 @@ class Result(_kernels.ResultBase):
         return buffer
 
     def _taken(self, threads: int | None) -> dict[int, Native]:
-        """Take the layout's `taken` columns at the rows that the kernels found, by position."""
+        """Gather the layout's `taken` columns at the matched rows, keyed by result position."""
         library = self.layout.library
         chunks: dict[int, list[Native]] = {taken.position: [] for taken in self.layout.taken}
         for series, start, stop in sorted(self.matched, key=lambda job: job[1:]):
-            # A series is None in the jobs for keys other than the one that it is matched on.
+            # Each job is for one group key, and has None for the series that use another key.
             in_job = [taken for taken in self.layout.taken if series[taken.series] is not None]
             if not in_job:
                 continue
@@ -99,7 +102,7 @@ class Result(_kernels.ResultBase):
                 natives[position] = library.build(blocks[block][row], mask, zone, style)
         for place in layout.passed:
             chunks = [library.adopt(axis.columns[place]) for axis in self.axes]
-            # Even for one chunk, `concat` keeps the result apart from the caller's table.
+            # `concat` even one chunk, so that writes to the caller's table cannot reach the result.
             natives[place] = chunks[0] if self.axes[0].owned else library.concat(chunks)
         if layout.taken:
             natives.update(self._taken(threads))
@@ -114,7 +117,7 @@ class Result(_kernels.ResultBase):
     ) -> Any:
         """Return the result as a table of its library, with `more` columns at the end."""
         layout, library = self.layout, self.layout.library
-        # One export can carry the whole table, unless a name has a NUL, which would end it in C.
+        # Export the whole table at once, unless a name has a NUL, at which C would cut it short.
         if library.arrow_based and len(layout.exported) == len(names) and not has_nul(names):
             return library.from_export(
                 _kernels.Export(names, layout.exported, self.blocks, self.rows)

@@ -5,7 +5,7 @@ The kernels walk forward through a series, so they take the rows of an axis piec
     time    1  4  9 | 2  3 | 5  8
     group   a  a  a | a  a | b  b         bounds 0 3 5 7,  groups a a b
 
-If that would give many short pieces, the rows are sorted first, and each remembers its place.
+If that would give many short pieces, the rows are sorted first, and `Pieces.order` maps them back.
 """
 
 import functools
@@ -27,7 +27,7 @@ FEW_PIECES = 128
 
 
 class Pieces(NamedTuple):
-    """How the rows are cut, as `_kernels.Run.add` takes it for the struct `AxisArrays`.
+    """How the rows are cut into pieces. `_kernels.Run.add` reads this into its `AxisArrays`.
 
     Attributes:
         bounds: Where each piece starts, and where the last one ends.
@@ -58,11 +58,11 @@ class Rows:
     """The time and group code of each row of a result. Pass `pieces` if they are already known.
 
     Attributes:
-        ascends: Whether all the times ascend together, without a null.
-        off_grid_order: Whether these are rows of a grid, but possibly out of the grid's order. Two
-            rows of one time can then be moved to different times by a step of that grid.
-        fully_grouped: The same rows with a code for every group, if `codes` gives one code to all
-            the groups that no series has. `unique` needs this to pair a shared series by group.
+        ascends: Whether the times ascend across all rows, whatever their groups, and none is null.
+        off_grid_order: Whether the rows were picked from a grid. Two rows of one time can then move
+            to different times by a step of that grid, so shifted times may not ascend.
+        fully_grouped: The same rows with a distinct code for every group, for when `codes` merges
+            the groups that no series has. `unique` needs it to pair a shared series in each group.
     """
 
     off_grid_order = False
@@ -74,7 +74,7 @@ class Rows:
         self.times = times
         self.codes = codes
         self.threads = threads
-        self._cuts: dict[bool, tuple[Times, Pieces]] = {}  # It keeps the results of `cut`.
+        self._cuts: dict[bool, tuple[Times, Pieces]] = {}  # This caches the results of `cut`.
         if pieces is None:
             self.ascends = times_ascend(times, threads)
             if self.ascends:
@@ -85,7 +85,7 @@ class Rows:
             self._cuts[False] = self._cuts[True] = times, pieces
 
     def cut_into_windows(self, length: int) -> None:
-        """Start a piece every `length` rows, so that none spans the gap between two windows."""
+        """Start a piece every `length` rows, so that searches skip the gaps between windows."""
         for by_group in (False,) if self.codes is None else (False, True):
             times, pieces = self.cut(by_group)
             if pieces.order is None:
@@ -104,7 +104,7 @@ class Rows:
     def for_lane(self, lane: Lane, by_group: bool, wide: bool) -> tuple[list[Array], Pieces] | None:
         """Return the arrays that a lane needs of the rows, and pieces in which they all ascend.
 
-        The result is None if the arrays overflow, and must be asked for again with `wide` keys.
+        The result is None if the keys overflow. The caller must then ask again with `wide=True`.
         """
         if lane.paired and not by_group and self.fully_grouped is not None:
             return self.fully_grouped.for_lane(lane, by_group, wide)

@@ -1,4 +1,4 @@
-"""A rule as the searches that the kernels make, for one type of axis and of series.
+"""Turning a rule into the kernels' searches, for one type of axis time and one of series time.
 
 Each match of the rule becomes a `Finding`. Its `Clock` puts the rows and the samples on one scale,
 and gives the edges of the search: times that the kernels work out from each row's time.
@@ -26,7 +26,7 @@ DIRECTIONS = {
 
 
 class Search(NamedTuple):
-    """One search through a series, as `Program.add_track` takes it for the struct `Track`.
+    """One search through a series. `Program.add_track` reads this into its struct `Track`.
 
     Attributes:
         search: Which samples it finds, such as `_kernels.BACKWARD`.
@@ -36,7 +36,7 @@ class Search(NamedTuple):
         latest: The latest such time.
         hold: How long a sample's value lasts, for an interpolation or a time-weighted aggregate.
         closing: Where a bin closes, if the end of a grid's span may cut it short.
-        cutoffs: Which array of the lane says up to when each row knows samples, or 0 for none.
+        cutoffs: The index of the lane's array that holds each row's cutoff, or 0 for no cutoffs.
     """
 
     search: int
@@ -81,7 +81,7 @@ def _lookback(match: Match, step: Duration | None) -> Duration | None:
 def _search(rule: Rule, match: Match, clock: Clock, binning: Binning) -> Search:
     method, exact = match.method, rule.is_exact(binning is not Binning.NONE)
     if method.covers:
-        # All the rule's aggregates get the hold if any needs it, so that they share one search.
+        # If one of the rule's aggregates needs `hold`, all get it, so that they share one search.
         holds = any("tolerance" in each.options for each in rule.methods if each.covers)
         hold = clock.hold(rule.tolerance) if holds else None
         closing = clock.closing() if binning is Binning.IN_SPANS else None
@@ -113,7 +113,7 @@ def findings(
     reaches = [each for each in rule.durations if each.name in ("tolerance", "lookback")]
     if step is not None and step in lookbacks:
         reaches.append(step)
-    rounds = rule.caller != "merge_asof"  # That function must compare floats as pandas does.
+    rounds = rule.caller != "merge_asof"  # `merge_asof` compares floats exactly, as pandas does.
     clocks = {
         offset: Clock(
             axis,

@@ -27,7 +27,7 @@ SeriesArgument: TypeAlias = Iterable[Any] | Mapping[Any, Any]
 # The message for a missing column lists at most this many of the columns that are there.
 MOST_NAMES_SHOWN = 12
 NOT_NUMERIC = Advice("columns", "Leave it out with Source(data, columns=[...]).")
-# The message ends with this advice, by the option that named the missing column.
+# The message for a missing column ends with advice for the option that named the column.
 KEY_ADVICE = {
     "on": (" Name the time column with ", Option("on"), "."),
     "by": (
@@ -43,11 +43,12 @@ class Series(_kernels.SeriesBase):
     Attributes:
         key: Its dict key or list position in the `series` argument.
         named: Whether `key` is a dict key, which then names its columns in the result.
-        segment: The key of its segment in a tuple, () outside segments, or None for a lone table.
-        columns: Its value columns, which have the `names` in the result and `positions` in `table`.
+        segment: `(segment key,)`, or () in a call without segments, or None for a table read alone.
+        columns: Its value columns. `names` has their result names, and `positions` their places in
+            `table`.
         key_positions: The positions in `table` of its time, `by` and `known_at` columns.
-        keys_in_index: Whether any of those lies in the pandas index instead.
-        samples: Its times in search order, which can be relied on once it is arranged.
+        keys_in_index: Whether its time, `by` or `known_at` comes from the pandas index.
+        samples: Its times in search order. They are valid only after `arrange`.
     """
 
     __slots__ = ()
@@ -59,7 +60,7 @@ class Series(_kernels.SeriesBase):
 
     @property
     def event_names(self) -> list[Hashable]:
-        """What stands for `names` if it has no value columns: its dict key, if it has one."""
+        """The names to use if the series has no value columns: its dict key, or none at all."""
         return [self.key] if self.named else []
 
     @property
@@ -75,7 +76,7 @@ class Series(_kernels.SeriesBase):
         return (self.parsed_times or self.time_column).zone
 
     def with_samples(self, samples: Samples) -> Self:
-        """Return a series of the same names and rule, with other samples not yet arranged."""
+        """Return a series with the same names and rule but new samples, not yet arranged."""
         new = type(self)()
         new.key, new.segment, new.named = self.key, self.segment, self.named
         new.rule, new.table, new.names = self.rule, self.table, self.names
@@ -94,9 +95,10 @@ class Series(_kernels.SeriesBase):
         self.time_type = self.parsed_times.type
 
     def key_in_index(self, name: Hashable, option: str) -> Column:
-        """Find in the pandas index a key that no single column holds, or raise.
+        """Return the time, `by` or `known_at` column `name` from the pandas index, or raise.
 
-        `option` is the option that named the key. For `on`, an index of times needs no name.
+        This is the fallback when no single column has that name. `option` is the option that gave
+        the name. For `on`, an index of times is accepted whatever its name.
         """
         table, index = self.table, self.table.index
         if index is not None and (table.indexed or name not in table.names):
@@ -135,7 +137,7 @@ class Series(_kernels.SeriesBase):
             raise AlignError(f"{name!r} is a key, so ", Option("columns"), " cannot pick it.")
 
     def name_values(self) -> None:
-        """Put the dict key before the names of several values, or refuse values with no name."""
+        """Prefix the value names with the dict key. Without such a key, refuse unnamed values."""
         if self.named:
             self.names = [f"{self.key}_{_suffix(name)}" for name in self.names]
         elif is_unnamed(self.names[0]):
@@ -155,12 +157,12 @@ class Series(_kernels.SeriesBase):
         self.names, self.columns, self.positions = names, columns, positions
 
     def number_type(self, position: int) -> np.dtype[Any] | None:
-        """Return the type that a value column has as numbers, or raise if it holds none."""
+        """Return a value column's type after conversion to numbers. Raise if it is not numeric."""
         column: Column = self.view((numbers, position))
         return column.type.dtype
 
     def with_label(self, error: ValueError) -> ValueError:
-        """Return an error from reading this series, with the series' label if it is one of ours."""
+        """Return `error` with this series' label if it is an AlignError, and else unchanged."""
         return error.about(self.label) if isinstance(error, AlignError) else error
 
     def column_error(self, position: int, problem: object, advice: object) -> AlignError:
@@ -170,14 +172,14 @@ class Series(_kernels.SeriesBase):
 
 
 def advice_for(column: Column) -> Advice:
-    """Return the advice for a column that is needed as numbers and holds none."""
+    """Return the error advice for a column that must be numeric but is not."""
     if is_database_decimal(column):
         return Advice("cast", f"{DATABASE_DECIMALS}, as in SELECT value::float8.")
     return NOT_NUMERIC
 
 
 def numbers(series: Series, position: int) -> Column:
-    """Return a value column as numbers of a fixed width. This is a view, as in `views.py`."""
+    """Return a value column as fixed-width numbers. Call it through `Series.view` to cache it."""
     try:
         return as_numbers(series.columns[position])
     except AlignError as error:
@@ -190,7 +192,7 @@ def is_unnamed(name: Hashable) -> bool:
 
 
 def _suffix(name: Hashable) -> Hashable:
-    """Return a name as it is, or the number of a bare 2-D array's column `(UNNAMED, number)`."""
+    """Return `number` for a bare 2-D array's column `(UNNAMED, number)`, and else the name."""
     return name[1] if type(name) is tuple and name and name[0] is UNNAMED else name
 
 
@@ -212,7 +214,10 @@ def _index_level(index: pd.Index, name: Hashable) -> Column:
 
 
 def position_of(table: Table, name: Hashable, option: str) -> int:
-    """Return the position of the only column of that name. `option` picks an error's advice."""
+    """Return the position of column `name`, or raise if it is missing or repeated.
+
+    `option` is the option that gave the name, and selects the error's advice.
+    """
     count = table.names.count(name)
     if count == 0:
         raise _no_column(table, name, option)
@@ -231,7 +236,7 @@ def _no_column(table: Table, name: Hashable, option: str) -> AlignError:
 
 
 def list_or_dict(argument: Any, what: str) -> list[Any] | dict[Hashable, Any]:
-    """Return a collection as a list or dict that is not empty. Messages call it `what`."""
+    """Return a collection as a list or dict, or raise if it is empty. Errors call it `what`."""
     items: list[Any] | dict[Hashable, Any]
     if type(argument) is list or type(argument) is dict:
         items = argument
@@ -241,7 +246,7 @@ def list_or_dict(argument: Any, what: str) -> list[Any] | dict[Hashable, Any]:
         isinstance(argument, Iterable)
         and not isinstance(argument, str | pd.Series | set)
         and table_library(argument) is None
-        and not hasattr(argument, "columns")  # Another library's table would give its names.
+        and not hasattr(argument, "columns")  # Iterating an unknown table would give column names.
     ):
         items = list(argument)
     else:

@@ -6,7 +6,7 @@ so the two overlap where the result's size can be told in advance:
     this thread      read 0-7 | read 8-15 | read 16-23 |
     other threads             | fill 0-7  | fill 8-15  | fill 16-23
 
-That bets on the first segment's types holding for all. If they do not, the result is made again.
+This assumes that all segments have the first one's types. If not, the result is filled again.
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -89,7 +89,7 @@ def _lay_out(result: Result, segments: Sequence[Segment], plans: Sequence[Plan],
 def _segments(
     items: list[tuple[Hashable, Any]], axes: list[Any], options: Options
 ) -> Iterator[Segment]:
-    """Read and yield each segment, with the library and the order of columns of the first."""
+    """Read and yield each segment, giving it the first segment's library and column order."""
     unread = (
         read_series(argument, options, at is None, (key,))
         for (key, argument), at in zip(items, axes)
@@ -118,7 +118,10 @@ def _segments(
 
 
 def _expected_rows(items: list[tuple[Hashable, Any]], axes: list[Any]) -> int:
-    """Count the result's rows without reading a segment. Return 0 unless every axis is a table."""
+    """Count the result's rows without reading a segment, or return 0 if that is not possible.
+
+    It is possible only if every axis is a table or pandas Series in memory.
+    """
     total = 0
     for (_, series), at in zip(items, axes):
         if at is None and isinstance(series, list | tuple | Mapping):
@@ -135,7 +138,8 @@ def _fill_while_reading(
 ) -> tuple[Result | None, list[Plan]]:
     """Fill segments for as long as they share the first one's plan, and read more into `segments`.
 
-    Return the result, or None if there is no plan, and the plan once for each filled segment.
+    Return the result, and a list with the plan once for each filled segment. The result is None if
+    the first segment cannot be planned on its own.
     """
 
     def plan_of(segment: Segment) -> Plan | None:
@@ -190,7 +194,7 @@ def _stacked_index(axes: Sequence[Axis]) -> Any:
 
 
 def _lend_time_type(model: Series, series: list[Series]) -> None:
-    """Give the model's type of time to empty series without one, so that an axis can be made."""
+    """Give the model's time type to empty, untyped series, so that an axis can be made of them."""
     for each in series:
         if each.time_type is UNTYPED and not len(each.times.keys):
             each.parsed_times = Times(model.times.keys[:0], model.time_type, model.times.zone)
@@ -198,7 +202,10 @@ def _lend_time_type(model: Series, series: list[Series]) -> None:
 
 
 def _permutation(names: list[Hashable], model: list[Hashable]) -> list[int] | None:
-    """Return where each of the model's names is in `names`, or None unless only order differs."""
+    """Return where each of the model's names is in `names`.
+
+    The result is None if the lists are equal, or differ in more than their order.
+    """
     if names == model or len(names) != len(model) or set(names) != set(model):
         return None
     places = {name: place for place, name in enumerate(names)}
@@ -244,7 +251,7 @@ def _check_same_columns(
 ) -> None:
     """Refuse a segment whose result columns would differ from those of the first.
 
-    `names_agree` says that the names of their series have been compared already.
+    `names_agree` says that the series' names are known to be equal, so they are not compared again.
     """
     if _shape(later, not names_agree) != _shape(first, not names_agree):
         raise AlignError(

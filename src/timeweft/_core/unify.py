@@ -46,7 +46,7 @@ def common_plans(segments: list[Segment], options: Options) -> list[Plan]:
 
 
 def unify_values(counterparts: Sequence[Series], library: Library, options: Options) -> None:
-    """Give each value column one type in the `counterparts`: one series in several segments."""
+    """Give each value column one type in all `counterparts`, which are one series per segment."""
     for position, name in enumerate(counterparts[0].names):
         columns = [series.columns[position] for series in counterparts]
         types = {column.type for column in columns}
@@ -63,7 +63,10 @@ def unify_values(counterparts: Sequence[Series], library: Library, options: Opti
 
 
 def unify(name: Hashable, columns: Sequence[Column], library: Library) -> list[Column]:
-    """Return one column of each segment in a common type. A blank column takes any type."""
+    """Convert the column `name` of every segment to a common type, or raise if there is none.
+
+    A column with neither rows nor a type takes the type of the others.
+    """
     first = columns[0]
     if first.type.dtype is not None and all(column.type is first.type for column in columns):
         return list(columns)
@@ -87,7 +90,10 @@ def unify(name: Hashable, columns: Sequence[Column], library: Library) -> list[C
 
 
 def _one_type(columns: Sequence[Column]) -> list[Column]:
-    """Bring fixed-width columns to their finest time unit, with masks. Others stay as they are."""
+    """Give columns their finest time unit, one style, and each a mask if any of them has one.
+
+    If any column has no fixed width, all are returned unchanged.
+    """
     arrays = [column.data for column in columns if column.data is not None]
     if len(arrays) < len(columns):
         return list(columns)

@@ -22,7 +22,7 @@ MOST_SPARE_ROOM = 1.1
 def union(
     series: list[Series], groups: Array | None, model: Times, threads: int | None
 ) -> tuple[Times, Array]:
-    """Return the times of arranged series, in the zone of `model`, and how many each group has.
+    """Return the distinct delayed times, in the zone of `model`, and how many each group has.
 
     `groups` lists the group codes in the order of the result, or is None if there are no groups.
     """
@@ -49,7 +49,7 @@ def union(
     if type.key_dtype is UINT64:
         keys = keys.view(np.uint64) ^ SIGN
     elif keys.base is not None and keys.base.nbytes > MOST_SPARE_ROOM * keys.nbytes:
-        keys = keys.copy()  # The result would otherwise hold on to the room of the duplicates.
+        keys = keys.copy()  # A view would keep the whole merge buffer alive.
     return Times(keys, type, model.zone), counts
 
 

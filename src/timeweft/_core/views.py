@@ -1,4 +1,4 @@
-"""Views: what a plan needs of a series, beyond its columns and samples as they are.
+"""Views: data that a plan derives from a series, such as its samples without the null ones.
 
 A plan holds no data, so it names each input by a `Need`, which `Series.view` turns into the data:
 
@@ -57,8 +57,8 @@ def on_scale(series: Series, base: Need, scale: SampleScale, wide: bool) -> Sear
     samples: SearchOrder | None = series.view(base)
     assert samples is not None
     if base is not None and (samples is series.samples or scale.delay is not None):
-        # The keys come from those of all samples. That shares the work, and with a calendar delay
-        # a sample that was left out may still make a later one wait.
+        # Pick the keys from those computed for all samples. That shares the work, and a calendar
+        # delay requires it: a sample that was left out can still hold back a later one.
         shared: SearchOrder | None = series.view((on_scale, None, scale, wide))
         if shared is None or samples is series.samples:
             return shared
@@ -85,7 +85,7 @@ def _positions_among_all(series: Series, some: SearchOrder) -> Array:
 def expiries(
     series: Series, base: Need, scale: SampleScale, tolerance: Duration, wide: bool
 ) -> Array | None:
-    """Return when each sample's value expires, or None if the keys overflow without `wide`."""
+    """Return each sample's delayed time plus `tolerance`, or None on overflow without `wide`."""
     every, samples = series.samples, series.view(base)
     keys = scale.expiries(every.keys, series.times.zone, every.starts, tolerance, wide)
     if keys is None or samples is every:
@@ -99,7 +99,7 @@ def convertible(series: Series, position: int) -> Column:
 
 
 def as_int64(series: Series, position: int) -> Column:
-    """Return a column as int64. The least int64 stands for null, so no value may equal it."""
+    """Return a column as int64, with the least int64 for null. Raise if a value equals that."""
     column: Column = series.view((numbers, position))
     data = column.data
     assert data is not None
@@ -120,7 +120,7 @@ def as_type(position: int, dtype: np.dtype[Any]) -> Need:
 
 
 def ranks(series: Series, position: int) -> Column:
-    """Return floats that compare as a column's values do, so that any type can be compared."""
+    """Return floats that sort as a column's values do, for methods such as min and max."""
     column = series.columns[position]
     try:
         return as_ranks(column, threads_for(3 * len(column), series.rule.threads))
@@ -129,7 +129,7 @@ def ranks(series: Series, position: int) -> Column:
 
 
 def in_order(series: Series, base: Need, source: Need, dtype: np.dtype[Any] | None) -> Column:
-    """Return the column `source` in the order of the samples, as `dtype` or else as floats."""
+    """Return the column `source` in the samples' order, as `dtype`, or as floats for None."""
     column: Column = series.view(source)
     rows = series.view(base).rows
     stored = column.type.dtype
@@ -144,8 +144,8 @@ def in_order(series: Series, base: Need, source: Need, dtype: np.dtype[Any] | No
 
 
 def summary(series: Series, *identity: Hashable) -> _kernels.Summary:
-    """Return room for a tree of partial aggregates, which the kernels fill on first use.
+    """Return an empty tree of partial aggregates, which the kernels fill on first use.
 
-    The arguments only make the need distinct. Outputs that pass equal ones share the tree.
+    `identity` is only a cache key: outputs that pass equal arguments share the tree.
     """
     return _kernels.Summary()

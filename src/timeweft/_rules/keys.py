@@ -5,7 +5,7 @@ The call's `by` is the common key. A `Source` with a `by` of its own means one o
     align([Source(sales, by="shop")], sales)                   the axis' column "shop"
     align([Source(quotes, by="ticker")], trades, by="symbol")  its own name for "symbol"
 
-The axis decides. If it has all of those columns, they are the series' own key.
+The axis decides which. If it has all the columns that the Source names, the first meaning holds.
 """
 
 from collections.abc import Collection, Hashable
@@ -23,8 +23,9 @@ def has_own_key(
 ) -> bool:
     """Tell whether a series is matched on the axis' columns that its Source's `by` names.
 
-    If not, it is matched on `common_key`, which is what the axis calls the call's `by`. Those two
-    differ only if the axis is a first series whose Source has a `by`. `label` names the series.
+    If not, it is matched on `common_key`: the axis' names for the call's `by`. `common_key` differs
+    from `call_by` only if the axis is a first series whose Source has a `by`. Errors call the
+    series `label`.
     """
     source_by = rule.own_by
     if source_by is None or source_by == common_key:
@@ -52,7 +53,10 @@ def two_readings_error(label: object, source_by: Key, call_by: Key) -> AlignErro
 
 
 def expected_key(rule: Rule, call_by: Key) -> Key:
-    """Return the key that a grouped series has on any axis that `has_own_key` does not refuse."""
+    """Return the axis columns that a grouped series will be matched on, before the axis is known.
+
+    `has_own_key` either agrees with this answer or refuses the axis.
+    """
     return call_by if len(rule.by) == len(call_by) else tuple(rule.by)
 
 

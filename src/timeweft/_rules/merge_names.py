@@ -1,6 +1,6 @@
 """The rules of `pandas.merge_asof` for which columns are keys, and what the others are called.
 
-They work on names alone, so that the `merge_asof` for tables and the one for Spark share them.
+These rules need only names, so the `merge_asof` for tables and the one for Spark share them.
 """
 
 from collections import Counter
@@ -14,11 +14,11 @@ from .._errors import AlignError
 
 
 class MergeError(AlignError, pd.errors.MergeError):  # type: ignore[misc]
-    """The error for what pandas refuses with a MergeError. Either library's class catches it."""
+    """Raised where pandas raises its MergeError. It can be caught as that or as an AlignError."""
 
 
 class MergeKeys(NamedTuple):
-    """Each side's keys as they were given. A time of None stands for the index."""
+    """Each side's keys as the caller gave them. A `left_on` or `right_on` of None is the index."""
 
     left_on: Any
     right_on: Any
@@ -30,7 +30,7 @@ class MergeKeys(NamedTuple):
         return [*zip(self.left_by, self.right_by), (self.left_on, self.right_on)]
 
     def shared(self) -> list[Hashable]:
-        """Return the keys that both sides call by one name. The result keeps the left column."""
+        """Return the keys with the same name on both sides. The result keeps only the left copy."""
         return [a for a, b in self.pairs() if is_name(a) and is_name(b) and a == b]
 
 
@@ -52,7 +52,7 @@ def resolve_keys(
     left_index: bool = False,
     right_index: bool = False,
 ) -> MergeKeys:
-    """Check that the arguments give each side one time and equally many group columns."""
+    """Return the keys, after checking that each side has one time and equally many `by` keys."""
     if on is not None:
         if left_on is not None or right_on is not None or left_index or right_index:
             raise MergeError("`on` names the time on both sides. Pass it alone, or leave it out.")
@@ -105,8 +105,9 @@ def _time_key(side: str, given: Any, use_index: bool) -> Any:
 def add_suffixes(
     left_names: list[Hashable], right_names: list[Hashable], suffixes: Any, *, levels: bool = False
 ) -> tuple[list[Hashable], list[Hashable]]:
-    """Return each side's names in the result. `right_names` must lack `MergeKeys.shared()`.
+    """Return each side's column names, with `suffixes` added to names that both sides have.
 
+    The caller must first remove the keys of `MergeKeys.shared()` from `right_names`.
     With `levels` the names are the tuples of a MultiIndex, which are suffixed part by part.
     """
     if not is_list_like(suffixes, allow_sets=False) or isinstance(suffixes, Mapping):

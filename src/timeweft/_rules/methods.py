@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 
 class Reads(Enum):
-    """Which samples a method reads for one row. This decides how far it reaches."""
+    """Which samples a method reads for one row, and so which ones a stream or buffer must keep."""
 
-    ONE_SAMPLE = auto()  # It reads the closest one in the series' `direction`.
-    NEIGHBOURS = auto()  # It reads the one on either side.
-    LOOKBACK = auto()  # It reads all those in the row's look-back, so it is an aggregate.
+    ONE_SAMPLE = auto()  # The method reads the closest sample in the series' `direction`.
+    NEIGHBOURS = auto()  # It reads the closest sample on each side of the row.
+    LOOKBACK = auto()  # It reads every sample in the row's look-back, so it is an aggregate.
 
 
 class Gives(Enum):
@@ -23,7 +23,7 @@ class Gives(Enum):
     SAMPLE = auto()  # It picks one sample's value, so any type of column will do.
     COUNT = auto()  # It gives int64, and looks only at whether there is a value.
     FLOAT = auto()  # It computes float32 from float32, and float64 from any other numbers.
-    TOTAL = auto()  # It computes as FLOAT does, but an exact int64 from integers.
+    TOTAL = auto()  # It is like FLOAT, except that integers give an exact int64.
 
 
 # The options that only some methods take. Every method takes all the others.
@@ -34,21 +34,21 @@ AGGREGATE_OPTIONS = frozenset({"lookback", "allow_exact_matches"})
 
 
 class Method(NamedTuple):
-    """One row of the table.
+    """The traits of one value of the option `method`.
 
     Attributes:
         name: What users pass as `method`, and the name under which its kernel is registered.
         reads: Which samples it reads.
         gives: The type of its result.
         options: Those of OPTIONS_OF_SOME that it takes. Passing another is an error.
-        takes_angles: Whether it has a meaning for the angles of `wrap`.
+        takes_angles: Whether it can be used with `wrap`, which treats the values as angles.
         skips_absent: Whether it passes over null and NaN values even without `skipna`.
-        compares: Whether it picks a sample by its value, so that the values need an order.
-        counts_events: Whether a stretch without samples is a result, and not a lack of one.
-            Examples that look ahead with it must be told where the recording ends.
-        takes_latest: Whether it gives the latest sample alone. Only then does it not matter
-            whether samples of one time are corrections or separate events.
-        columns_together: How many value columns make up one value, as four do a quaternion.
+        compares: Whether it picks a sample by its value, so that the values must be comparable.
+        counts_events: Whether an empty look-back gives 0 instead of a miss. Such a 0 would hide the
+            end of the data, so examples that look ahead must be told where the recording ends.
+        takes_latest: Whether it gives just the latest sample. With `known_at`, other methods need
+            `revisions` to say whether samples of one time are corrections or separate events.
+        columns_together: How many value columns make up one value: 4 for a quaternion, else 1.
     """
 
     name: str
@@ -64,7 +64,7 @@ class Method(NamedTuple):
 
     @property
     def ignores(self) -> frozenset[str]:
-        """The options that it has no use for."""
+        """The names of the options that have no effect on this method."""
         return OPTIONS_OF_SOME - self.options
 
     @property
@@ -74,7 +74,7 @@ class Method(NamedTuple):
 
     @property
     def interpolates(self) -> bool:
-        """Whether it reads the sample on either side of a row."""
+        """Whether it reads the closest sample on each side of a row."""
         return self.reads is Reads.NEIGHBOURS
 
     @property
@@ -89,7 +89,7 @@ class Method(NamedTuple):
 
     @property
     def computes(self) -> bool:
-        """Whether it makes a new number from the values, where others pick or count them."""
+        """Whether it computes a new number from the values, instead of picking or counting them."""
         return self.gives in (Gives.FLOAT, Gives.TOTAL)
 
     def takes_closest_before(self, direction: str) -> bool:
@@ -100,12 +100,12 @@ class Method(NamedTuple):
         return direction != "forward" if self.is_directed else "tolerance" in self.options
 
     def takes_closest_after(self, direction: str) -> bool:
-        """Whether it may read the closest sample after the row, as far off as the tolerance."""
+        """Whether it may read the closest sample after the row, within any tolerance."""
         return direction != "backward" if self.is_directed else self.interpolates
 
 
 def _aggregate(name: str, gives: Gives, **traits: bool) -> Method:
-    """The row of a usual aggregate, which covers the values that are present in a look-back."""
+    """Return the Method for a typical aggregate, which skips null and NaN values."""
     return Method(name, Reads.LOOKBACK, gives, AGGREGATE_OPTIONS, skips_absent=True, **traits)
 
 

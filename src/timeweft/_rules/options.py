@@ -66,7 +66,8 @@ class CallOptions(SeriesOptions, total=False):
 SERIES_DEFAULTS = {"on": "time", "by": None, "sort": False, **MATCHING_DEFAULTS}
 SOURCE_OPTIONS = frozenset([*SERIES_DEFAULTS, "columns"])
 LIST_OPTIONS = ("by", "columns", "method", "lookback", "offset", "wrap")
-# A call whose first series is the axis refuses these, since they would seem to apply to the axis.
+# If the first series is the axis, these options are refused on the call, because users could
+# expect them to apply to that series too.
 NOT_FOR_THE_AXIS = ("delay", "lookback", "method", "offset", "known_at", "revisions", "wrap")
 AXIS_ADVICE = Advice(
     "axis",
@@ -79,7 +80,7 @@ CACHE_SIZE = 1024
 
 
 def _keyed(options: Any) -> tuple[Any, Hashable]:
-    """Return `options` with their lists copied, and a key that only equivalent options share."""
+    """Return `options` with their lists copied, and a cache key that only equal options share."""
     values = tuple(options.values())
     printed = None
     if not SCALARS.issuperset(map(type, values)):
@@ -88,12 +89,12 @@ def _keyed(options: Any) -> tuple[Any, Hashable]:
             for name, value in options.items()
         }
         values = tuple(options.values())
-        # Listed items are printed in column names, so 0.0 and -0.0 must have different keys.
+        # List items appear in column names, so the key includes their text: 0.0 is not -0.0.
         printed = tuple(str(item) for value in values if type(value) is list for item in value)
     key = tuple(options), argument_key(values), printed
     try:
         hash(key)
-    except (TypeError, ValueError):  # Reading the options will explain what is wrong.
+    except (TypeError, ValueError):  # Use a key that matches no other. Later checks report errors.
         return options, object()
     return options, key
 
@@ -139,10 +140,10 @@ class Options:
 
     Attributes:
         caller: The name of the public function that was called.
-        given: The options as they were passed.
+        given: The options as the user passed them.
         inherited: The options that a series has unless its Source overrides them.
         rule: The rule of a series that is not in a Source.
-        keys_rule: The rule for reading an axis, which picks only its time and its groups.
+        keys_rule: The rule for reading an `at` table. It reads only the time and `by` columns.
     """
 
     def __init__(self, caller: str, given: dict[str, Any]) -> None:
@@ -177,11 +178,14 @@ class Options:
         return rule or self._rules.keep(item._key, self._new_rule(dict(item.options)))
 
     def use_is_checked(self, first: Rule, others: tuple[Rule, ...], first_is_axis: bool) -> bool:
-        """Tell whether `check_use` has accepted this first rule with these distinct later ones."""
+        """Tell whether `check_use` has already accepted these rules, so that it can be skipped.
+
+        `first` is the first series' rule, and `others` has the distinct rules of the other series.
+        """
         return (first, others, first_is_axis) in self._checked_uses
 
     def check_use(self, rules: list[tuple[Rule, object]], first_is_axis: bool) -> None:
-        """Refuse options that would do nothing. Each series' rule comes with the series' label."""
+        """Refuse options that conflict or do nothing. `rules` has each series' rule and label."""
         chosen = _chosen(self.inherited)
         if first_is_axis:
             _check_axis_options(*rules[0], chosen)
@@ -192,7 +196,7 @@ class Options:
                 if unused := rule.ignores.intersection(_chosen(rule.own)):
                     raise _unused_error(min(unused), rule)
                 rule.check_together()
-                if self.caller != "Aligner":  # It checks later, with the offsets of each call.
+                if self.caller != "Aligner":  # An Aligner checks per call, with the call's offsets.
                     rule.check_known_by()
             except AlignError as error:
                 raise error.about(label) from None
@@ -215,7 +219,7 @@ def options_for(caller: str, given: Any) -> Options:
 
 
 def _check_axis_options(rule: Rule, label: object, chosen_on_call: list[str]) -> None:
-    """Refuse matching options for a first series that is the axis."""
+    """Refuse matching options for a first series that is the axis, since it is never matched."""
     refused = _chosen(rule.own) + [name for name in chosen_on_call if name in NOT_FOR_THE_AXIS]
     if refused:
         raise AlignError(
@@ -236,7 +240,10 @@ def _unused_error(name: str, rule: Rule) -> AlignError:
 
 
 def _chosen(options: dict[str, Any]) -> list[str]:
-    """Return the names of the matching options that differ from their defaults."""
+    """Return the names of the options in MATCHING_DEFAULTS that differ from their defaults.
+
+    A true `allow_exact_matches` counts as the default.
+    """
     names = []
     for name, default in MATCHING_DEFAULTS.items():
         value = options.get(name, default)
@@ -253,7 +260,7 @@ def _refuse_unknown(caller: str, options: Iterable[str], known: Iterable[str]) -
 
 
 def _number_type(value: Any, allows_int64: bool) -> np.dtype[Any] | None:
-    """Check the option `dtype`. None means that each column keeps the type of its method."""
+    """Return the option `dtype`, checked. With None, each column has the type its method gives."""
     if value is None:
         return None
     try:

@@ -6,14 +6,15 @@
       oldest(first)  start(first)   stop(last)    farthest(last)
 
 Of the second and fourth zone, rows need only the closest sample of each group and, with `skipna`,
-of each column. `known_at` adds the samples that are not yet known at `first`. A calendar delay adds
-the sample that another waits for, since no sample becomes known before an earlier one does. A
-sample "hides" another if, because of it, no row can take that other sample.
+of each column. With `known_at` they also need the samples that are not yet known at `first`. A
+calendar delay can reorder samples, but none becomes known before an earlier one does, so a sample
+may "wait for" an earlier one, which is then needed too. Sample A "hides" sample B if A's presence
+means that no row can take B.
 
-The rows get the same values and ages from `Reach.needed` as from all samples. A stream or a buffer
-can apply it again and again with a growing `first`, and the chunks of a series can each apply it
-separately. It may keep a few samples too many. It does not keep what only an error needs, such as
-the two samples that a missing `revisions` complains of.
+The rows get the same values and ages from the samples that `Reach.needed` picks as from all
+samples. A stream or a buffer can call it repeatedly with a growing `first`, and it can be applied
+to each chunk of a series separately. It may keep a few samples too many. It may drop samples that
+would only have caused an error, such as two versions of one time when `revisions` is not set.
 """
 
 import math
@@ -40,28 +41,28 @@ from .rule import Rule
 # each further try, so that a long series is seldom read in full.
 FIRST_LOOK = 16
 LOOK_GROWTH = 4
-# A calendar delay gets shorter when the clocks change, or at the end of a month. To see that
-# coming, it is measured again this many seconds after a sample.
+# A calendar delay can get shorter when the clocks change, or at the end of a month. To detect that,
+# the delay is also applied to the times that lie this many seconds after a sample.
 DELAY_PROBES = (3600, 7200, DAY_SECONDS)
 
 
 class Reach(ReachBounds):
-    """The samples that one rule needs of one type of series.
+    """Picks the samples that rows can need, for one rule and one type of time.
 
     Its methods take `Samples` in time order, with no null time, and read their `codes`, `gaps` and
     `known`. Samples of one time are in the order given, and groups may be interleaved. The methods
-    return ascending positions. `ReachBounds` explains the arguments that are not listed here.
+    that pick samples return their positions, ascending. `ReachBounds` explains the other arguments.
 
     Args:
         complete: False if a sample's correction may be missing, because it is in another chunk or
             not yet pushed.
-        in_chunks: True if other samples of the same stretch of time are held elsewhere.
+        in_chunks: True if the series is split into chunks that may overlap in time.
 
     Attributes:
         covers: Whether some method is an aggregate, which needs every sample of a look-back.
         skips: Whether `skipna` affects which sample is the closest, so that `gaps` are read.
-        keeps_all: Whether only the tolerance lets a sample go. With `revisions="replace"` and
-            `skipna`, a missing correction may be NaN, which brings any older sample back.
+        keeps_all: Whether every sample within the tolerance must be kept. With `skipna` and
+            `revisions="replace"`, an unseen correction may be NaN, which exposes older samples.
     """
 
     def __init__(
@@ -96,7 +97,7 @@ class Reach(ReachBounds):
     def closest_before(
         self, samples: Samples, first: Moment = -math.inf, last: Moment = math.inf
     ) -> Array:
-        """Pick the needed samples from some that all lie before `start(first)`."""
+        """Pick the samples that rows can need. All `samples` must lie before `start(first)`."""
         size = len(samples.times.keys)
         if not (size and self.looks_back) or self.keeps_all:
             return arange(size if self.looks_back else 0)
@@ -110,7 +111,7 @@ class Reach(ReachBounds):
         return hidden + self._ends(samples, latest=True)
 
     def closest_after(self, samples: Samples) -> Array:
-        """Pick the needed samples from some that all lie after `stop(last)`."""
+        """Pick the samples that rows can need. All `samples` must lie after the rows' `stop`."""
         size = len(samples.times.keys)
         if not (size and self.looks_ahead) or self.keeps_all:
             return arange(size if self.looks_ahead else 0)
@@ -120,12 +121,12 @@ class Reach(ReachBounds):
         ):
             look *= LOOK_GROWTH
         if look < size:
-            # The cut keeps every sample of its last time, since those may be corrections.
+            # Keep every sample that ties with the last one read, since it may be a correction.
             samples = samples[: count_through(samples.times, moment_at(samples.times, look - 1))]
         return self._ends(samples, latest=False)
 
     def without_repeats(self, samples: Samples) -> Array:
-        """Pick the samples that any row can need. Of many with one time, those are only a few."""
+        """Pick all samples except those that others of the same group and time make unneeded."""
         keys = samples.times.keys
         if self.covers or not (keys[1:] == keys[:-1]).any():
             return arange(len(keys))
@@ -142,7 +143,7 @@ class Reach(ReachBounds):
         """Pick the samples for the given `rows`, and for any row from `later` on.
 
         Unlike `needed`, this also drops samples that lie between two rows. No row may be before
-        `first`. More samples of the last time may still come.
+        `first`. Samples of the last time count as within reach, since more of them may arrive.
         """
         times, keys, size = samples.times, samples.times.keys, len(samples.times.keys)
         if self.covers or not size:
@@ -150,8 +151,8 @@ class Reach(ReachBounds):
         opens, closes = self._count_row_bounds(times, rows)
         near = np.cumsum(opens - closes)[:size] > 0
         near[count_before(times, min(self.start(later), moment_at(times, -1))) :] = True
-        # Only the ends of each stretch are kept. Each time between some row's `start` and `stop`
-        # is a stretch by itself, and so is each run of samples that no row's bounds interrupt.
+        # Split the samples into stretches, and keep only the ends of each. A stretch is either one
+        # time that is flagged in `near`, or a run of samples that no row's bounds interrupt.
         begins = (near[1:] | near[:-1] | (opens[1:size] > 0)) & (keys[1:] != keys[:-1])
         stretches = np.append(0, np.cumsum(begins))
         if samples.codes is not None:
@@ -160,10 +161,10 @@ class Reach(ReachBounds):
         return np.flatnonzero(self._both_ends(samples, stretches, first))
 
     def sets(self, samples: Samples) -> list[Array | None]:
-        """Return flags for the samples left out of each set that is searched separately.
+        """Return a mask for each set of samples that is searched separately. True means left out.
 
         With `skipna`, each column has a set: the samples that have a value there. A method that
-        reads columns together has the samples with all values. None stands for all samples.
+        reads columns together uses the samples that have every value. None stands for all samples.
         """
         gaps = [flags for flags in samples.gaps if flags is not None] if self.skips else []
         together = [method.columns_together > 1 for method in self._rule.methods]
@@ -175,7 +176,7 @@ class Reach(ReachBounds):
         return sets if gaps and len(gaps) == len(samples.gaps) else [*sets, None]
 
     def _count_row_bounds(self, times: Times, rows: Times) -> tuple[Array, Array]:
-        """Count the rows whose `start`, and those whose `stop`, falls just before each sample.
+        """Count the rows' `start`s, and their `stop`s, just before each sample and after the last.
 
         The work is done in floats, so the bounds are widened to allow for rounding.
         """
@@ -189,29 +190,32 @@ class Reach(ReachBounds):
         return np.bincount(starts, minlength=places), np.bincount(stops, minlength=places)
 
     def _both_ends(self, samples: Samples, stretches: Array, first: Moment) -> Array:
-        """Flag the samples that rows on either side of each numbered stretch can need of it."""
+        """Flag the samples of each stretch that rows before or after that stretch can need.
+
+        `stretches` has the number of each sample's stretch.
+        """
         as_groups = Samples(samples.times, known=samples.known, codes=stretches, gaps=samples.gaps)
         kept = np.zeros(len(stretches), bool)
         kept[self.closest_before(as_groups, first)] = kept[self.closest_after(as_groups)] = True
         return kept
 
     def _any_value_hides(self, samples: Samples) -> bool:
-        """Tell whether every sample of a set hides all that lie beyond it.
+        """Tell whether any sample with a value makes all samples farther from the rows unneeded.
 
-        It does not if those may be in other groups, or if a NaN correction may withdraw it.
+        That fails if there are groups, or if a NaN correction may withdraw the value.
         """
         return samples.codes is None and not (self.skips and self._replaces)
 
     def _count_hidden(self, samples: Samples, first: Moment) -> int:
-        """Count the earliest samples that are surely hidden, by reading only the latest ones."""
+        """Return how many leading samples no row can take, judging by the latest samples alone."""
         size, look = len(samples.times.keys), FIRST_LOOK
         while look < size and samples.codes is None:
             tail = samples[size - look :]
             # A sample cannot be relied on to hide others if it is not yet known at `first`.
             unsure = np.False_ if tail.known is None else ~at_or_before(tail.known, first)
             if not self._any_value_hides(samples):
-                # Nor can it if it has a later version, which for the tail's first time may lie
-                # before the tail.
+                # Nor can a sample that a later version may replace. For the tail's first time, that
+                # version may lie before the tail, so all samples of that time are unsure.
                 order, followed = find_versions(tail)
                 may_be_replaced = tail.times.keys == tail.times.keys[0]
                 may_be_replaced[order[followed]] = True
@@ -222,7 +226,10 @@ class Reach(ReachBounds):
         return 0
 
     def _ends(self, samples: Samples, latest: bool) -> Array:
-        """Pick each group's last sample in each set if `latest`, and else its first."""
+        """Pick each group's last sample in each of the `sets` if `latest`, and else its first.
+
+        Replaced versions do not count. With a calendar delay, add the samples that are waited for.
+        """
         size = len(samples.times.keys)
         kept = np.zeros(size, bool)
         replaced = None
@@ -256,7 +263,7 @@ class Reach(ReachBounds):
         since = np.ones(size, np.int64)
         late = np.flatnonzero(~at_or_before(known, first)[order])
         since[late] = 2 + np.unique(known.keys[order[late]], return_inverse=True)[1]
-        # Each group's ranks lie above those of the group before, so no minimum carries over to it.
+        # Offset each group's ranks above the previous group's, so the minimum restarts per group.
         floors = 0 if samples.codes is None else samples.codes[order].astype(np.int64) * (size + 3)
         never = floors + size + 2
         since += floors
@@ -289,7 +296,7 @@ def _either(flags: Array | np.bool_, more: Array | None) -> Array:
 def _awaited(samples: Samples, delay: Duration) -> Array:
     """Return the position of the sample that each one waits for, which is usually itself.
 
-    That is the sample with the latest delayed time, among those of its group up to it.
+    Each waits for the sample with the latest delayed time in its group, up to and including itself.
     """
     moved, tick = Moved(samples.times).by(delay), finest_tick(samples.times.type, delay)
     keys = moved.keys(tick)

@@ -1,7 +1,7 @@
 """How far a rule reaches: the times of the samples that a range of rows can need.
 
-Rows from `first` to `last` divide a series' own times, before any delay, into five zones, of which
-they need the following samples:
+For the rows from `first` to `last`, a series' own times, before any delay, fall into five zones.
+The rows need these samples from each zone:
 
       none  |  the closest  |     all     |  the closest  |  none
       oldest(first)   start(first)   stop(last)     farthest(last)
@@ -31,16 +31,16 @@ from .rule import Rule
 # A period is a low moment, a high moment and the zone of the times.
 Period: TypeAlias = tuple[int, int, Any]
 
-# Reading the calendar day by day for a longer period would take too long.
+# A longer period gets the general limits, since scanning its calendar day by day would be too slow.
 LONGEST_PERIOD = 200 * 366 * DAY
 # A bound on float times is widened by this many margins, so that no rounding can cross it.
 SAFETY_MARGINS = 4
-# These say on which side of the exact time a bound may err.
+# These say in which direction a float bound is widened.
 EARLIER, LATER = -1, 1
 
 
 class _DurationLimits:
-    """The least and the greatest elapsed length of a rule's durations. None has the length 0."""
+    """The least and greatest elapsed length of a rule's durations, as days and months vary."""
 
     def __init__(
         self,
@@ -51,7 +51,8 @@ class _DurationLimits:
         period: Period | None,
     ) -> None:
         self._row_type, self._step, self._period = axis or series, step, period
-        # A series in a fixed zone follows the rows' calendar. An `axis` of None may be in any zone.
+        # Days and months follow the series' zone, or the rows' zone if the series' has a fixed UTC
+        # offset. An `axis` of None stands for any zone.
         self._calendar = series if series.changes or not series.zoned else axis
         self.has_tolerance = is_limit(rule.tolerance)
         # These are all the finite durations that may be added to a row's time.
@@ -62,7 +63,7 @@ class _DurationLimits:
         ]
 
     def at_any_time(self, duration: Duration | None) -> tuple[Any, Any]:
-        """Return limits that hold at whatever time the duration is added."""
+        """Return a duration's least and greatest length at any time. None has the length 0."""
         if duration is None:
             return 0, 0
         if not duration.temporal:
@@ -72,9 +73,9 @@ class _DurationLimits:
         return duration._replace(calendar=duration.calendar or by_steps).limits(self._calendar)
 
     def in_period(self, duration: Duration | None) -> tuple[Any, Any]:
-        """Return limits that are narrowed, if possible, to the calendar around the period."""
+        """Return a duration's least and greatest length near the period, or else at any time."""
         least, most = self.at_any_time(duration)
-        # A monthly grid's steps can undo a month that was cut short, which `move_limits` ignores.
+        # `move_limits` ignores that a monthly grid can step from February 28 back to a 31st.
         is_monthly = self._step is not None and self._step.months
         if duration is None or self._period is None or least == most or is_monthly:
             return least, most
@@ -97,8 +98,8 @@ class ReachBounds:
         series: The type of the series' times.
         axis: The type of the rows' times, or None if that is not known.
         step: The step of the rows' grid, if they lie on a grid.
-        period: Where every finite `first` and `last` will lie, if that is known. The leeway of
-            days and months is then only what the calendar has around there.
+        period: The range in which every finite `first` and `last` will lie, if that is known. The
+            bounds then allow only for the lengths of days and months that occur near that range.
 
     Attributes:
         looks_back: Whether a row may need the closest sample before `start`.
@@ -175,9 +176,9 @@ class ReachBounds:
         return self._moved(last, self._farthest, LATER)
 
     def reached_before(self, moment: Moment) -> Moment:
-        """Return the time before which every row has its `stop` before `moment`."""
+        """Return a time such that every earlier row has its `stop` before `moment`."""
         return self._moved(moment, -self._stop, EARLIER)
 
     def expired_before(self, moment: Moment) -> Moment:
-        """Return the time before which no row needs a sample at or after `moment`."""
+        """Return a time such that no earlier row needs a sample at or after `moment`."""
         return self._moved(moment, -self._farthest, EARLIER)

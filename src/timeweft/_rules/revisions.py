@@ -8,7 +8,7 @@ With `revisions="replace"`, each is corrected by the one that follows it:
     followed    .    x    x    .    .
     number      0    1    1    1    2
 
-The driver applies this to the samples that it searches, and `Reach` to those that it keeps.
+Both `_core/arrange.py` and `Reach` use this module, so that they agree on which version is last.
 """
 
 from typing import NamedTuple
@@ -20,14 +20,14 @@ from .._time.units import Array, arange
 
 
 class Versions(NamedTuple):
-    """The versions among some samples."""
+    """An order that puts the versions of each time together, and which of them have a successor."""
 
     order: Array  # These are the samples' positions, sorted by group, time and `known`.
     followed: Array  # Each flag says whether the next sample in `order` is a later version.
 
 
 def followed_by_version(keys: Array, group_starts: Array | None) -> Array:
-    """Flag each sample that has the time and group of the next. They must be sorted by both."""
+    """Flag each sample with the same group and time as the next. Sort by group and time first."""
     ties_with_previous = np.zeros(len(keys) + 1, bool)
     ties_with_previous[1:-1] = keys[1:] == keys[:-1]
     if group_starts is not None:

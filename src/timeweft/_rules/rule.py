@@ -39,12 +39,12 @@ MATCHING_DEFAULTS: dict[str, Any] = {
 
 
 class Match(NamedTuple):
-    """One combination of the lists, which gives one result column for each value column."""
+    """One combination of method, look-back and offset. It gives a column for each value column."""
 
     method: Method
     lookback: Duration | None  # For an aggregate, None stands for one step of a grid.
     offset: Duration | None
-    suffix: str  # It is added to the name of the value column.
+    suffix: str  # The result column is named after the value column, plus this suffix.
 
     @property
     def is_bin(self) -> bool:
@@ -56,13 +56,14 @@ class Rule:
     """One series' options, checked. An attribute that is named after an option holds its value.
 
     Attributes:
-        given: Every option in force, as it was passed.
+        given: Every option in force, including defaults, before any conversion.
         own: The options that the series' Source set.
         own_by: The `by` that the Source set, or None if it set none or an empty one.
         methods: The distinct methods of its `matches`.
-        ignores: The names of the options that would have no effect on it.
+        ignores: The names of the options that have no effect under this rule.
         needs_numbers: Whether the values must be numbers, for `dtype` or for some method.
-        picks_columns: Whether the value columns may be other than all but the time.
+        picks_columns: Whether `by`, `columns` or `known_at` is set. If not, every column but the
+            time is a value column.
         rearranges: Whether `known_at` or `revisions` may drop or reorder samples of one time.
         timing: What a grid must know of the rule to find its default bounds.
         bin_offsets: The offset of each match that is a bin.
@@ -76,7 +77,7 @@ class Rule:
         converts: bool = False,
         threads: int | None = None,
     ) -> None:
-        """`converts` says that the call has a `dtype`."""
+        """Check the options, with `own` overriding `inherited`. `converts` says `dtype` is set."""
         given = self.given = {**inherited, **own}
         self.own, self.caller, self.threads = own, caller, threads
 
@@ -126,12 +127,12 @@ class Rule:
         return Rule, (self.given, self.own, self.caller, self.needs_numbers, self.threads)
 
     def is_exact(self, is_bin: bool = False) -> bool:
-        """Tell whether a sample at exactly a row's time counts. By default only a bin omits it."""
+        """Tell whether a sample at exactly a row's time counts: by default yes, except in a bin."""
         return not is_bin if self._exact is None else self._exact
 
     @property
     def sees_only_the_present(self) -> bool:
-        """Whether its cells, however far they are shifted, were known at the row's own time."""
+        """Whether a row sees only samples that were known at its own time, whatever the offset."""
         return self.known_at is not None and self.known_by == "row"
 
     def check_known_by(self, shift: Duration | None = None) -> None:
@@ -156,7 +157,7 @@ class Rule:
 
     @property
     def durations(self) -> list[Duration]:
-        """The distinct delay, tolerance, look-backs and offsets that have an effect."""
+        """The rule's delay, tolerance (unless ignored), look-backs and offsets, without repeats."""
         used = [self.delay, None if "tolerance" in self.ignores else self.tolerance]
         used += [duration for match in self.matches for duration in (match.lookback, match.offset)]
         return [duration for duration in dict.fromkeys(used) if duration is not None]
@@ -196,7 +197,7 @@ class Rule:
 
 
 def _listed(option: str, value: Any) -> list[tuple[Any, str]]:
-    """Return each item with its suffix for column names. A value that is no list has no suffix."""
+    """Return each item of an option with its suffix for column names, or "" for a lone value."""
     if not is_many(value):
         return [(value, "")]
     items = [(item, f"_{item}") for item in value]
