@@ -1,7 +1,7 @@
-"""The exact median and the greatest of a column of ages, whole or in batches.
+"""The exact median and maximum of a column of ages, given whole or in batches.
 
-An age's "length" is its absolute value. Lengths are handled as uint64, which for floats means their
-bits, since those of non-negative floats sort as the floats do.
+An age's "length" is its absolute value. Lengths are handled as uint64. For floats that is the bit
+pattern, which for non-negative floats sorts as the values do.
 
 Sorting all lengths would be slow. Instead, a small sample gives two lengths that very probably
 enclose the median. One pass counts the lengths outside them, and only those between are ordered:
@@ -21,9 +21,10 @@ from .._time.time_types import REAL, UNSIGNED, TimeType
 from .._time.times import Times
 from .._time.units import UNITS, Array, arange
 
-# A column is sampled at these shares of its length. Steps of the golden ratio follow no period.
+# A column is sampled at these fractions of its row count. Golden-ratio steps keep the sample from
+# falling in step with periodic ages.
 PROBES = np.sort(arange(2048) * (math.sqrt(5) - 1) / 2 % 1)
-# A stream keeps this many ages one by one before it checks whether counting them saves memory.
+# `AgeCounts` stores this many ages before it first checks whether counting repeats saves memory.
 FEW_AGES = 1 << 16
 # An array takes about as much memory as this many ages, even when it is empty.
 ARRAY_OVERHEAD = 16
@@ -31,7 +32,7 @@ INFINITY_BITS = 0x7FF << 52
 
 
 def lengths_of(ages: Times) -> tuple[Array, Array]:
-    """Return flags for the matched rows, and the absolute ages of those rows."""
+    """Return a flag per row that is true if it matched, and the matched rows' absolute ages."""
     nulls = ages.nulls()
     matched = np.ones(len(ages.keys), bool) if nulls is None else ~nulls
     lengths = np.abs(ages.keys if nulls is None else ages.keys[matched])
@@ -57,7 +58,8 @@ def _summary(type: TimeType, rows: int, matched: int, lengths: Any) -> AgeSummar
     twice_median = low + high
     if not type.temporal:
         return AgeSummary(rows, matched, twice_median / 2, greatest)
-    # Half a tick is 500 of the next finer unit, if there is such a unit and the median fits in it.
+    # A median halfway between two ticks is exact in the unit that is 1,000 times finer. Use that
+    # unit if it exists and the median fits in an int64 there. Otherwise round down.
     if twice_median % 2 and type.tick > 1 and twice_median * 500 < 2**63:
         median = _timedelta(twice_median * 500, type.tick // 1000)
     else:
@@ -95,7 +97,8 @@ def summarise(ages: Times) -> AgeSummary:
         below_low, up_to_low, up_to_high, matched = counts
         if below_low <= (matched - 1) // 2 and matched // 2 < up_to_high:
             break
-    # These are the places of the two middle lengths in `between`. Outside it they equal a bound.
+    # These are the sorted positions of the two middle lengths within `between`. A position outside
+    # that array means that the length equals `low` or `high`.
     ranks = [(matched - 1) // 2 - up_to_low, matched // 2 - up_to_low]
     if inside := [rank for rank in ranks if 0 <= rank < len(between)]:
         between.partition(inside)
@@ -107,9 +110,9 @@ def summarise(ages: Times) -> AgeSummary:
 
 
 class AgeCounts:
-    """The ages of a stream, held in as little memory as an exact median allows.
+    """The ages of a stream, held compactly but exactly, so that their median is exact.
 
-    New lengths are kept one by one. If they repeat often, as on steady clocks, they are folded into
+    New lengths are kept one by one. If they repeat often, as on steady clocks, they are reduced to
     a count for each distinct length.
 
     Attributes:
@@ -143,7 +146,7 @@ class AgeCounts:
             self._room = max(FEW_AGES, 4 * self._size, 2 * len(self._ages))
 
     def _count(self) -> None:
-        """Fold the loose lengths into the counts."""
+        """Move the lengths in `_loose` into `_ages` and `_counts`."""
         ages, counts = np.unique(np.concatenate([self._ages[:0], *self._loose]), return_counts=True)
         self._loose, self._size = [], 0
         ages, counts = np.append(self._ages, ages), np.append(self._counts, counts)

@@ -91,7 +91,8 @@ def align(
     return build_table(prepare(read_series(series, options, at is None), at, options), options)
 
 
-# These are the names of `align`'s keyword arguments. Its tuple `given` must keep the same order.
+# These are the names of `align`'s keyword-only arguments. The tuple `given` inside `align` must
+# list their values in the same order.
 ALIGN_OPTIONS = tuple(align.__kwdefaults__ or ())
 
 

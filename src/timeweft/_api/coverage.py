@@ -1,8 +1,8 @@
 """`coverage`: how well each series fills an axis.
 
 It aligns as `align` or `align_batches` would, with `age=True`, and summarises the columns of ages:
-a row is matched exactly if it has an age. The values themselves are not needed, so they are dropped
-or replaced by stand-ins that say only where a value is absent.
+a row is matched if and only if it has an age. Few methods need the values for that, so they are
+usually dropped, or replaced by stand-ins that say only where a value is absent.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -33,8 +33,8 @@ from .._tables.values import absent, array_column
 from .._time.times import Times
 from .ages import AgeCounts, AgeSummary, summarise
 
-# A watch sees the ages as they are found, so that a plot needs no second pass. It is called as
-# `note = watch(row_times, series_count)` for each run of rows, and then as
+# A watch is a callback that receives the ages as they are found, so that a plot needs no second
+# pass. The survey calls `note = watch(row_times, series_count)` for each batch of rows, and then
 # `note(series_number, age_columns)` for each series.
 Watch: TypeAlias = Callable[[Times, int], Callable[[int, list[Times]], None]]
 
@@ -56,19 +56,19 @@ def coverage(
 
 
 class Report:
-    """What is found out about one series.
+    """The coverage figures of one series.
 
     Attributes:
-        names: The names that its matched columns would have in `align`, one for each output row.
-        title: What the plot calls it.
-        width: The number of its columns of ages. This is less than that of `names` if all value
-            columns share their ages.
+        names: The names that its columns would have in `align`. Each gets a row in `coverage`.
+        title: The series' label in the plot.
+        width: The number of its age columns. This may be less than `len(names)`, because value
+            columns that match the same samples can share their ages.
         ages: A summary of each column of ages.
         samples, first, last, duplicates: The figures of those names in `coverage`.
     """
 
     def __init__(self, series: Series, number: int) -> None:
-        """Note the series' names, then give its stand-in columns names that cannot clash."""
+        """Record the series' column names, then rename its columns in place so that none clash."""
         self.names = matched_names(series)
         named = series.named or not series.names
         self.title = str(series.key if named else ", ".join(map(str, series.names)))
@@ -80,12 +80,17 @@ class Report:
         self.first = self.last = pd.NaT if series.time_type.temporal else None
 
     def count(self, series: Series, samples: SearchOrder, counted: int = 0) -> None:
-        """Count further samples. The first `counted` were seen before, and only reveal repeats."""
+        """Add a batch of samples to the figures.
+
+        The first `counted` samples were in the previous batch too. They are there only so that a
+        time which repeats across batches counts as a duplicate.
+        """
         keys, times = samples.keys, series.times
         if len(keys):
             repeats = np.append(False, keys[1:] == keys[:-1])
             ends = [0, len(keys) - 1]
-            if samples.starts is not None:  # The samples lie group after group.
+            if samples.starts is not None:
+                # The samples are ordered by group, and by time only within each group.
                 repeats[samples.starts[samples.starts < len(keys)]] = False
                 ends = [int(keys.argmin()), int(keys.argmax())]
             extent = times.with_keys(keys[ends])
@@ -118,7 +123,8 @@ def _stand_ins(series: Series) -> list[Column]:
     share the ages of the bare times.
     """
     rule = series.rule
-    # These need the real values: a quaternion of length 0 is a miss, as are angles that cancel out.
+    # With these methods the values decide what is a miss: a quaternion of length 0 is a miss, and
+    # so are angles that cancel out.
     if any(m.columns_together > 1 or (rule.wrap and m.covers and m.computes) for m in rule.methods):
         return series.columns
     if not rule.skipna and not any(method.covers for method in rule.methods):
@@ -144,14 +150,17 @@ def _reports(all_series: Sequence[Series]) -> list[Report]:
 
 
 def _without_columns(axis: Axis) -> Axis:
-    """Return the same rows as an axis that passes no columns on, and gives a pandas result."""
+    """Return a copy of the axis that gives a pandas result without the axis' own columns."""
     return Axis(axis.label, axis.times, axis.by, PANDAS, [], [], own_keys=axis.own_keys)
 
 
 def survey(
     series: SeriesArgument, at: Any, given: CallOptions, watch: Watch | None = None
 ) -> list[Report]:
-    """Match every series once, and return a report on each. A first series as the axis has none."""
+    """Match every series once, and return a report on each.
+
+    If `at` is None, the first series is the axis and gets no report.
+    """
     options = options_for("coverage", {**given, "age": True, "dtype": None})
     job = StreamJob(series, at, options)
     inputs = job.open_series()
@@ -163,7 +172,8 @@ def survey(
             Option("unique"),
             " on streams, as any later row may change the pairs. Pass whole tables.",
         )
-    # A stream that must be sorted, or whose groups each bound the grid, is read whole.
+    # A stream is read whole if it must be sorted, or if the grid has separate bounds for each
+    # group.
     by_group = job.has_bounds_by_group
     for opened in inputs:
         opened.whole |= opened.model.rule.sort or by_group
@@ -175,7 +185,7 @@ def survey(
 def _survey_tables(
     inputs: list[SeriesInput], at: Any, options: Options, watch: Watch | None
 ) -> list[Report]:
-    """Match all rows at once, but only as many series at a time as give about STEP_CELLS ages."""
+    """Survey whole tables, a few series at a time, to hold only about STEP_CELLS ages at once."""
     threads = options.threads
     axis_series = None
     if at is None:
@@ -187,9 +197,8 @@ def _survey_tables(
     reports = _reports(matched)
     segment = prepare(matched, at, options)
     if axis_series is not None and not segment.rows.ascends:
-        arrange_alone(
-            [axis_series], options
-        )  # This raises if its order is one that `align` refuses.
+        # This call only checks the first series' order, and raises where `align` would.
+        arrange_alone([axis_series], options)
     axis = _without_columns(segment.axis)
     size = len(axis.times.keys)
     note = None if watch is None else watch(axis.times, len(reports))
@@ -210,7 +219,7 @@ def _survey_tables(
 
 
 def _runs_of_series(reports: Sequence[Report], columns: int) -> Iterator[slice]:
-    """Cut the series into runs, each of which ends once it has `columns` columns of ages."""
+    """Yield consecutive slices of `reports`, ending each once it has `columns` age columns."""
     start = width = 0
     for stop, report in enumerate(reports, 1):
         width += report.width
@@ -265,7 +274,7 @@ def table_of(reports: Sequence[Report]) -> pd.DataFrame:
 
 
 def _column(values: list[Any]) -> Any:
-    """Make a column in which integers beside a None stay exact, since floats would round them."""
+    """Return values for a column. Integers mixed with None become nullable, to avoid rounding."""
     classes = set(map(type, values))
     if classes == {int, type(None)}:
         return pd.array(values)

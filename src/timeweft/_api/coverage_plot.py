@@ -1,7 +1,8 @@
 """The picture of `coverage`: where on the axis each series matches, and how stale it is.
 
-Each series has a horizontal lane, and the axis is cut into bins. Within a bin, the lane is grey for
-the share of rows that miss, and the rest has the colour of the greatest age.
+Each series has a horizontal strip, called a lane in this module, and the axis is cut into bins.
+Within a bin, the lane is grey for the share of rows that miss, and the rest has the colour of the
+greatest age.
 """
 
 import datetime as dt
@@ -29,9 +30,11 @@ MISS_COLOUR, ALARM_COLOUR = "#b4b8bd", "#c1121f"
 FIGURE_WIDTH, MARGINS_HEIGHT, LANE_HEIGHT, MOST_HEIGHT = 12, 1.8, 0.42, 200
 # A lane is painted over this share of its height.
 LANE_FILL = 0.8
-# The axis is shown with a gap where it has no rows for this many times the usual distance.
+# The plot leaves a gap where bins with rows are more than this many times their median distance
+# apart.
 GAP_FACTOR = 8
-# Floats cannot draw a range that is a smaller share than this of its distance from 0.
+# If the axis spans less than this fraction of its distance from 0, floats cannot resolve it, so the
+# plot shows offsets from the first time instead.
 FINEST_RANGE = 1e-11
 # Dates within this many seconds of 1970 lie in the years 1 to 9999, which matplotlib can show.
 MOST_SECONDS = 6e10
@@ -57,13 +60,13 @@ def plot_coverage(
 
 
 class Bins:
-    """The axis in about `BINS` equal stretches at most, which double in width as more rows come.
+    """A histogram of matches over the axis. Its bins double in width to stay at about `BINS`.
 
     A time's position is its distance from the first time. Positions and ages are floats, in seconds
     for datetimes and timedeltas. Only the bins that have rows are kept.
 
     Attributes:
-        times: The first time alone, or None before any row has come.
+        times: The first row's time, or None until a row with a finite time has been added.
         width: The width of a bin, which is a power of two, or 0 while all positions are 0.
         numbers: The ascending numbers of the bins. Bin n starts at the position `n * width`.
         rows: The number of rows in each bin.
@@ -79,7 +82,10 @@ class Bins:
         self.matched = self.oldest = np.empty((0, 0))
 
     def add(self, times: Times, series: int) -> Callable[[int, list[Times]], None]:
-        """Count some rows, and return a function that notes a series' ages there. See `Watch`."""
+        """Add rows to the bins, and return a function that records a series' ages at those rows.
+
+        `series` is the number of series. This method is a `Watch`.
+        """
         nulls = ~np.isfinite(times.keys) if times.type.real else times.nulls()
         placed = np.ones(len(times.keys), bool) if nulls is None else ~nulls
         if not placed.any():
@@ -95,7 +101,7 @@ class Bins:
         rows = np.bincount(old, self.rows, size) + np.bincount(new, minlength=size)
         used = np.flatnonzero(rows)
         columns = np.cumsum(rows > 0) - 1  # This is each bin's place among those that are used.
-        # One further column takes the rows without a finite time, and is not kept.
+        # Rows without a finite time go to an extra last column, which is then discarded.
         matched, oldest = np.zeros((2, series, len(used) + 1))
         np.add.at(matched.T, columns[old], self.matched.T)
         np.maximum.at(oldest.T, columns[old], self.oldest.T)
@@ -124,7 +130,7 @@ class Bins:
         return np.asarray(np.where(keys < origin, -distances, distances))
 
     def _numbers(self, positions: Array) -> Array:
-        """Return the bin of each position, after widening the bins to reach them all."""
+        """Return each position's bin number, first widening the bins if `BINS` are too few."""
         ends = np.append(self.numbers * self.width, [0, positions.min(), positions.max()])
         if (extent := np.ptp(ends)) > BINS * self.width:
             width = 2.0 ** math.ceil(math.log2(extent / BINS))
@@ -173,14 +179,15 @@ def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
     from matplotlib.colors import LogNorm
 
     width = bins.width or 1
-    # A bin reaches to the next one with rows, unless the axis itself has a gap there.
+    # Each bin is drawn up to the next bin that has rows, unless the axis itself has a gap there.
     gaps = np.diff(bins.numbers)
     usual = np.median(gaps) if len(gaps) else 1
     lengths = np.append(np.where(gaps <= GAP_FACTOR * usual, gaps, usual), usual)
     lefts, rights = _x_coordinates(
         axes, np.stack([bins.numbers, bins.numbers + lengths]) * width, first
     )
-    # The colours span at least a factor of ten, and the lowest 2% of ages do not stretch them.
+    # The colour scale spans at least a factor of ten. It ignores the lowest 2% of ages, so that a
+    # few tiny ones do not stretch it.
     ages = bins.oldest[np.isfinite(bins.oldest) & (bins.oldest > 0)]
     least = np.quantile(ages, 0.02) if len(ages) else 1
     most = max(ages.max(initial=0), 10 * least)
@@ -208,7 +215,7 @@ def _draw_lanes(figure: Any, axes: Any, bins: Bins, first: Times) -> None:
 
 def _x_coordinates(axes: Any, positions: Array, first: Times) -> Array:
     """Convert positions to x coordinates, and give `axes` the ticks and label that suit them."""
-    dates: Any = importlib.import_module("matplotlib.dates")  # It has no type annotations.
+    dates: Any = importlib.import_module("matplotlib.dates")  # This module is untyped.
     start = first.keys.item(0) * _unit_of(first.type.dtype)
     name = "time in seconds" if first.type.temporal else "time"
     is_date = first.type.dtype.kind == "M"
@@ -232,7 +239,7 @@ def _is_frozen(report: Report) -> bool:
 
 
 def _note(report: Report) -> str:
-    """Return the text beside a lane. Its share is rounded down, so that 100% means every row."""
+    """Return the text beside a lane. The percentage is rounded down, so 100% means every row."""
     if _is_frozen(report):
         return f"frozen clock: all {report.samples:,} samples\nare at {report.first}"
     if not report.samples or not report.ages or not report.ages[0].rows:

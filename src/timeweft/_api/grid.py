@@ -68,8 +68,8 @@ def _rows_of(table: Table) -> tuple[tuple[Any, Any], ...]:
             raise AlignError(
                 f"the spans have a null {name!r} in row {bounds.index(None)}. Drop that row."
             )
-        # A float32 of 0.1 is read as 0.1 only while it keeps its type. As a Python float, it
-        # would be 0.10000000149.
+        # Narrow floats keep their NumPy type, so that the grid can read a float32 bound of 0.1 as
+        # 0.1. As a Python float, it would be 0.10000000149.
         data = decoded(column).data
         if data is not None and data.dtype in (np.float16, np.float32):
             bounds = list(data)

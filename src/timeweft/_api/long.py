@@ -65,13 +65,14 @@ def from_long(
 
     codes, labels = factorize(tags, None)
     wanted = _wanted_names(names, name, codes, labels)
-    # Each row's code becomes its series' place in `wanted`. All other rows get one further code.
+    # Each row's code becomes its series' position in `wanted`. Rows of other names get `unwanted`.
     places = {label: place for place, label in enumerate(comparable(wanted))}
     unwanted = len(wanted)
     recode(codes, np.array([places.get(label, unwanted) for label in labels], np.int32), None)
     bounds, natives = _grouped(columns, codes, unwanted + 1, library)
 
-    # A value column of Python objects may hold numbers for one name and text for another.
+    # A value column of Python objects may hold numbers for one name and text for another, so each
+    # series infers its own type for such a column.
     mixed = [
         position
         for position in range(len(kept) - len(value), len(kept))
@@ -91,7 +92,10 @@ def from_long(
 
 
 def _with_levels_as_columns(frame: pd.DataFrame, keys: list[Hashable], on: Hashable) -> Any:
-    """Move the index levels that `keys` name into columns. An index of times counts as `on`."""
+    """Turn the index levels named in `keys` into columns.
+
+    If there is no column `on`, an index of datetimes or timedeltas is given that name first.
+    """
     if isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) and on not in frame:
         frame = frame.rename_axis([on])
     return frame.reset_index([key for key in frame.index.names if key in keys and key not in frame])
@@ -140,15 +144,15 @@ def _with_inferred_type(objects: Array) -> Native:
 def _grouped(
     columns: list[Column], codes: Array, groups: int, library: Library
 ) -> tuple[Array, list[Native]]:
-    """Sort the columns by their rows' codes. Return each code's bounds and the sorted columns.
+    """Sort the columns by `codes`, and return each code's row bounds and the sorted columns.
 
-    The kernel moves the columns of a fixed width without nulls. For any others it gives the order
-    of the rows, in which their library then takes them.
+    The kernel itself reorders the fixed-width columns that have no null mask. For the other columns
+    it returns the row order, and their library gathers the rows.
     """
     movable = [column.data is not None and column.mask is None for column in columns]
     sources = [column.data for column in compress(columns, movable)]
     if not all(movable):
-        sources.append(None)  # This asks for the order, as the last array.
+        sources.append(None)  # None makes the kernel return the row order as its last array.
     bounds, moved = _kernels.partition(codes, groups, sources, threads_for(len(codes), None))
     arrays = iter(moved)
     natives = []

@@ -1,7 +1,7 @@
-"""Each table library in and out: pandas with NumPy, Polars and pyarrow.
+"""Reading and building the tables of each library: pandas with NumPy, Polars and pyarrow.
 
 Any input is read as a `Table` of `Column`s. A column knows its `Library`, which does whatever the
-kernels cannot, and which builds the result. Polars and pyarrow are loaded only when they are met.
+kernels cannot, and builds the result. Polars and pyarrow are imported only when they are needed.
 
     recognise, reading        the caller's objects as tables and columns
     base                      what every library must be able to do

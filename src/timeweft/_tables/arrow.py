@@ -22,16 +22,18 @@ from .numpy import plain, times_of_day
 require_version(pa, OLDEST_PYARROW, "Arrow tables and columns")
 
 # Arrow holds text as views, with 32-bit offsets ("short") or with 64-bit offsets ("large"). The two
-# dicts give the large type. All four go by a type's id, as some extension types cannot be hashed.
+# dicts map a type to its large equivalent. All four collections are keyed by type id, because some
+# extension types cannot be hashed.
 VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 SHORT_TEXT = {pa.string().id: pa.large_string(), pa.binary().id: pa.large_binary()}
 PLAIN_TEXT = {*SHORT_TEXT, *(type.id for type in SHORT_TEXT.values())}
 TEXT = {*VIEWS, *PLAIN_TEXT}
-# A chunk with 32-bit offsets holds this many bytes or items. Past that, some versions wrap around.
+# A chunk with 32-bit offsets holds at most this many bytes or items. Beyond that, some pyarrow
+# versions overflow the offsets without an error.
 MOST_ITEMS = 2**31 - 2
-# A float64 holds exactly any integer of this many digits, and any power of ten up to this one.
+# A float64 exactly holds any integer of EXACT_DIGITS digits, and powers of ten to 10**EXACT_POWER.
 EXACT_DIGITS, EXACT_POWER = 15, 22
-# Taking a cell of text counts as this many cells of numbers when the threads are chosen.
+# For choosing the thread count, gathering one text cell costs as much as this many numeric cells.
 TEXT_COST = 5
 
 
@@ -40,7 +42,7 @@ def _is_list(type: pa.DataType) -> bool:
 
 
 def without_views(type: pa.DataType) -> pa.DataType:
-    """Return the type with plain text in place of text views, which Arrow cannot take rows of."""
+    """Replace the text views in a type with large text, since Arrow's `take` rejects views."""
 
     def plain_field(field: pa.Field) -> pa.Field:
         return field.with_type(without_views(field.type))
@@ -105,9 +107,8 @@ def _chunk_bounds(native: Native, rows: Array) -> list[int]:
     type = native.type
     if not (type.id in SHORT_TEXT or type.num_fields or hasattr(type, "storage_type")):
         return [0, len(rows)]  # Such a type has no 32-bit offsets.
-    items = np.concatenate(
-        [*map(_item_counts, native.chunks), [0]]
-    )  # A miss, as row -1, gets the 0.
+    # A miss is row -1, so it reads the appended 0.
+    items = np.concatenate([*map(_item_counts, native.chunks), [0]])
     if int(items.max()) * len(rows) <= MOST_ITEMS:
         return [0, len(rows)]
     totals = np.append(0, np.cumsum(items[rows]))
@@ -140,7 +141,7 @@ def _united(native: Native) -> Native:
 def _merge_dictionaries(chunks: list[pa.DictionaryArray], type: pa.DictionaryType) -> Native:
     """Recode chunks whose dictionaries differ to the union of those dictionaries."""
     everything = pa.concat_arrays([chunk.dictionary for chunk in chunks])
-    # Ordered categories go by the fullest dictionary, if no other contradicts it.
+    # Ordered categories take the order of the longest dictionary. The others must agree with it.
     fullest = max((chunk.dictionary for chunk in chunks), key=len)
     united = pc.unique(pa.concat_arrays([fullest, everything]) if type.ordered else everything)
     fits = len(united) <= np.iinfo(type.index_type.to_pandas_dtype()).max
@@ -170,7 +171,7 @@ class Arrow(ArrowBased):
         if isinstance(table, pa.RecordBatch):
             return pa.Table.from_batches([table])
         if not hasattr(table, "__arrow_c_stream__"):
-            return table.to_table()  # It is a dataset.
+            return table.to_table()  # Only a dataset offers no Arrow stream.
         return pa.RecordBatchReader.from_stream(table).read_all()
 
     def native_at(self, origin: Any, position: int) -> Native:
@@ -194,11 +195,13 @@ class Arrow(ArrowBased):
 
     def exact_type(self, native: Native) -> Hashable:
         type = native.type
-        if isinstance(type, pa.BaseExtensionType):  # Its name leaves out its parameters.
+        if isinstance(type, pa.BaseExtensionType):
+            # The type's string omits its parameters, so the key identifies this very column
+            # instead.
             return id(native)
         if not types.is_dictionary(type):
             return type.id if type.id in TEXT else str(type)
-        # Slices of one column have the same dictionary, in the same memory.
+        # Comparing addresses avoids reading the dictionaries, and still matches slices of a column.
         return str(type), *(
             (values.offset, len(values), *(buffer.address for buffer in values.buffers() if buffer))
             for values in (chunk.dictionary for chunk in native.chunks)
@@ -246,9 +249,10 @@ class Arrow(ArrowBased):
             raise AlignError(f"the categories cannot be united: {error}") from None
 
     def bare_values(self, native: Native) -> Native:
-        """Expand runs, and strip an extension type from integers or nested values.
+        """Expand run-end encoding, and unwrap extension types stored as integers or nested data.
 
-        pandas' own extension types and tensors are kept.
+        pandas' conversion could round their integers. Tensors and pandas' own extension
+        types stay wrapped.
         """
         if types.is_run_end_encoded(native.type):
             native = self.decoded(native)
@@ -282,7 +286,8 @@ class Arrow(ArrowBased):
         type = native.type
         order = None
         if isinstance(type, pa.FixedShapeTensorType):
-            if type.permutation is not None:  # It is stored with its dimensions in another order.
+            if type.permutation is not None:
+                # The tensor is stored with its dimensions permuted, so its items need reordering.
                 stored = arange(math.prod(type.shape)).reshape(type.shape)
                 order = stored.transpose(type.permutation).ravel()
             type = type.storage_type
@@ -336,7 +341,8 @@ class Arrow(ArrowBased):
             type = type if native.type.index_type == type.index_type else native.type
         takeable = native.type if types.is_dictionary(type) else without_views(type)
         if type.id in SHORT_TEXT and native.get_total_buffer_size() > MOST_ITEMS:
-            takeable = SHORT_TEXT[type.id]  # Arrow joins the chunks first, which would overflow.
+            # Arrow's `take` joins the chunks first, which would overflow 32-bit offsets.
+            takeable = SHORT_TEXT[type.id]
         cuts = _chunk_bounds(native, rows)
         chunks = []
         try:

@@ -2,7 +2,7 @@
 
 A column exists in two forms. A "native" is the column as its library holds it. A `Column` adds
 what the kernels need: for values of a fixed width, a NumPy `data` array and a `mask` of nulls.
-The kernels handle those themselves. Text, categories and nested values have no `data`, so all work
+The kernels read such columns directly. Text, categories and nested values have no `data`, so work
 on them goes through the methods of `Library`.
 
 A column's "style" tells apart a library's ways to hold one NumPy dtype, such as pandas' nullable
@@ -39,14 +39,14 @@ def exact_type(column: Column) -> Hashable:
 
 
 def is_blank(column: Column) -> bool:
-    """Return whether it has neither rows nor a type, as after a query that found nothing."""
+    """Return whether the column has neither rows nor a type, as after an empty query result."""
     return not len(column) and type_name(column).lower() in ("object", "null")
 
 
 class Library(ABC):
     """A table library. pandas, Polars and pyarrow each have one instance, called `LIBRARY`."""
 
-    # In a library based on Arrow, a miss in a float column is null, not NaN, and no column changes.
+    # In a library based on Arrow, columns are immutable, and a miss in floats is null, not NaN.
     arrow_based = True
 
     def __reduce__(self) -> str:
@@ -83,15 +83,21 @@ class Library(ABC):
 
     @abstractmethod
     def family(self, native: Native) -> Any:
-        """Return the type without what `concat` reconciles: time unit, categories, nullability."""
+        """Return a key that is equal for columns that `concat` can join as one type.
+
+        It ignores what `concat` reconciles: the time unit, the categories and nullability.
+        """
 
     @abstractmethod
     def exact_type(self, native: Native) -> Hashable:
-        """Return a key for the type and its categories. It holds only while the column lives."""
+        """Return a key for the type and its categories.
+
+        The key may contain memory addresses, so it is valid only while the column is alive.
+        """
 
     @abstractmethod
     def decoded(self, native: Native) -> Native:
-        """Expand categories, runs or sparse values to plain ones. Other columns stay the same."""
+        """Expand a categorical, run-end encoded or sparse column. Return others unchanged."""
 
     @abstractmethod
     def is_ordered(self, native: Native) -> bool:
@@ -99,16 +105,19 @@ class Library(ABC):
 
     @abstractmethod
     def encodable(self, native: Native) -> Any:
-        """Return category codes, Arrow text or objects for `_kernels.encode`, or else None."""
+        """Return the column in a form whose distinct values `_kernels.encode` can number.
+
+        That is category codes, Arrow text or an array of objects. Other columns give None.
+        """
 
     def numbers(self, native: Native) -> Native:
         """Convert decimals or wide integers to 64-bit numbers. Other columns stay the same."""
         return native
 
     def vector_items(self, native: Native) -> tuple[Native, int] | None:
-        """Return the items of equally long vectors end to end, and that length, or else None.
+        """Flatten a column of equal-length vectors, and return the items and the vector length.
 
-        A null row gives as many null items as a vector has.
+        A null row gives one vector's worth of null items. Any other column gives None.
         """
         return None
 
@@ -135,29 +144,35 @@ class Library(ABC):
     def take_many(
         self, natives: list[Native], rows: list[Array], threads: int | None
     ) -> list[Native]:
-        """Take `rows[i]` from `natives[i]` for each i. All of `rows` are equally long."""
+        """Take `rows[i]` from `natives[i]` for each i. The `rows` arrays have equal lengths."""
         return take_each(
             lambda pair: self.take(*pair), list(zip(natives, rows)), len(rows[0]), threads
         )
 
     @abstractmethod
     def concat(self, natives: Sequence[Native]) -> Native:
-        """Join columns end to end. No later change to `natives` reaches the result."""
+        """Join columns end to end. Later writes to `natives` do not affect the result."""
 
     @abstractmethod
     def build(self, data: Array, mask: Array | None, zone: Any = None, style: str = "") -> Native:
-        """Make a column over the given buffers. `style` must be one of this library's styles."""
+        """Make a column of `data` with nulls at `mask`, sharing their memory where possible.
+
+        `style` must be one of this library's styles.
+        """
 
     def format_of(self, dtype: np.dtype[Any], zone: Any, style: str) -> bytes | None:
-        """Return the Arrow format in which to export such a column, or None to `build` it."""
+        """Return the Arrow format in which the kernels can export a result column of this type.
+
+        None means that the caller must make the column with `build` instead.
+        """
         return None
 
     def from_export(self, export: Export) -> Any:
-        """Make a table of filled buffers, which the kernels offer through Arrow's C interface."""
+        """Make a table of the columns that the kernels export through Arrow's C interface."""
         raise NotImplementedError
 
     def exported_natives(self, export: Export) -> list[Native]:
-        """Make separate columns of such buffers, for a table that has other columns too."""
+        """Return the columns that the kernels export, for a table that has other columns too."""
         return self.read(self.from_export(export)).natives
 
     @abstractmethod
@@ -168,8 +183,8 @@ class Library(ABC):
 
     @abstractmethod
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
-        """Make a table of columns by position. Only pandas is given `blocks` or an `index`."""
+        """Make a table from `natives`, keyed by position. Only pandas uses `blocks` and `index`."""
 
     def slices(self, table: Any, pieces: Iterable[slice]) -> Iterator[Any]:
-        """Yield a table for each slice of rows, over the same memory and numbered from 0."""
+        """Yield a table for each slice of rows, without copying. A pandas index restarts at 0."""
         return (table.slice(rows.start, rows.stop - rows.start) for rows in pieces)

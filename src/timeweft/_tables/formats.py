@@ -1,6 +1,6 @@
 """What pyarrow and Polars share: the format strings of the Arrow C interface.
 
-A number's format is one letter, such as "l" for int64. A time's is "t", a letter for its sort and
+A number's format is one letter, such as "l" for int64. A time's is "t", a letter for its kind and
 one for its unit: "tsu:UTC" is a timestamp in microseconds with a zone, "tDn" a duration in
 nanoseconds, "tdD" a date in days, and "tdm" a date in milliseconds.
 """
@@ -18,7 +18,8 @@ OLDEST_PYARROW = (16, 0)
 NUMBERS = {format: np.dtype(code) for format, code in zip("bcsilCSILefg", "?bhiqBHIQefd")}
 FORMATS = {dtype: format for format, dtype in NUMBERS.items()}
 UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
-DATE64 = "date64"  # This is the style of dates in milliseconds, which NumPy takes for datetimes.
+# This style marks Arrow's dates in milliseconds, which in NumPy look like ordinary datetimes.
+DATE64 = "date64"
 
 
 class ArrowBased(Library):
@@ -45,9 +46,10 @@ class ArrowBased(Library):
         raise NotImplementedError
 
     def type_of_format(self, format: str) -> tuple[ColumnType | None, int]:
-        """Return a format's type, or None if its width varies, and its bytes a value.
+        """Return the column type for an Arrow format, and the number of bytes per value.
 
-        Booleans are packed as bits, which counts as 0 bytes.
+        The type is None unless the format is a boolean, integer, float, date, timestamp or
+        duration. Booleans are packed as bits, and report 0 bytes.
         """
         if format in NUMBERS:
             dtype = NUMBERS[format]

@@ -10,7 +10,7 @@ import pandas as pd
 from .._errors import AlignError
 from .._time.units import Array, in_unit
 
-# A float64 holds every integer up to this size exactly.
+# A float64 exactly holds every integer whose absolute value is at most this.
 EXACT_IN_FLOAT = 2**53
 # The kernels read these types as they are.
 PLAIN = frozenset(
@@ -39,14 +39,14 @@ def plain(array: Array) -> Array | None:
 
 
 def zeros_and_ones(flags: Array) -> Array:
-    """Make every true byte 1, as the kernels need. To NumPy, any byte but 0 is true."""
+    """Return booleans whose bytes are all 0 or 1, as the kernels need. NumPy allows any byte."""
     return flags if flags.view(np.uint8).max(initial=0) <= 1 else flags.view(np.uint8) != 0
 
 
 def stacked(objects: Array) -> tuple[Array, int] | None:
-    """Return the items of arrays or lists of one shape, and how many each has, or else None.
+    """Flatten equally shaped arrays or lists, and return the items and their number per row.
 
-    A null in place of an array gives that many NaN.
+    A null row gives one row's worth of NaN. Objects of any other kind or of mixed shapes give None.
     """
     first = next((item for item in objects if item is not None and not _is_null(item)), None)
     if not isinstance(first, np.ndarray | list | tuple):
@@ -71,7 +71,7 @@ def _is_null(item: object) -> bool:
 
 @dataclass(frozen=True)
 class NanosecondTime:
-    """A time of day that is too fine for `datetime.time`, but sorts together with such times."""
+    """A time of day with nanoseconds, which `datetime.time` lacks. The two types sort together."""
 
     time: dt.time
     nanosecond: int

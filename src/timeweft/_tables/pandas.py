@@ -1,6 +1,6 @@
-"""pandas as a `Library`, which also holds bare NumPy arrays.
+"""pandas as a `Library`, which also handles bare NumPy arrays.
 
-Work on a column that pandas keeps in Arrow's memory is handed on to the Arrow library.
+For Arrow-backed columns, most methods delegate to the `Library` of pyarrow.
 """
 
 import functools
@@ -54,9 +54,9 @@ if TYPE_CHECKING:
 # These are the styles of fixed-width columns that are not bare NumPy arrays. The style of an
 # Arrow-backed column is ARROW followed by its style in the Arrow library.
 NULLABLE, ARROW, SPARSE = "nullable", "arrow ", "sparse"
-# These common arrays never have a fixed width, so the compiled reader need not try them.
+# These common array classes never hold fixed-width values, so `column` skips the compiled reader.
 WITHOUT_WIDTH = {pd.arrays.ArrowStringArray, pd.Categorical}
-# Converting this many unused categories costs less than pandas' `tolist` does.
+# `objects` converts all categories at once unless they outnumber the rows by more than this.
 FEW_CATEGORIES = 16
 
 
@@ -86,7 +86,7 @@ class Pandas(Library):
 
     @cached_property
     def reader(self) -> PandasReader:
-        """The compiled reader. It is made at first use, so that importing runs no self-test."""
+        """The compiled reader, made at first use so that importing skips the pandas self-test."""
         return PandasReader(self, pd, private_api_works())
 
     def read(self, table: pd.DataFrame) -> Table:
@@ -103,7 +103,7 @@ class Pandas(Library):
         return list(map(native_of, columns))
 
     def ordinary_type(self, dtype: np.dtype[Any], zone: Any, nullable: bool) -> ColumnType | None:
-        """Return the type of a column without nulls, or None if it cannot be read in place."""
+        """Return the type of a column without nulls, or None if the kernels cannot read `dtype`."""
         style = NULLABLE if nullable else ""
         return column_type(self, dtype, zone, style, False) if dtype in PLAIN else None
 
@@ -111,7 +111,7 @@ class Pandas(Library):
         return arrow_library().reader
 
     def arrow_backed_type(self, type: ColumnType) -> ColumnType:
-        """Return the type that a column of the Arrow library has when pandas holds it."""
+        """Convert the type of a pyarrow column to that of the same column wrapped by pandas."""
         return column_type(self, type.dtype, type.zone, ARROW + type.style, type.has_nulls)
 
     def column(self, native: Native) -> Column:
@@ -139,7 +139,7 @@ class Pandas(Library):
         # At a miss, pandas' `take` would turn sparse integers into floats, which may round them.
         if cls is pd.arrays.SparseArray and native.dtype.kind in "biu":
             return Column(self, native, plain(native.to_dense()), None, None, SPARSE)
-        if isinstance(native, np.ndarray):  # It is a subclass, such as a memory map.
+        if isinstance(native, np.ndarray):  # This is an ndarray subclass, such as a memory map.
             return self.column(np.asarray(native))
         return Column(self, native)
 
@@ -170,7 +170,7 @@ class Pandas(Library):
             column = self.column(native_of(native.categories))
             categories = column.native
             if column.data is not None and column.data.dtype.kind in "biu":
-                # A nullable array keeps integers and booleans exact beside a null.
+                # A nullable array stops `take` from making floats or objects of these at a null.
                 categories = self.build(column.data, np.zeros(len(column.data), bool))
             return self.take(categories, native.codes.astype(np.intp))
         if isinstance(native, pd.arrays.SparseArray):
@@ -259,8 +259,8 @@ class Pandas(Library):
     def concat(self, natives: Sequence[Native]) -> Native:
         if len(natives) == 1:
             (native,) = natives
-            # A copy of an Arrow-backed array shares its memory, which may be a writable NumPy
-            # array's, so the numbers themselves are copied.
+            # `copy()` of an Arrow-backed array shares its buffers, which may belong to a writable
+            # NumPy array. So fixed-width values are copied explicitly.
             if isinstance(native, np.ndarray | ArrowExtensionArray):
                 column = self.column(native)
                 if (data := column.data) is not None:
@@ -284,7 +284,7 @@ class Pandas(Library):
         if all(type(native) is type(first) and native.dtype == first.dtype for native in natives):
             return np.concatenate(natives) if type(first) is np.ndarray else concat_alike(natives)
         pieces = [pd.Series(native, dtype=native.dtype, copy=False) for native in natives]
-        # pandas 2 would let empty pieces have no say in the type, unless all are empty.
+        # pandas 2 ignores the dtypes of empty pieces unless all are empty, so empty them all.
         dtype = pd.concat([piece[:0] for piece in pieces]).dtype
         return native_of(pd.concat([piece.astype(dtype) for piece in pieces], ignore_index=True))
 
@@ -313,7 +313,8 @@ class Pandas(Library):
 
         if pa.types.is_dictionary(array.type):
             return self._categorical(arrow_library().one_dictionary(array))
-        # pandas' own conversion would round integers beside a null, also inside other types.
+        # pandas' own conversion turns integers with nulls into floats, which may round them. It
+        # does so inside nested and extension types too.
         array = arrow_library().bare_values(array)
         if pa.types.is_nested(array.type):
             return ArrowExtensionArray(array)
@@ -346,7 +347,7 @@ def _unite(natives: Sequence[pd.Categorical]) -> pd.Categorical:
     if all(n.categories is first.categories and n.ordered == first.ordered for n in natives):
         codes = np.concatenate([native.codes for native in natives])
         return pd.Categorical.from_codes(codes, dtype=first.dtype, validate=False)
-    # A categorical without categories has no category type to agree with the others'.
+    # `union_categoricals` needs one dtype of categories, so empty category lists borrow another's.
     model = next((native for native in natives if len(native.categories)), natives[0])
     return union_categoricals(
         [n if len(n.categories) else n.set_categories(model.categories) for n in natives]

@@ -1,12 +1,13 @@
-"""Building pandas' arrays and frames over given memory, which is neither copied nor looked at.
+"""Building pandas' arrays and frames over existing memory, without copying or validating it.
 
 pandas' private constructors skip its checks, and are several times faster than its public ones.
-Only this module and the compiled `PandasReader` use private names, and both have a public way too.
+Only this module and the compiled `PandasReader` use private names, and both have public fallbacks.
 
 Any release of pandas may change a private name, so none is touched on import. At first use,
-`private_api_works` builds and reads a small frame the private way, and compares it with what the
-public API says. If that raises, warns or differs, both building and reading take the public way.
-The functions here ask `_passed or private_api_works()`, which costs no call once the test passed.
+`private_api_works` builds and reads a small frame through the private API, and compares it with
+what the public API gives. If that self-test raises, warns or finds a difference, both building and
+reading use the public API. The functions here test `_passed or private_api_works()` to save a call
+once the self-test has passed.
 """
 
 import datetime as dt
@@ -45,7 +46,7 @@ except ImportError:  # It came with pandas 3.
 # These map the kind of a NumPy dtype to the class of array that pandas wraps it in.
 MASKED = {"b": BooleanArray, "i": IntegerArray, "u": IntegerArray, "f": FloatingArray}
 TEMPORAL = {"M": DatetimeArray, "m": TimedeltaArray}
-# A frame holds these common arrays as they are, in an `ExtensionBlock` of one dimension.
+# A frame stores arrays of these common classes unchanged, each in its own `ExtensionBlock`.
 FLAT = {*MASKED.values(), ArrowExtensionArray, ArrowStringArray, pd.Categorical}
 
 # This is the self-test's verdict, or None before it has run.
@@ -57,23 +58,27 @@ _managers: Any = None
 
 
 def private_api_works() -> bool:
-    """Return whether to take the private way. The first call runs the self-test."""
+    """Return whether pandas' private API is safe to use. The first call runs the self-test."""
     global _passed
     if _passed is None:
         if self_test.is_running():
-            return True  # The test itself must take the private way.
+            return True  # The self-test itself must exercise the private API.
         _passed = self_test.passes(_private_way_agrees)
     return _passed
 
 
 def _pandas_zone(zone: Any) -> Any:
-    """Return a zone for pandas. A region stays a name, as pandas 2 and 3 use different classes."""
+    """Convert a zone to the form that pandas takes.
+
+    A name such as "Europe/Paris" stays a string, so that pandas picks the tzinfo class: pandas 2
+    and 3 use different ones.
+    """
     tzinfo = tzinfo_of(zone)
     return zone if isinstance(zone, str) and isinstance(tzinfo, ZoneInfo) else tzinfo
 
 
 def temporal_array(data: Array, zone: Any) -> Native:
-    """Wrap datetimes or timedeltas. With a zone, the datetimes are taken to be in UTC."""
+    """Return datetimes or timedeltas as an array for pandas. With a zone, `data` is in UTC."""
     dtype = data.dtype
     if zone is not None:
         dtype = pd.DatetimeTZDtype(np.datetime_data(dtype)[0], _pandas_zone(zone))
@@ -141,9 +146,9 @@ def _text_index(names: tuple[Hashable, ...]) -> pd.Index:
 
 
 def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
-    """Return the Index for a frame's column names, which no other frame shares if they are a list.
+    """Return column names as an Index. A list gives a new Index, and an Index is returned as is.
 
-    Converting text is slow, so a header of text is copied from a remembered Index.
+    Converting strings is slow, so a list of only strings is copied from a cached Index.
     """
     if type(names) is not list:
         return names
@@ -160,7 +165,7 @@ def header_of(names: list[Hashable] | pd.Index) -> pd.Index:
 
 @functools.lru_cache(maxsize=64)
 def _placement(positions: bytes) -> Any:
-    """Return where a block's columns lie. pandas never changes this, so frames may share it."""
+    """Return pandas' record of a block's column positions. It never changes, so frames share it."""
     return _libs.BlockPlacement(np.frombuffer(positions, np.intp).copy())
 
 
@@ -176,7 +181,7 @@ def _block_of(values: Native, placement: Any) -> Any:
 def frame_of(
     header: pd.Index, natives: dict[int, Native], blocks: list[Block], index: pd.Index
 ) -> pd.DataFrame:
-    """Make a frame of single columns by position, and of blocks of several columns."""
+    """Make a frame from single columns, keyed by position, and from blocks of several columns."""
     if not (_passed or private_api_works()):
         return _public_frame_of(header, natives, blocks, index)
     held = []
@@ -219,7 +224,8 @@ def sliced_frames(frame: pd.DataFrame, pieces: Iterable[slice]) -> Iterator[pd.D
     pieces = list(pieces)
     slices_by_block = [list(map(block.slice_block_rows, pieces)) for block in frame._mgr.blocks]
     names = frame.columns.tolist()
-    headers = [header_of(names) for _ in pieces]  # None is shared, since people rename in place.
+    # Each frame gets its own header, since users may rename it in place.
+    headers = [header_of(names) for _ in pieces]
     indexes = [row_numbers(rows.stop - rows.start) for rows in pieces]
     from_manager, manager_of = pd.DataFrame._from_mgr, _managers.BlockManager
     for blocks, axes in zip(zip(*slices_by_block), map(list, zip(headers, indexes))):
@@ -227,7 +233,7 @@ def sliced_frames(frame: pd.DataFrame, pieces: Iterable[slice]) -> Iterator[pd.D
 
 
 def lazy_copy(data: pd.DataFrame | pd.Series) -> object:
-    """Return something that copy-on-write counts as a second user of all the table's memory."""
+    """Return an object that, while alive, makes copy-on-write copy `data` before writing to it."""
     if _passed or private_api_works():
         # A whole shallow copy takes several times as long, and a stream makes one for each batch.
         return [block.copy(deep=False) for block in data._mgr.blocks], data.index
@@ -237,14 +243,15 @@ def lazy_copy(data: pd.DataFrame | pd.Series) -> object:
 def as_subclass(result: pd.DataFrame, sides: list[pd.DataFrame]) -> pd.DataFrame:
     """Give a result the class and metadata that `pd.concat(sides, axis=1)` would have.
 
-    pandas documents these two hooks for subclasses, and has no other way to call them.
+    `_constructor` and `__finalize__` look private, but pandas documents them for subclasses, so
+    they need no self-test or fallback.
     """
     joined = SimpleNamespace(objs=sides, input_objs=sides)
     return sides[0]._constructor(result).__finalize__(joined, method="concat")
 
 
 def _private_way_agrees() -> bool:
-    """Build, slice and read a frame with a column of each sort. This is the self-test."""
+    """Run the self-test: build, slice and read a frame of varied columns with the private API."""
     global _libs, _blocks, _managers
     _libs = pd._libs.internals
     _blocks = sys.modules["pandas.core.internals.blocks"]
@@ -259,7 +266,7 @@ def _private_way_agrees() -> bool:
     block = cells, np.array([0, 2], np.intp)
     natives = {1: times, 3: temporal_array(times, zone)}
     natives.update(enumerate(masked_arrays(cells, nulls), 4))
-    # Wherever pyarrow is installed, pandas has imported it.
+    # pandas imports pyarrow if it is installed, so looking in `sys.modules` is enough.
     pa = sys.modules.get("pyarrow")
     if pa is not None and version_of(pa) >= OLDEST_PYARROW:
         # `pa.array` would import further modules, and a fork during an import can hang the child.
@@ -287,12 +294,15 @@ def _private_way_agrees() -> bool:
 
 
 def _reader_agrees(frame: pd.DataFrame, arrays: list[Array], zoned: pd.DatetimeIndex) -> bool:
-    """Return whether the private reader finds the `arrays` in the self-test's first columns."""
+    """Return whether the compiled reader, using the private API, reads pandas objects correctly.
+
+    `arrays` are the expected values of the frame's first columns, and `zoned` those of column 3.
+    """
 
     def holds(column: Any, array: Array) -> bool:
         return bool(column.data.dtype == array.dtype and column.data.tobytes() == array.tobytes())
 
-    # The real library cannot serve, since its reader is made only after the verdict.
+    # A stub replaces the pandas `Library`, whose own reader needs this self-test's verdict first.
     no_library: Any = None
     library: Any = SimpleNamespace(
         ordinary_type=lambda dtype, zone, _: column_type(no_library, dtype, zone, "", False)
@@ -305,7 +315,7 @@ def _reader_agrees(frame: pd.DataFrame, arrays: list[Array], zoned: pd.DatetimeI
         and table.index.equals(frame.index)
         and all(holds(table.column(position), array) for position, array in enumerate(arrays))
         and table.column(3).zone == zoned.tz
-        and reader.array(table.native(5)) is None  # It has a null, so it is not read in place.
+        and reader.array(table.native(5)) is None  # A column with a null is not read in place.
         and series.names == ["v"]
         and holds(series.column(0), arrays[0])
         and holds(reader.array(series.index._data), arrays[1])

@@ -22,7 +22,7 @@ CATEGORIES = {pl.Categorical, pl.Enum}
 TEXT = {pl.String, pl.Binary}
 NESTED = {pl.Struct, pl.List, pl.Array}
 INDEX = np.uint32 if pl.get_index_type() == pl.UInt32 else np.uint64
-# Earlier versions abort on exporting a struct with a NUL in the name of a field.
+# Before 2.2, Polars aborts the process on exporting a struct with a NUL in a field name.
 SURVIVES_ANY_NAME = version_of(pl) >= (2, 2)
 
 
@@ -109,7 +109,7 @@ class Polars(ArrowBased):
         missed = rows < 0
         if not len(native):
             return native.clear(len(rows))
-        # `gather` would start a query, which takes longer than a few thousand rows.
+        # Indexing avoids `gather`, whose query setup costs more than taking a few thousand rows.
         return native[self.build(np.maximum(rows, 0).astype(INDEX), missed)]
 
     def concat(self, natives: Sequence[Native]) -> Native:
@@ -171,12 +171,13 @@ class Polars(ArrowBased):
         from .arrow import TEXT, exportable
 
         if pa.types.is_dictionary(array.type) and array.type.value_type.id not in TEXT:
-            array = ARROW.decoded(array)  # Polars has only categories of text.
+            array = ARROW.decoded(array)  # Polars' categories can only be text.
         if pa.types.is_decimal256(array.type):  # Polars would panic.
             raise TypeError("Polars has no decimals of 256 bits")
-        if "\0" in str(array.type):  # Polars would cut the name short there.
+        if "\0" in str(array.type):  # Polars would truncate a field name at the NUL.
             raise TypeError("the name of a field has a NUL")
-        if pa.types.is_decimal(array.type):  # Early versions read narrower decimals as 128 bits.
+        if pa.types.is_decimal(array.type):
+            # Early versions of Polars misread 32-bit and 64-bit decimals as 128-bit ones.
             array = array.cast(pa.decimal128(array.type.precision, array.type.scale))
         array = exportable(array)
         try:
@@ -186,7 +187,7 @@ class Polars(ArrowBased):
             raise TypeError(error) from None
 
     def table(self, names: Any, natives: dict[int, Native], blocks: list[Block], index: Any) -> Any:
-        # From a list of Series, Polars would give a column without a name one of its own.
+        # A dict keeps an empty column name, which Polars would replace if given a list of Series.
         return pl.DataFrame({str(name): natives[i] for i, name in enumerate(names)})
 
 

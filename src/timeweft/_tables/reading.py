@@ -18,7 +18,7 @@ from .recognise import is_instance, polars_library, table_library
 
 # This stands for the name of a value column that has none.
 UNNAMED: Hashable = ...
-# NumPy's kinds of text, bytes and records are read as Python objects.
+# Arrays of these dtype kinds (text, bytes and records) are converted to Python objects.
 OBJECT_KINDS = "USVT"
 
 
@@ -45,7 +45,8 @@ def read_array(thing: Any) -> Column:
     column = PANDAS.column(array)
     if isinstance(thing, np.ma.MaskedArray):
         rows = np.where(np.ma.getmaskarray(thing), -1, arange(len(array)))
-        if column.data is not None:  # A nullable array keeps integers exact beside a null.
+        if column.data is not None:
+            # A nullable array stops `take` from turning integers into floats at a masked row.
             array = PANDAS.build(column.data, np.zeros(len(array), bool))
         return PANDAS.column(PANDAS.take(array, rows))
     return column
@@ -54,7 +55,7 @@ def read_array(thing: Any) -> Column:
 def as_numpy(thing: Any) -> Array:
     """Convert as `np.asarray` does, but keep Python objects wherever it would change a value."""
     try:
-        # NumPy's own text types drop NULs at the end.
+        # A string is kept as an object, since NumPy's text types drop trailing NULs.
         array = np.asarray(thing, object if isinstance(thing, str | bytes) else None)
     except (ValueError, TypeError) as error:
         raise AlignError(f"expected an array, but NumPy says: {error}") from None
@@ -99,7 +100,7 @@ def _class_name(cls: type) -> str:
 
 
 def _read_series(data: Any, on: Hashable) -> Table:
-    """Read any form of series as a table. The times of a pair get the name `on`."""
+    """Read any form of series as a table. For `(times, values)`, `on` names the time column."""
     library = table_library(data)
     if library is not None:
         return library.read(data)
@@ -122,7 +123,7 @@ def _read_series(data: Any, on: Hashable) -> Table:
 
 
 def _read_pair(times: Any, values: Any, on: Hashable) -> Table:
-    """Read `(times, values)`. Values of two dimensions give a column for each of theirs."""
+    """Read `(times, values)` as a table. A 2-D `values` gives one value column per column."""
     if isinstance(values, list | tuple):
         values = as_numpy(values) if len(values) else np.empty(0)
     dimensions = getattr(values, "ndim", 1)
@@ -148,9 +149,9 @@ def _read_pair(times: Any, values: Any, on: Hashable) -> Table:
 
 
 class _Readers(dict[type, TableReader | None]):
-    """The compiled reader for each class of series, which is looked up when the class is first met.
+    """A cache of the compiled reader for each class of series, filled on first use.
 
-    A class without one gives None, and the compiled code then calls `any_table`.
+    A class without a compiled reader gives None, and the compiled code then calls `any_table`.
     """
 
     any_table = staticmethod(_read_series)

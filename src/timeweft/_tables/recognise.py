@@ -14,7 +14,7 @@ from .pandas_internals import lazy_copy
 
 
 def is_instance(thing: object, module: str, name: str) -> bool:
-    """Test for a class of an optional library. If that is not imported, nothing is an instance."""
+    """Return whether `thing` is a `module.name`, without importing that optional module."""
     return isinstance(thing, getattr(sys.modules.get(module), name, ()))
 
 
@@ -35,7 +35,7 @@ def table_library(thing: object) -> Library | None:
         return arrow_library()
     if not hasattr(thing, "__arrow_c_stream__"):
         return None
-    # Single columns offer an Arrow stream too.
+    # Single columns offer an Arrow stream too, but are not tables.
     is_column = (
         isinstance(thing, pd.Series)
         or is_instance(thing, "polars", "Series")
@@ -45,7 +45,7 @@ def table_library(thing: object) -> Library | None:
 
 
 def is_in_memory(thing: object) -> bool:
-    """Return whether it is a pandas Series or a table that holds its rows, unlike a lazy query."""
+    """Return whether `thing` is a pandas Series or an in-memory table, not a query or a stream."""
     return (
         isinstance(thing, pd.DataFrame | pd.Series)
         or is_instance(thing, "polars", "DataFrame")
@@ -55,10 +55,10 @@ def is_in_memory(thing: object) -> bool:
 
 
 def lazy_copies(things: Iterable[object]) -> list[object]:
-    """Return shallow copies of the pandas objects among `things`, including those inside pairs.
+    """Return references to the memory of the pandas objects among `things`, or inside pairs.
 
     With copy-on-write, pandas copies a column before writing to it only while another pandas
-    object shares it. Holding these copies therefore keeps the caller's edits out of our arrays.
+    object shares it. Holding the result therefore keeps the caller's edits out of our arrays.
     """
     copies: list[object] = []
     for thing in things:

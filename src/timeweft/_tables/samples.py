@@ -11,7 +11,7 @@ of its fields has one entry for each sample, so a further field is added here an
 The rows of a stream's axis are held in the same record.
 
 A grid's default bounds depend only on each group's earliest and latest sample, which are called
-its extent. The front ends that never hold a whole series get their extents here too.
+its extent. This module also finds extents for the front ends that never hold a whole series.
 """
 
 from collections.abc import Sequence
@@ -36,16 +36,16 @@ class Samples:
     """Samples with their groups, their values and the times at which they became known.
 
     Attributes:
-        times: When each was measured.
-        by: The columns that name its group, if the series has groups.
-        columns: Its values or, for the rows of an axis, all that passes through to the result.
-        known: When each became known, if the series has `known_at`.
+        times: When each sample was measured.
+        by: The columns that name each sample's group, if the series has groups.
+        columns: The value columns or, for an axis, the columns that pass through to the result.
+        known: When each sample became known, if the series has `known_at`.
         index: The pandas index of an axis' rows, if the result keeps it.
         codes: Each sample's group as a number from 0. `Reach` reads these in place of `by`.
-        gaps: For each value column, where it has no value, or None if it always has one. `Reach`
+        gaps: For each value column, flags for its null or NaN rows, or None if it has none. `Reach`
             reads these in place of `columns`, and only for `skipna`.
-        origin: The `lazy_copies` of the table whose memory it shares. While these live, pandas
-            copies that table before it writes to it.
+        origin: The `lazy_copies` of the table whose memory the samples share. While they are alive,
+            pandas copies that table before any write, so the samples cannot change.
     """
 
     __slots__ = ("by", "codes", "columns", "gaps", "index", "known", "origin", "times")
@@ -69,7 +69,7 @@ class Samples:
         return len(self.times.keys)
 
     def __getitem__(self, rows: slice | Array) -> "Samples":
-        """Take some samples. A slice shares this memory, and an array of positions copies it."""
+        """Select samples. A slice gives a view, and an array of positions gives a copy."""
         taken = Samples(
             self.times.take(rows),
             [rows_of_column(column, rows) for column in self.by],
@@ -88,11 +88,12 @@ class Samples:
         return Samples(self.times, self.by, known=self.known)
 
     def extent(self, so_far: Times, delay: Duration | None) -> Times:
-        """Return two times that give a grid the same bounds as all samples up to these would.
+        """Extend `so_far` by this batch, and return the two times that decide a grid's bounds.
 
-        `so_far` is the result for the earlier samples, or else the series' first time. The times
-        must ascend, and groups are ignored. The second time is that of the sample which is last
-        after the delay. A calendar delay can make that an earlier sample than the last.
+        `so_far` is the result for the previous batch, or else the series' first time. The times
+        must ascend, and groups are ignored. The result has the first time, and the undelayed time
+        of the sample that is latest once delayed. With a calendar delay, that may not be the last
+        sample.
         """
         latest = self.times.keys[-1:]
         if delay is not None and delay.varies(so_far.type):
@@ -103,9 +104,10 @@ class Samples:
 
 
 def concatenate(batches: Sequence[Samples]) -> Samples:
-    """Put samples of one type end to end.
+    """Join batches of samples that have the same column types, end to end.
 
-    `codes` and `gaps` are left out, since they hold only for the batch that they were found for.
+    `codes` and `gaps` are valid only for their own batch, so they are dropped. If only one batch
+    has samples, it is returned as it is.
     """
     batches = [batch for batch in batches if len(batch)] or batches[:1]
     first = batches[0]
@@ -125,7 +127,7 @@ def concatenate(batches: Sequence[Samples]) -> Samples:
 
 
 def arrow_times(column: Any) -> Times:
-    """Read an Arrow chunked array whose type is already known to be one for times."""
+    """Read an Arrow chunked array as times. The caller must have checked that its type suits."""
     import pyarrow as pa
 
     type, size = column.type, len(column)
@@ -144,5 +146,5 @@ def extent_of_groups(first_times: Any, last_times: Any, timing: Timing) -> Exten
     earliest, latest = arrow_times(first_times), arrow_times(last_times)
     nulls = earliest.nulls()
     seen = np.ones(len(earliest.keys), bool) if nulls is None else ~nulls
-    # `seen` takes the place of the masks, which `with_keys` drops.
+    # `with_keys` drops the null masks, since `seen` already says which groups have no samples.
     return Extent(earliest.with_keys(earliest.keys), latest.with_keys(latest.keys), seen, timing)

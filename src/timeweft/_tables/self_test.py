@@ -1,7 +1,7 @@
 """Running a check of another library, without disturbing the rest of the process.
 
-There is no lock, which a forked child could inherit while it is held. Threads that need the same
-check at the same time each run it.
+There is deliberately no lock, because a forked child could inherit it locked and hang. Threads that
+need the same check at the same time each run it.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ def is_running() -> bool:
 
 
 class _MatchesWhileRunning(type):
-    """The metaclass of a warning category that covers every warning of a thread in `passes`."""
+    """A metaclass for a warning category that matches any warning, but only inside `passes`."""
 
     def __subclasscheck__(cls, category: type) -> bool:
         return _running.get()

@@ -24,7 +24,10 @@ NEVER_NULL = {dt.date, dt.datetime, dt.timedelta, pd.Timestamp, pd.Timedelta, in
 
 
 def read_times(column: Column) -> Times:
-    """Read a column as times, in place where possible. A column of only nulls is UNTYPED."""
+    """Read a column as times, in place where possible.
+
+    A column of object or null type that has no values gets the time type UNTYPED.
+    """
     type = column.type
     if type.time_type is not None and (keys := column.keys) is not None:
         return Times(keys, type.time_type, type.zone)
@@ -41,7 +44,8 @@ def read_times(column: Column) -> Times:
     if data.dtype.kind == "b":
         raise _not_times("booleans")
     times = times_of(data, column.zone, column.mask)
-    column.type.time_type = times.type  # The next column of this type takes the short way above.
+    # Caching the time type lets later columns of this type take the early return above.
+    column.type.time_type = times.type
     return times
 
 
@@ -110,13 +114,14 @@ def _unit(present: Array, classes: set[type]) -> str:
 
 
 def _datetimes(present: Array, classes: set[type]) -> tuple[Array, Any]:
-    """Return dates or datetimes as an array, in UTC if they have zones, and the first's zone."""
+    """Return dates or datetimes as an array (in UTC if zoned), and the zone of the first one."""
     if classes == {dt.date}:
         days = np.fromiter(map(dt.date.toordinal, present), np.int64, len(present))
         return (days - dt.date(1970, 1, 1).toordinal()).view("M8[D]"), None
     zone = getattr(present[0], "tzinfo", None)
     mixed = AlignError("the times mix zoned and naive datetimes. Give all of them a zone.")
-    # pandas would take naive times to be in the zone, but it refuses zoned ones among the naive.
+    # pandas would silently read naive times among zoned ones as UTC, so check for them here. It
+    # raises for zoned times among naive ones, which is caught below.
     if zone is not None and any(getattr(time, "tzinfo", None) is None for time in present):
         raise mixed
     unit = _unit(present, classes)

@@ -25,7 +25,7 @@ DATABASE_DECIMALS = "ADBC hands PostgreSQL's NUMERIC over as text. Cast it in th
 
 
 def is_database_decimal(column: Column) -> bool:
-    """Return whether it is a NUMERIC column that a database driver has left as text."""
+    """Return whether the column is a SQL NUMERIC that a database driver has left as text."""
     return "type_name=numeric" in type_name(column).lower()
 
 
@@ -34,7 +34,7 @@ def array_column(data: Array, mask: Array | None = None) -> Column:
 
 
 def rows_of_column(column: Column, rows: slice | Array) -> Column:
-    """Take some rows. A slice shares the column's memory, and an array of positions copies it."""
+    """Select rows. A slice gives a view, and an array of positions gives a copy."""
     library, type, data = column.library, column.type, column.data
     if data is None:
         native = column.native
@@ -55,7 +55,7 @@ def join_columns(columns: Sequence[Column]) -> Column:
 
 
 def decoded(column: Column) -> Column:
-    """Expand categories, runs or sparse values to plain ones."""
+    """Expand a categorical, run-end encoded or sparse column that has no `data` to plain values."""
     if column.type.dtype is not None:
         return column
     return column.library.column(column.library.decoded(column.native))
@@ -78,15 +78,16 @@ def absent(column: Column) -> Array | None:
 
 
 def present_rows(column: Column, rows: Array | None, threads: int = 1) -> Array | None:
-    """Return the places in `rows` whose value is not absent, or None if no value is absent.
+    """Return the positions within `rows` of the values that are neither null nor NaN.
 
-    If `rows` is None, all rows are looked at.
+    The result is None if no value is null or NaN. A `rows` of None means all rows.
     """
     if column.type.dtype is None or column.type.dtype == np.float16:
         flags = absent(column)
         if flags is None:
             return None
-        column = array_column(flags, flags)  # The kernel cannot read these values, only a mask.
+        # The kernel cannot read this type, so give it a column with the same rows masked.
+        column = array_column(flags, flags)
     return _kernels.present_samples(column, rows, threads)
 
 
@@ -141,7 +142,7 @@ def with_nan(numbers: Column) -> Column:
 
 
 def as_ranks(column: Column, threads: int = 1) -> Column:
-    """Return floats that sort exactly as the column's present values do."""
+    """Return floats that sort exactly as the values do. At a null, the float is arbitrary."""
     library, dtype = column.library, column.type.dtype
     if dtype is None:
         if is_database_decimal(column):
@@ -193,7 +194,10 @@ def _ranks_of_values(column: Column) -> Column:
 
 
 def shown_labels(column: Column, rows: Array) -> list[Any]:
-    """Return some rows as Python objects, with None for a null. Datetimes keep their zone."""
+    """Return some rows as Python objects, with None for a null. Datetimes keep their zone.
+
+    Dates become Timestamps. Use `labels` instead to compare values across zones.
+    """
     if column.data is None:
         objects = column.library.objects(column.library.take(column.native, rows))
     elif column.data.dtype.kind in "Mm":
@@ -216,14 +220,18 @@ def labels(column: Column, rows: Array) -> list[Any]:
 def _comparable(label: Any, instants: bool) -> Any:
     if type(label) in (dt.date, np.datetime64):
         return pd.Timestamp(label)
-    # In a repeated hour, Python compares by the wall clock within a zone, and never equal across.
+    # In the hour that repeats when clocks go back, Python compares datetimes of one zone by wall
+    # clock, and finds those of different zones unequal. Converting to UTC avoids both errors.
     if instants and isinstance(label, dt.datetime) and label.tzinfo is not None:
         return label.astimezone(dt.UTC)
     return label
 
 
 def comparable(objects: list[Any], instants: bool = True) -> list[Any]:
-    """Make nulls None and dates Timestamps. With `instants`, move zoned datetimes to UTC too."""
+    """Normalise objects so that equal values from different libraries compare equal.
+
+    Nulls become None, and dates become Timestamps. With `instants`, zoned datetimes move to UTC.
+    """
     if set(map(type, objects)) <= {str, int, bool, bytes, type(None)}:
         return objects
     nulls = pd.isna(object_array(objects))

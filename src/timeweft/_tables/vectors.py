@@ -1,4 +1,4 @@
-"""Columns of fixed-length vectors, as the numbers in them."""
+"""Reading a column of fixed-length vectors as a matrix, or as one column per component."""
 
 from .._errors import AlignError
 from .._kernels import Column
@@ -26,7 +26,7 @@ def as_matrix(column: Column) -> tuple[Array, Array | None] | None:
 
 
 def vector_parts(column: Column) -> list[Column] | None:
-    """Return a column for each place in the vectors, or None if `as_matrix` finds no vectors."""
+    """Return a column for each vector component, or None if `as_matrix` finds no vectors."""
     matrix = as_matrix(column)
     if matrix is None:
         return None

@@ -17,7 +17,7 @@ from .side import Side
 
 # From pandas 3, frames may share columns safely, because a shared column is copied on write.
 COPY_ON_WRITE = version_of(pd) >= (3, 0)
-# Sharing the left's columns with the result is faster than copying them above this many cells.
+# Above this many cells in the left frame, sharing its columns with the result beats copying them.
 SHARED_CELLS = 1 << 19
 
 

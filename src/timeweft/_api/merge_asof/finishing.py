@@ -25,7 +25,10 @@ def joined_header(left: pd.Index, right: pd.Index, rows: int) -> pd.Index:
 
 
 def result_index(left: Side, right: Side, keys: MergeKeys) -> pd.Index:
-    """Return the left's index if either side's time is its index, and otherwise row numbers."""
+    """Return the left's index if either side's time is its index, and otherwise row numbers.
+
+    As in pandas, an empty result takes the right's type of index if the right's time is its index.
+    """
     if keys.right_on is None and not len(left.index):
         return right.index.take(np.empty(0, np.intp))
     if keys.left_on is None or keys.right_on is None:
@@ -42,10 +45,11 @@ def add_keys(
     left_keys: list[Column],
     matching: Matching,
 ) -> None:
-    """Write the left's values of a key wherever the result, whose columns are `names`, lacks them.
+    """Add the left's key values to `result` in place, as pandas does. `names` are its columns.
 
-    A key that is neither a column nor an index level of the result becomes a new column. A key
-    column that came from the right alone is overwritten if any row has missed.
+    A key that is neither a column nor an index level of the result becomes a new column, unless the
+    sides name it with different strings. A key column that came only from the right is overwritten
+    with the left's values if any row is a miss.
     """
     for position, ((left_key, right_key), values) in enumerate(zip(keys.pairs(), left_keys)):
         if left_key is None and right_key is None:
@@ -80,7 +84,8 @@ def with_metadata(
     if type(left) is not pd.DataFrame:
         result = as_subclass(result, [left, pd.DataFrame(right)])
     result.flags.allows_duplicate_labels = left.flags.allows_duplicate_labels
-    # pandas heeds the right's attrs and flags only if its rows stay as they are.
+    # pandas uses the right's attrs and flags only if the match takes all its rows, once and in
+    # order.
     has_metadata = right.attrs or not right.flags.allows_duplicate_labels
     if has_metadata and np.array_equal(matching.rows, arange(len(right))):
         result.flags.allows_duplicate_labels &= right.flags.allows_duplicate_labels

@@ -42,7 +42,7 @@ def _series(side: Side, keys: list[Column], values: list[Column]) -> Series:
 
 
 class Matching:
-    """The match of the right side's rows to the left's. Making it checks the keys and options.
+    """The match of the right side's rows to the left's. The constructor checks keys and options.
 
     Args:
         left_keys, right_keys: Each side's group columns, and then its time.
@@ -80,7 +80,11 @@ class Matching:
         self.size = len(left_keys[-1])
 
     def join(self, passed: list[Column]) -> tuple[dict[int, Native], list[Block]]:
-        """Return copies of the left's `passed` columns, then the matches, for `PANDAS.table`."""
+        """Run the match, and return the `natives` and `blocks` arguments of `PANDAS.table`.
+
+        They hold copies of `passed`, which are columns of the left side, then the right's matched
+        columns.
+        """
         try:
             segment = self._segment = prepare(self._sides, None, self._options)
             segment.axis.columns = passed
@@ -111,14 +115,17 @@ class Matching:
 
     @property
     def missed(self) -> bool:
-        """Whether any row has no sample."""
+        """Whether any left row has no match. The first use runs the match again, through `rows`."""
         return bool(np.isnan(self.rows).any())
 
 
 def _with_usual_times(
     left: list[Column], right: list[Column], tolerance: Any
 ) -> list[list[Column]]:
-    """Return both sides' keys with periods or booleans, which pandas also joins on, as times."""
+    """Return both sides' keys, with period or boolean times converted to a type `align` accepts.
+
+    pandas joins on such times too. If the sides' time dtypes differ, nothing is converted.
+    """
     if left[-1].native.dtype != right[-1].native.dtype:
         return [left, right]
     return [
@@ -135,7 +142,10 @@ def _as_times(key: Native, tolerance: Any) -> Native:
 
 
 def _read_tolerance(tolerance: Any, left: TimeType, right: TimeType) -> Any:
-    """Check a tolerance as strictly as pandas does, and return it for `align`. NaN gives None."""
+    """Check a tolerance as strictly as pandas does, and return its equivalent for `align`.
+
+    For float times, NaN means no tolerance and gives None.
+    """
     if left.temporal:
         suits = isinstance(tolerance, dt.timedelta)
         wanted = "a timedelta, like pd.Timedelta('5s')"

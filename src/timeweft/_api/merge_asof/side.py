@@ -12,7 +12,8 @@ from ..._rules.merge_names import MergeError, is_name
 from ..._tables import PANDAS, Column, native_of, read_array
 
 ARRAYS = (np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
-# pandas gives this dtype to a header of text. It depends on the version, and on pyarrow.
+# pandas infers this dtype for string column names. It varies with pandas' version and with whether
+# pyarrow is installed.
 TEXT_HEADER = pd.Index(["a"]).dtype
 
 
@@ -41,7 +42,8 @@ class Side:
         self.frame: pd.DataFrame = data
         self.table = table = PANDAS.read(data)
         self.names, self.index = table.names, table.index
-        self._kept: list[int] | None = None  # After `drop`, these are the positions of `names`.
+        # After `drop`, this holds the frame's column position for each of `names`.
+        self._kept: list[int] | None = None
         self.levels: int = table.header.nlevels
 
     @property
@@ -99,13 +101,13 @@ class Side:
 
     @property
     def has_usual_header(self) -> bool:
-        """Whether its header is a plain Index of text, which can be made again from the names."""
+        """Whether the header is an unnamed Index of strings, which `header_of` can rebuild."""
         header = self.table.header
         usual = header.name is None and header.dtype == TEXT_HEADER and len(header) > 0
         return usual and set(map(type, self.table.names)) == {str}
 
     def header(self, names: list[Hashable]) -> pd.Index:
-        """Return this side's part of the result's header, given its columns' names there."""
+        """Return this side's part of the result's header. `names` already have their suffixes."""
         header = self.table.header
         if names is self.names:  # No suffix was added, so the header keeps its dtype.
             return header if self._kept is None else header[np.array(self._kept, np.intp)]

@@ -15,13 +15,18 @@ from ..._time.units import Array
 
 
 def widen(result: Result, sources: list[Column]) -> tuple[dict[int, Native], list[Block]]:
-    """Return the result's columns in those types. `sources` are the right side's columns."""
+    """Return the result's columns, with NumPy integers and booleans widened if a row is a miss.
+
+    Integers become floats, or nullable integers if a float would round them, and booleans become
+    objects. `sources` are the right side's columns.
+    """
     natives, blocks = result.columns(None)
     layout = result.layout
     assert isinstance(layout, NumpyLayout)
     for taken in layout.taken:
         source = sources[taken.column]
-        # Only sparse integers are taken by pandas although they have `data`. A miss made floats.
+        # Sparse integers are the only columns with `data` that pandas' `take` gathers. At a miss it
+        # makes them floats, so gather them again as nullable integers if that rounded any.
         if source.data is not None and natives[taken.position].dtype.kind == "f":
             rows = result.filled(taken.rows)
             if len(source) and _rounds(exact := np.where(rows < 0, 0, source.data[rows])):
