@@ -12,10 +12,10 @@ run of rows is called a step, and gives one table of the result.
     reading      Reads batches, and checks order and types across them.
     feed         Holds the samples of one series that may still be needed.
     pending      Holds the next rows of the axis, and a bound on the rows after them.
-    row_sources  Lists such rows from a table. `grids` and `union` work them out from the series.
+    row_sources  Lists the pending rows of a given axis. `grids` and `union` generate theirs.
     step         Makes one table of the result.
     job          Runs the loop over all of these.
-    batch        Has the size of a step, and finds the groups within a batch.
+    batch        Defines the size of a step, and finds the groups within a batch.
 """
 
 from collections.abc import Iterator

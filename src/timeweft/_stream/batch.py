@@ -6,7 +6,7 @@ from .._core.groups import encode_groups, first_rows
 from .._tables.samples import Samples
 from .._time.units import Array, arange
 
-# One step takes at most this many rows from an input, unless more than that are held anyway.
+# A step takes about this many rows from an input at most. It may take more if many are held.
 STEP_ROWS = 1 << 20
 
 
@@ -19,7 +19,7 @@ def group_codes(batch: Samples, threads: int | None) -> tuple[Array, int]:
 
 
 def at_last_time(batch: Samples, threads: int | None) -> Samples:
-    """Return, without values, one sample of each group that has any at the batch's last time.
+    """Return, without values, one sample per group from those at the batch's last time.
 
     The times must ascend. These samples are enough to find a repeated time in the next batch.
     """

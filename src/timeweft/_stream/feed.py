@@ -2,7 +2,7 @@
 
 A feed moves through the series one batch at a time. The driver is given only `held`, which grows
 at its end as samples are taken from the batch, and shrinks as `forget` drops those that no row can
-need any more:
+need any more. Samples "in view" are those that the current step may take:
 
                          0                     _taken        _visible     len(_batch)
     _batch               | dropped |  in held  |   in view   |  out of view  |
@@ -44,12 +44,12 @@ from .pending import Pending
 from .reading import InputReader
 from .step import StepSamples
 
-# The seam is the start of a new batch, which is copied behind the samples that are carried over.
-# Once the rows have passed the seam, those are forgotten and the rest of the batch needs no copy.
+# At first only this many samples of a long new batch, its "seam", are copied behind those carried
+# over. Once the rows pass the seam, the older samples are dropped and the rest needs no copy.
 SEAM_ROWS = 1 << 11
-# One step may advance a feed this often: once into the seam, and once into the rest of the batch.
+# `extend` may advance a feed twice per step: into the seam, and then into the rest of the batch.
 MOST_EXTENSIONS = 2
-# Thinning does not pay for fewer samples than this, however few rows there are.
+# `thin` tolerates this many surplus samples, since dropping so few is not worth a search.
 FEW_SAMPLES = 16
 
 
@@ -62,9 +62,9 @@ class Feed:
         held: The samples that the driver is given, in time order.
         horizon: Rows before this moment can be matched with the samples in view, unless they look
             ahead for a sample that is further off. `settles` checks that.
-        reach: How far its rule reaches. The job sets this once the type of the axis is known.
-        key_columns: Which of the `by` columns of the axis' rows it is matched on. The job sets
-            this too.
+        reach: Says which samples rows can need. `StreamJob` sets it before the first step.
+        key_columns: The slice of the rows' `by` columns that this series is matched on. `StreamJob`
+            sets it too.
     """
 
     reach: Reach
@@ -77,16 +77,16 @@ class Feed:
         self._taken = self._visible = self._carried_over = 0
         self.horizon: Moment = -math.inf
 
-        # These remember earlier work, so that it is not repeated. The first is the floor of the
-        # last `forget`, or None if samples have been taken since.
+        # These three avoid repeated searches. `_last_floor` is the highest floor that `forget` has
+        # applied, or None if samples have been taken since.
         self._last_floor: Moment | None = None
         self._closest_count = 0  # `forget` last kept this many samples from before `reach.start`.
-        self._settled: tuple[Pending, int] | None = None  # `settles` last searched for these rows.
+        self._settled: tuple[Pending, int] | None = None  # The rows and count last found final.
 
-        # These belong to the step that is being planned, and `end_step` resets them. The first
-        # has earlier values of `held`, each with the number of the first row that it cannot serve.
+        # `end_step` resets these three after each step. `_set_aside` has earlier values of `held`,
+        # each with the position of the first row that those samples cannot serve.
         self._set_aside: list[tuple[Samples, int]] = []
-        self._extensions = 0  # This counts how often `extend` has advanced.
+        self._extensions = 0  # `extend` has advanced this many times.
         self._look_size = 0  # The last `look_further` asked for this many samples.
 
     def key_in(self, axis: Axis) -> Key | None:
@@ -99,13 +99,16 @@ class Feed:
         return self._options.rule_for(Source(None, **self.model.rule.own | changes))
 
     def advance(self, least: int) -> None:
-        """Hold all samples in view, and bring the next into view: `least` or more, if possible."""
+        """Hold all samples in view, bring more into view, and move the horizon up to them.
+
+        It brings at least `least` samples into view, unless the batch or the series ends first.
+        """
         self._take(self._visible)
         if self._taken < len(self._batch):
             self._visible = min(self._taken + max(least, STEP_ROWS), len(self._batch))
         elif (batch := self.stream.read(least)) is not None:
             self._batch, self._taken, self._carried_over = batch, 0, len(self.held)
-            # With groups, each one's last sample stays carried over, so a seam would save no copy.
+            # Each group's last sample stays carried over, so with groups a seam saves no copy.
             is_long = len(batch) > 4 * max(least, SEAM_ROWS)
             has_seam = self._carried_over and not batch.by and is_long
             self._visible = min(len(batch), max(least, SEAM_ROWS if has_seam else STEP_ROWS))
@@ -126,8 +129,9 @@ class Feed:
     def extend(self, rows: Pending, least: int, may_set_aside: bool) -> bool:
         """Advance without ending the step, if that is cheap, and return whether it advanced.
 
-        Carrying many samples over would be a large copy. With `may_set_aside`, they are instead
-        kept as they are for the rows before the horizon, and the later rows start afresh.
+        Carrying many samples over would be a large copy. With `may_set_aside`, the held samples are
+        instead set aside, uncopied, to serve the rows before the horizon. Only the samples that
+        later rows need are then carried over.
         """
         if self._extensions == MOST_EXTENSIONS:
             return False
@@ -153,16 +157,16 @@ class Feed:
             return True
         reach = self.reach
         if self._visible - self._taken < SEAM_ROWS // 2:
-            self._take(self._visible)  # Taking these few at once saves a second copy later.
+            self._take(self._visible)  # Few are left, so take all and save a later copy.
         else:
             past = count_through(self._batch.times, reach.stop(moment_at(rows.highs, count - 1)))
             self._take(min(past + 1, self._visible))
-        # One sample past the rows is held. That is enough for looking ahead, unless it may be of
-        # another group, lack a value, or be replaced by a correction.
+        # One sample past the rows is now held. That settles a match that looks ahead, unless the
+        # sample may be of another group, lack a value, or be replaced by a correction.
         if not (reach.looks_ahead and (self.held.by or reach.skips or self._replaces)):
             return True
         last_taken = moment_at(self._batch.times, self._taken - 1) if self._taken else -math.inf
-        # A row is final anyway once the samples have passed its tolerance, or it was set aside.
+        # Skip the rows whose tolerance the samples have passed, and those served by `_set_aside`.
         expired = count_before(rows.highs, reach.expired_before(last_taken))
         start = max(expired, self._set_aside[-1][1] if self._set_aside else 0)
         if start < count and not self._all_find_a_later_sample(rows.batch.keys_only()[start:count]):
@@ -171,10 +175,11 @@ class Feed:
         return True
 
     def _all_find_a_later_sample(self, rows: Samples) -> bool:
-        """Return whether each row has a final sample ahead of it, for every offset and column.
+        """Return whether each row has a later held sample, for every offset and column.
 
-        The driver answers this by a forward match of marks, which are 0 where a sample has a value
-        and NaN where it has none. A NaN in the result is then a row that is still waiting.
+        A sample that an unread correction could replace does not count. The test is a forward match
+        of marks, which are 0 where a sample has a value and NaN where it has none. A NaN in the
+        result then shows a row that must still wait.
         """
         held, rule = self.held, self.model.rule
         if self._replaces:
@@ -200,7 +205,7 @@ class Feed:
     def look_further(self, count: int) -> None:
         """Hold more samples for `count` rows that did not settle.
 
-        The number grows with each call, so that a long wait takes few searches.
+        Successive calls in a step take ever more samples, so that a long wait needs few searches.
         """
         more = max(len(self.held), count) // 2 + 1
         if self._taken == self._visible:
@@ -226,7 +231,7 @@ class Feed:
         # No sample before `start` is needed, and from there to `stop` only the closest ones are.
         start = count_before(self.held.times, self.reach.oldest(floor))
         stop = self._count_final_before(self.reach.start(floor))
-        # With groups the search reads every candidate, so it waits until their number has doubled.
+        # With groups the search reads every candidate, so put it off until they have doubled.
         too_few = 2 * self._closest_count if self.held.by else 0
         if stop - start > max(too_few, 1):
             closest = start + self.reach.closest_before(self._for_reach(slice(start, stop)), floor)
@@ -243,8 +248,8 @@ class Feed:
     def thin(self, rows: Pending) -> None:
         """Drop the samples that lie between waiting rows, if they far outnumber those rows.
 
-        This bounds the memory of a fast series while a few rows wait for a distant sample. An
-        aggregate is never thinned.
+        This bounds the memory of a fast series while a few rows wait for a distant sample. A series
+        with an aggregate is never thinned, because rows need every sample of their look-backs.
         """
         reach, floor = self.reach, rows.floor_from(0)
         too_few = 2 * len(rows) + FEW_SAMPLES  # A row may need the sample on either side.
@@ -258,11 +263,11 @@ class Feed:
                 self._keep(needed)
 
     def _keep(self, positions: Array) -> None:
-        """Hold only the samples at these positions. They are copied, so all are carried over."""
+        """Hold only the samples at these positions. As copies, they all count as carried over."""
         self.held, self._carried_over = self.held[positions], len(positions)
 
     def _count_final_before(self, moment: Moment) -> int:
-        """Count the held samples before the moment that no unread correction can replace."""
+        """Count the held samples before `moment`, except any that a later batch may correct."""
         if self._replaces and len(self.held):
             moment = min(moment, moment_at(self.held.times, -1))
         return count_before(self.held.times, moment)

@@ -5,8 +5,8 @@ With groups, both bounds are given but the groups are not known in advance. Grou
 together form a cohort, which first gets the rows that it has missed and then joins the others:
 
     times        0  1  2  3  4
-    groups a, b  x  x  x  .  .     These wait at `done == 3`.
-    group c      x  .  .  .  .     This turned up late, and catches up.
+    groups a, b  x  x  x  .  .     This cohort waits at `done == 3`.
+    group c      x  .  .  .  .     This cohort turned up late, and catches up.
 """
 
 import functools
@@ -35,20 +35,20 @@ from .feed import Feed
 from .pending import Pending, pending_rows
 from .row_sources import GeneratedRows
 
-# A grid by group lists at least this many rows at a time.
+# A grid by group lists at least this many rows at a time, if that many are left.
 FEW_ROWS = 4096
 
 
 class GridTimes:
-    """The times of a grid by position, as far as the samples read so far decide them.
+    """The times of a grid by position, to the extent that the samples read so far fix them.
 
     Attributes:
         known: How many of the first times are certain.
-        final: Whether those are all the times, because no span can grow any more.
+        final: Whether the grid has no further times, because no span can grow any more.
     """
 
     def __init__(self, grid: Grid, extents: dict[Feed, Times], options: Options) -> None:
-        """Lay the grid over the `extents`, which stand in for all samples of each feed."""
+        """Lay the grid over `extents`, which has each feed's first and last time so far."""
         stand_ins = [feed.model.with_samples(Samples(times)) for feed, times in extents.items()]
         arrange_alone(stand_ins, options)
         self._grid_rows = grid_rows_of(grid, stand_ins, None)
@@ -108,7 +108,7 @@ class StreamedGrid(GeneratedRows):
 
 @dataclass
 class Cohort:
-    """Groups that all have their rows for the first `done` times of the grid."""
+    """Groups that advance together. Their rows for the grid's first `done` times are consumed."""
 
     keys: list[Column]
     done: int = 0
@@ -120,8 +120,8 @@ class Cohort:
 class StreamedGridByGroup(GeneratedRows):
     """A grid for every group. Groups that turn up late first catch up with the others.
 
-    By then the samples of series without groups are forgotten, so `SharedColumns` keeps their
-    results for each time.
+    When a late group turns up, the series without groups have already dropped their early samples.
+    `SharedColumns` therefore keeps those series' results for each time of the grid.
     """
 
     keeps_rows = False
@@ -130,15 +130,15 @@ class StreamedGridByGroup(GeneratedRows):
         heads = {feed: feed.stream.head.times for feed in feeds}
         self._times = GridTimes(grid, heads, options)
         super().__init__(feeds, replace(model, times=self._times.at(arange(0))), options)
-        self._cohorts: list[Cohort] = []  # Each is behind the one before it.
-        self._size = 0  # The last listing aimed at this many rows.
+        self._cohorts: list[Cohort] = []  # The cohort that is furthest behind comes last.
+        self._size = 0  # `pending` last tried to list this many rows.
         shared = [feed.model for feed in feeds if not feed.model.by]
         self._shared = SharedColumns(output_names(shared, options.age))
         for feed in self._shaping:
             feed.stream.listeners.append(functools.partial(self._add_groups, feed.stream.label))
 
     def _add_groups(self, label: object, batch: Samples) -> None:
-        """Make a cohort of the batch's new groups, if it has any, and withdraw the pending rows."""
+        """If the batch has new groups, make them a cohort and withdraw the pending rows."""
         threads = self._options.threads
         tables = [batch.by, *(cohort.keys for cohort in self._cohorts)]
         owners = [label] + ["the samples before"] * len(self._cohorts)
@@ -163,7 +163,7 @@ class StreamedGridByGroup(GeneratedRows):
             cohorts[-1].keys = _in_order(list(keys))
         if cohorts and len(self._rows) < least:
             cohort = cohorts[-1]
-            # A new group withdraws the listed rows, so their number starts small and doubles.
+            # A new group would discard the listed rows, so list few at first and then double.
             self._size = max(2 * least, min(2 * self._size, STEP_ROWS), FEW_ROWS)
             goal = cohorts[-2].done if len(cohorts) > 1 else self._times.known
             stop = min(cohort.done + ceil_div(self._size, len(cohort)), goal)
@@ -193,16 +193,16 @@ class SharedColumns:
 
     def __init__(self, names: list[Hashable]) -> None:
         self.names = names
-        self._chunks: list[list[Column]] = []  # Each has every column, for a run of times.
+        self._chunks: list[list[Column]] = []  # A chunk has every column for a run of times.
 
     def keep(self, rows: Array, result: Any) -> Any:
-        """Keep one of the result's `rows` for each time, and return the result unchanged."""
+        """Save the shared columns at `rows`, one row per time, and return the result unchanged."""
         table, places = self._find(result)
         self._chunks.append([rows_of_column(table.column(place), rows) for place in places])
         return result
 
     def restore(self, times: Array, result: Any) -> Any:
-        """Return the result with the kept values. `times` has each row's position on the grid."""
+        """Put the saved values in the shared columns. `times` has the rows' grid positions."""
         if len(self._chunks) > 1:
             self._chunks = [list(map(join_columns, zip(*self._chunks)))]
         table, places = self._find(result)
@@ -212,7 +212,7 @@ class SharedColumns:
         return table.library.table(table.names, natives, [], table.index)
 
     def _find(self, result: Any) -> tuple[Table, list[int]]:
-        """Read a table of the result, and find the places of the shared columns in it."""
+        """Read a table of the result, and find the positions of the shared columns in it."""
         table = READERS.any_table(result, None)
         names = map(str, self.names) if table.library.arrow_based else self.names
         return table, list(map(table.names.index, names))

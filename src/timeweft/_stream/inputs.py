@@ -25,24 +25,24 @@ class SeriesInput:
     Attributes:
         model: The series' names, types and rule.
         streamed: Whether the caller gave it in batches.
-        whole: Whether all of it is read at once. It need then be sorted only as `align` requires,
-            which is within each group. `coverage` also sets this for some streams.
+        whole: Whether the series is read all at once, and so need only be sorted within each group,
+            as for `align`. `coverage` also sets this for a stream that it must gather.
     """
 
     def __init__(
         self, first: Series, given: Iterator[Any], named: bool, whole: bool, threads: int | None
     ) -> None:
-        """Take all batches in `given`, the first of which has been read as `first`."""
+        """`given` yields every batch, including the first, which is already read as `first`."""
         self.model, self.whole, self.streamed = first, whole, not whole
         self._given = given
         self._first: Series | None = first
         self._named, self._threads = named, threads
         self._has_had_rows = False
-        # If it is the axis, these name its columns that other series have as their own keys.
+        # If this series is the axis, these name the columns that other series use as own keys.
         self._own_key_names: list[Hashable] = []
 
     def as_values(self, values_of: Callable[[Series], list[Column]]) -> InputReader:
-        """Open it as a stream of samples, with the columns that `values_of` gives."""
+        """Open the series as a stream of samples, with the columns that `values_of` gives."""
         return self._open(
             lambda series: Samples(series.times, series.by, values_of(series), series.known),
             is_axis=False,
@@ -66,8 +66,9 @@ class SeriesInput:
     def as_axis(
         self, matched: list[Series], options: Options, keys_only: bool = False
     ) -> tuple[Axis, InputReader]:
-        """Open it as the axis of the `matched` series. Return a model of the axis, and its rows.
+        """Open this series as the axis of the `matched` series.
 
+        Return an `Axis` without rows, which has the names and types, and a reader of the rows.
         With `keys_only`, the rows have only their times and groups.
         """
         models = []
@@ -76,7 +77,7 @@ class SeriesInput:
             axis = first_series_axis(series, matched, options)
             if series is self.model:
                 models.append(emptied(axis))
-            # Each step converts its rows to the call's `dtype`, so the stream has the originals.
+            # Restore the columns that were converted for `dtype`. `axis_of` converts them per step.
             for place, column in zip(axis.numeric, series.columns):
                 axis.columns[place] = column
             self._own_key_names = own_key_names(axis)
@@ -86,13 +87,13 @@ class SeriesInput:
         return models[-1], stream
 
     def _open(self, rows_of: Callable[[Series], Samples], *, is_axis: bool) -> InputReader:
-        """Make the reader. An axis keeps the order of its rows, and of its columns."""
+        """Make the series' reader. With `is_axis`, its rows and columns keep their given order."""
 
         def read_batch(given: Any) -> tuple[Samples, list[Hashable]]:
             series, self._first = self._first, None
             if series is None:
                 series = read_alone(given, self.model.key, self.model.rule, self._named, ())
-            if not self._has_had_rows:  # An empty batch may lack types, so the next replaces it.
+            if not self._has_had_rows:  # An empty batch may lack types, so keep the next one.
                 self.model = series
                 self._has_had_rows = len(series.times.keys) > 0
             positions = series.positions
@@ -115,7 +116,7 @@ class SeriesInput:
         )
         if self.whole:
             stream.gather(in_order)
-        # The model outlives the first batch, and must not keep it alive.
+        # The model lasts for the whole stream, so drop its references to the first batch's memory.
         table = self.model.table
         self.model = self.model.with_samples(stream.head)
         self.model.table = Table(table.library, table.names, [None] * len(table.names))
@@ -135,7 +136,8 @@ def _check_samples(batch: Samples, model: Series, threads: int | None) -> None:
 class KnownCheck:
     """A listener that checks `known_at` in every batch.
 
-    The driver checks only the samples that a step holds, and many are forgotten before any step.
+    The driver checks only the samples that a step holds, so it would miss errors in those that are
+    dropped before any step uses them.
     """
 
     def __init__(self, model: Series, head: Samples, threads: int | None) -> None:
@@ -159,7 +161,7 @@ class KnownCheck:
 
 
 def batch_of(axis: Axis) -> Samples:
-    """Return an axis' rows. Their `by` has the common key's columns, and then each other key's."""
+    """Return an axis' rows. Their `by` has the common key's columns, then those of `own_keys`."""
     own_keys = [column for columns in axis.own_keys.values() for column in columns]
     return Samples(axis.times, [*axis.by, *own_keys], axis.columns, index=axis.index)
 
@@ -177,7 +179,10 @@ def emptied(axis: Axis) -> Axis:
 
 
 def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, InputReader]:
-    """Open a table, bare times or a stream of tables. Return a model of the axis, and its rows."""
+    """Open `at`, which is a table, bare times or a stream of tables.
+
+    Return an `Axis` without rows, which has the names and types, and a reader of the rows.
+    """
     library = matched[0].table.library
     streamed = is_axis_stream(at)
     models: list[Axis] = []
@@ -201,8 +206,8 @@ def open_axis(at: Any, matched: list[Series], options: Options) -> tuple[Axis, I
 class ArrowValues:
     """A converter of pandas object columns for an Arrow or Polars result.
 
-    Each column keeps the type of its first batch. The driver would infer a type from the few
-    values that a step holds, so the tables of the result would differ.
+    Each column keeps the type of its first batch. Otherwise the driver would infer a type from the
+    few values that each step holds, and the result's tables could differ in schema.
     """
 
     def __init__(self, library: Library, whole: bool) -> None:

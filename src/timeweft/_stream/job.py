@@ -36,11 +36,11 @@ from .row_sources import RowSource, TableRows
 from .step import Step, key_slices
 from .union import UnionRows
 
-# A grid by group first reads this many samples, so that it knows most groups from its start.
+# A grid by group first reads this many samples of each grouped series, to find most groups early.
 SCOUTED_ROWS = 1 << 18
-# One table has at most this many cells, unless more samples than that are held anyway.
+# A step's table has about this many cells at most. It may have more if many samples are held.
 STEP_CELLS = 1 << 22
-# While other threads fill a table of at least this many rows, the next is read and laid out.
+# From this many rows on, the next step is read and planned while other threads fill the table.
 OVERLAPPED_ROWS = 1 << 15
 
 
@@ -71,7 +71,7 @@ class StreamJob:
 
     @property
     def has_bounds_by_group(self) -> bool:
-        """Whether the axis is a grid whose bounds each group takes from its own samples."""
+        """Whether the axis is a grid with an open bound, which would differ from group to group."""
         return (
             isinstance(self.at, Grid)
             and any(rule.by for rule in self.rules)
@@ -88,7 +88,7 @@ class StreamJob:
             yield table
 
     def open_series(self) -> list[SeriesInput]:
-        """Read each series' first batch, and check the options against those."""
+        """Read each series' first batch, and check the options against those batches."""
         firsts, streams = {}, []
         for key, item in self._items:
             data = item.data if isinstance(item, Source) else item
@@ -96,7 +96,7 @@ class StreamJob:
             batches = batches_of(data, SeriesName(key)) if streamed else iter([data])
             first = next(batches)
             firsts[key] = Source(first, **item.options) if isinstance(item, Source) else first
-            # Unlike a list, its iterator lets go of the first batch once that has been read.
+            # `chain` would keep a list alive, but an exhausted iterator frees the first batch.
             streams.append((chain(iter([first]), batches), not streamed))
         argument = firsts if self._named else list(firsts.values())
         models = read_series(argument, self.options, self.at is None)
@@ -122,7 +122,7 @@ class StreamJob:
         return Feed(series.model, stream, self.options)
 
     def generate(self) -> RowSource:
-        """Return the source of a grid's or union's rows, once `feeds` is set."""
+        """Return the source of a grid's or union's rows. `feeds` must be set first."""
         feeds, options = self.feeds, self.options
         # The driver checks the first samples, and names and types the axis from them.
         heads = [feed.model.with_samples(_open_to_nulls(feed.stream)) for feed in feeds]
@@ -143,12 +143,12 @@ class StreamJob:
             yield source.no_rows, empty
         while current is not None:
             step, complete = current
-            # The cache plans the next step only once, during the fill or else after the yield.
+            # `cache` ensures that the next step is planned once: during the fill, or after it.
             following = functools.cache(functools.partial(next, planned, None))
             meanwhile = following if len(step.rows) >= OVERLAPPED_ROWS else None
             yield step.rows, complete(step.table(meanwhile))
             current = following()
-        # No row needs the remaining samples, but a step back among them would void the result.
+        # Read the rest to check its order: a sample out of order could belong to a yielded row.
         for feed in self.feeds:
             while feed.stream.read(1) is not None:
                 pass
@@ -156,7 +156,7 @@ class StreamJob:
     def _planned(self, source: RowSource, most: int) -> Iterator[tuple[Step, Callable[[Any], Any]]]:
         """Yield each step, of about `most` rows or fewer, and the function that finishes it."""
         times = source.no_rows.times
-        shared_reach = functools.cache(Reach)  # Series with one rule and type share theirs.
+        shared_reach = functools.cache(Reach)  # Series with the same rule and type share a Reach.
         for feed in self.feeds:
             feed.reach = shared_reach(feed.model.rule, feed.model.time_type, times.type, times.step)
             feed.key_columns = key_slices(source.model, source.no_rows)[feed.key_in(source.model)]
@@ -180,7 +180,7 @@ class StreamJob:
             floor = rows.floor_from(0)
             for feed in self.feeds:
                 feed.forget(floor)
-            # A step's cost grows with what is held, so it must advance by a like amount.
+            # A step costs time in proportion to what is held, so read in proportion to that too.
             held = max([source.groups, *(len(feed.held) for feed in self.feeds)])
             least = self._least = held // 2 + 1
             reading = [feed for feed in self.feeds if not feed.stream.ended]
@@ -214,9 +214,10 @@ class StreamJob:
 def _read_towards(
     cap: Moment, feeds: list[Feed], rows: Pending, least: int, may_set_aside: bool
 ) -> int:
-    """Extend the feeds towards `cap`, the furthest behind first, and count the rows in view.
+    """Extend the feeds towards `cap`, furthest behind first, and count the rows they can serve.
 
-    Ending a step wherever any series' batch ends would take time quadratic in the number of series.
+    Those are the rows up to `cap` that lie before every feed's horizon. Without extending, a step
+    would end wherever any series' batch ends, which takes time quadratic in the number of series.
     """
     queue = [(feed.horizon, number) for number, feed in enumerate(feeds)]
     heapq.heapify(queue)
@@ -232,7 +233,7 @@ def _read_towards(
 
 
 def _open_to_nulls(stream: InputReader) -> Samples:
-    """Return the first sample, with a mask on each Arrow or Polars key of a fixed width.
+    """Return the first sample, with a null mask on each fixed-width Arrow or Polars group key.
 
     In a pandas result such a key then has a nullable type, which it needs if a null comes later.
     """

@@ -50,7 +50,7 @@ class Pending:
 
 
 def pending_rows(batch: Samples, later: Moment) -> Pending:
-    """Work out the bounds of some rows. If their times ascend, those are the bounds."""
+    """Return the rows with their `lows` and `highs`, which for ascending rows are their times."""
     times = batch.times
     keys = times.keys
     times.checked = times_ascend(times, 1)
@@ -58,7 +58,7 @@ def pending_rows(batch: Samples, later: Moment) -> Pending:
         return Pending(batch, keys, keys, later)
     lows = highs = keys
     if (nulls := times.nulls()) is not None:
-        # A null becomes the extreme that changes neither running bound.
+        # Replace nulls with extreme values, so that they affect neither running bound.
         least, most = -math.inf, math.inf
         if not times.type.real:
             least, most = np.iinfo(keys.dtype).min, np.iinfo(keys.dtype).max

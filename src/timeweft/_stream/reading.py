@@ -38,7 +38,7 @@ def _are_two_batches(first: Any, second: Any) -> bool:
 
 
 def _has_time_index(series: pd.Series) -> bool:
-    """Return whether the index could hold times, which pandas' default index does not."""
+    """Return whether the index could hold times, meaning that it is not an unnamed RangeIndex."""
     return not isinstance(series.index, pd.RangeIndex) or series.index.name is not None
 
 
@@ -52,7 +52,7 @@ def is_axis_stream(at: Any) -> bool:
 
 
 def batches_of(data: Any, label: object) -> Iterator[Any]:
-    """Yield the batches of a stream. There is always at least one, which shows the columns."""
+    """Yield a stream's batches, at least one so that its columns are known, or else raise."""
     if hasattr(type(data), "collect_batches"):  # It is a Polars LazyFrame.
         yield data.clear().collect()
         yield from data.collect_batches()
@@ -79,7 +79,7 @@ def batches_of(data: Any, label: object) -> Iterator[Any]:
 
 
 class InputReader:
-    """The batches of one input, all of one type and, unless it is `whole`, in time order.
+    """The batches of one input, checked for equal types and, unless it is `whole`, time order.
 
     `read_batch` turns what the caller gave into samples and the names of their columns.
     `null_times` allows rows without a time, which only an axis may have.
@@ -87,7 +87,7 @@ class InputReader:
     Attributes:
         whole: Whether the input comes as one batch, whose order is not checked here.
         head: The first row, if there is one. It stands for the types of all rows.
-        listeners: Functions that are shown each batch once, before `read` returns it.
+        listeners: Functions that are called once with each batch, before `read` returns it.
         drained: Whether the listeners have seen every batch.
         ended: Whether `read` has returned None.
     """
@@ -108,9 +108,10 @@ class InputReader:
         self._ready: Samples | None = None  # `read_ahead` leaves the next batch here.
         self._given, self._read_batch, self._threads = given, read_batch, threads
         self._null_times = null_times
-        self._rows = 0  # This counts the rows so far, to number them in messages.
-        self._last: tuple[Times, int] | None = None  # This is the latest time, with its row.
-        # The first describes the last batch for a quick check, and the second the first batch.
+        self._rows = 0  # The count of rows read so far gives the row numbers in messages.
+        self._last: tuple[Times, int] | None = None  # The last time read, and its row number.
+        # `_types` has the names and types of the first batch with rows. `_signature` describes the
+        # previous batch in a form that is quicker to compare.
         self._signature: list[Any] = []
         self._types: list[tuple[Hashable, Any]] | None = None
         first = self._next()
@@ -129,7 +130,7 @@ class InputReader:
         return batch
 
     def read_ahead(self, least: int) -> None:
-        """Show the listeners what the next `read` will give."""
+        """Read the batch that the next `read` will return, and pass it to the listeners now."""
         if self._ready is not None or self.drained:
             return
         batches, self._ahead = self._ahead, []
@@ -145,7 +146,7 @@ class InputReader:
                 listener(self._ready)
 
     def gather(self, arrange: Callable[[Samples], Samples]) -> None:
-        """Read all that is left into one batch, and let `arrange` put that in order."""
+        """Read all that is left into one batch, and pass it through `arrange` to order it."""
         while (batch := self._next()) is not None:
             self._ahead.append(batch)
         if self._ahead:
@@ -172,7 +173,7 @@ class InputReader:
         return batch
 
     def _check_order(self, batch: Samples) -> None:
-        """Refuse a null time unless it is allowed, and a step back unless the input is whole."""
+        """Refuse null times unless they are allowed, and unsorted times unless `whole` is set."""
         times = batch.times
         rows: range | Array = range(len(batch))
         ascends = times.checked = times_ascend(times, self._threads)
@@ -186,7 +187,7 @@ class InputReader:
         keys, start = times.keys, self._rows
         if self._last is not None:
             last, last_row = self._last
-            # `_check_types` reports a change of type, across which keys cannot be compared.
+            # Keys of different types cannot be compared. `_check_types` reports such a change.
             if last.type is times.type and keys[0] < last.keys[0]:
                 raise self._unsorted(batch, start + rows[0], times.show(0), last_row, last.show(0))
         if not ascends and (step_back := first_step_back(keys)):
@@ -239,7 +240,7 @@ class InputReader:
 
 
 def _type_of(column: Column) -> Any:
-    """Return the library and type that must stay the same. Unordered categories may change."""
+    """Return the library and type that all batches must share. Unordered categories may differ."""
     library, type = column.library, column.library.type_of(column.native)
     if isinstance(type, pd.CategoricalDtype) and not type.ordered:
         return library, "category"
@@ -247,7 +248,7 @@ def _type_of(column: Column) -> Any:
 
 
 def _show(type: tuple[Any, Any]) -> str:
-    """Word a column's `(library, type)`, or the `(dtype, zone)` of times, for a message."""
+    """Format a column's `(library, type)`, or the `(dtype, zone)` of times, for a message."""
     if isinstance(type[0], Library):
         library, column_type = type
         return f"{column_type} in {library.__class__.__name__.lower()}"

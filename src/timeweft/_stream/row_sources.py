@@ -22,7 +22,7 @@ class RowSource(ABC):
     Attributes:
         model: The axis' label, library and column names.
         no_rows: An empty batch with the types of its rows.
-        groups: How many groups it keeps track of, which only a grid by group does.
+        groups: How many groups have been seen. It stays 0 except for a grid by group.
         keeps_rows: Whether rows stay pending until they are consumed. If not, reading a series may
             withdraw them.
         awaited: The series that must be read before more rows can be listed, if there is one.
@@ -38,13 +38,13 @@ class RowSource(ABC):
 
     @abstractmethod
     def pending(self, least: int) -> Pending | None:
-        """Return the next rows, `least` of them if that many are known, or None after the last.
+        """Return the next rows, or None after the last. List more if fewer than `least` are left.
 
         An empty result means that the series must be read further before more rows are known.
         """
 
     def consume(self, count: int) -> Callable[[Any], Any]:
-        """Let go of the first pending rows, and return a function that finishes their table."""
+        """Drop the first `count` pending rows, and return a function that finishes their table."""
         self._rows = self._rows.after(count)
         return lambda table: table
 
@@ -75,7 +75,7 @@ class GeneratedRows(RowSource):
     def __init__(self, feeds: Sequence[Feed], model: Axis, options: Options) -> None:
         """Take the names and types from `model`, the union of the series' first samples."""
         self._library, self._options = model.library, options
-        # These series shape the axis. Those shared with every group add no groups and no times.
+        # These feeds decide the rows. If some series have groups, those without add no rows.
         self._shaping = [feed for feed in feeds if feed.model.by] or list(feeds)
         self._key_types = model.columns[:-1]
         super().__init__(model, self._with_columns(Samples(model.times, self._key_types)[:0]))
@@ -92,7 +92,7 @@ class GeneratedRows(RowSource):
             if library.type_of(native) != library.type_of(model.native):
                 if library.family(native) != library.family(model.native):
                     native = library.decoded(native)
-                # Joining them to the model's keys makes the library find the common type.
+                # Appending the keys to the model's makes the library find the common type.
                 native = library.concat([model.native, native])[len(model.native) :]
             typed.append(library.column(native))
         return typed

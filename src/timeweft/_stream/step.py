@@ -33,7 +33,7 @@ class StepSamples(NamedTuple):
 
     series: list[Series]
     offsets: list[int]
-    origins: list[list[object]]  # Holding each window's `Samples.origin` keeps it unchanged.
+    origins: list[list[object]]  # Each window's `Samples.origin` shields it from pandas edits.
 
 
 class Step:
@@ -48,7 +48,7 @@ class Step:
         options: Options,
     ) -> None:
         self.rows, self._threads = rows, options.threads
-        self._samples = samples  # Their origins must live until the table is filled.
+        self._samples = samples  # Keep their `origins` alive until the table is filled.
         axis, index = axis_of(model, rows), rows.index
         if index is None and model.library is PANDAS:
             index = pd.RangeIndex(first_row, first_row + len(rows))
@@ -61,7 +61,8 @@ class Step:
         result = self._result = Result(plan, len(rows))
         result.copy(axis)
 
-        # Windows for the same range of rows are matched together. None stands for other series.
+        # Windows for the same range of rows are matched together. Each range has a slot for every
+        # series, which is None if the series has no window for exactly that range.
         by_range: dict[tuple[int, int], list[Series | None]] = defaultdict(
             lambda: [None] * len(firsts)
         )
@@ -75,7 +76,7 @@ class Step:
                 result.match(plan, on_key, keyed_rows, model.label, start)
 
     def table(self, meanwhile: Callable[[], object] | None = None) -> Any:
-        """Fill and return the table. This thread calls `meanwhile` while others begin to fill."""
+        """Fill and return the table. This thread runs `meanwhile` as others start to fill it."""
         self._result.fill(self._threads, meanwhile)
         return self._result.table(self._names, self._index, None)
 

@@ -1,7 +1,7 @@
 """The pending rows of a union.
 
-A time can be listed once no series can still bring an earlier or equal one. Until then its sample
-waits in its series' `Unlisted`:
+A time can be listed once no unread sample can have an earlier or equal time. Until then its sample
+waits in its series' `Unlisted`, whose "edge" is the earliest time that an unread sample can have:
 
     series a   1     3  |     6     8      The edge of a is 8.
     series b      2     |  4               The edge of b is 4, so 1, 2 and 3 are listed.
@@ -45,8 +45,8 @@ class Unlisted:
         self._delay = feed.model.rule.delay
         self._varies = self._delay is not None and self._delay.varies(self._model.time_type)
         if self._varies:
-            # A calendar delay can make a sample wait for an earlier one. The driver sees only a few
-            # samples at a time, so this class adds such a delay, and the driver adds none.
+            # A calendar delay can make a sample wait for an earlier one, which the driver may not
+            # be given in the same call. So this class applies the delay instead of the driver.
             self._model.rule = feed.rule_with(delay=None)
         self._keys = self._delayed(feed.stream.head[:0])
 
@@ -56,10 +56,14 @@ class Unlisted:
         return self._keys.known or self._keys.times
 
     def _delayed(self, batch: Samples) -> Samples:
-        """Add the delay: in `known` if it is fixed, and in `times` itself if it varies."""
+        """Return the batch's times and groups, with any delay added.
+
+        A fixed delay leaves `times` alone and puts the delayed times in `known`. A delay of varying
+        length replaces `times`.
+        """
         if self._delay is None:
             return Samples(batch.times, batch.by)
-        # With interleaved groups, each sample is delayed alone, and `_hold_back` does the rest.
+        # Groups are interleaved, so delay each sample alone. `_hold_back` orders each group later.
         each_alone = arange(len(batch)) if self._varies and batch.by else None
         try:
             keys = delayed_keys(batch.times, self._delay, each_alone, self._type)
@@ -73,11 +77,11 @@ class Unlisted:
         return Samples(batch.times, batch.by, known=delayed)
 
     def add(self, batch: Samples) -> None:
-        """Note the samples of a batch that has just been read."""
+        """Add the samples of a batch that has just been read, and move `edge` up to them."""
         before, keys = [self._keys], self._keys.times.keys
         if len(keys) > 2 and keys[len(keys) // 2] == keys[-1]:
-            # Half of the samples share the last time. A stuck clock must not fill the memory, so
-            # only one of these is kept for each group.
+            # At least half of the samples share the last time. Keep only one of those per group, so
+            # that a stuck clock cannot fill the memory.
             earlier = self._keys[: int(keys.searchsorted(keys[-1]))]
             before = [earlier, at_last_time(self._keys, self._threads)]
         self._keys = concatenate([*before, self._delayed(batch)])
@@ -88,9 +92,9 @@ class Unlisted:
                 self._hold_back()
 
     def _hold_back(self) -> None:
-        """Raise each delayed time to the latest before it in its group, and sort them again.
+        """Raise each delayed time to the running maximum of its group, and sort the samples again.
 
-        Listed samples can be ignored, since none of their delayed times is later than these.
+        Samples already listed can be ignored, since no unlisted sample has an earlier delayed time.
         """
         codes = group_codes(self._keys, self._threads)[0]
         order = np.argsort(codes, kind="stable")
@@ -132,14 +136,14 @@ class UnionRows(GeneratedRows):
         return self._rows if len(self._rows) or self._open else None
 
     def _list_more(self, most: int) -> None:
-        """List the times before every open series' edge, from about `most` samples of each."""
+        """List the times before every open series' edge, from up to about `most` samples each."""
         lagging = min(self._open, key=lambda series: series.edge, default=None)
         self.awaited, edge = (lagging.feed, lagging.edge) if lagging else (None, math.inf)
         unlisted = [series.delayed_times for series in self._all]
         caps = (moment_at(times, most) for times in unlisted if len(times.keys) > most)
         cap = min(caps, default=math.inf)
         later = min(cap, edge)
-        # More samples may come at the edge itself, so its time must wait.
+        # More samples may come at the edge itself, so that time cannot be listed yet.
         count_to = count_through if cap < edge or not lagging else count_before
         counts = [count_to(times, later) for times in unlisted]
         if self._margin is not None and later < math.inf and any(counts):
@@ -159,7 +163,7 @@ class UnionRows(GeneratedRows):
         self._rows = pending_rows(batch, later)
 
     def _take_rows(self, counts: list[int]) -> Samples:
-        """Take so many unlisted samples of each series, and return their union in time order."""
+        """Take `counts[i]` unlisted samples of series `i`, and return their union in time order."""
         taken = [series.take(count) for series, count in zip(self._all, counts)]
         axis = generated_axis("union", taken, arrange_alone(taken, self._options), self._options)
         keys = Samples(axis.times, axis.columns[:-1])

@@ -69,8 +69,8 @@ def _run(call: Call) -> DataFrame:
         by_key.setdefault(tuple(series.part.keys), []).append(series)
     shared = by_key.pop((), [])
 
-    # Each key needs the rows in a different order, so each takes a shuffle. The result of one is
-    # the axis of the next, and the series without groups go with the first.
+    # Each group key partitions the rows differently, so it needs its own shuffle. Each shuffle's
+    # result is the axis of the next. The series without groups go with the first key.
     aligned, schema = at, call.axis.schema
     for key, grouped in (by_key or {(): []}).items():
         axis = Part(schema, list(key))
@@ -92,8 +92,8 @@ def _align_on_key(
 ) -> DataFrame:
     """Add the columns of some series to `at`, which is None for a union.
 
-    The `grouped` series all have one key, and the `shared` ones have none. `bare_at` has the rows
-    of `at` without the columns of earlier shuffles, so drawing from it runs none of those.
+    The `grouped` series all have the same group key, and the `shared` ones have none. `bare_at` is
+    `at` without the columns that earlier shuffles added, so drawing from it reruns no shuffle.
     """
     fields = call.fields
     inputs = [*shared, *grouped]
@@ -108,16 +108,17 @@ def _align_on_key(
     draws = [draws_of(part, hashes, positions) for part, (hashes, positions) in zip(parts, drawn)]
     size = draws_per_shard(draws, shard_rows)
 
-    # Beside groups, shared series are copied to every band, so they have no say in the cuts.
+    # If there are grouped series, the shared ones are copied to every band of groups, so their
+    # draws are left out when the shards are cut.
     copied = len(shared) if grouped else 0
     sharding = cut(draws[copied:], size)
     if sum(shared_draws.rows for shared_draws in draws[:copied]) <= size:
         return _align_once(call, inputs, draws, axis, sharding, shard_rows)
 
-    # They are too large to copy, so a second shuffle matches them by time alone.
+    # The shared series are too large to copy, so a second shuffle matches them by time alone.
     frame = _align_once(call, inputs[copied:], draws[copied:], axis, sharding, shard_rows)
     axis = Part(arrow_schema(struct_of(fields, frame.columns), call.zone), [])
-    # The draws of a union's series stand for its rows.
+    # A union has no draws of its own, so those of its series stand in for its rows.
     row_draws = draws[copied:] if at is None else draws[-1:]
     positions = np.concatenate([input_draws.positions for input_draws in row_draws])
     zeros = np.zeros(len(positions), np.int64)

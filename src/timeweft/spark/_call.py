@@ -32,12 +32,12 @@ class Call:
     """A checked call.
 
     Attributes:
-        series: The series that are matched, which leaves out a first series that is the axis.
+        series: The series that are matched, without the first series if that is the axis.
         axis: The columns of the axis.
         at: The rows of the axis, a grid whose rows are still to be made, or None for a union.
         fields: The result's columns, by internal name.
         zone: The session's time zone, as Arrow spells it.
-        key_fields: The axis' copies of the columns that series have as keys of their own.
+        key_fields: The copies of the axis columns that some series' own `by` is matched on.
     """
 
     series: list[SparkSeries]
@@ -89,7 +89,7 @@ def _sources(series: Any) -> dict[Hashable, Source]:
 
 
 def _example(source: Source, options: Options, zone: str) -> Source:
-    """Return the series with example rows, or with no rows if its times could only be null."""
+    """Return the series with example rows, or with none if its time column has the void type."""
     table = example_table(source.data.schema, zone)
     void = [field.name for field in table.schema if pa.types.is_null(field.type)]
     timeless = source.options.get("on", options.rule.on) in void
@@ -122,7 +122,7 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
     if axis is None:
         by = max((matched.part.keys for matched in inputs), key=len)
         inputs = _with_common_keys(inputs, dict(zip(by, result.names)), zone.name)
-        for place, key in enumerate(by):  # The example has the type of only one series' key.
+        for place, key in enumerate(by):  # The example result has just one series' key type.
             [common] = key_types(series_parts(inputs), key)
             result = result.set(place, result[place].with_type(common))
         axis_names = [*by, TIME]
@@ -140,7 +140,7 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
     axis_fields = struct_of(fields | key_fields, [*axis_names, *copies])
     if axis is not None:
         at = axis.frame
-        if options.dtype is not None:  # It converts the first series' values too.
+        if options.dtype is not None:  # `dtype` converts the first series' values too.
             at = at.select(*(at[name].cast(fields[name].dataType) for name in axis_names), *copies)
     elif isinstance(at, Grid):
         at = grid_axis(at, parts)
@@ -152,7 +152,7 @@ def read_call(series: Any, at: Any, tiebreak: Any, options: Options) -> Call:
 
 
 def series_parts(inputs: Iterable[SparkSeries]) -> list[SeriesPart]:
-    """Return the parts of the inputs that are series, and not an axis."""
+    """Return the `SeriesPart` of each input, skipping the axis."""
     return [series.part for series in inputs if isinstance(series.part, SeriesPart)]
 
 
@@ -169,9 +169,9 @@ def _tiebreak_names(tiebreak: Any, series: Sequence[_Given]) -> list[Hashable]:
 def _table_axis(
     first: _Given | None, at: Any, matched: Sequence[_Given], options: Options, zone: str
 ) -> tuple[SparkSeries | None, dict[Key, list[str]]]:
-    """Return the axis, or None for a grid or union, and the result of `_own_keys` for it.
+    """Return the axis, and the internal column names of each series' own group key.
 
-    `first` is the first series, if that is the axis.
+    For a grid or union, return None and no keys. `first` is the first series, if that is the axis.
     """
     if first is not None:
         own_keys = _own_keys(matched, first.frame, first.rule, options)
@@ -188,7 +188,7 @@ def _table_axis(
 def _own_keys(
     series: Sequence[_Given], axis: DataFrame, axis_rule: Rule, options: Options
 ) -> dict[Key, list[str]]:
-    """Give internal names to the columns of each key that a series has apart from the call's."""
+    """Map each group key that a series uses instead of the call's to internal column names."""
     call_by, axis_by = tuple(options.rule.by), tuple(axis_rule.by)
     names = {*axis.columns} - {axis_rule.on}
     keys: dict[Key, list[str]] = {}
@@ -247,7 +247,8 @@ def _value_positions(columns: Sequence[Hashable], rule: Rule) -> list[int]:
 def _axis_names(columns: Sequence[Hashable], rule: Rule) -> dict[int, str]:
     """Return the internal names for a series that is the axis, by position, in the result's order.
 
-    Its keys stay in place, and the values fill the other places in the order of `rule.columns`.
+    Its time and `by` columns keep their order, and the value columns fill the remaining positions
+    in the order of `rule.columns`.
     """
     keys, positions = _key_names(columns, rule), _value_positions(columns, rule)
     values = iter(positions)
@@ -258,7 +259,7 @@ def _axis_names(columns: Sequence[Hashable], rule: Rule) -> dict[int, str]:
 def _selected(
     label: object, frame: DataFrame, names: dict[int, str], keys: list[str], zone: str
 ) -> SparkSeries:
-    """Give internal `names` to the columns at some positions, and check their types."""
+    """Rename the columns by `names`, which maps positions to internal names, and check types."""
     schema = frame.schema
     fields = {name: schema[position] for position, name in names.items()}
     try:
@@ -316,7 +317,7 @@ def _series_input(
 def _with_common_keys(
     inputs: list[SparkSeries], keys: dict[str, str], zone: str
 ) -> list[SparkSeries]:
-    """Give each key one type in all series. `keys` maps internal names to the user's names."""
+    """Give each `by` column one type in all series. `keys` maps internal names to the user's."""
     parts = series_parts(inputs)
     common = {key: common_key(name, key, key_types(parts, key)) for key, name in keys.items()}
 
@@ -339,15 +340,15 @@ def _result_fields(
 ) -> dict[str, StructField]:
     """Return the Spark field of each column of the `example` result, by internal name.
 
-    A column that keeps its values and Arrow type also keeps its Spark type and metadata, which may
-    say more than the Arrow type does.
+    A column whose values are copied from an input, with the same Arrow type, keeps that input's
+    Spark type and metadata, since converting back from Arrow could lose details.
     """
     originals = {
         name: (field, table.part.schema.field(name).type)
         for table in (series if axis is None else [*series, axis])
         for name, field in table.fields.items()
     }
-    # This maps each column to the input column that its values come from, or to None.
+    # This maps each result column to the input column that it copies, or to None if computed.
     picks = {name: None if axis is None and name == TIME else name for name in axis_names}
     picks |= dict(outputs_of(series_parts(series), age))
     fields = {}

@@ -1,7 +1,8 @@
 """A grid's rows as a DataFrame, from each group's first and last times.
 
-Spark aggregates the series to one row of extents for each group. Tasks then work out each group's
-number of rows, and make those rows in stretches, so that a long grid is made in parallel:
+Spark aggregates the series to one row per group, with its "extents": its first and last times.
+Tasks then count each group's grid rows, and make them in stretches of limited length, so that a
+long grid is made in parallel:
 
     extents     keys, _tw_first0, _tw_last0, ...   A pair for each `ExtentKind`.
     sized       ..., SIZE                          `GridAxis.add_sizes` adds the number of rows.
@@ -38,21 +39,21 @@ from ._types import conformed
 
 MOST_ROWS = 10**11
 SIZE, START = "_tw_size", "_tw_start"
-# These columns hold a row's place on the grid. See `Places`.
+# These columns say where a row lies on the grid. See `Places` in `_time`.
 ORIGIN, STEPS = "_tw_origin", "_tw_steps"
 SPAN_BOUNDS = "_tw_span_start", "_tw_span_end"
 DELAYED = "_tw_delayed"
 
 
 class ExtentKind(NamedTuple):
-    """What series must share to have one extent."""
+    """A time type and timing. Series that agree in both share one first and last time per group."""
 
     type: pa.DataType
     timing: Timing
 
     @property
     def reorders(self) -> bool:
-        """Whether the last sample may be delayed to before another."""
+        """Whether the delay varies in length, so that the last sample may not be last after it."""
         delay = self.timing.delay
         return delay is not None and delay.varies(no_times(self.type).type)
 
@@ -62,7 +63,10 @@ def kind_of(part: SeriesPart) -> ExtentKind:
 
 
 def small_grid(grid: Grid) -> Grid:
-    """Return a tiny grid whose times have the same type, with a span for each given bound."""
+    """Return a cheap stand-in for checking a call, with a one-point span for each given bound.
+
+    Its times have the same type as those of `grid`.
+    """
     bounds = [bound for span in grid.spans for bound in span if bound is not None]
     return replace(grid, spans=tuple((bound, bound) for bound in bounds))
 
@@ -73,7 +77,7 @@ class GridAxis:
 
     Attributes:
         keys: The internal names of the `by` columns.
-        kinds: The kinds of the series that give the default bounds.
+        kinds: The distinct `ExtentKind`s of the series that set the default bounds.
         model: Empty times with the type and zone of the first series that has typed times.
         bin_offsets: The offset of every bin that any series asks for.
     """
@@ -85,7 +89,7 @@ class GridAxis:
     bin_offsets: list[Duration | None]
 
     def _resolve(self, groups: pa.RecordBatch | None) -> GridRows:
-        """Lay the grid over rows of extents. None gives a grid for no groups, to show its type."""
+        """Lay the grid over each group's extents. With None it has no rows, but shows its type."""
         extents = []
         for i, (type, timing) in enumerate(self.kinds):
             first, last = (
@@ -98,7 +102,7 @@ class GridAxis:
 
     @property
     def place_fields(self) -> list[StructField]:
-        """The columns that say where a row is on the grid, if its time does not."""
+        """The extra columns that locate a row on the grid, or none if its time is enough."""
         resolved = self._resolve(None)
         if (
             resolved.placed(np.empty(0, resolved.origins.dtype), np.empty(0, np.int64)).places
@@ -125,7 +129,11 @@ class GridAxis:
         return PlacedRows(table, resolved.placed(origins, steps, spans))
 
     def _lay_out(self, extents: pa.RecordBatch) -> tuple[GridRows, Array, Array]:
-        """Return the grid, and for each row of extents its group's first row in it and its size."""
+        """Lay the grid over the groups in `extents`.
+
+        Also return, for each row of `extents`, the position of its group's first grid row, and the
+        group's number of grid rows.
+        """
         groups = extents if self.keys else extents[:1]  # Without keys, all rows are of one group.
         resolved = self._resolve(groups)
         sizes = resolved.counts.reshape(len(groups), len(self.grid.spans)).sum(axis=1)
@@ -140,7 +148,7 @@ class GridAxis:
     def expand(
         self, schema: pa.Schema, most: int, batches: Iterable[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
-        """Make the rows of each stretch: up to `most` of its group's rows, from its `START` on."""
+        """Turn each input row into up to `most` grid rows of its group, from row `START` on."""
         for extents in filter(len, batches):
             resolved, firsts, sizes = self._lay_out(extents)
             starts = extents[START].to_numpy()
@@ -160,7 +168,7 @@ class GridAxis:
 
 
 def grid_axis(grid: Grid, series: Sequence[SeriesPart]) -> GridAxis:
-    """Describe a grid over the series. Those shared with every group give it no bounds."""
+    """Describe a grid over the series. If some have groups, only those set its bounds."""
     keys = max((part.keys for part in series), key=len)
     kinds = dict.fromkeys(kind_of(part) for part in series if part.keys == keys)
     typed = [part for part in series if part.time_type is not UNTYPED]
@@ -172,7 +180,7 @@ def grid_axis(grid: Grid, series: Sequence[SeriesPart]) -> GridAxis:
 def add_delayed(
     kind: ExtentKind, delay: Duration, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Add the column `DELAYED`, by which Spark finds the sample that is last after the delay."""
+    """Add the column `DELAYED`, so that Spark can find the sample with the latest delayed time."""
     for batch in filter(len, batches):
         times = arrow_times(pa.chunked_array([batch[TIME].cast(kind.type)]))
         keys = Moved(times).by(delay).keys(finest_tick(times.type, delay))
@@ -182,7 +190,7 @@ def add_delayed(
 
 
 def _extents(axis: GridAxis, inputs: Sequence[SparkSeries]) -> DataFrame:
-    """Aggregate the series to each group's first and last time, for each kind."""
+    """Aggregate the series to each group's first and last time, for each `ExtentKind`."""
     # The frames are stacked, so each kind has a column of times, which is null for other kinds.
     slots = [f"{TIME}{i}" for i in range(len(axis.kinds))]
     frames = []
@@ -191,7 +199,7 @@ def _extents(axis: GridAxis, inputs: Sequence[SparkSeries]) -> DataFrame:
             continue
         series_kind = kind_of(series.part)
         delay = series_kind.timing.delay
-        frame = series.frame.selectExpr(*axis.keys, TIME).dropna(subset=[TIME])  # NaN goes too.
+        frame = series.frame.selectExpr(*axis.keys, TIME).dropna(subset=[TIME])  # Drops NaN too.
         if series_kind.reorders and delay is not None:
             schema = StructType([*frame.schema, StructField(DELAYED, LongType())])
             frame = frame.mapInArrow(partial(add_delayed, series_kind, delay), schema)
@@ -211,7 +219,7 @@ def _extents(axis: GridAxis, inputs: Sequence[SparkSeries]) -> DataFrame:
 def grid_rows(
     axis: GridAxis, series: Sequence[SparkSeries], part: Part, schema: StructType, most: int
 ) -> DataFrame:
-    """Return the grid's rows, in stretches of up to `most`. This runs a job to count them."""
+    """Return the grid's rows, about `most` to a partition. Counting them runs a Spark job."""
     extents = _extents(axis, series)
     sized = extents.mapInArrow(
         axis.add_sizes, StructType([*extents.schema, StructField(SIZE, LongType())])
@@ -225,6 +233,6 @@ def grid_rows(
     stretches = sized.where(f"{SIZE} > 0").selectExpr(
         "*", f"explode(sequence(0L, {SIZE} - 1, {most}L)) as {START}"
     )
-    # Stretches are tiny until they are expanded, so Spark would give them all to one task.
+    # A stretch is one row until it is expanded, so left alone Spark would give all to one task.
     spread = stretches.repartition(max(1, math.ceil(total / most)), *axis.keys, START)
     return spread.mapInArrow(partial(axis.expand, part.schema, most), schema)

@@ -21,7 +21,7 @@ def check_key(field: StructField) -> None:
 
 
 def key_types(parts: Sequence[Part], key: str) -> set[pa.DataType]:
-    """Return the types that a key has in the grouped parts. Void counts only if all are void."""
+    """Return a `by` column's types in the parts with groups, ignoring void unless all are void."""
     types = {part.schema.field(key).type for part in parts if part.keys}
     return types - {pa.null()} or types
 
@@ -53,7 +53,7 @@ def _one_spelling(number: str) -> str:
 
 
 def common_key(name: Hashable, key: str, types: set[pa.DataType]) -> str:
-    """Return SQL that gives a key one type and spelling in every series, for a grid or union."""
+    """Return SQL that makes equal group keys identical in every series, for a grid or union."""
     floats = all(map(pa.types.is_floating, types))
     if len(types) > 1 and not floats and not all(map(pa.types.is_integer, types)):
         raise AlignError(

@@ -19,7 +19,8 @@ from .._rules.rule import Rule
 from ._parcels import opened, slices
 from ._types import arrow_schema, conformed
 
-# Before Spark 4, Arrow data can get in and out only when it is packed into binary cells.
+# Before Spark 4, a DataFrame cannot convert to or from an Arrow table, so Arrow batches are
+# serialised into the cells of a binary column instead.
 SPEAKS_ARROW = int(pyspark.__version__.split(".")[0]) >= 4
 PACKED = "_tw_rows binary"
 
@@ -52,7 +53,7 @@ def to_frame(session: SparkSession, table: pa.Table, schema: StructType) -> Data
 
 
 def _columns(at: Any, rule: Rule, other_keys: Collection[Hashable]) -> list[tuple[Any, Any]]:
-    """Return the names and columns of a local axis, with any keys in a pandas index first."""
+    """Return the names and columns of a local axis, starting with keys from a pandas index."""
     # Aligning a series without samples or values lets `align` read and check any form of axis.
     keys = [f"_tw_key{number}" for number in range(len(rule.by))]
     nothing = Source(pa.table(dict.fromkeys(["time", *keys], pa.nulls(0))), on="time", by=keys)

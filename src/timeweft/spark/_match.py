@@ -18,7 +18,8 @@ from ._parts import KNOWN, TIME, Part, SeriesPart, positions_of
 from ._shards import Sharding
 from ._types import conformed
 
-# The result is made in pieces, which have at most about `rows_per_shard` times this many cells.
+# To bound memory, a shard's result is made in pieces of about `rows_per_shard` times this many
+# cells.
 VALUES_PER_ROW = 8
 
 
@@ -26,13 +27,13 @@ VALUES_PER_ROW = 8
 class ShardMatcher:
     """The task that aligns shards.
 
-    A shard's parcels come in the order of their parts, with the axis last. So the samples are held
-    whole, while the axis' rows stream past them.
+    A shard's parcels (packed batches of rows) arrive series by series, with the axis last. So the
+    task holds all of the shard's samples, and aligns the axis' rows a piece at a time.
 
     Attributes:
         union: Whether the axis is the union of the samples' times, and so has no parcels.
         grid: The grid that the axis' rows belong to, if any.
-        options: The options of `align` that are not those of a series.
+        options: The options of `align` that apply to the whole call.
         schema: The columns of the result, by internal name.
     """
 
@@ -68,7 +69,7 @@ class ShardMatcher:
             for batch in axis or self._union(band, shard, tables)
             for start in range(0, len(batch), rows)
         )
-        # A series without values gets its columns only if it has a name.
+        # `align` gives count and age columns to a series without values only if it is in a dict.
         named = any(part.events for part in self.series)
         for batches in gathered(pieces, len, rows):
             table = pa.Table.from_batches(batches)
@@ -79,7 +80,7 @@ class ShardMatcher:
     def _receive(
         self, parcels: Iterator[Parcel]
     ) -> tuple[list[list[pa.RecordBatch]], Iterator[pa.RecordBatch] | None]:
-        """Return each series' samples, and the axis rows after them, or None if there are none."""
+        """Return each series' batches, and an iterator of axis batches, or None if none came."""
         received: list[list[pa.RecordBatch]] = [[] for _ in self.series]
         for parcel in parcels:
             if parcel.part == len(self.series):
@@ -88,7 +89,7 @@ class ShardMatcher:
         return received, None
 
     def _union(self, band: int, shard: int, tables: list[pa.Table]) -> list[pa.RecordBatch]:
-        """Return the distinct times of the samples, less those that belong to other shards."""
+        """Return the union of the samples' times, without the rows that other shards own."""
         sources = [part.times_source(table) for part, table in zip(self.series, tables)]
         union = conformed(self._align(sources, False, "union").columns, self.axis.schema)
         owners = self.sharding.shards_of(band, positions_of(union[TIME]))
@@ -102,9 +103,10 @@ class ShardMatcher:
             raise self._reworded(error, sources) from None
 
     def _reworded(self, error: AlignError, sources: list[Source]) -> AlignError:
-        """Give an error the caller's name for the series, and `known_at` for a row's number.
+        """Reword an error with the caller's name for the series, and times in place of row numbers.
 
-        The number is that of a row in the shard, which means nothing to the caller.
+        A row's number within a shard means nothing to the caller, so its `known_at` is shown
+        instead, if the series has one.
         """
         name: Any = error.part(SeriesName)
         if name is None:

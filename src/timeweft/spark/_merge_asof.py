@@ -70,7 +70,7 @@ def merge_asof(
     left = left.toDF(*_distinct(left_columns, [left_on, *left_by]))
     right_keys = [keys.right_on, *keys.right_by]
     names = _distinct(right.columns, right_keys)
-    # A key cannot also be a value, so a right key that the result keeps gets a copy as its value.
+    # `align` cannot use a column as both key and value, so copy each right key that is kept.
     copies = {name: f"_tw_copy_{name}" for name in names if name in right_keys and name in kept}
     positional = [f"column{position}" for position in range(len(names))]
     copied = [positional[names.index(name)] for name in copies]

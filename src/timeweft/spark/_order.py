@@ -12,12 +12,12 @@ from .._tables.samples import arrow_times
 from .._time.units import Array, arange
 from ._parts import KNOWN, TIME, SeriesPart
 
-# If ascending runs are longer than this on average, the stable sort is faster, as it merges them.
+# NumPy's stable sort merges ascending runs, so it is faster if their mean length exceeds this.
 LONG_RUN = 64
 
 
 def in_sample_order(table: pa.Table, part: SeriesPart) -> tuple[pa.Table, Array]:
-    """Sort the rows by group and time, and return them with the positions that bound each group."""
+    """Sort the rows by group and time, breaking ties. Return them, and the groups' offsets."""
     times = arrow_times(table[TIME]).sortable()
     # Ties are broken later, so the sort need not be stable.
     in_runs = np.count_nonzero(times[1:] < times[:-1]) < len(times) / LONG_RUN
@@ -36,7 +36,10 @@ def in_sample_order(table: pa.Table, part: SeriesPart) -> tuple[pa.Table, Array]
 def _break_ties(
     table: pa.Table, part: SeriesPart, order: Array, sorted_times: Array, bounds: Array
 ) -> None:
-    """Rearrange `order` in place, reading each further column only for the rows that still tie."""
+    """Sort rows of equal group and time by `known_at`, `tiebreak` and values, in `order` itself.
+
+    Each column is read only for the rows that still tie.
+    """
     repeats = np.zeros(len(order) + 1, bool)  # This marks each row that ties with the one before.
     repeats[1:-1] = sorted_times[1:] == sorted_times[:-1]
     repeats[bounds] = False

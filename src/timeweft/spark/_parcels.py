@@ -10,7 +10,7 @@ T = TypeVar("T")
 ADDRESS = ["_tw_band", "_tw_shard", "_tw_part"]
 SCHEMA = ", ".join([*(f"{name} int" for name in ADDRESS), "_tw_rows binary"])
 _ARROW_SCHEMA = pa.schema([*((name, pa.int32()) for name in ADDRESS), ("_tw_rows", pa.binary())])
-# The JVM holds a parcel or batch of about this size with ease.
+# Parcels and batches are cut to about this size, so that they do not strain the JVM's memory.
 BYTES = 4 << 20
 
 
@@ -32,7 +32,7 @@ def opened(message: bytes, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def gathered(items: Iterable[T], size_of: Callable[[T], int], enough: int) -> Iterator[list[T]]:
-    """Yield the items in lists that end as soon as their sizes add up to `enough`."""
+    """Yield the items in lists whose sizes add up to at least `enough`, except for the last."""
     held, size = [], 0
     for item in items:
         held.append(item)
@@ -53,7 +53,7 @@ def slices(table: pa.Table) -> list[pa.RecordBatch]:
 def to_batches(parcels: Iterable[Parcel]) -> Iterator[pa.RecordBatch]:
     for held in gathered(parcels, lambda parcel: parcel.rows.size, BYTES):
         *address, rows = zip(*held)
-        # They are passed as bytes, because pyarrow never frees a buffer given as a memoryview.
+        # Pass the messages as bytes, because pyarrow never frees a buffer given as a memoryview.
         messages = [message.to_pybytes() for message in rows]
         yield pa.record_batch([*address, messages], schema=_ARROW_SCHEMA)
 

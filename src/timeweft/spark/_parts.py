@@ -51,12 +51,12 @@ class ResultColumn(NamedTuple):
     """A column of the result, by its internal name."""
 
     name: str
-    picks: str | None = None  # This names the column that its values come from, unless computed.
+    picks: str | None = None  # The input column that it copies values from, or None if computed.
 
 
 @dataclass(frozen=True)
 class SeriesPart(Part):
-    """The columns and rule of one series. It only describes them, and holds no samples.
+    """The columns and rule of one series. It holds no samples.
 
     Attributes:
         label: Its dict key or list position in the call, for messages.
@@ -64,8 +64,8 @@ class SeriesPart(Part):
         rule: Its options, which still have the user's names for columns.
         values: The internal names of its value columns.
         tiebreak: The internal names of the columns that order samples of one time.
-        events: Whether it has a dict key and no values, so that only counts and ages come of it.
-        reaches: How far it reaches, once `with_reaches` has worked that out.
+        events: Whether it has a dict key and no values, so that it gives only counts and ages.
+        reaches: The result of `reaches_of`, which is empty until `with_reaches` sets it.
     """
 
     label: Hashable
@@ -77,25 +77,25 @@ class SeriesPart(Part):
     reaches: Sequence[Reach] = ()
 
     def source(self, table: pa.Table) -> Source:
-        """Return some of its rows as a series for `align`."""
+        """Wrap a table of this series' samples as a `Source` for `align`, with its options."""
         rule = self.rule
         options: Any = {n: rule.given[n] for n in MATCHING_DEFAULTS if n not in rule.ignores}
         options["known_at"] = None if rule.known_at is None else KNOWN
         return Source(table, on=TIME, by=self.keys or None, columns=self.values, **options)
 
     def times_source(self, table: pa.Table) -> Source:
-        """Return some of its rows with only what decides the rows of a union."""
+        """Wrap a table of samples as a `Source` with only what a union needs: keys and delay."""
         delay = self.rule.given["delay"]
         return Source(table, on=TIME, by=self.keys or None, columns=[], delay=delay)
 
     def samples(self, group: pa.Table) -> Samples:
-        """Return the rows of one group as `Reach` takes them. They must be in sample order."""
+        """Convert one group's rows for `Reach`. Sort them by `in_sample_order` first."""
         gaps = [_absent(group[name]) for name in self.values] if self.reaches[0].skips else []
         known = None if self.rule.known_at is None else arrow_times(group[KNOWN])
         return Samples(arrow_times(group[TIME]), known=known, gaps=gaps)
 
     def outputs(self, ages: bool) -> list[ResultColumn]:
-        """List its value columns in the result or, with `ages`, its age columns."""
+        """List this series' value columns in the result or, with `ages`, its age columns."""
         outputs = []
         for place, column in enumerate([None] if self.events else self.values):
             for turn, match in enumerate(self.rule.matches):
@@ -108,7 +108,7 @@ class SeriesPart(Part):
 
     @property
     def needs_whole_times(self) -> bool:
-        """Whether all versions of a sample must be routed in one chunk.
+        """Whether all revisions of a sample must be routed to shards in the same chunk of rows.
 
         Otherwise `Reach` could leave nothing out, as a correction in another chunk might bring any
         older sample back.
@@ -117,7 +117,7 @@ class SeriesPart(Part):
 
 
 def _absent(column: pa.ChunkedArray) -> Array | None:
-    """Return where the column is null or NaN, or None if it is nowhere."""
+    """Return a mask of the column's nulls and NaNs, or None if it has none."""
     flags: Array = column.is_null(nan_is_null=True).to_numpy()
     return flags if flags.any() else None
 
@@ -125,12 +125,15 @@ def _absent(column: pa.ChunkedArray) -> Array | None:
 def reaches_of(
     part: SeriesPart, axis: Part, step: Duration | None, union: bool, period: Period | None = None
 ) -> list[Reach]:
-    """Return a reach for each offset, since one for all would include the samples between them."""
+    """Return a `Reach` for each offset, since a single one would include all samples between them.
+
+    For a union, a last one may follow, which keeps the samples whose times make the rows.
+    """
     given, caller = part.rule.given, part.rule.caller
     offsets = given["offset"] if is_many(given["offset"]) else [given["offset"]]
     rules = [{**given, "offset": offset} for offset in offsets]
     if union and part.keys == axis.keys and (given["offset"] is not None or part.rule.skipna):
-        # A shard makes its rows from the samples' times, so it needs even those that no row uses.
+        # A shard makes its rows from the samples' times, so it needs even unmatched samples.
         rules.append({**given, **MATCHING_DEFAULTS, "delay": given["delay"], "tolerance": 0})
     types = part.time_type, axis.time_type
     return [
@@ -143,8 +146,9 @@ def with_reaches(
 ) -> list[Part]:
     """Return the parts, with `reaches` set for each series.
 
-    Shards are cut at the `drawn` positions, moved by the reaches. `Reach` is told that period, so
-    that it allows days and months only the leeway that the calendar has there.
+    Shards are cut at the `drawn` positions, shifted by the reaches, so all cuts lie in a known
+    period. Given that period, `Reach` bounds the lengths of days and months more tightly, and fewer
+    samples are sent to several shards.
     """
     series = [part for part in parts if isinstance(part, SeriesPart)]
     drawn = drawn[np.isfinite(drawn)]
@@ -197,6 +201,6 @@ def positions_of(column: pa.ChunkedArray) -> Array:
 
 
 def stacked(frames: Sequence[DataFrame]) -> DataFrame:
-    """Return the union of all frames. Halving keeps Spark from analysing the first many times."""
+    """Return the union of all frames, as a balanced tree: Spark would reanalyse a long chain."""
     half = len(frames) // 2
     return stacked(frames[:half]).union(stacked(frames[half:])) if half else frames[0]

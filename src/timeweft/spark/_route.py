@@ -1,9 +1,9 @@
 """Before the shuffle: which shards each row goes to.
 
 An axis row goes to one shard. A sample goes to each shard whose rows may need it, and a few too
-many do no harm. Every chunk of a series sends each shard what its rows would need if the chunk were
-the whole series. The true match is then among those, however many empty shards lie between, and no
-shard waits for another.
+many do no harm. A task reads a series in chunks, and sends each shard the samples that it would
+need if the chunk were the whole series. The true match is always among the samples sent, however
+many empty shards lie between it and its row, so no shard waits for another.
 """
 
 from collections.abc import Iterable, Iterator
@@ -28,9 +28,9 @@ CHUNK_BYTES = 32 << 20
 def route(
     parts: dict[int, Part], sharding: Sharding, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Pack the rows of some parts, which are given by number, into parcels for their shards.
+    """Pack rows into parcels for their shards. `parts` describes the inputs, by their number.
 
-    A row has its part's columns, then `HASH` if it has groups, and `PART` if there are several.
+    A row has its part's columns, then `HASH` if it has groups, then `PART` if `parts` has several.
     """
     held = gathered(filter(len, batches), pa.RecordBatch.get_total_buffer_size, CHUNK_BYTES)
     chunks: Iterable[pa.Table] = map(pa.Table.from_batches, held)
@@ -47,7 +47,7 @@ def route(
 
 
 def needs_whole_times(part: Part, sharding: Sharding) -> bool:
-    """Return whether the part must be routed alone, and sorted by hash and time.
+    """Return whether the part must be routed alone and sorted, to keep revisions in one chunk.
 
     If no band is cut by time, every sample is sent, so the order does not matter.
     """
@@ -55,7 +55,7 @@ def needs_whole_times(part: Part, sharding: Sharding) -> bool:
 
 
 def _with_whole_times(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Move the samples of each chunk's last hash and time to the start of the next chunk."""
+    """Recut sorted chunks, so that samples with the same hash and time are never split up."""
     rest: list[pa.Table] = []
     for chunk in chunks:
         chunk = pa.concat_tables([*rest, chunk])
@@ -70,7 +70,7 @@ def _with_whole_times(chunks: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _split(table: pa.Table, numbers: Array) -> Iterator[tuple[int, pa.Table]]:
-    """Yield each number that occurs, with the rows that have it."""
+    """Split the rows by `numbers`, which has one per row. Yield each number with its rows."""
     bounds = np.concatenate([[0], np.bincount(numbers).cumsum()])
     if (numbers[1:] < numbers[:-1]).any():
         narrow = numbers.astype(np.min_scalar_type(len(bounds)))  # NumPy sorts these by radix.
@@ -86,7 +86,10 @@ def _by_part(chunk: pa.Table, parts: dict[int, Part]) -> Iterable[tuple[int, pa.
 
 
 def _by_band(table: pa.Table, part: Part, sharding: Sharding) -> Iterable[tuple[int, pa.Table]]:
-    """Return each band with its rows. Rows without groups go to every band."""
+    """Return each band with its rows. Rows without groups go to every band.
+
+    Samples with a null time are dropped, and a null `known_at` is refused.
+    """
     rows = conformed(table.columns, part.schema)
     if part.keys:
         rows = rows.append_column(HASH, table[HASH])
@@ -122,7 +125,7 @@ def _by_shard(
         yield 0, table
     elif isinstance(part, SeriesPart):
         table, bounds = in_sample_order(table, part)
-        # Such a band has one hash, so it has several groups only if their hashes collide.
+        # A band cut by time has one hash, and so several groups only if hashes collide.
         for start, stop in pairwise(bounds):
             yield from _samples_by_shard(table[start:stop], part, sharding, band)
     else:
@@ -134,8 +137,9 @@ def _samples_by_shard(
 ) -> Iterator[tuple[int, pa.Table]]:
     """Yield each shard with the samples of one group that its rows may need."""
     reaches, held = part.reaches, part.samples(group)
-    # Dropping repeats keeps a stuck clock from flooding a shard. All offsets drop the same ones, so
-    # only the first reach is asked, and the last, which may be that of a union.
+    # Drop the samples of a repeated time that no row needs, so that a stuck clock cannot flood a
+    # shard. All offsets drop the same ones, so ask only the first reach and the last, which may be
+    # the extra one for a union.
     kept = _merged([reach.without_repeats(held) for reach in {reaches[0], reaches[-1]}])
     if len(kept) < len(group):
         group, held = group.take(kept), held[kept]

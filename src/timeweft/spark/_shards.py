@@ -35,10 +35,10 @@ SETTING = "spark.timeweft.rowsPerCell"
 DEFAULT_ROWS = 2_000_000
 # A full shard is represented by about this many draws.
 DRAWS_PER_SHARD = 256
-# A reach is clipped to this distance, so that sums with it stay finite.
+# The bounds of a `Reach` are clipped to this distance, so that sums with them stay finite.
 FAR = 1e200
-# A small call is still cut into this many shards, for Spark to share out among its cores. But no
-# shard is made smaller than this share of a full one.
+# A small call is still cut into LEAST_SHARDS shards, so that Spark can use its cores. But the
+# target size of a shard is never below LEAST_SHARE of a full one.
 LEAST_SHARDS = 32
 LEAST_SHARE = 1 / 8
 
@@ -54,13 +54,13 @@ def rows_per_shard(session: SparkSession) -> int:
 
 
 class Draws(NamedTuple):
-    """The rows drawn from one input. The arrays list a sample once for each of its reaches.
+    """The rows drawn from one input. The arrays repeat a sample for each `Reach` of its series.
 
     Attributes:
         rows: How many rows were drawn.
-        hashes: The hash of each one's group.
-        positions: The position of the earliest axis row that it matters to.
-        lookbacks: For how long after that position it matters.
+        hashes: The hash of each drawn row's group.
+        positions: The earliest axis time that the drawn row matters to, as `positions_of` gives it.
+        lookbacks: For how long after that time the drawn row still matters.
     """
 
     rows: int
@@ -70,7 +70,7 @@ class Draws(NamedTuple):
 
 
 def draw(inputs: Sequence[SparkSeries], shard_rows: int) -> list[tuple[Array, Array]]:
-    """Draw the hashes and positions of some rows of each input, in one job that reads no values."""
+    """Return the group hashes and float times of random rows of each input, using one job."""
     parts = [series.part for series in inputs]
     hashed = group_hash(parts)
     types = [part.schema.field(TIME).type for part in parts]
@@ -92,7 +92,7 @@ def draw(inputs: Sequence[SparkSeries], shard_rows: int) -> list[tuple[Array, Ar
 
 
 def draws_of(part: Part, hashes: Array, positions: Array) -> Draws:
-    """Move an input's drawn positions to those of the axis rows that its samples matter to."""
+    """Shift an input's drawn times to the axis times that those samples matter to."""
     spans = [(0.0, 0.0)]
     if isinstance(part, SeriesPart):
         spans = [(as_float(reach.start(0)), as_float(reach.stop(0))) for reach in part.reaches]
@@ -128,8 +128,8 @@ class Sharding:
 
     Attributes:
         edges: Band `b` has the hashes from `edges[b - 1]` up to `edges[b]`.
-        cuts: An array for each band of a large group. Its shard `n` has the positions from entry
-            `n` up to entry `n + 1`. The first and last entries are infinite.
+        cuts: The cuts of each band that holds a large group. Shard `n` has the times from entry
+            `n` up to entry `n + 1`, as `positions_of` gives them. The outer entries are infinite.
     """
 
     edges: Array
@@ -139,18 +139,18 @@ class Sharding:
         return self.edges.searchsorted(np.asarray(hashes), "right")
 
     def shards_of(self, band: int, positions: Array) -> Array:
-        """Return the shard that owns each axis position. Null times go to the last."""
+        """Return the shard that owns each axis time in `positions`. Nulls go to the last shard."""
         return self.cuts.get(band, np.empty(0))[1:-1].searchsorted(positions, "right")
 
     def spans(self, band: int) -> list[tuple[Moment, Moment]]:
-        """Return for each shard of a band two moments that none of its rows is before or after."""
+        """Return a lower and an upper bound on the times of each shard's rows in a band."""
         return [
             (_past(low, -1), _past(high, 1)) for low, high in pairwise(self.cuts[band].tolist())
         ]
 
 
 def _past(position: float, side: int) -> Moment:
-    """Return a moment at or beyond all times that round to a position, on side -1 or 1.
+    """Return a lower (`side` -1) or upper (1) bound on the times that round to `position`.
 
     A whole number is returned as an int, so that `Reach` adds to it exactly.
     """
@@ -169,7 +169,7 @@ def cut(inputs: Sequence[Draws], size: int) -> Sharding:
     large = 2 * counts > size
     small = np.repeat(groups[~large], counts[~large])
     edges = np.unique(np.concatenate([small[size::size], groups[large], groups[large] + 1]))
-    edges = edges[edges > 1]  # This leaves one band for a call without groups, whose hash is 0.
+    edges = edges[edges > 1]  # A call without groups has only the hash 0, and needs one band.
     cuts = {}
     for group, start, count in zip(groups[large], starts[large], counts[large]):
         members = order[start : start + count]
@@ -182,8 +182,8 @@ def cut(inputs: Sequence[Draws], size: int) -> Sharding:
 def _time_cuts(positions: Array, lookbacks: Array, size: int) -> Array:
     """Cut one group's ascending positions, after every `size` of them or more.
 
-    A shard is also sent the earlier samples that its look-backs cover. No shard is made smaller
-    than that many, so look-backs at most double the size of the shuffle.
+    A shard is also sent the earlier samples that its look-backs cover. Each shard gets at least
+    that many samples of its own, so look-backs at most double the size of the shuffle.
     """
     expiries = np.sort(positions + lookbacks)
     cuts, row = [-np.inf, np.inf], size

@@ -20,9 +20,9 @@ SMALL_SHARE = 1 / 4
 def shuffled(
     inputs: Sequence[SparkSeries], sizes: Sequence[float], sharding: Sharding
 ) -> DataFrame:
-    """Return the parcels of all inputs. Each shard's are in one partition, in the inputs' order.
+    """Return the parcels of all inputs. A shard's parcels share a partition, in input order.
 
-    `sizes` are the inputs' estimated rows, as shares of the most that a shard holds.
+    `sizes` has an estimate of how many full shards each input would fill.
     """
     hashed = group_hash([series.part for series in inputs])
     parcels = []
@@ -52,7 +52,7 @@ def shuffled(
 def _bundles(
     inputs: Sequence[SparkSeries], sizes: Sequence[float], sharding: Sharding
 ) -> list[list[int]]:
-    """Return the numbers of the inputs, in lists that are routed by the same tasks.
+    """Group the inputs' numbers into lists. The inputs of a list are routed by the same tasks.
 
     Small inputs of the same types share tasks, since even an empty Python task costs 0.1 s.
     """
@@ -66,6 +66,6 @@ def _bundles(
 
 
 def _cores(session: SparkSession) -> int:
-    """Find `defaultParallelism`, which Spark Connect lacks, as the partitions of a long range."""
+    """Find `defaultParallelism`, which Spark Connect lacks, by counting a range's partitions."""
     last = session.range(1 << 16).where("id = 65535").selectExpr("spark_partition_id()")
     return int(last.collect()[0][0]) + 1

@@ -14,7 +14,7 @@ from pyspark.sql.types import DataType, StructField, StructType
 
 from .._errors import AlignError, ColumnName
 
-# A version of Spark without this parameter always gives UTC.
+# Where `to_arrow_type` lacks this parameter, it always gives UTC, and `_arrow_type` sets the zone.
 _TAKES_ZONE = "timezone" in inspect.signature(to_arrow_type).parameters
 
 
@@ -22,7 +22,7 @@ class Zone(NamedTuple):
     """The time zone of a Spark session."""
 
     name: str  # This is spelled as Arrow spells it.
-    unknown: str | None = None  # This is the session's name for it, if UTC only stands in.
+    unknown: str | None = None  # The session's zone if Python lacks it. `name` is then UTC.
 
     def check_known(self) -> None:
         if self.unknown is not None:
@@ -93,18 +93,18 @@ def conformed(columns: list[pa.Array], schema: pa.Schema) -> pa.Table:
 
 
 def example_table(schema: StructType, zone: str) -> pa.Table:
-    """Make two rows of zeros. Unlike an empty table, they show whether values compare and sort."""
+    """Make two rows of zeros to check a call on. An empty table would hide unsortable types."""
     columns = []
     for field in schema:
         try:
             columns.append(_zeros(_arrow_type(field, zone)))
-        except AlignError:  # The error is raised later, but only if the call uses the column.
+        except AlignError:  # `_selected` raises this later, if the call uses the column.
             columns.append(pa.array([0, 0]))
     return pa.table(columns, names=schema.names)
 
 
 def _zeros(type: pa.DataType) -> pa.Array:
-    """Make two values of any type, from the zeroed buffers of two nulls without their validity."""
+    """Make two zero values of any type, by dropping the validity bitmap from two nulls."""
     nulls = pa.nulls(2, type)
     if pa.types.is_null(type):
         return nulls
