@@ -9,8 +9,8 @@ Data flows one way, as streams of Arrow batches:
     job, groups                 sort the streams where needed, and call the library
     output                      writes the result
 
-The command never guesses. Where a file could be read in two ways, it is refused with a message
-that names the flag which settles the doubt.
+The command never guesses. It refuses a file that could be read in two ways, with a message
+that names the flag for choosing between them.
 """
 
 import os
@@ -35,14 +35,14 @@ def main() -> None:
         sys.exit(str(error))
     from .commands import timeweft
 
-    # These signals raise an exception, as Ctrl-C does, so that temporary files are removed.
+    # Make these signals raise an exception, as Ctrl-C does, so that temporary files are removed.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, SIGHUP must stay ignored.
             signal.signal(number, lambda number, _: sys.exit(SIGNAL_STATUS_BASE + number))
     try:
         timeweft(prog_name="timeweft")
     except SystemExit as done:
-        # Everything is written and cleaned up, so Python's own shutdown is skipped. After an error
-        # Arrow may still be reading ahead, and its thread could abort that shutdown.
+        # Skip Python's own shutdown: after an error, an Arrow thread may still be reading ahead and
+        # could crash it. All output has been written and all temporary files removed by now.
         sys.stderr.flush()
         os._exit(int(done.code or 0))

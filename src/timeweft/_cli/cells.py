@@ -20,7 +20,10 @@ _TRIAL_CELLS = 16
 
 
 def bytes_of(cells: Cells) -> bytes:
-    """Return the buffer that holds all the text, which is far quicker to search than each cell."""
+    """Copy out the cells' text buffer, which is far quicker to search than each cell.
+
+    For a slice of an array, the buffer also holds the text of the cells outside the slice.
+    """
     return bytes(cells.buffers()[2] or b"")
 
 
@@ -51,7 +54,7 @@ def without(cells: Cells, markers: Cells) -> Cells:
 
 
 def normalized_keys(cells: Cells) -> Cells:
-    """Give equal keys one form: -0.0 becomes 0.0, NaN becomes null, and accents are composed."""
+    """Make equal keys compare equal: -0.0 becomes 0.0, NaN becomes null, and text becomes NFC."""
     if cells.type in (pa.float32(), pa.float64()):
         return blanked(pc.add(cells, pa.scalar(0, cells.type)), pc.is_nan(cells))
     if cells.type != pa.string() or bytes_of(cells).isascii():
@@ -91,7 +94,10 @@ def cast_or_none(cells: Cells, type: pa.DataType) -> Cells | None:
 def apply_or_blame(
     function: Callable[[Cells], Cells], cells: Cells, start: int, problem: str
 ) -> Cells:
-    """Return `function(cells)`. If that fails, find the first bad cell by halving, and blame it."""
+    """Return `function(cells)`, or on a ValueError raise BadCell for the first cell that fails.
+
+    That cell is found by bisection. `start` is the position of the batch's first row.
+    """
     try:
         return function(cells)
     except ValueError:

@@ -1,7 +1,7 @@
 """Putting the times of all files on one clock, by applying --epoch and --zone.
 
 When summer time ends, a wall clock shows the same hour twice. Only the order of the rows can tell
-which pass of that hour a naive time belongs to:
+which pass (occurrence) of that hour a naive time belongs to:
 
     01:40   02:10   02:40   02:10   02:40   03:10
             first pass      second pass
@@ -31,10 +31,12 @@ HOUR = pd.Timedelta(1, "h").as_unit("s")
 _NO_TIME = pd.Timedelta(0)
 _SECONDS_PER_DAY = 86_400
 _SPREADSHEET_DAYS_TO_1970 = 25_569
-# A number looks like a date if it falls in about 1985 to 2128, as spreadsheet days or since 1970.
+# A number looks like a date if it falls in about 1985 to 2128, when read as a spreadsheet's day
+# number or as seconds since 1970.
 _DATES_AS_DAYS = [31_000, 84_000]
 _DATES_AS_SECONDS = [5e8, 5e9]
-# A clock that was reset to 1970 gives numbers below this for months, so those say nothing.
+# A clock that was reset to 1970 counts fewer seconds than this for months, so smaller numbers are
+# no evidence against a unit.
 _RESET_CLOCK = 1e7
 _RANGE_EDGES = np.append(
     [*_DATES_AS_DAYS, _RESET_CLOCK], np.outer(list(PER_SECOND.values()), _DATES_AS_SECONDS)
@@ -43,7 +45,10 @@ _DATES_PER_STRAY = 100
 
 
 def on_the_clock(stream: Stream, reading: Reading) -> Stream:
-    """Apply --epoch and --zone, and refuse a sample that lacks a time or the name of --long."""
+    """Return the stream with --epoch and --zone applied as it is read.
+
+    Reading raises an error for a sample that has a null time, --known-at time or --long name.
+    """
 
     def with_epoch(name: str, cells: Cells, start: int) -> Cells:
         if reading.epoch and _is_number(cells.type):
@@ -62,10 +67,11 @@ def on_the_clock(stream: Stream, reading: Reading) -> Stream:
     stream = converted(stream, converters)
     if not reading.zone:
         return stream
-    # This reads the whole file again, so it is put off until a repeated time turns up.
+    # `_first_passes` rereads the file, so call it only once a repeated or skipped time turns up.
     first_passes = functools.cache(functools.partial(_first_passes, stream, reading))
     converters = {reading.time: functools.partial(_zoned, reading, first_passes)}
-    if reading.known_at:  # Samples become known in any order, so the order settles nothing.
+    # These times come in any order, so row order cannot resolve a repeated hour.
+    if reading.known_at:
         converters[reading.known_at] = functools.partial(_zoned, reading, None)
     return converted(stream, converters)
 
@@ -81,7 +87,7 @@ def _is_number(type: pa.DataType) -> bool:
 
 
 def _required(what: str, advice: str, cells: Cells, start: int) -> Cells:
-    """Return the cells, or blame the first that is null."""
+    """Return the cells, or raise BadCell for the first null, saying that its row has no `what`."""
     if cells.null_count:
         row = start + pc.index(cells.is_null(), True).as_py()
         raise BadCell(row, f"the row has no {what}. Give it one, or delete it.{advice}")
@@ -89,9 +95,9 @@ def _required(what: str, advice: str, cells: Cells, start: int) -> Cells:
 
 
 def _since_epoch(numbers: Cells, unit: str) -> Cells:
-    """Convert numbers to datetimes, or raise ValueError if one is centuries away."""
+    """Convert numbers to datetimes. Raise ValueError if any is outside about 1678 to 2261."""
     if unit == "spreadsheet":
-        # These are days on a wall clock, with too few digits for anything below a millisecond.
+        # Spreadsheets count naive days in floats, whose digits below a millisecond are noise.
         days = pc.subtract(numbers.cast(pa.float64()), _SPREADSHEET_DAYS_TO_1970)
         milliseconds = pc.round(pc.multiply(days, _SECONDS_PER_DAY * PER_SECOND["ms"]))
         times = milliseconds.cast(pa.int64()).cast(pa.timestamp("ms"))
@@ -101,7 +107,7 @@ def _since_epoch(numbers: Cells, unit: str) -> Cells:
         exact = numbers.cast(pa.string()).cast(pa.decimal256(55, 35))
         nanoseconds = pc.round(pc.multiply(exact, pa.scalar(Decimal(10**9 // PER_SECOND[unit]))))
         times = nanoseconds.cast(pa.int64()).cast(pa.timestamp("ns", "UTC"))
-    # This cast fails outside the years 1678 to 2261, where a wrong unit is likely to put times.
+    # This cast is only a range check. A wrong unit is likely to put times outside 1678 to 2261.
     times.cast(pa.timestamp("ns", times.type.tz))
     return times
 
@@ -109,9 +115,10 @@ def _since_epoch(numbers: Cells, unit: str) -> Cells:
 def _zoned(
     reading: Reading, first_passes: Callable[[], pd.Series] | None, times: Cells, start: int
 ) -> Cells:
-    """Read naive times in the file's zone, and give all datetimes the zone of the result.
+    """Localize naive times to the file's zone, and convert all datetimes to the result's zone.
 
-    `first_passes` settles times in a repeated hour. Without it, they are refused.
+    `first_passes` tells which occurrence of a repeated hour each row is in. A repeated time that it
+    does not resolve, or a time that the clocks skipped, raises BadCell.
     """
     are_days = pa.types.is_date(times.type)
     if are_days:
@@ -143,10 +150,10 @@ def _zoned(
 
 
 def _first_passes(stream: Stream, reading: Reading) -> pd.Series:
-    """Return whether each row in a repeated hour is in its first pass, by the row's position.
+    """Return, by row position, whether each row in a repeated hour is in its first occurrence.
 
-    The order shows this if the whole file, or else each group, is in order but for one step back
-    in that hour. Rows for which it does not show are left out.
+    Row order shows this if the whole file, or else each group, ascends except for one step back in
+    that hour. Rows that the order does not resolve are left out of the result.
     """
     time, groups = reading.time, [*reading.by, *reading.long[:1]]
     rows, is_hourly, groups_ascend = _rows_in_repeated_hours(stream, reading, groups)
@@ -174,10 +181,11 @@ def _first_passes(stream: Stream, reading: Reading) -> pd.Series:
 def _rows_in_repeated_hours(
     stream: Stream, reading: Reading, groups: list[str]
 ) -> tuple[pd.DataFrame, Array, bool]:
-    """Return the times and groups of the rows that fall in a repeated hour, with two more facts.
+    """Return the rows that fall in a repeated hour, `is_hourly` and `groups_ascend`.
 
-    The first flags each of those rows whose group has a row exactly an hour earlier or later. The
-    second says whether, within each batch, groups step back in time only inside a repeated hour.
+    The rows have only their time and group columns. `is_hourly` flags each of them whose group has
+    a row exactly an hour earlier or later. `groups_ascend` says whether, within each batch, groups
+    step back in time only inside a repeated hour.
     """
     time, zone = reading.time, tzinfo_of(reading.zone)
 
@@ -200,12 +208,12 @@ def _rows_in_repeated_hours(
 
 
 def check_one_unit(files: Sequence[tuple[Reading, Stream]]) -> None:
-    """Refuse times that would be compared although they seem to count in different units."""
+    """Refuse time columns that seem to count from 1970 in different units, such as s and ms."""
     if not any(reading.epoch for reading, _ in files):
         # The library itself refuses numbers beside datetimes, with better advice.
         files = [(r, stream) for r, stream in files if _is_number(stream.schema.field(r.time).type)]
     columns = [(reading, stream, name) for reading, stream in files for name in reading.times]
-    # The first batches usually agree, which saves reading every time.
+    # If the columns' first batches agree, as they usually do, the rest need not be read.
     if len({_likely_scales(*column, most_batches=1) for column in columns}) <= 1:
         return
     scales: dict[Reading, set[float]] = {reading: set() for reading, _ in files}
@@ -227,10 +235,11 @@ def check_one_unit(files: Sequence[tuple[Reading, Stream]]) -> None:
 def _likely_scales(
     reading: Reading, stream: Stream, name: str, most_batches: int | None
 ) -> frozenset[float]:
-    """Return each unit in which the times look like dates, divided by the unit they are read in.
+    """Return each unit in which the times look like dates, as a multiple of the assumed unit.
 
-    That is the unit of --epoch, or seconds without it, so 1 means that they are read rightly. A
-    counter that climbs through the range of dates gives no unit, but a stray time changes nothing.
+    The assumed unit is that of --epoch, or else seconds, so 1 means that the assumption is right. A
+    unit counts only if its range of dates holds far more times than the gaps next to or above that
+    range. This rules out a counter that merely climbs through it, but tolerates a stray time.
     """
     if not _is_number(stream.schema.field(name).type) or reading.epoch == "spreadsheet":
         return frozenset([1])

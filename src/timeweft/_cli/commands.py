@@ -35,7 +35,11 @@ def _output(*names: str, suffixes: Sequence[str], help: str) -> Callable[[Any], 
 
 @contextmanager
 def _running(request: Request, prints_rows: bool = False) -> Iterator[FileJob]:
-    """Open a job, and reword its errors. `prints_rows` says that rows go to standard output."""
+    """Yield an opened job, and turn library, scratch file and Arrow errors into BadData.
+
+    `prints_rows` says that rows go to standard output. If that is a terminal, the progress bar is
+    hidden so that it does not mix with them.
+    """
     hide_progress = request.quiet or (prints_rows and sys.stdout.isatty())
     with closing(Workspace(request.threads, hide_progress)) as space:
         job = FileJob(request, space)

@@ -21,7 +21,7 @@ class Cell(NamedTuple):
 class BadCell(Exception):
     """A fault in one cell, to which `blaming` adds the file, the column and the row's number.
 
-    A bare position may be given in place of a cell that has no text to quote.
+    `cell` may be just the row's position if there is no text to quote.
     """
 
     def __init__(self, cell: Cell | int, problem: str) -> None:

@@ -1,4 +1,7 @@
-"""One file as a stream, with common names for its keys and a parser for each column of text."""
+"""Opening one file as a stream, and choosing a parser for each of its columns of text.
+
+Its time and key columns are renamed to the spellings in the flags, so that all files agree.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,8 +23,8 @@ from .workspace import Workspace
 
 REFUSED_SUFFIXES = {"a spreadsheet": "xls[xmb]|ods|numbers", "JSON": "(nd)?jsonl?"}
 MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?$"
-# A cell such as 8:00 may be a time of day in any column. In a column with one of `CLOCK_NAMES`, so
-# may an empty cell, 0800, 8.00 and 8h00.
+# A cell such as 8:00 may be a time of day in any column. If the column's name is in `CLOCK_NAMES`,
+# then 0800, 8.00, 8h00 and an empty cell count too.
 CLOCK = r"\d\d?:\d\d(?!\d).*"
 CLOCK_NAMES = ("time", "hour")
 NAMED_CLOCK = r"|\d{1,6}|\d\d?[.h]\d\d(?!\d).*"
@@ -69,7 +72,8 @@ class InputFile:
         try:
             yield
         except UnicodeError:
-            # This suffix is not refused at once, because some loggers give it to text files.
+            # .xls is not in `REFUSED_SUFFIXES`, because some loggers give that suffix to text
+            # files.
             if path.lower().endswith(".xls"):
                 raise BadData(f"{path} is a spreadsheet. Save it as CSV or Parquet.") from None
             raise BadData(
@@ -83,7 +87,7 @@ class InputFile:
         return self.table.types[self._positions[name]]
 
     def _keys_to_read_as_text(self) -> set[str]:
-        """Return the group keys that --text names, and the integer times of --time-format."""
+        """Return the group keys that --text names, and integer times that --time-format parses."""
         reading = self.reading
         names = {name for name in reading.by if find_columns([name], reading.text)}
         if reading.time_format and not reading.epoch:
@@ -130,10 +134,10 @@ class InputFile:
         return parsers
 
     def _find_dates(self) -> int | None:
-        """Return the position of the dates that complete the file's times of day, if it has any.
+        """Return the position of the date column to join to the times of day, or None.
 
-        If the time column seems to be half of a time whose other half is in another column, and
-        no flag says so, the file is refused.
+        Raise BadData if the date and the time of day seem to be in two columns that the flags do
+        not join, since using only one of them would silently give wrong times.
         """
         reading, names, flag = self.reading, self.table.names, self.reading.flag
         time = self._positions[reading.time]
@@ -186,8 +190,8 @@ class InputFile:
         cells, format = self.table.first_cells, self.reading.time_format
         if date == self._positions[self.reading.time] and format:
             return not re.search("%[HIXcT]", format)
-        # Spreadsheets add a midnight to dates, but a log may also begin at midnight. So a midnight
-        # is discounted only beside a column that is named like a clock and has minutes.
+        # Spreadsheets append 00:00 to plain dates, but a real log may also begin at midnight. So
+        # ignore a midnight only if `clock` is named like a time of day and its cell has minutes.
         is_named = find_columns([self.table.names[clock]], CLOCK_NAMES)
         if is_named and re.search(r"\d[:.]\d\d", cells[clock]):
             return bool(DATE.fullmatch(re.sub(MIDNIGHT, "", cells[date])))
@@ -215,7 +219,7 @@ class InputFile:
         return pc.binary_join_element_wise(dates, clocks, " ")
 
     def _tidied(self, name: str, cells: Cells) -> Cells:
-        """Give cells their type in the stream, and one form in files of either format."""
+        """Cast and normalize cells, so that times and keys look alike from text and Parquet."""
         reading = self.reading
         if name in reading.keys:
             cells = plain_keys(cells)
@@ -228,7 +232,7 @@ class InputFile:
 
 
 def _without_untimed(stream: Stream, reading: Reading) -> Stream:
-    """Leave out the rows without a time, before their other cells have any say in the types."""
+    """Drop the rows without a time, so that their other cells cannot affect the inferred types."""
     time, markers = reading.time, missing_time_markers(reading)
 
     def has_time(batch: Batch) -> Cells:
@@ -250,6 +254,6 @@ def _without_untimed(stream: Stream, reading: Reading) -> Stream:
             row -= len(timed)
         raise IndexError(row)
 
-    # The rows of a text file are counted later, when it is parsed.
+    # A text file's `rows` is still 0, and stays so until the file is parsed.
     rows = sum(map(len, read([time]))) if stream.rows else 0
     return Stream(stream.label, stream.schema, rows, read, row_number)

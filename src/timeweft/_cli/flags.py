@@ -42,7 +42,8 @@ def _zone(name: str) -> str:
 
 def _time_format(format: str) -> str | None:
     pd.to_datetime(["?"], format=format, errors="coerce")  # This fails on an unknown directive.
-    # pandas would take "mixed" as leave to guess, and would ignore AM and PM beside %H.
+    # Require a directive, since pandas takes "mixed" as permission to guess. Require %I and %p
+    # together, since pandas ignores AM and PM beside %H.
     is_sound = "%" in format and ("%I" in format) == ("%p" in format)
     return format if is_sound else None
 
@@ -74,7 +75,10 @@ _CHECKS: dict[str, tuple[Callable[[str], str | None], str]] = {
 
 
 def checked(name: str, value: str) -> str:
-    """Return the value to use for a flag of `READING_FLAGS`, from which any FILE= was taken off."""
+    """Return the value to use for a flag of `READING_FLAGS`, or raise UsageError if it is bad.
+
+    The caller has removed any FILE= prefix that names an input, so a remaining one is a mistake.
+    """
     flag = f"--{name.replace('_', '-')} {value!r}"
     if name in (*_CHECKS, "null") and re.match(r"[^%]+\.\w+=", value):
         raise click.UsageError(f"{flag} is for a file that is not among the inputs.")

@@ -1,7 +1,7 @@
 """Each group's number of samples and its bounds, from one pass over the time and `by` columns.
 
-They serve two ends. A grid that a stray time has made absurdly long is refused before the long
-work. And a grid or union by group is aligned in runs of as many whole groups as fit in memory.
+With these, the command can refuse early a grid that a stray time has made absurdly long. It can
+also align a grid or union by group in runs, each of as many whole groups as fit in memory.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ from .._time.grid_steps import follows_wall
 from .errors import BadData
 from .workspace import Workspace
 
-# A grid with a default bound is refused if it exceeds both of these limits.
+# A grid that takes its start or end from the samples is refused if it exceeds both limits.
 MOST_ROWS = 10**8
 MOST_ROWS_PER_SAMPLE = 1000
 # A run of groups holds about this many cells, of samples and result together.
@@ -29,9 +29,9 @@ CELLS_PER_SAMPLE = 2
 
 
 class Groups:
-    """The groups in the order that `align` lists them. Without `by`, all rows are one group.
+    """The size and time bounds of each group, in the order in which `align` lists the groups.
 
-    Every stream must have rows and, if the call has `by`, groups.
+    Without `by`, all rows are one group. Every stream must have rows, and the `by` columns if any.
     """
 
     def __init__(
@@ -62,10 +62,11 @@ class Groups:
                 raise _too_long(self._grid_rows.total, extents, int(self._row_counts.argmax()))
 
     def runs(self, columns: int) -> Iterator[tuple[dict[str, int], Any, bool]]:
-        """Yield for each run its number of samples in each series, its axis, and whether it fits.
+        """Split the groups into runs, which are consecutive groups to be aligned in one call.
 
-        `columns` is the width of the result. A group that does not fit in memory comes alone, and
-        its grid has both bounds, since `align_batches` needs them.
+        Yield each run's number of samples by series, its axis, and whether it fits in memory.
+        `columns` is the width of the result. A group that does not fit is a run of its own, and its
+        grid gets both bounds, since `align_batches` needs them.
         """
         cells = np.cumsum(self._row_counts * float(columns) + CELLS_PER_SAMPLE * self._all_samples)
         start = 0
@@ -86,8 +87,8 @@ class Groups:
         if start is None:
             start = ends.item(0)
             if follows_wall(self._at.every, ends.type):
-                # If the clocks skipped that day's midnight, the first row is later in the day. The
-                # grid must still start from midnight, or every other row would be as late.
+                # If the clocks skipped that day's midnight, the first row is later in the day.
+                # Start from midnight anyway, or all later rows would be shifted as well.
                 start = start.tz_localize(None).normalize()
         return replace(self._at, spans=((start, ends.item(1) if end is None else end),))
 

@@ -5,8 +5,8 @@
     UTC;m/s                        a note, such as units or a comment, which is ignored
     2024-01-31 08:00;1,5           the first row of data: its time cell begins like a time
 
-The top of the file is split with each possible separator, and the one that makes a cell of the
-time column's name is chosen. A row may span several lines, if a quoted cell has a line break.
+The top of the file is split with each possible separator, to find one that leaves the time column's
+name in a cell of its own. A row may span several lines, if a quoted cell has a line break.
 """
 
 import csv
@@ -80,7 +80,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[HeaderRow]:
         has_open_quote = line_count == 1 and "".join(cells[-1:]).endswith(("\n", "\r"))
         is_comment = bool(re.match(COMMENT, lines[line]))
         if is_comment and separator[0] == " ":
-            del cells[:1]  # Spaces make a cell of the # itself.
+            del cells[:1]  # Splitting at spaces makes the # a cell of its own, so drop it.
         yield HeaderRow(line, separator, number, list(map(tidy, cells)), has_open_quote, is_comment)
         line += line_count
         number += 1
@@ -91,10 +91,10 @@ class Header:
 
     Attributes:
         names: The name of each column. A column without one is called column1, column2 and so on.
-        unnamed: The names that were made up in that way.
+        unnamed: The generated names, such as column1.
         time_position: The position of the time column.
         rows_above: All rows above the data, including the header itself.
-        words: The names and units. If one turns up among the times, another table begins there.
+        words: The header's names and units. Finding one in the time column reveals a second header.
         first_line: The line on which the data begins, from 0.
         first_cells: The cells of the first row that has a time, padded to cover every column.
     """
@@ -119,7 +119,8 @@ class Header:
         self._refuse_rival_comments(header)
         if not reading.separator:
             self._refuse_rival_separators(lines[header.line], lines[first.line])
-        # Either of the two rows may end in a separator that the other lacks.
+        # The header or the first row of data may have a trailing separator that the other lacks.
+        # Fit the names to the data's width in that case.
         names, width = header.cells, len(first.cells)
         if not any(names[width:]) and first.cells[len(names) :] in ([], [""]):
             names = [*names, ""][:width]
@@ -157,10 +158,11 @@ class Header:
         widths = {(row.separator, len(row.cells)) for row in rows if not row.is_comment}
         rows.sort(key=lambda row: (row.line, *_preference(row)))
         header, time_position = None, 0
-        # A row such as "Time,12:30" is a detail about the recording, and no data is below it.
+        # A row such as "Time,12:30" is probably metadata, so a later header may replace it.
         header_is_detail = False
         for row in rows:
-            # A comment can be the header only if it is as wide as a row that is not a comment.
+            # A comment can be the header only if it is as wide as some row that is not a comment,
+            # or if its first cell is a lone #.
             fits = not row.is_comment or (row.separator, len(row.cells)) in widths
             named_at = self._find_time(row.cells) if fits or row.cell(0) == "#" else None
             if header and row.separator == header.separator and not header_is_detail:
@@ -177,10 +179,11 @@ class Header:
         return header if header and self._may_separate(header, header) else None
 
     def _may_separate(self, header: HeaderRow, first: HeaderRow) -> bool:
-        """Return whether the header's separator is believable, given the first row of data.
+        """Return whether the header's separator is plausible, given the first row of data.
 
-        Spaces also occur within names and times, so they separate only if nothing else could and
-        both rows have as many cells. If no data was found, `first` is the header itself.
+        Spaces also occur within names and times. So unless --separator asks for them, they count
+        only if the header has no other separator and both rows have equally many cells. If no data
+        was found, `first` is the header itself, and spaces count only if nothing follows it.
         """
         if header.separator != SPACES or self._reading.separator:
             return True
@@ -191,7 +194,7 @@ class Header:
         return len(header.cells) == len(first.cells)
 
     def _rows_at_header_line(self, separators: Sequence[str]) -> list[HeaderRow]:
-        """Return the row of --header-line as split by each separator that gives so many rows."""
+        """Return the row of --header-line as each separator splits it, where that row exists."""
         number = int(self._reading.header_line or 0)
         splits = (_rows(self._lines, separator) for separator in separators)
         return [row for rows in splits for row in islice(rows, number - 1, number)]
@@ -203,7 +206,7 @@ class Header:
         return max(headers, key=_preference, default=None)
 
     def _header_of_names(self, separators: Sequence[str]) -> HeaderRow | None:
-        """Return --names as a row just above the first row of data, if that row fits the names."""
+        """Return --names as a made-up header just above the data, or None if no data fits them."""
         names = list(map(tidy, next(split([self._reading.names or ""], ","))))
         time_position = self._find_time(names) or 0
 
@@ -233,14 +236,18 @@ class Header:
                 return False
             if row.is_comment or not "".join(row.cells).strip("-"):
                 return True
-            cells = ["" if cell == "1" else cell for cell in row.cells]  # A ratio's unit is 1.
+            # A 1 may be the unit of a ratio, so it does not count as a number.
+            cells = ["" if cell == "1" else cell for cell in row.cells]
             above_numbers = {cell for cell, is_numeric in zip(cells, has_numbers) if is_numeric}
             return bool(above_numbers - self._nulls) and not any(map(NUMBER.fullmatch, cells))
 
         return list(takewhile(is_note, rows))
 
     def _refuse_rival_comments(self, header: HeaderRow) -> None:
-        """Refuse a choice among comments that are split at spaces, as any sentence can be."""
+        """Refuse a header that is a space-separated comment if another comment fits as well.
+
+        Any sentence splits at spaces, so either comment could be mere prose.
+        """
         if not header.is_comment or self.separator != SPACES:
             return
         for row in self.rows_above:
@@ -269,7 +276,7 @@ class Header:
                 )
 
     def _not_found(self) -> BadData:
-        """Return the error for a file without a header, with the advice that its start suggests."""
+        """Return the error for a missing header, with advice based on how the file begins."""
         reading, flag = self._reading, self._reading.flag
         start = next(filter(None, map(str.strip, self._lines)))
         problem = f"has no column {' or '.join(map(repr, reading.on))}"
@@ -295,7 +302,8 @@ class Header:
         """Return the first line of the row of --header-line, or "" if the file is shorter."""
         separators = [self._reading.separator] if self._reading.separator else [*SEPARATORS, SPACES]
         rows = self._rows_at_header_line(separators)
-        # Only the right separator joins the lines of a quoted cell, so its row is furthest down.
+        # Only the right separator joins the lines of a quoted cell, so it finds the fewest rows. If
+        # any separator runs out of rows the file is too short, and else the furthest row is right.
         if len(rows) < len(separators):
             return ""
         return self._lines[max(row.line for row in rows)].strip()
@@ -312,8 +320,8 @@ def _preference(row: HeaderRow) -> tuple[int, bool]:
 def _is_note_on(header: HeaderRow, row: HeaderRow, time_position: int) -> bool:
     """Return whether a row below the header is a comment on it, or gives its units.
 
-    For example, "Date,m" may be just below "Date,Level". But if the row has text where the header
-    has no name, that header was only a title.
+    For example, "Date,m" may be just below "Date,Level". But if the row has text where `header`
+    has no name, the result is False, since `header` was probably only a title.
     """
     is_next = row.number == header.number + 1
     repeats_time = is_next and row.cell(time_position) == header.cell(time_position)

@@ -1,6 +1,6 @@
-"""Opening all files as series, and giving their columns of text the types that they prove to have.
+"""Opening all files as series, and inferring the types of their columns of text.
 
-Every file is surveyed before any type is fixed, because files inform each other: a group key must
+Every file is scanned before any type is fixed, because files affect each other: a group key must
 have one type in all of them, and decimal commas in one file cast doubt on 1.234 in another.
 """
 
@@ -36,8 +36,8 @@ class Input:
         stream: Its rows. Each step, such as parsing or sorting, replaces this with its result.
         parsers: The parser of each column that is read from text.
         long_name: The name whose rows it holds, or "" for a whole file.
-        first_row: The position in `stream` of the first row that the library was last given. The
-            rows that the library's errors name count from there.
+        first_row: The position in `stream` of the first row that the library was last given. Row
+            numbers in the library's errors are relative to this position.
     """
 
     def __init__(
@@ -58,14 +58,20 @@ class Input:
         return self.stream.schema.field(name).type
 
     def survey(self, scratch: ScratchFile) -> None:
-        """Show the parsers every cell, and store the parsed batches while their types agree."""
+        """Pass every cell to the parsers, so that they can infer the types.
+
+        The parsed batches are stored for `settle` to reuse, until a parser changes its `plan`.
+        """
         for batch in converted_batches(self.stream, self._converters, self.stream.schema.names):
             self._plans_used.add(self._plan())
             if len(self._plans_used) == 1:
                 self._surveyed.append(scratch.put(batch))
 
     def settle(self, evidence: MarkEvidence, scratch: ScratchFile) -> None:
-        """Fix the types. The text is read again only if the survey parsed any of it otherwise."""
+        """Fix the types, and replace `stream` with the parsed rows in the scratch file.
+
+        The text is parsed again only if `survey` used another type, decimal mark or date order.
+        """
         for name, parser in self.parsers.items():
             with blaming(self.stream, name):
                 parser.settle(evidence)
@@ -84,7 +90,10 @@ class Input:
 
 
 def open_inputs(readings: Sequence[Reading], compares: bool, space: Workspace) -> list[Input]:
-    """Return the parsed inputs. `compares` says that a method, such as min, orders the values."""
+    """Open, parse and check the files, and return an input for each series and for --at.
+
+    `compares` says that a method, such as min, orders the values, so untyped text is refused.
+    """
     files = [InputFile(reading, len(readings), space) for reading in readings]
     space.begin("reading", sum(os.path.getsize(f.reading.path) for f in files if f.is_text), "B")
     wholes = [Input(file, file.stream, file.parsers) for file in files]
@@ -144,7 +153,7 @@ def _refuse_text_values(input: Input) -> None:
 
 
 def _check_named_columns(inputs: list[Input]) -> None:
-    """Refuse a column name in a flag that would have no effect, as a misspelt one would."""
+    """Refuse a column name that has no effect in --column, --text, --decimal or --on."""
 
     def has(input: Input, name: str) -> bool:
         return bool(find_columns([*input.file.table.names, input.long_name], [name]))
@@ -188,8 +197,8 @@ def _parse(inputs: list[Input], space: Workspace) -> None:
 def _agree_on_key(name: str, inputs: list[Input]) -> None:
     """Choose between text and numbers for a group key that some text file has.
 
-    The first Parquet file's type decides. Without one, the key is text unless every file has only
-    whole numbers in it.
+    The first Parquet file's type decides. Without a Parquet file, the key is numeric only if it has
+    some values and all of them, in every file, are whole numbers.
     """
     parsers = {
         input.stream.label: parser
@@ -218,7 +227,10 @@ def _agree_on_key(name: str, inputs: list[Input]) -> None:
 def _keep_key_as_text(
     name: str, parsers: dict[str, KeyParser], parquet_inputs: list[Input]
 ) -> None:
-    """Make the key text, unless two files spell one number differently. `parsers` is by file."""
+    """Make the key text, or raise BadData if two files spell a number differently, as 7 and 07.
+
+    `parsers` holds the key's parser under the label of each text file.
+    """
     for input in parquet_inputs:
         if input.type_of(name) == pa.string():
             trim = {name: lambda cells, _: pc.utf8_trim_whitespace(cells)}
@@ -239,12 +251,13 @@ def _keep_key_as_text(
 
 
 def _split_long(whole: Input, space: Workspace) -> list[Input]:
-    """Return a series for each name of a long file. Values that are text are yet to be parsed."""
+    """Return a series for each name in a file of --long. Text values are left to be parsed."""
     stream, reading = whole.stream, whole.reading
     name_column, value_column = reading.long
     if not stream.rows:
         raise BadData(f"{stream.label} has no rows, so it names no series.")
-    by = [*reading.by, *reading.times[1:]]  # As a key, the column of --known-at is carried along.
+    # Passing the column of --known-at as a group key makes `from_long` keep it in every table.
+    by = [*reading.by, *reading.times[1:]]
     stored: dict[Any, list[StoredBatch]] = defaultdict(list)
     for table in joined(space.watch(f"splitting {stream.label}", stream.with_origins())):
         tables = from_long(

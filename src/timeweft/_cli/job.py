@@ -31,8 +31,8 @@ class FileJob:
     """One call of the library on files.
 
     Attributes:
-        inputs: Each series, and the file of --at, under the piece that names it in the library's
-            errors: a `SeriesName`, or `AT`.
+        inputs: Each series, and the file of --at, keyed by what the library's errors call it:
+            a `SeriesName`, or `AT`.
     """
 
     def __init__(self, request: Request, space: Workspace) -> None:
@@ -62,7 +62,7 @@ class FileJob:
         check_days_are_known(list(self.inputs.values()), request)
 
     def call(self, function: Callable[..., Any]) -> Any:
-        """Return the result of `coverage` or `plot_coverage`."""
+        """Call `function`, which is `coverage` or `plot_coverage`, on the inputs."""
         self._align_no_rows()
         self._check_grid_length()
         return function(*self._streamed_arguments(), **self._options)
@@ -91,11 +91,12 @@ class FileJob:
         return {name: len(s.value_fields) for name, s in series if not s.reading.is_axis}
 
     def _align_no_rows(self) -> pa.Table:
-        """Return a result without rows, which shows faults of type or name before any long work."""
+        """Align empty tables, so that bad types or names raise an error before any slow work."""
         at = self._at
         if AT in self.inputs:
             at = self.inputs[AT].stream.schema.empty_table()
-        elif isinstance(at, Grid):  # With both of its bounds, the whole grid would be built.
+        # Drop the grid's end, or all its rows would be built even without samples.
+        elif isinstance(at, Grid):
             at = replace(at, spans=((at.spans[0][0], None),))
         sources = self._sources(lambda name: self._series[name].stream.schema.empty_table())
         return align(sources, at, **self._options)
@@ -106,7 +107,10 @@ class FileJob:
             self._find_groups()
 
     def _find_groups(self) -> Groups | None:
-        """Return the sizes and bounds of the groups, or None if no series has rows for them."""
+        """Return the sizes and bounds of the groups, or None if there are no samples to group.
+
+        Raises BadData if a grid that takes a bound from the samples would be far too long.
+        """
         streams = {
             name: input.stream
             for name, input in self._series.items()
@@ -122,8 +126,9 @@ class FileJob:
         for label, input in self.inputs.items():
             reading, unsorted = input.reading, input.stream
             may_sort = reading.sort or reading.is_at_file
-            # A file with groups need only be in order within each. Any other file that may not be
-            # sorted is left to the library, which checks its order as it reads.
+            # The library needs each stream in time order overall, but a file with groups need only
+            # ascend within each group, so it is sorted even without --sort. Any other file that may
+            # not be sorted goes unchecked here, since the library checks its order as it reads.
             if (reading.by or may_sort) and steps_back(unsorted, self._time):
                 if not may_sort:
                     self._check_order_in_groups(label, input)
@@ -150,7 +155,7 @@ class FileJob:
             row_above = table[-1:]
 
     def _align_by_group(self, groups: Groups, columns: int) -> Iterator[pa.Table]:
-        """Yield the grid or union of each group. The result has so many `columns`."""
+        """Yield the result on each group's grid or union. `columns` is the result's width."""
         series, space = self._series, self._space
         cursors: dict[str, Cursor] = {}
         data: dict[str, Any] = {}
@@ -174,7 +179,7 @@ class FileJob:
                 yield from align_batches(self._sources(data.get), at, **self._options)
 
     def _batches(self, stream: Stream) -> Iterator[Batch]:
-        # A cursor gives even a stream without rows a batch, from which the library learns types.
+        # A cursor yields a batch even for an empty stream, so the library still sees the types.
         return self._space.count(ahead(Cursor(stream).take(stream.rows), self._space.readers))
 
     def _sources(self, data_of: Callable[[str], Any]) -> dict[str, Any]:

@@ -27,9 +27,9 @@ def worded(error: AlignError, inputs: Mapping[object, Input]) -> str:
     """Return the error's message. `inputs` is empty if the error is about the flags alone."""
     pieces = error.args
     if not inputs and pieces[1:2] == (": ",):
-        pieces = pieces[2:]  # The series that the error opens with is only a stand-in.
+        pieces = pieces[2:]  # Drop the leading series name, which is only that of a dummy table.
     words = []
-    subject = None  # This is the input that was named last, which any row belongs to.
+    subject = None  # A row number in the message refers to the input that was named last.
     for piece in pieces:
         if (isinstance(piece, SeriesName) or piece == AT) and piece in inputs:
             subject = inputs[piece]
@@ -56,7 +56,7 @@ def _as_flag(option: Option) -> str:
 
 
 def _sorting_caveat(input: Input) -> str:
-    """Warn that the file's clock may have gone back, in which case sorting would mix its rows."""
+    """Return a warning that the clock may have gone back, so that sorting would mix up rows."""
     reading, type = input.reading, input.type_of(input.reading.time)
     if reading.format_lacks_date and input.file.date_position is None:
         return " But if it runs past midnight, add its dates instead."

@@ -49,14 +49,14 @@ CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno
 
 @contextmanager
 def replacing(path: str) -> Iterator[str]:
-    """Yield the path of a draft, which replaces `path` if the block ends without an error."""
+    """Yield a temporary path, whose file replaces `path` if the block ends without an error."""
     target = os.path.realpath(path)
-    # A rename would replace even a read-only file.
+    # Check this explicitly, since a rename would replace even a read-only file.
     if os.path.exists(target) and not os.access(target, os.W_OK):
         raise BadData(f"{path} is read-only. Write to another file.")
-    # The draft keeps the last two suffixes, such as .csv.gz, since they choose its format.
+    # The draft keeps the last two suffixes, such as .csv.gz, since they determine its format.
     suffix = "." + ".".join(os.path.basename(path).split(".")[1:][-2:])[-LONGEST_DRAFT_SUFFIX:]
-    # It lies beside the target, since a temporary folder would pass on its owner-only access.
+    # The draft goes beside the target. In a temporary folder it could inherit owner-only access.
     draft = Path(target).with_name(f".timeweft-{secrets.token_hex(8)}{suffix}")
     try:
         try:
@@ -101,7 +101,7 @@ def print_out(texts: Iterable[bytes]) -> None:
 
 
 def _write_parquet(schema: pa.Schema, batches: Iterable[Batch], file: pa.NativeFile) -> None:
-    # Trying dictionary encoding on floats and times takes most of the time, and seldom pays.
+    # Skip dictionary encoding for floats and times, where it dominates the cost and seldom helps.
     repetitive = [
         field.name
         for field in schema
@@ -137,19 +137,27 @@ def _as_text(
 
 
 def _printable(cells: Cells, verbatim: bool) -> Cells:
-    """Convert the cells that Arrow would write unsafely or unclearly."""
+    """Convert the cells that Arrow would write unsafely or unclearly in CSV.
+
+    Unless `verbatim`, text that looks like a formula gets a leading apostrophe. Durations become
+    seconds, and zoned times become text with offsets.
+    """
     type = cells.type
     if type in (pa.string(), pa.large_string()) and not verbatim:
         is_formula = pc.and_not(matching(cells, _FORMULA), matching(cells, _HARMLESS))
         return pc.if_else(is_formula, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
-    if pa.types.is_duration(type):  # Arrow would print a count of an unnamed unit, not seconds.
+    # Write seconds, since Arrow would print a bare count of the type's unit.
+    if pa.types.is_duration(type):
         ticks = cells.view(pa.int64()).cast(pa.float64(), safe=False)
         return pc.divide(ticks, PER_SECOND[type.unit])
     return _with_offsets(cells) if getattr(type, "tz", None) else cells
 
 
 def _with_offsets(times: Cells) -> Cells:
-    """Return zoned times as text. Arrow's own formatting has no summer time after 2037."""
+    """Format zoned times as text, since Arrow's own formatting ignores summer time after 2037.
+
+    Times in UTC are returned unchanged.
+    """
     type, tick = times.type, NANOSECONDS[times.type.unit]
     if type.tz == "UTC":
         return times
@@ -164,12 +172,13 @@ def _with_offsets(times: Cells) -> Cells:
 
 
 def coverage_text(report: pd.DataFrame, column_counts: Mapping[str, int]) -> str:
-    """Lay out the table of `coverage`, with one line for a series whose columns all fare alike.
+    """Lay out the table of `coverage`, with one line for a series whose columns' figures match.
 
     `column_counts` gives the number of value columns of each series, in the report's order.
     """
     if sum(column_counts.values()) != len(report):
-        # Rows cannot be matched to series, as when a flag lists several methods or offsets.
+        # The report does not have one row per value column, as when a flag lists several methods or
+        # offsets. So give every row its own line.
         column_counts = dict.fromkeys(report.index, 1)
     rows = report.astype(object).iterrows()
     lines: dict[str, Any] = {}

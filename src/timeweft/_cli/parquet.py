@@ -23,7 +23,8 @@ _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _BUFFER_BYTES = 1 << 16
 _SCANNED_ROWS = 1 << 16
-# A batch of every input is in memory at once, so batches shrink for every so many inputs.
+# A batch of every input is in memory at once. So the batch size is halved at this many inputs, cut
+# to a third at twice as many, and so on.
 _FILES_AT_FULL_SIZE = 20
 
 
@@ -42,8 +43,8 @@ class ParquetPart:
 
     Attributes:
         fields: The name and type of each column that it stores.
-        implied: The columns that it does not store. A folder named day=9 gives {"day": "9"}, and
-            a named RangeIndex of pandas gives a range.
+        implied: The columns that come from its path or metadata. A folder named day=9 gives
+            {"day": "9"}, and a named RangeIndex of pandas gives a range.
         periods: The names of the columns that hold pandas periods.
     """
 
@@ -65,8 +66,8 @@ class ParquetPart:
                 labels = range(index["start"], index["stop"], index["step"])
                 if len(labels) == self.rows:
                     self.implied[str(index["name"])] = labels
-        # Spark's INT96 times may have any year, and distant ones would wrap round as nanoseconds.
-        # So they are first read as milliseconds, to see which unit holds them.
+        # Spark's INT96 times may have any year, and distant ones would overflow as nanoseconds. So
+        # read them as milliseconds first, to choose between nanoseconds and microseconds.
         int96 = [column.path for column in file.schema if column.physical_type == "INT96"]
         if int96:
             columns = (cells for batch in self.batches(int96, _SCANNED_ROWS) for cells in batch)
@@ -97,9 +98,9 @@ class ParquetTable:
     Attributes:
         names: The name of each column.
         types: The type of each column.
-        rows: The number of rows, which is 0 for text that has not been read.
+        rows: The number of rows. In a `TextTable` this is always 0, meaning not counted.
         first_cells: The first row as text, to tell which columns hold dates or times of day.
-            Columns that cannot matter for that may have "".
+            A column whose type can hold neither may have "".
         separator: The separator of a text file, or None.
         unnamed: The names that were made up for columns without one.
         stored_as_text: The names of the columns whose type the file does not declare.
@@ -115,7 +116,8 @@ class ParquetTable:
         self.stored_as_text = {name for part in parts for name in part.implied}
         fields = _common_fields(parts)
         periods = {name for part in parts for name in part.periods}
-        # An index without a name is what is left of pandas' row labels, unless it holds the times.
+        # Drop unnamed pandas indexes, which are just row labels. But if no column has the name of
+        # --on, the first such index that holds times becomes the time column.
         levels = [name for name, _ in fields if _UNNAMED_INDEX.fullmatch(name)]
         time_level = None
         if find_column([name for name, _ in fields], reading.on) is None:
@@ -141,7 +143,7 @@ class ParquetTable:
         return row + 1
 
     def read(self, positions: list[int], rows: int | None = None) -> Iterator[list[Cells]]:
-        """Yield batches of some columns. Without `rows`, a batch's length suits its width."""
+        """Yield batches of some columns, of up to `rows` rows. The default bounds memory use."""
         fields = [self._fields[position] for position in positions]
         rows = rows or batch_rows(max(len(fields), 2) * self._batch_divisor)
         for part in self._parts:
@@ -158,7 +160,8 @@ def _parts(path: Path) -> list[ParquetPart]:
     if (path / "_delta_log").exists() or (path / ".hoodie").exists():
         raise BadData(f"{path} is a Delta or Hudi table, which keeps outdated files. Export it.")
     files = [f.relative_to(path) for f in path.rglob("*") if f.is_symlink() or not f.is_dir()]
-    # Names that begin with . or _ are bookkeeping, such as _SUCCESS, unless they hold a key.
+    # Skip bookkeeping files and folders, whose names begin with . or _, as _SUCCESS does. A name
+    # such as _day=9 is a partition, and is kept.
     files = [f for f in files if not any(re.match(r"\.|_[^=]*$", name) for name in f.parts)]
     files.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
     if links := [path / file for file in files if not (path / file).is_file()]:
@@ -193,9 +196,9 @@ def _fits_nanoseconds(milliseconds: Cells) -> bool:
 
 
 def _plain_type(type: pa.DataType, is_int96: bool) -> pa.DataType:
-    """Return the type to read a column as. All text has one type, and INT96 times are instants."""
+    """Return the type to read a column as: text is plain string, and INT96 times are zoned."""
     if is_int96:
         return pa.timestamp(type.unit, type.tz or "UTC")
-    if pa.types.is_dictionary(type):  # Its dictionary could differ from batch to batch.
+    if pa.types.is_dictionary(type):  # Decode it, as each batch could have its own dictionary.
         type = type.value_type
     return pa.string() if type in (pa.large_string(), pa.string_view()) else without_views(type)

@@ -27,7 +27,7 @@ class Reading:
         is_axis: Whether it gives the result's rows, as the file of --at or as the first file.
         time: The name of the time column in the result, which is the same for all files.
         result_zone: The --zone that was given for all files.
-        sort: Whether its rows are sorted, as those of a folder are even without --sort.
+        sort: Whether to sort its rows, which is done with --sort and for any folder.
         sort_asked: Whether --sort was given.
         long: The columns NAME and VALUE of --long, or nothing.
         on: The names that its time column may have, in order of preference.
@@ -84,7 +84,7 @@ class Reading:
         return {position: mark for position, mark in marks.items() if position is not None}
 
     def flag(self, name: str, *values: str) -> str:
-        """Spell a flag for a message, as `--name FILE=VALUE`, with "or" between the values.
+        """Format a flag for a message, as `--name FILE=VALUE`, with "or" between the values.
 
         Advice always names the file, since a flag for all files could make another be misread.
         """
@@ -92,9 +92,9 @@ class Reading:
 
 
 def find_column(names: Sequence[str], spellings: Iterable[str]) -> int | None:
-    """Return the position of the first spelling that is among `names`, or None if none is.
+    """Return the position in `names` of the first of `spellings` that is found, or None.
 
-    An exact match is preferred, but letter case and a leading # may differ.
+    An exact match is preferred, but letter case, a leading # and Unicode normalization may differ.
     """
     for wanted in spellings:
         for form in _NAME_FORMS:
@@ -111,10 +111,10 @@ def find_columns(names: Sequence[str], wanted: Iterable[str]) -> list[int]:
 
 
 def pick_columns(names: Sequence[str], reading: Reading) -> dict[str, int]:
-    """Return the position of each column to read, by the name that it has from here on.
+    """Return the file position of each column to read, keyed by its name in the stream.
 
-    The columns keep the file's order. One that a flag names takes the flag's spelling, so that all
-    files agree on the names of their times and keys.
+    The columns keep the file's order. A time, key or --long column takes its flag's spelling, so
+    that all files agree on those names.
     """
     picked = {}
     for name, advice in _required_columns(reading).items():
@@ -150,7 +150,7 @@ def _required_columns(reading: Reading) -> dict[str, str]:
 
 
 def pick_values(names: Sequence[str], reading: Reading) -> list[int]:
-    """Return the positions of the names that --column keeps, which are all without that flag."""
+    """Return the positions of the names that --column keeps. Without that flag, all are kept."""
     positions = find_columns(names, reading.column) if reading.column else list(range(len(names)))
     if not positions:
         raise no_column(reading, names, reading.column, "Add one of those with --column.")

@@ -41,7 +41,7 @@ class Request:
     """
 
     def __init__(self, flags: dict[str, Any], outputs: Sequence[str | None]) -> None:
-        """Check `flags`, which is used up. An output of None is standard output."""
+        """Check `flags`, removing entries from it. None among `outputs` means standard output."""
         files, at_file = flags.pop("files"), flags.pop("at")
         self.quiet, self.verbatim, self.threads = map(flags.pop, ("quiet", "verbatim", "threads"))
         self.names = _series_names(files)
@@ -80,7 +80,7 @@ class Request:
 
     def _check_options(self, options: dict[str, Any]) -> None:
         """Have the library check the options, by aligning tables that have no rows."""
-        # There are four value columns, because a quaternion needs as many.
+        # There are four value columns, so that the methods for quaternions accept the table.
         empty = pa.table({"time": pa.nulls(0), **dict.fromkeys("wxyz", pa.nulls(0, "float"))})
         matched: Any = empty
         if any(reading.known_at for reading in self.readings):
@@ -92,7 +92,7 @@ class Request:
 
 
 def _readings(paths: Sequence[str], series_count: int, flags: dict[str, Any]) -> list[Reading]:
-    """Remove from `flags` those that say how files are read, and return them for each path.
+    """Return a `Reading` for each path, and remove the flags that it holds from `flags`.
 
     The first `series_count` paths are series. Any path after them is the file of --at.
     """
@@ -112,7 +112,7 @@ def _readings(paths: Sequence[str], series_count: int, flags: dict[str, Any]) ->
         is_at_file = position == series_count
         settings = _settings_of(real_paths[position], given)
         settings |= {"by": keys[position], "long": long, "skip_untimed": skip_untimed}
-        if is_at_file:  # That file keeps all of its rows and columns.
+        if is_at_file:  # The file of --at keeps all of its rows and columns.
             settings |= {"column": (), "known_at": None, "long": (), "skip_untimed": False}
         settings |= {"sort": sort or os.path.isdir(path), "sort_asked": sort}
         settings |= {"time": time, "result_zone": _last(given["zone"][EVERY_FILE])}
@@ -127,7 +127,7 @@ def _readings(paths: Sequence[str], series_count: int, flags: dict[str, Any]) ->
 
 
 def _values_by_file(name: str, texts: Sequence[str], real_paths: list[str]) -> ValuesByFile:
-    """Check the values of a flag, and sort them by the FILE= that they begin with, if any."""
+    """Check the values of a flag, and group them by the FILE= that they begin with, if any."""
     values: ValuesByFile = {path: [] for path in (EVERY_FILE, *real_paths)}
     for text in texts:
         file, value = EVERY_FILE, text
@@ -191,7 +191,7 @@ def _keys(
 
 
 def _read_durations_and_lists(flags: dict[str, Any], unit: str | None) -> None:
-    """Convert flags in place to what the library takes. `unit` is that of --time-unit."""
+    """Convert flags in place to the library's values. `unit` is the value of --time-unit."""
     for name in ("every", "tolerance", "delay"):
         flags[name] = _duration(name, flags[name], unit)
     for name in LIST_FLAGS:
@@ -207,14 +207,18 @@ def _number(text: str | None) -> int | float | None:
 
 
 def _duration(name: str, text: str | None, unit: str | None) -> str | float | None:
-    """Return a bare number as a number. With `unit`, any other duration becomes a count of it."""
+    """Convert a duration flag for the library. A bare number becomes a number.
+
+    Other text, such as 5ms, becomes a count of `unit` if that is given, and otherwise stays text.
+    """
     number = _number(text)
     if number is None and text is not None and unit is not None:
         if (duration := read_duration(name, text, signed=True)).months:
             raise UsageError(f"--{name} {text} needs dates. Pass --epoch in place of --time-unit.")
         count = Fraction(duration.amount * PER_SECOND[unit], 10**9)
         number = int(count) if count.denominator == 1 else float(count)
-    # An item of a list gives its name to columns, so the number must print as it was typed.
+    # With several --offset or --lookback values, each appears in column names. So the number must
+    # print as it was typed, as "5ms" and not 5000.
     as_typed = {"__str__": lambda _: text}
     return text if number is None else type("Written", (type(number),), as_typed)(number)
 
@@ -223,7 +227,8 @@ def _bound(flag: str, text: str | None) -> str | float | None:
     """Return a bound of the grid as a number, an ISO date, or a duration such as 90s."""
     if (number := _number(text)) is not None and math.isfinite(number):
         return number
-    # pandas would guess at any other date. A duration is for time columns that hold durations.
+    # Accept only ISO dates, since pandas would guess at others. A duration is a valid bound for
+    # time columns that hold durations.
     if text is None or re.match(r"\d{4}-\d\d(?!\d)|-?[\d.]+[a-z]+$", text):
         return text
     raise UsageError(f"{flag} {text!r} is not a number, or a time such as 2024-01-31T08:00.")

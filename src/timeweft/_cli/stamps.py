@@ -1,9 +1,9 @@
 """Parsing a time column of text.
 
-The first cell that no known spelling fits is taken apart with regular expressions, which gives a
-strptime format: "31.01.2024 8:00" gives "%d.%m.%Y %H:%M". A library then parses all cells of that
-spelling at once, and this repeats until every cell is parsed. Dates such as 01/02/2024 are read
-with the day first for the time being, until a later cell such as 01/13/2024 proves the order.
+Regular expressions derive a strptime format from the first cell that no known format fits:
+"31.01.2024 8:00" gives "%d.%m.%Y %H:%M". DuckDB or pandas then parses all cells of that format at
+once, and this repeats until every cell is parsed. Dates such as 01/02/2024 are provisionally read
+with the day first, until --date-order or a cell such as 01/13/2024 gives the order.
 """
 
 import functools
@@ -54,9 +54,9 @@ class Spelling(NamedTuple):
 
     Attributes:
         format: The strptime format. An offset from UTC that a cell shows is literal text in it.
-        unit: The finest unit that it can hold, which is "D" for dates alone.
-        offset: That offset, as in "+02:00". It is "UTC" if the format reads offsets with %z, and
-            None for naive times.
+        unit: The resolution of the format, which is "D" for dates without a time of day.
+        offset: The offset from UTC, as in "+02:00". It is "UTC" if the format reads offsets with
+            %z, and None for naive times.
     """
 
     format: str
@@ -67,7 +67,7 @@ class Spelling(NamedTuple):
 class TimeParser(ValueParser):
     """The parser of a time column, which gives numbers or datetimes according to its first cell."""
 
-    # A float also rounds times since 1970 that are written to the nanosecond.
+    # Also check times since 1970 that are written to the nanosecond, which a float would round.
     may_round = (
         rf"{ValueParser.may_round}|\d{{9,11}}[.,]\d{{8,9}}|\d{{12,14}}[.,]\d{{5,6}}"
         r"|\d[.,]\d{17,}e\+?1[6-9]"
@@ -75,17 +75,19 @@ class TimeParser(ValueParser):
     exact_below = 1e8
 
     def __init__(self, reading: Reading, name: str, mark: str | None, is_joined: bool) -> None:
-        """Make a parser. `is_joined` says that each cell is made of a date and a time column."""
+        """Make a parser. `is_joined` says that the cells join a date column to a time column."""
         super().__init__(reading, name, as_text=False, mark=mark)
         self._nulls = missing_time_markers(reading)
         self._advice = "Correct or delete the row."
         self._type = pa.null()
         self._is_joined = is_joined
         self._holds_numbers: bool | None = False if reading.time_format else None
-        self._spellings: dict[Spelling, Cell] = {}  # Each has the cell that it was learnt from.
+        # Each spelling maps to the cell that it was learnt from.
+        self._spellings: dict[Spelling, Cell] = {}
         self._date_order = reading.date_order
         self._first_year_last: Cell | None = None
-        # Arrow's cast to UTC takes any offset without a spelling being learnt for it.
+        # Arrow's cast to UTC accepts any offset without adding a spelling, so those offsets are
+        # collected here for the `offsets` property.
         self._noted_offsets: set[str] = set()
 
     @property
@@ -141,7 +143,7 @@ class TimeParser(ValueParser):
         return self._datetimes(cells, start)
 
     def _look_for_date_order(self, cells: Cells) -> None:
-        """Adopt the order that a cell proves, if any. A thin sample is tried first, for speed."""
+        """Put the day or the month first, if a cell proves which. A sample is tried first."""
         for sample, order in product([cells[::_PROOF_SAMPLE_STEP], cells], _PROOFS_OF_ORDER):
             if matching(sample, _PROOFS_OF_ORDER[order]).true_count:
                 self._date_order = order
@@ -165,11 +167,14 @@ class TimeParser(ValueParser):
             return False  # The cast would hide that the column has a second offset.
         if getattr(self._type, "unit", None) != "ns":
             return True
-        # In nanoseconds, pyarrow 21 would read the year 9999 as 1815.
+        # Cast only years that fit in nanoseconds, since pyarrow 21 would read 9999 as 1815.
         return all("1678" < text < "2262" for text in pc.min_max(cells).as_py().values())
 
     def _learn(self, cell: Cell) -> None:
-        """Add the spelling of a cell that no known spelling fits, or blame that cell."""
+        """Add the spelling of a cell that no known spelling fits, and update the column's type.
+
+        Raise BadCell if the cell is not a time, or if the column would mix naive and zoned times.
+        """
         spelling = self._spelling_of(cell.text)
         if spelling is None or spelling in self._spellings:
             raise self._not_a_time(cell)
@@ -180,7 +185,8 @@ class TimeParser(ValueParser):
         self._spellings[spelling] = cell
         if spelling.format != self._reading.time_format and re.match(_YEAR_LAST, cell.text):
             self._first_year_last = self._first_year_last or cell
-        # An offset that all rows share is kept, so that a grid's days are the file's days.
+        # An offset that all rows share becomes the zone, so a grid's days start at the file's
+        # midnight.
         offset, *more_offsets = {known.offset for known in self._spellings}
         zone = "UTC" if more_offsets or offset in ("+00:00", "-00:00") else offset
         unit = max((known.unit for known in self._spellings), key=_UNITS.index)
@@ -253,7 +259,7 @@ def _clock_spelling(text: str) -> Spelling | None:
 def _parsed(cells: Cells, spelling: Spelling, type: pa.DataType) -> Cells:
     """Parse the cells that have this spelling, and give null for all others."""
     format, unit, offset = spelling
-    # pandas is slow, so it gets only the rare formats that DuckDB is not trusted with.
+    # pandas is slow, so use it only for formats with a directive outside `_DUCKDB_DIRECTIVES`.
     if not _DUCKDB_DIRECTIVES.issuperset(re.findall("%(.)", format)):
         times = pd.to_datetime(cells.to_pandas(), format=format, utc=bool(offset), errors="coerce")
         return pa.array(times, type)
@@ -261,7 +267,8 @@ def _parsed(cells: Cells, spelling: Spelling, type: pa.DataType) -> Cells:
     with _database().cursor() as cursor:
         rows = cursor.from_arrow(pa.table({"c": cells}).__arrow_c_stream__())
         parsed = rows.select(f"c, try_strptime(c, '{format}') AS t")
-        # DuckDB would read 24 as the year 24, and the words "epoch" and "infinity" as times.
+        # Reject what DuckDB wrongly accepts: 24 as the year 24, and "epoch" and "infinity" as
+        # times.
         sound = r"t::TIMESTAMP >= '1000-01-01' AND (strlen(c) > 9 OR regexp_matches(c, '\d'))"
         times = parsed.select(f"if({sound}, t, NULL)").to_arrow_table()[0].combine_chunks()
     if offset:

@@ -38,7 +38,7 @@ def converted_batches(stream: Stream, converters: Converters, names: list[str]) 
 
 @contextmanager
 def blaming(stream: Stream, column: str) -> Iterator[None]:
-    """Turn a fault in a column into an error that names the file, the column and, if known, row."""
+    """Turn BadCell or ArrowInvalid into BadData that names the file, column and any known row."""
     try:
         yield
     except BadCell as error:

@@ -35,7 +35,8 @@ BLOCK_BYTES = 1 << 20
 BLOCKS_PER_BATCH = 4
 LEAST_BLOCK_BYTES_PER_COLUMN = 1 << 12
 LONGEST_CELL = 1 << 30
-# Python's strings take far more memory than Arrow's, so its batches are this many times smaller.
+# Python's strings take far more memory than Arrow's, so batches from Python's CSV reader have this
+# many times fewer cells.
 PYTHON_CELL_COST = 16
 _CELL_JOINER = "\x1f"  # A row's cells are joined with this, so that rows compare as single texts.
 
@@ -62,18 +63,21 @@ class TextTable:
         # Arrow cannot take a run of spaces as one separator, nor read a quote that follows a space.
         spaced_quote = re.compile(f'{re.escape(self.separator)} +"')
         self._needs_python = self.separator == SPACES or any(map(spaced_quote.search, top))
-        # Files that are joined end to end repeat the rows above their data. A title such as "2024"
-        # is not counted as filler, since a row of data could equal it.
+        # Filler is the rows to drop from the data: empty ones, and the header rows that
+        # concatenated files repeat. A title such as "2024" is not filler, since a row of data could
+        # equal it.
         self._filler = {""} | {
             _as_one_text(row.cells)
             for row in header.rows_above
             if not row.cell(header.time_position)[:1].isdigit()
         }
-        # These record the rows that `read` left out, for `row_number`. A ragged row, which has the
-        # wrong number of cells, is known by its number, and any other by the rows of data above it.
+        # These record the rows that `read` dropped, for `row_number`. A ragged row, which has the
+        # wrong number of cells, is recorded by its row number. A filler row is recorded by the
+        # count of data rows above it.
         self._ragged_numbers: list[int] = []
         self._filler_positions = array("q")
-        # Arrow swallows an exception of its handler for ragged rows, so the error waits here.
+        # Arrow swallows exceptions from its ragged-row handler, so `read` raises this one
+        # afterwards.
         self._ragged_error: BadData | None = None
 
     def _open(self) -> tuple[pa.NativeFile, pa.NativeFile]:
@@ -132,7 +136,7 @@ class TextTable:
         reading.block_size = max(BLOCK_BYTES, len(names) * LEAST_BLOCK_BYTES_PER_COLUMN)
         parsing = arrow_csv.ParseOptions(delimiter=self.separator, invalid_row_handler=on_ragged)
         parsing.newlines_in_values = True
-        parsing.ignore_empty_lines = False  # They must be counted, for the numbers of later rows.
+        parsing.ignore_empty_lines = False  # Empty lines count towards later rows' numbers.
         types = dict.fromkeys(names, pa.string())
         as_text = arrow_csv.ConvertOptions(column_types=types, check_utf8=False)
         return arrow_csv.open_csv(stream, reading, parsing, as_text)
@@ -181,7 +185,8 @@ class TextTable:
 
     def _without_filler(self, columns: tuple[Cells, ...], start: int) -> tuple[Cells, ...]:
         """Drop empty rows, comments, and repeats of the rows above the data."""
-        # The first column alone clears most batches. A byte order mark begins with the byte EF.
+        # For most batches, the first column alone shows that there is no filler. The byte EF may
+        # begin a byte order mark, which would hide a repeated header.
         openings, raw = columns[0], bytes_of(columns[0])
         filler_openings = pa.array([row.partition(_CELL_JOINER)[0] for row in self._filler])
         if without(openings, filler_openings) is openings and not (b"#" in raw or b"\xef" in raw):
@@ -189,7 +194,8 @@ class TextTable:
         openings = pc.utf8_ltrim(openings, "\ufeff")
         rows = pc.binary_join_element_wise(openings, *columns[1:], _CELL_JOINER)
         is_filler = pc.is_in(pc.ascii_rtrim(rows, _CELL_JOINER), pa.array(self._filler))
-        # In other files, a first cell such as "# 3" could be a value.
+        # Drop comments only if the first column is the time or spaces separate the cells. Otherwise
+        # a first cell such as "# 3" could be a value.
         if self._header.time_position == 0 or self.separator[0] == " ":
             is_filler = pc.or_(is_filler, pc.match_substring_regex(openings, f"^{COMMENT}"))
         dropped = np.flatnonzero(is_filler)
@@ -197,7 +203,10 @@ class TextTable:
         return tuple(column.filter(pc.invert(is_filler)) for column in columns)
 
     def _refuse_other_header(self, times: Cells, start: int) -> None:
-        """Refuse a name or unit among the times. Exact repeats of the header are gone by now."""
+        """Refuse a header's name or unit among the times, where it means that a new table begins.
+
+        Exact repeats of the header have already been dropped.
+        """
         words = pa.array(self._header.words, pa.string())
         if len(words) and (wordless := without(times, words)) is not times:
             number = self.row_number(first_flagged(times, wordless.is_null(), start).row)
@@ -210,7 +219,8 @@ class TextTable:
     def _escaped_line(self) -> int | None:
         """The number of the first line that escapes a quote with a backslash, or None."""
         separator = re.escape(self.separator[0])
-        # A backslash may also end a quoted cell, as in a Windows path. Here the cell goes on.
+        # A backslash may also end a quoted cell, as in a Windows path. So match \" only where the
+        # cell continues after it.
         escape = re.compile(rf'(^|{separator})"([^"]|"")*\\"(?!"|\s*({separator}|$))')
         with self._open_text() as text:
             lines = islice(enumerate(text, 1), self._header.first_line, None)
@@ -242,7 +252,7 @@ def _trimmed(column: pa.ChunkedArray) -> tuple[Cells, bool]:
     raw = bytes_of(cells)
     if b"\0" in raw:  # Fixed-width exports pad their cells with NULs.
         cells = pc.ascii_trim(cells, "\0")
-    if b' "' in raw:  # Arrow takes a quote that follows a space for text, so it is removed here.
+    if b' "' in raw:  # Arrow keeps quotes that follow a space as text, so unquote here.
         inner = pc.replace_substring_regex(cells, r'^ +"(.*)" *$', r"\1")
         cells = pc.if_else(pc.equal(inner, cells), cells, pc.replace_substring(inner, '""', '"'))
     has_break = b"\n" in raw or b"\r" in raw
@@ -254,5 +264,8 @@ def _trimmed(column: pa.ChunkedArray) -> tuple[Cells, bool]:
 
 
 def _time_shape(time: str) -> str:
-    """Return how a time begins, which a column's times share: "Jan 31 2024" gives "a 0"."""
+    """Return a pattern for how a time begins, to recognize other times of the same column.
+
+    Words become "a", and all from the first digit on becomes "0": "Jan 31 2024" gives "a 0".
+    """
     return re.sub(r"[^\W\d]+", "a", re.sub(r"-?\d.*", "0", time.strip()))

@@ -26,7 +26,8 @@ from .errors import BadCell, Cell
 from .reading import Reading
 
 MARKS = ("point", "comma")
-# These numbers can only have a decimal point: they have one, or two commas between thousands.
+# This matches numbers written in the decimal-point style: they have a point, or two commas between
+# thousands.
 _DECIMALS = r"[+-]?((((\d+|[1-9]\d?\d?(,\d{3})+)[.]\d*|[.]\d+)(e[+-]?\d+)?)|[1-9]\d?\d?(,\d{3}){2})"
 # A cell has the first form that it matches, and otherwise the form "text". The two forms with a
 # question mark are in doubt: the mark in 1.234 or 1,234 could also separate thousands.
@@ -36,7 +37,8 @@ FORMS = {
     "point?": r"[+-]?[1-9]\d{0,2}\.\d{3}",
     "comma?": r"[+-]?[1-9]\d{0,2},\d{3}",
     "point": _DECIMALS.replace("{2}", "{2,4}"),
-    # A whole number may have only two points between thousands, as an IP address has three.
+    # A whole number may have at most two points between thousands, so that an IP address, which has
+    # three, is not read as a number.
     "comma": _DECIMALS.replace(",", r"\.").replace("[.]", ","),
     "signed": r"[+-]0|\+[1-9]\d{0,14}",
     "padded": r"[+-]?(0\d+|\d{39,})",
@@ -57,7 +59,8 @@ _WIDEST_INTEGER = pa.decimal128(38, 0)
 MOST_DISTINCT = 200
 # Distinct numbers are looked for in only this many cells of each batch.
 NUMBERS_SAMPLED = 4096
-# Up to this many distinct words among decimals are taken for a logger's fault codes.
+# A column with decimals and up to this many distinct words still counts as numeric. The words are
+# probably a logger's fault codes, so they raise an error and do not make the column text.
 MOST_FAULT_WORDS = 20
 
 
@@ -65,9 +68,9 @@ class MarkEvidence(NamedTuple):
     """What a whole file shows about its decimal mark.
 
     Attributes:
-        proven: The marks that some cell of its numeric columns cannot be read without.
-        commas_likely: Whether its separator is a semicolon, or is that of any input file with
-            decimal commas.
+        proven: The marks that some cell of its numeric columns requires, as 1,5 requires a comma.
+        commas_likely: Whether decimal commas are likely, because the file's separator is a
+            semicolon or is also the separator of an input that has decimal commas.
     """
 
     proven: set[str]
@@ -75,12 +78,15 @@ class MarkEvidence(NamedTuple):
 
 
 class ValueParser:
-    """The parser of one column of text. `parse` also surveys the cells until `settle` is called.
+    """The parser of one column of text.
+
+    Until `settle` fixes the type, `parse` also surveys the cells: it counts their `FORMS`, and
+    converts them to the type that fits those seen so far.
 
     Attributes:
         as_text: Whether the column stays text whatever it holds.
         may_round: The pattern of the numbers that a float might not hold exactly.
-        exact_below: A magnitude below which no number needs that check.
+        exact_below: A magnitude below which numbers need no check for rounding.
     """
 
     may_round = r"[+-]?(\d{17,38}|9\d{15})([.,]0*)?"
@@ -137,7 +143,7 @@ class ValueParser:
         return self.castable(self._respelled(cells)).cast(self._type)
 
     def castable(self, numbers: Cells) -> Cells:
-        """Respell numbers for Arrow: with a decimal point, and no plus or marks for thousands."""
+        """Rewrite numbers for Arrow's cast: a decimal point, and no plus or thousands marks."""
         numbers = _with_point(pc.ascii_ltrim(numbers, "+"), self._mark)
         return pc.replace_substring(numbers, ",", "") if b"," in bytes_of(numbers) else numbers
 
@@ -158,10 +164,11 @@ class ValueParser:
         return pc.if_else(matching(cells, _TYPESET), plain, cells)
 
     def _survey(self, cells: Cells, start: int) -> Cells | None:
-        """Count the cells of each form, taking the form of the first uncounted cell each time.
+        """Count the cells of each form in `FORMS`, and record what `_choose_type` needs.
 
         Once a decimal mark is proven, a cast to floats is far quicker than the patterns. If that
-        cast takes every cell, its floats are returned. Otherwise the result is None.
+        cast accepts every cell and all are below `exact_below`, return its floats. Otherwise return
+        None.
         """
         uncounted = cells.drop_null()
         while len(uncounted):
@@ -174,7 +181,8 @@ class ValueParser:
                     self._count(mark, uncounted)
                     return floats
             if form == "text":
-                # Arrow folds letter case more widely than Python, so the cell itself is added.
+                # Arrow folds letter case more widely than Python, so it may find a form for this
+                # cell. Include the cell explicitly, or the loop would never end.
                 is_text = pc.invert(matching(uncounted, "|".join(FORMS.values())))
                 has_form = pc.or_(is_text, pc.equal(uncounted, text))
             else:
@@ -205,8 +213,10 @@ class ValueParser:
     def _is_numeric(self) -> bool:
         """Return whether the column is meant to hold numbers, even if some cells are not numbers.
 
-        It is not if it has whole numbers with leading zeros, which are identifiers. Nor is it if
-        most cells are not numbers and there are more distinct words than distinct numbers.
+        Whole numbers with leading zeros are identifiers, so a column of them is text. So is a
+        column in which most cells are not numbers and distinct words outnumber distinct numbers,
+        except that decimals excuse up to `MOST_FAULT_WORDS` words. A blank column counts as
+        numeric.
         """
         forms = NUMBER_FORMS.intersection(self._form_counts)
         if not forms or ("padded" in forms and forms <= INTEGER_FORMS):
@@ -240,14 +250,20 @@ class ValueParser:
         return pa.float64()
 
     def _decimal_mark(self, evidence: MarkEvidence) -> str:
-        """Return the mark that a flag gives, or else that the column or else its file proves."""
+        """Return the decimal mark from a flag, else from the column, else from the whole file.
+
+        The default is the point. Raise BadCell if a cell such as 1,234 could still be read both
+        ways.
+        """
         examples = self._examples
         if mark := self._own_mark():
             return mark
-        # Where commas are likely, another column's 1.2 may be a version, and its 31.01 a day.
+        # Where decimal commas are likely, a point in another column does not settle 1,234 here,
+        # since that column's 1.2 may be a version, and its 31.01 a date.
         if evidence.proven == {"point"} and not (evidence.commas_likely and "comma?" in examples):
             return "point"
-        # A program that writes decimal commas may still copy 52.123 from a sensor.
+        # Commas in other columns do not settle 52.123 here, since a program that writes decimal
+        # commas may still copy that text from a sensor.
         if evidence.proven == {"comma"} and "point?" not in examples:
             return "comma"
         if "comma?" in examples:
@@ -257,7 +273,10 @@ class ValueParser:
         return "point"
 
     def _own_mark(self) -> str | None:
-        """Return the mark that a flag gives or the column proves, if any. All cells must fit it."""
+        """Return the decimal mark that a flag gives or the column proves, or None.
+
+        Raise BadCell if a cell proves the other mark.
+        """
         proofs = sorted((self._examples[mark], mark) for mark in MARKS if mark in self._examples)
         if not proofs:
             return self._given_mark
@@ -282,10 +301,10 @@ class ValueParser:
 
 
 class KeyParser(ValueParser):
-    """The parser of a group key, which stays as it is written unless it is plainly whole numbers.
+    """The parser of a group key, which stays text unless all its values are plain whole numbers.
 
-    It also collects the keys that look like numbers, so that 7 and 007 are not merged or told
-    apart without the user's say.
+    It also collects the keys that look like numbers, so that the caller can ask the user whether
+    spellings such as 7 and 007 are one group or two.
     """
 
     def __init__(self, reading: Reading, name: str, as_text: bool, mark: str | None) -> None:
@@ -313,7 +332,8 @@ class KeyParser(ValueParser):
         return min(((text, theirs[_exactly(text)]) for text in ours), default=None)
 
     def _is_numeric(self) -> bool:
-        # A key that must stay text has `as_text` set before it is settled.
+        # Once settled, a key is always numeric here, since `settle` skips one that has `as_text`
+        # set.
         return self._settled or self.is_whole
 
     def _respelled(self, cells: Cells) -> Cells:

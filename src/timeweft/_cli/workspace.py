@@ -26,7 +26,7 @@ class Workspace:
     Attributes:
         readers: The threads that read and parse the inputs.
         matcher: The thread that aligns rows while earlier rows are written. It waits for the
-            readers, so it could block them if it came from their pool.
+            readers, so sharing their pool could deadlock.
         scratch: The file for parsed text and sorted rows.
     """
 
@@ -59,14 +59,14 @@ class Workspace:
         )
 
     def advance(self, amount: int) -> None:
-        """Move the progress bar on, or raise CancelledError if the job has been closed."""
+        """Advance the progress bar, or raise CancelledError if the workspace has been closed."""
         if self._closed:
             raise CancelledError
         with self._bar_lock:
             self._bar.update(amount)
 
     def count(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """Yield the same batches, and move the progress bar on by their rows."""
+        """Yield the same batches, and advance the progress bar by their rows."""
         for batch in batches:
             self.advance(len(batch))
             yield batch

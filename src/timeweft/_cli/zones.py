@@ -24,7 +24,10 @@ UTC_OFFSETS = {"+00:00", "-00:00"}
 
 
 def check_days_are_known(inputs: Sequence[Input], request: Request) -> None:
-    """Refuse to count days, or to read naive bounds, if the times have several offsets."""
+    """Refuse times with several UTC offsets and no --zone, if the result needs a wall clock.
+
+    A wall clock is needed for calendar durations, for example, and for grid bounds without offsets.
+    """
     if not _needs_wall_clock(request):
         return
     file_of_offset: dict[str, str] = {}
@@ -61,7 +64,7 @@ def _needs_wall_clock(request: Request) -> bool:
 def check_no_hour_repeats(input: Input) -> None:
     """Refuse a folder whose naive times step back only where summer time ends.
 
-    A folder is sorted without being asked, which would shuffle the two passes of that hour.
+    A folder is sorted even without --sort, which would interleave the two occurrences of that hour.
     """
     reading, stream, type = input.reading, input.stream, input.type_of(input.reading.time)
     is_naive = pa.types.is_timestamp(type) and type.tz is None

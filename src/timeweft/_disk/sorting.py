@@ -34,7 +34,10 @@ def _unwatched(step: str, stream: Stream) -> Stream:
 
 
 def steps_back(stream: Stream, time: str) -> int:
-    """Count the times that are null, or earlier than the time in the row above."""
+    """Count the times that are null or earlier than the row above, so 0 means sorted.
+
+    A column of the null type gives 0.
+    """
     time_type = stream.schema.field(time).type
     if time_type == pa.null():
         return 0
@@ -54,7 +57,7 @@ def sort(
     The result keeps the stream's row numbers, and can also read the hidden column `ORIGIN`.
     """
     source = stream if ORIGIN in keys else stream.with_origins()
-    # The origin breaks ties between runs, which keeps the merge stable.
+    # Each row's original position breaks ties between runs, which keeps the merge stable.
     merge_keys = list(dict.fromkeys([*keys, ORIGIN]))
     pieces: list[StoredBatch] = []
     first_rows = []  # Each run adds a table with the first row of each of its pieces.
@@ -92,7 +95,7 @@ def _merged(pieces: Iterable[Batch], keys: list[str]) -> Iterator[Batch]:
 def _order(table: pa.Table, keys: Sequence[str]) -> pa.Array:
     """Return the positions of the rows in stable order of `keys`.
 
-    Arrow is slow to compare several keys at once, so this sorts by one at a time, from the last.
+    Arrow is slow to compare several keys at once, so this sorts by each key in turn, last first.
     """
     order = pa.array(arange(len(table)))
     for key in reversed(keys):
@@ -106,7 +109,10 @@ def _order(table: pa.Table, keys: Sequence[str]) -> pa.Array:
 def unsort(
     stream: Stream, sorted_axis: Stream, scratch: ScratchFile, progress: ProgressHook = _unwatched
 ) -> Stream:
-    """Undo the `sort` that gave `sorted_axis`, for a stream with a row for each of its rows."""
+    """Put `stream` in the order that `sorted_axis` had before it was sorted.
+
+    `sorted_axis` must be a result of `sort`, and the two streams must correspond row by row.
+    """
 
     def read(_: list[str]) -> Iterator[Batch]:
         origins = Cursor(replace(sorted_axis, schema=pa.schema({ORIGIN: pa.int64()})))

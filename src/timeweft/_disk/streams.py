@@ -14,8 +14,8 @@ import pyarrow as pa
 from .._time.units import arange
 
 Batch: TypeAlias = pa.RecordBatch
-# This column holds the position that each row had before it was moved. The control character keeps
-# the name apart from those of real columns.
+# This column holds each row's position before a sort or split. The control character keeps the name
+# from clashing with a real column.
 ORIGIN = "\x1forigin"
 BATCH_CELLS = 1 << 19
 LEAST_BATCH_ROWS = 1 << 12
@@ -48,7 +48,10 @@ class Stream:
         return replace(self, schema=pa.schema(map(self.schema.field, names)))
 
     def with_origins(self) -> "Stream":
-        """Return the stream with a last column `ORIGIN`, which every read must ask for last."""
+        """Return the stream with each row's position added as the column `ORIGIN`.
+
+        Every call of the new stream's `read` must name `ORIGIN` as its last column.
+        """
 
         def read(names: list[str]) -> Iterator[Batch]:
             for start, batch in numbered(self.read(names[:-1])):
@@ -71,7 +74,7 @@ class Stream:
 
 
 class Cursor:
-    """A position in a stream, from which any number of rows can be taken. `row` is the next one."""
+    """A reader that takes any number of a stream's rows at a time. `row` counts those taken."""
 
     def __init__(self, stream: Stream) -> None:
         self.row = 0
@@ -79,7 +82,7 @@ class Cursor:
         self._unread = pa.RecordBatch.from_pylist([], stream.schema)
 
     def take(self, rows: int) -> Iterator[Batch]:
-        """Yield the next `rows` rows. The first batch may be empty, but shows the columns."""
+        """Yield the next `rows` rows. There is always a batch, even if it is empty."""
         stop = self.row + rows
         while True:
             wanted = stop - self.row
@@ -92,7 +95,7 @@ class Cursor:
 
 
 def numbered(batches: Iterable[Batch]) -> Iterator[tuple[int, Batch]]:
-    """Yield each batch that has rows, after the position of its first row."""
+    """Yield `(start, batch)` for each non-empty batch. `start` is its first row's position."""
     start = 0
     for batch in filter(len, batches):
         yield start, batch
@@ -100,12 +103,15 @@ def numbered(batches: Iterable[Batch]) -> Iterator[tuple[int, Batch]]:
 
 
 def batch_rows(columns: int) -> int:
-    """Return how many rows a batch of so many columns should have."""
+    """Return how many rows a batch should have, given its number of columns."""
     return max(BATCH_CELLS // columns, LEAST_BATCH_ROWS)
 
 
 def joined(batches: Iterable[Batch], least_bytes: int | None = None) -> Iterator[pa.Table]:
-    """Gather batches into tables of `least_bytes`, or `TABLE_BYTES`. The last may be smaller."""
+    """Gather batches into tables of at least `least_bytes`, except that the last may be smaller.
+
+    The default size is `TABLE_BYTES`.
+    """
     waiting, size = [], 0
     for batch in batches:
         waiting.append(batch)
@@ -118,7 +124,7 @@ def joined(batches: Iterable[Batch], least_bytes: int | None = None) -> Iterator
 
 
 def ahead(batches: Iterable[Batch], workers: Executor) -> Iterator[Batch]:
-    """Yield the same batches, each made by a worker while the batch before it is in use."""
+    """Yield the same batches, while a worker thread prefetches the next one."""
     source = iter(batches)
     coming = workers.submit(next, source, None)
     while (batch := coming.result()) is not None:
