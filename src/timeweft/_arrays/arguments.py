@@ -14,7 +14,7 @@ from .._time.anchor_offsets import Offsets
 from .._time.times import Times
 from .._time.units import Array, arange
 
-# Arrays of the first types may have any number of dimensions, and those of the second have one.
+# `SHAPED` arrays may have any number of dimensions. The `FLAT` types are read as one-dimensional.
 SHAPED = (np.ndarray, pd.arrays.DatetimeArray)
 FLAT = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
@@ -23,14 +23,15 @@ def flatten(thing: Any) -> tuple[tuple[int, ...], Column]:
     """Return the shape of a scalar or of any array, and its items as one column."""
     if isinstance(thing, SHAPED):
         return thing.shape, read_array(thing.ravel())
-    if isinstance(thing, FLAT) or hasattr(thing, "null_count"):  # Arrow and Polars have this.
+    # Only Arrow and Polars columns have `null_count`.
+    if isinstance(thing, FLAT) or hasattr(thing, "null_count"):
         return (len(thing),), read_array(thing)
     array = as_numpy(thing)
     return array.shape, read_array(array.ravel())
 
 
 def read_at(at: Any) -> tuple[tuple[int, ...], Times]:
-    """Return the shape of a call's times, and those times in one dimension."""
+    """Return the shape of a call's `at`, and its times flattened."""
     try:
         if not isinstance(at, SHAPED) and table_library(at) is not None:
             raise AlignError(
@@ -49,9 +50,10 @@ def _broadcast_column(column: Column, shape: tuple[int, ...], to: tuple[int, ...
 
 
 def labels_by_column(groups: Any, count: int, subject: Option) -> tuple[Any, ...]:
-    """Return the labels for each of a key's `count` columns. `subject` names them in messages.
+    """Split `groups` into the labels for each of a group key's `count` columns.
 
-    For several columns, `groups` is a tuple with an item for each, or a list of tuples.
+    For several columns, `groups` is a tuple with an item per column, or a list or MultiIndex of
+    tuples. `subject` is the argument's name in error messages.
     """
     if count == 1:
         return (groups,)
@@ -73,8 +75,9 @@ def group_columns(
 ) -> tuple[tuple[int, ...], list[Column]]:
     """Return the shape of `groups`, and its labels as a flat column for each of `count` columns.
 
-    The labels of the columns are broadcast against each other. Their joint shape must broadcast
-    to `shape`, that of the times, but the caller does that once it has turned labels into codes.
+    The columns are broadcast against each other. Their joint shape must be broadcastable to
+    `shape`, the shape of the times. That last broadcast is left to the caller, as it is cheaper on
+    codes.
     """
     shapes, columns = zip(*map(flatten, labels_by_column(groups, count, subject)))
     try:
@@ -103,7 +106,7 @@ def lacking_known_by(rules: Iterable[Rule], labels: Iterable[object]) -> list[tu
 
 
 def check_known_by(lacking: list[tuple[Rule, object]], offsets: Offsets | None) -> None:
-    """Refuse offsets that make any of the rules from `lacking_known_by` look ahead."""
+    """Refuse a call in which a rule from `lacking_known_by` looks ahead, counting `offsets`."""
     for rule, label in lacking:
         try:
             rule.check_known_by(None if offsets is None else offsets.durations[-1])

@@ -1,4 +1,4 @@
-"""Looking up the groups that a call asks for among those of series that are already arranged.
+"""Translating the group labels of a call into the codes that the arranged series use.
 
 Arranging the series gave each of their groups a code, a number below `GroupList.count`. A call
 names groups by their labels, such as "AAPL", and the kernels need the codes.
@@ -23,9 +23,9 @@ FEW_LABELS = 64
 
 
 class GroupCodes:
-    """The codes of the groups of one key.
+    """Maps the labels of one group key to their codes.
 
-    A group that the series lack gets the code `groups.count`, which has no samples.
+    An unknown label gets the code `groups.count`, which has no samples and so gives misses.
     """
 
     def __init__(self, groups: GroupList, threads: int | None) -> None:
@@ -55,7 +55,7 @@ class GroupCodes:
         return np.array(codes, np.int32)
 
     def of_columns(self, columns: list[Column], subject: object) -> Array:
-        """Return the code of each row of the key's columns. `subject` names them in messages."""
+        """Return the group code of each row of `columns`, which errors refer to as `subject`."""
         if len(columns) != self.groups.keys:
             raise AlignError(subject, f" has {len(columns)} keys, but `by` has {self.groups.keys}.")
         if len(columns[0]) <= FEW_LABELS:

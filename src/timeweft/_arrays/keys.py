@@ -1,7 +1,7 @@
-"""The keys that an Aligner's series are matched on, and the `groups` that a call gives for each.
+"""The group keys of an Aligner's series, and splitting a call's `groups` among them.
 
-A key is the names of the columns that together say which group a sample is in. The series of one
-Aligner may have different keys, and a call then needs labels for each:
+In this module a key is a group key: the names of the columns that identify a sample's group. The
+series of one Aligner may have different keys, and a call then needs labels for each:
 
     series                    Source(by="card")   Source(by="shop")   Source(by=None)
     GroupKeys.numbers         0                   1                   0
@@ -21,7 +21,7 @@ GROUPS = Option("groups")
 
 
 class GroupKeys:
-    """The distinct keys of an Aligner's series.
+    """The distinct group keys (tuples of `by` column names) of an Aligner's series.
 
     Attributes:
         call_by: The Aligner's own `by`, which may be empty.
@@ -29,13 +29,13 @@ class GroupKeys:
         numbers: For each series, the position of its key in `names`. It is 0 for a series
             without groups, which can be matched on the rows of any key.
         are_grouped: Whether any series has groups.
-        takes_bare_groups: Whether a `groups` that is no dict holds just the labels of the only key.
+        takes_bare_groups: Whether there is one key, and a `groups` other than a dict is its labels.
     """
 
     def __init__(
         self, rules: Sequence[Rule], labels: Sequence[object], call_by: Key, one_key: bool = False
     ) -> None:
-        """Find the keys of the series that have these rules, and these `labels` in messages.
+        """Find each series' key from its rule. `labels` name the series in error messages.
 
         With `one_key`, all grouped series share the first key, as they do on a grid.
         """
@@ -59,12 +59,12 @@ class GroupKeys:
         return list(dict.fromkeys(name for key in self.names for name in key))
 
     def check_axis(self, names: Collection[Hashable]) -> None:
-        """Refuse an axis with these columns if it leaves open what a series is matched on."""
+        """Refuse an axis whose column `names` make a series' group key missing or ambiguous."""
         for rule, label in self._labels.items():
             has_own_key(rule, label, self.call_by, self.call_by, names)
 
     def split(self, groups: Any) -> list[Any]:
-        """Return a call's `groups` as the labels for each key. Several columns make a tuple."""
+        """Return a call's labels for each key. A key of several columns gets a tuple."""
         if (groups is None) == self.are_grouped:
             if not self.are_grouped:
                 raise AlignError("no series has groups, so leave out ", GROUPS, ".")
@@ -91,7 +91,7 @@ class GroupKeys:
         ]
 
     def advice_on_names(self, given: Collection[Hashable]) -> str:
-        """Return advice for a call that lacks a key which may be another name for a `given` one.
+        """Return advice for a call that lacks a key, in case it is a `given` key renamed.
 
         `given` are the columns that the call has labels for. The result is a sentence to append
         to an error, or is empty if a `by` on the Aligner would not help.

@@ -1,8 +1,8 @@
 """Pickling series without copying more data than they need.
 
-A DataLoader that spawns its workers pickles the dataset for each of them. Plain pickle would copy
-a memory-mapped array in full, and with a slice of an Arrow array all the buffers of its parent.
-`dumps` stores the first as a reference to its file, and of the second only its own rows.
+A DataLoader that spawns its workers pickles the dataset for each of them. Plain pickle copies a
+memory-mapped array in full, and copies all the parent's buffers for a slice of an Arrow array.
+`dumps` stores a mapped array as a reference to its file, and a small slice as only its own rows.
 """
 
 import io
@@ -21,7 +21,7 @@ from .._machine import THIS_PROCESS
 from .._tables import read_array
 from .._time.units import Array, arange
 
-# An Arrow array is copied before it is pickled if its buffers are over this many times its size.
+# An Arrow array whose buffers exceed this multiple of its own size is compacted before pickling.
 MOST_BUFFER_RATIO = 2
 
 
@@ -41,8 +41,8 @@ def _mapping_of(array: Array) -> np.memmap[Any, Any] | None:
 def _replaced_files() -> list[range]:
     """Return the addresses of this process's mappings whose file has been replaced or deleted.
 
-    Only Linux reports these, so elsewhere the list is empty. Windows does not let a mapped file
-    be replaced.
+    Such an array cannot be pickled as a path. Only Linux reports these mappings, so elsewhere the
+    list is empty. Windows does not let a mapped file be replaced.
     """
     maps = THIS_PROCESS / "maps"
     lines = maps.read_bytes() if maps.exists() else b""
@@ -69,7 +69,7 @@ def _remap(
 
 
 def _reduce_compacted(array: Any) -> Any:
-    """Return how to pickle a copy of an Arrow array, or NotImplemented if none can be made."""
+    """Return `__reduce__()` of a compact copy of an Arrow array, or NotImplemented on failure."""
     try:
         column = read_array(array)
         taken = column.library.take(column.native, arange(len(array)))
@@ -79,7 +79,7 @@ def _reduce_compacted(array: Any) -> Any:
 
 
 class _Pickler(pickle.Pickler):
-    """A pickler that treats memory-mapped arrays and slices of Arrow arrays specially."""
+    """A pickler that stores memory-mapped arrays by path, and compacts slices of Arrow arrays."""
 
     @cached_property
     def _replaced(self) -> list[range]:
@@ -90,7 +90,8 @@ class _Pickler(pickle.Pickler):
         arrow: Any = sys.modules.get("pyarrow")
         # A chunked array needs no case of its own, since each of its chunks comes through here.
         if arrow is not None and isinstance(thing, arrow.Array):
-            # The `nbytes` of a view type counts all its parent's text, so it cannot show a slice.
+            # For a view type such as string_view, `nbytes` counts all the parent's text and so
+            # cannot reveal a slice. These arrays are therefore always compacted.
             is_view = "view" in str(thing.type)
             if is_view or thing.get_total_buffer_size() > MOST_BUFFER_RATIO * thing.nbytes:
                 return _reduce_compacted(thing)

@@ -1,8 +1,8 @@
-"""Series that are checked and arranged once, with all that repeated calls can reuse.
+"""Series that are checked and arranged once, and the plans that repeated calls reuse.
 
 `align` reads, checks and arranges its series, plans the result and fills it, all in one call. An
-Aligner does the first three once, here. It also keeps each plan with its programs bound to the
-series, so that a repeated call only has to fill an array.
+Aligner reads, checks and arranges only once, here. It also keeps each plan with its programs bound
+to the series, so that a repeated call only has to fill an array.
 """
 
 import math
@@ -44,27 +44,29 @@ class Prepared:
     Attributes:
         series: The series with the columns that `Aligner.frame` shows.
         numeric: The same series as an array shows them, with a column for each part of a vector.
-        model: The times of one series, which stand for the type and zone of all.
-        keys: The keys that the series are matched on.
+        model: The times of one series, whose type and zone represent those of all series.
+        keys: The group keys that the series are matched on.
         codes: For each key, the look-up of its groups' codes, or None if no series has groups.
         dtype: The type of an array's cells.
         columns: The names along the last dimension of an array.
     """
 
     def __init__(self, argument: SeriesArgument, options: Options, one_key: bool = False) -> None:
-        """Check and arrange the series. With `one_key`, all their groups are numbered together."""
+        """Check and arrange the series. With `one_key`, all group keys share one set of codes."""
         self.options = options
         self._one_key = one_key
         items = list_or_dict(argument, "series")
         self.series = read_series(items, options, False)
         given = items.values() if isinstance(items, dict) else items
-        # While these copies live, pandas copies a column before a user's write can change it.
+        # While these shallow copies exist, pandas' copy-on-write keeps the user's later edits out
+        # of the arrays that the series read.
         self._held = lazy_copies(item.data if isinstance(item, Source) else item for item in given)
         self.model = model_series(self.series).times
         self._check_durations()
         for series in self.series:
             if series.table.library.arrow_based:
-                # A user can change a Polars table in place, so its columns are fetched at once.
+                # A user can change a Polars table in place, so make the table fetch and cache its
+                # columns now. The return value is not needed.
                 _used_columns(series)
 
         rules = [series.rule for series in self.series]
@@ -82,7 +84,8 @@ class Prepared:
         self.columns = output_names(self.numeric, options.age)
         check_distinct(self.columns)
         self._plans: dict[Hashable, tuple[Plan, list[dict[Hashable, Any]]]] = {}
-        if options.dtype is not None:  # Without a dtype, `frame` may still show text and the like.
+        # Without a dtype, non-numeric columns stay allowed, since `frame` can return them.
+        if options.dtype is not None:
             self._check_numeric()
 
     def _check_durations(self) -> None:
@@ -96,7 +99,7 @@ class Prepared:
                 raise error.about(label) from None
 
     def _check_numeric(self) -> None:
-        """Refuse a column that cannot become `dtype`, by asking for its conversion."""
+        """Refuse a column that cannot become `dtype`. The calls here are made only to raise."""
         for series in self.numeric:
             if not series.rule.only_counts:
                 for position, column in enumerate(series.columns):
@@ -106,7 +109,7 @@ class Prepared:
                         series.number_type(position)
 
     def _by_key(self, all_series: list[Series]) -> list[list[Series | None]]:
-        """Return the list once for each key, with None in place of the series of other keys."""
+        """Return a copy of `all_series` per group key, with None for other keys' series."""
         numbered = list(zip(all_series, self.keys.numbers))
         return [
             [series if number == key else None for series, number in numbered]
@@ -136,7 +139,7 @@ class Prepared:
 
     @property
     def on_one_key(self) -> "Prepared":
-        """These series with one numbering of all their groups, which a grid or union needs."""
+        """The same series with one set of codes for all group keys, as a grid or union needs."""
         return self if len(self.codes) == 1 else self._with_joint_groups
 
     @cached_property
@@ -145,13 +148,13 @@ class Prepared:
 
     @property
     def groups(self) -> GroupList | None:
-        """The groups of the series, if they have any. The series must be `on_one_key`."""
+        """The series' groups, or None if ungrouped. Use this only on `on_one_key`'s result."""
         (codes,) = self.codes
         return None if codes is None else codes.groups
 
     @property
     def by(self) -> list[Hashable]:
-        """The names of the groups' columns in a grid or union."""
+        """The names of the `by` columns in the result for a grid or union."""
         return list(self.keys.call_by or self.keys.names[0])
 
     def check_known_by(self, offsets: Offsets | None) -> None:
@@ -163,7 +166,7 @@ class Prepared:
         check_result_fits(rows, TIME_BYTES + len(self.columns) * self.dtype.itemsize)
 
     def plan(self, times: Times, grain: Duration | None) -> tuple[Plan, list[dict[Hashable, Any]]]:
-        """Return the plan for times of this type, and for each key a cache of its bound programs.
+        """Return the plan for times of this type, and a cache of bound programs per group key.
 
         `grain` is the `Offsets.grain` of the call's offsets, or None if it has none.
         """
@@ -190,9 +193,9 @@ class Prepared:
     ) -> Array:
         """Return the cells of some rows, shaped `shape + (len(columns),)`.
 
-        `rows_by_key` has the same rows once for each key, with that key's group codes. A miss is
-        NaN among floats. Among integers it is the least int64, so that it differs from a real -1
-        until `with_public_misses` is applied.
+        `rows_by_key` has the same rows once for each group key, with that key's codes. A miss is
+        NaN in a float result. In an integer result it is the minimum int64, so that callers can
+        tell it from a real -1 until they apply `with_public_misses`.
         """
         size, width = math.prod(shape), len(self.columns)
         plan, bindings_by_key = self.plan(rows_by_key[0].times, grain)
@@ -206,7 +209,7 @@ class Prepared:
 
 
 def is_present(cells: Array) -> Array:
-    """Return where the cells that `Prepared.fill` gave are neither a miss nor NaN."""
+    """Flag the cells from `Prepared.fill` that hold a value, and not a miss or NaN."""
     flags: Array = cells != NAT if cells.dtype.kind == "i" else cells == cells
     return flags
 
@@ -229,7 +232,7 @@ def _used_columns(series: Series) -> Table:
 
 
 def _with_vectors_spread(series: Series) -> Series:
-    """Return an arranged series with a column for each part of each of its vectors."""
+    """Return an arranged series with each vector column split into a column per element."""
     # The vectors of a series that needs numbers were spread when it was read.
     if series.rule.needs_numbers or all(column.type.dtype is not None for column in series.columns):
         return series

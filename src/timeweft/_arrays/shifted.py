@@ -1,4 +1,4 @@
-"""The rows of some anchors at each of some offsets, in pieces that the kernels can walk.
+"""The rows for every combination of an anchor and an offset, cut into pieces for the kernels.
 
 The kernels search along pieces, which are runs of rows whose times ascend within one group. The
 shifted times form a table, and either its rows or its columns can be the pieces:
@@ -33,7 +33,7 @@ def _cached_bounds(count: int, length: int) -> Array:
 
 
 def even_bounds(count: int, length: int) -> Array:
-    """Return the bounds of `count` pieces of one length. They may be cached, so only read them."""
+    """Return the bounds of `count` pieces of equal length. They may be cached: do not write."""
     if count < MANY_ANCHORS:
         return _cached_bounds(count, length)
     return arange(0, count * length + 1, length)
@@ -42,8 +42,8 @@ def even_bounds(count: int, length: int) -> Array:
 class ShiftedRows(Rows):
     """Rows in which row `i * len(offsets) + j` is anchor `i` at offset `j`.
 
-    `times` and `codes` are those of the anchors, so of the methods of `Rows` only `for_lane`
-    applies. `model` has the type and the zone of the series' times.
+    `times` and `codes` describe the anchors and not the rows, so `for_lane` is the only method of
+    `Rows` that may be called. `model` has the type and the zone of the series' times.
     """
 
     def __init__(
@@ -67,7 +67,10 @@ class ShiftedRows(Rows):
             self._anchor_rows = Rows(times, codes, threads)
 
     def for_lane(self, lane: Lane, by_group: bool, wide: bool) -> tuple[list[Array], Pieces] | None:
-        """Return the lane's arrays and pieces in which they ascend, or None if `wide` is needed."""
+        """Return the lane's arrays and the pieces in which they ascend.
+
+        Return None if the keys overflow 64 bits. The caller must then ask again with `wide`.
+        """
         if lane.tick is None:  # The lane's times are floats.
             self._shifts.check_fine_enough(self.times, self._model.type)
         if self._anchor_rows is None:
@@ -80,8 +83,8 @@ class ShiftedRows(Rows):
             return None
         if self._anchor_rows is not None:
             arrays = [keys.reshape(-1, self._offset_count).T.ravel() for keys in arrays]
-        # A later row can move to an earlier time by the calendar, or where some rows move by the
-        # steps of a grid and others by a duration. A new piece must start wherever that happens.
+        # Shifting can put a later row before an earlier one: with calendar durations, or when some
+        # rows move by grid steps and others by a duration. Pieces must ascend, so cut them there.
         mixes_moves = self._shifts.leave_grid and any(move.steps for move in lane.moves)
         if lane.varies or self._shifts.vary or mixes_moves:
             next_is_earlier = np.logical_or.reduce(list(map(steps_back, arrays)))

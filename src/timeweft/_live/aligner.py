@@ -1,8 +1,8 @@
-"""An Aligner whose series take samples as they come.
+"""The live Aligner, to whose series the user pushes samples as they arrive.
 
-The kernels hold the samples, and do the usual push and the usual repeated call on their own (see
-kernels/live/store.pxi). This half reads all other arguments, words the errors, and leaves the
-kernels a shortcut for each call that they could repeat.
+The kernels hold the samples, and handle simple pushes and repeated calls without Python (see
+kernels/live/store.pxi). This module handles all other pushes and calls, and raises the errors.
+Where it can, it records a call as a shortcut, with which the kernels repeat it for other times.
 """
 
 import functools
@@ -43,7 +43,10 @@ MOST_NAMES_SHOWN = 12
 
 
 def _searched_samples(outlines: list[Outline], options: Options) -> list[list[views.Need]]:
-    """Return for each series the sets of samples that a plan searches, whatever the call is."""
+    """Return for each series the subsets of its samples that calls search, as `views` names them.
+
+    They do not depend on a call's arguments, so the buffers can be laid out before any call.
+    """
     stand_ins = [outline.stand_in() for outline in outlines]
     searched: list[dict[views.Need, None]] = [{} for _ in outlines]
     for outputs in plan_of(stand_ins, options, stand_ins[0].times, None).outputs_of.values():
@@ -142,7 +145,7 @@ class Live(_kernels.LiveBase):
                     self._forget_plans()
 
     def _forget_plans(self) -> None:
-        """Drop the plans and the shortcuts, which hold only while no series changes its type."""
+        """Drop the plans and shortcuts, which become invalid when a series' time type changes."""
         self._call_plans.clear()
         self._shortcuts.clear()
 
@@ -180,7 +183,7 @@ class Live(_kernels.LiveBase):
                 duration.check_suits(times.type)
 
     def _push(self, name: Any, time: Any, values: Any, group: Any) -> None:
-        """Do a push that the kernels found unusual, or refuse it."""
+        """Handle a push that the compiled fast path declined, and raise if it is invalid."""
         try:
             series = self._by_name[name]
         except (KeyError, TypeError):
@@ -201,7 +204,10 @@ class Live(_kernels.LiveBase):
             raise error.about(series.name) from None
 
     def _admit(self, series: LiveSeries, times: Times) -> Times:
-        """Return pushed times in the series' type, which changes if need be, or refuse them."""
+        """Return pushed times in the series' time type, changing that type if they do not fit it.
+
+        Raise if no type holds them exactly, or if the series would exceed its limit of samples.
+        """
         is_untyped, size = series.outline.type is UNTYPED, len(times.keys)
         if is_untyped:
             self._check_durations_suit(times)
@@ -217,7 +223,7 @@ class Live(_kernels.LiveBase):
         fit = series.fit(times)
         if fit.held_keys is not None:
             self._forget_plans()
-            if is_untyped:  # Then no series has a type yet, and all must get the same.
+            if is_untyped:  # No series has a time type yet, so this push sets it for all.
                 for untyped in self._series:
                     untyped.begin(times, fit.type, declared=False)
             else:
@@ -227,10 +233,10 @@ class Live(_kernels.LiveBase):
     def _array(
         self, at: Any, offsets: Any, groups: Any, out: Array | None, form: tuple[Any, ...] | None
     ) -> Array:
-        """Do a call that the kernels have no shortcut for, or refuse it.
+        """Handle a call of `array` that no shortcut served, and raise if it is invalid.
 
-        `form` is the family, zone and group names under which the kernels would look for a
-        shortcut. It is None if they have one already, or if they could not use one.
+        `form` is the time family, zone and `groups` keys under which to record a shortcut for this
+        call. It is None if the kernels already have such a shortcut, or could not use one.
         """
         shape, times = read_at(at)
         codes_and_labels = [
@@ -257,8 +263,8 @@ class Live(_kernels.LiveBase):
             first = moment_at(anchors, int(anchors.keys.argmin()))
             last = moment_at(anchors, int(anchors.keys.argmax()))
             least, most = shift_range(offsets, times.type)
-            # The span includes `first`, as a row that is shifted ahead may see only what was known
-            # at its anchor.
+            # The span includes `first` even if all offsets are positive, because a shifted row may
+            # be limited to the samples that were known at its anchor.
             span = first + min(least, 0), last + most
             all_known = first >= self._all_known_at
             self._fill_all(call_plan, rows, labels, span, all_known, out)
@@ -293,7 +299,8 @@ class Live(_kernels.LiveBase):
     ) -> None:
         """Run every program of a call. `rows` and `labels` have an item for each group key.
 
-        The rows lie within `span`. `all_known` says that no sample's `known_at` is later than `at`.
+        `span` bounds the rows' times. `all_known` says that every sample's `known_at` is at or
+        before every time in `at`.
         """
         call_plan.check_precision(rows[0].times)
         if not out.size:
@@ -322,7 +329,7 @@ class Live(_kernels.LiveBase):
         offsets: Offsets | None,
         result: Array,
     ) -> None:
-        """Give the kernels a shortcut for the call that was just made, if it can have one."""
+        """Record the call that was just made, if the kernels can repeat it for other times."""
         type, model, slack = stamp_type(at.type), self._model, self._history.slack(offsets)
         if slack < 0 or (offsets is not None and offsets.grain.varies(type)):
             return

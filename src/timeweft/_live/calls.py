@@ -1,6 +1,7 @@
-"""The plan of a call for an array, with its programs pointed at the buffers.
+"""The plan of a live `array` call, with its programs pointed at the series' buffers.
 
-It is the plan that an Aligner would make, but for stand-in series. See kernels/live/reader.pxi.
+The ordinary planner makes it from placeholder series (`Outline.stand_in`). A `BufferReader` then
+swaps in the real samples for each call. See kernels/live/reader.pxi.
 """
 
 import math
@@ -37,7 +38,7 @@ def plan_of(series: list[Series], options: Options, times: Times, grain: Duratio
 
 
 class CallPlan:
-    """What all calls share that have one type of `at` and one grain of offsets.
+    """The plan and readers that calls share if their `at` type and `Offsets.grain` are equal.
 
     Attributes:
         programs: A lane, a program and the number of a group key, for each run of a call. Each key
@@ -65,7 +66,10 @@ class CallPlan:
     def reader(
         self, program: _kernels.Program, key: int, wide: bool
     ) -> _kernels.BufferReader | None:
-        """Return the program's reader for the series of a group key, or None if it must be wide."""
+        """Return the reader that runs a program on the series of group key number `key`.
+
+        Return None if their times overflow 64 bits. The caller must then ask again with `wide`.
+        """
         if (program, key, wide) not in self._readers:
             on_key = [
                 stand_in if number == key else None
@@ -78,7 +82,10 @@ class CallPlan:
         return self._readers[program, key, wide]
 
     def _places(self, program: _kernels.Program, key: int, wide: bool) -> list[tuple[Any, ...]]:
-        """Return for each output its series, its layout there, its column, and any rescaler."""
+        """Return (series, buffer layout, value column, rescaler or None) for each output.
+
+        Only the outputs of the series that have group key number `key` are included.
+        """
         places, rescalers = [], {}
         for output in self.plan.outputs_of[program]:
             if self._key_numbers[output.series] != key:

@@ -1,4 +1,4 @@
-"""Making a fork wait for the pushes and calls that other threads have under way.
+"""Making a fork wait until other threads have finished their pushes and calls.
 
 A child has only the thread that forked. If another thread held a live Aligner's lock, the child
 would find the buffers half changed and the lock taken for ever.
@@ -13,7 +13,7 @@ from .._kernels import LiveBase, Lock
 
 _aligners: weakref.WeakSet[LiveBase] = weakref.WeakSet()
 _registry_lock = threading.RLock()
-_taken: list[Lock] = []  # The forking thread holds these locks.
+_taken: list[Lock] = []  # The forking thread holds these locks during a fork.
 
 
 def guard_against_forks(live: LiveBase) -> None:
@@ -24,7 +24,8 @@ def guard_against_forks(live: LiveBase) -> None:
 def _before_fork() -> None:
     _registry_lock.acquire()
     for live in list(_aligners):
-        with suppress(RuntimeError):  # This thread is inside a call, which it will finish itself.
+        # The lock raises if this thread is forking inside a call. That call will release it.
+        with suppress(RuntimeError):
             live._lock.__enter__()
             _taken.append(live._lock)
 

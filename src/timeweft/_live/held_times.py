@@ -1,15 +1,17 @@
 """The type in which a live series holds its times, which are never rounded.
 
 All times of a series are 64-bit keys of one type. When a pushed time does not fit that type, the
-series converts its keys to another that holds them all. Its base type limits the choice:
+series converts its keys to a type that holds both them and the new time. The choice is limited by
+the base type, which comes from the series' time column or else from the first push:
 
     base type          held as, the best first
     datetime64[us]     nanoseconds, microseconds
     integers           int64, float64
     floats             the same floats
 
-Nanoseconds come first because calls in any unit can search them as they are. No unit is coarser
-than that of the base type, so that a stray year cannot shut out the series' ordinary times.
+Nanoseconds come first because a call in any unit can search them without conversion. No unit is
+coarser than the base type's: otherwise one stray time in a distant year could force a unit in which
+the series' ordinary times no longer fit.
 """
 
 from contextlib import suppress
@@ -26,7 +28,10 @@ TICKS = (1, 10**3, 10**6, SECOND)
 
 
 def types_to_hold(base: TimeType, has_floats: bool) -> list[TimeType]:
-    """Return the types for a base type. Integers turn to floats only if some time is a float."""
+    """Return the types in which a series with this base type may hold its times, best first.
+
+    An integer series may become float only with `has_floats`, when a held or pushed time is one.
+    """
     if base.temporal:
         return [base.with_tick(tick) for tick in TICKS if tick <= base.tick]
     if base.real:
@@ -35,7 +40,7 @@ def types_to_hold(base: TimeType, has_floats: bool) -> list[TimeType]:
 
 
 def exact_keys(times: Times, type: TimeType) -> Array | None:
-    """Return the keys in another type of their family, or None unless that holds them all."""
+    """Return the times' keys converted to `type`, or None if any would round or overflow."""
     keys = times.keys
     if not len(keys):
         return np.empty(0, type.key_dtype)
@@ -53,7 +58,7 @@ def exact_keys(times: Times, type: TimeType) -> Array | None:
 
 
 def first_misfit(times: Times, type: TimeType) -> Times:
-    """Return the first of the times that the type does not hold. There must be one."""
+    """Return the first time that `type` cannot hold exactly. At least one such time must exist."""
     while half := len(times.keys) // 2:
         front = times.take(slice(half))
         times = front if exact_keys(front, type) is None else times.take(slice(half, None))

@@ -1,4 +1,4 @@
-"""How far back a call may ask.
+"""How far a call's times may lie before the clock, which follows the times of earlier calls.
 
           refused  |        allowed
     ---------------+-------------------+---------->
@@ -32,7 +32,7 @@ def _as_moment(amount: Any) -> Moment:
 
 
 def _earliest_after(times: Times, duration: Duration) -> Moment:
-    """Move the times by a duration, on the calendar if need be, and return the earliest."""
+    """Add a duration to each time, on the calendar if needed, and return the earliest result."""
     if not duration.varies(times.type):
         return moment_at(times, int(times.keys.argmin())) + _as_moment(duration.amount)
     moved, tick = Moved(times).by(duration), finest_tick(times.type, duration)
@@ -61,36 +61,39 @@ def _shown(length: Moment, type: TimeType) -> str:
 
 
 class History:
-    """The argument `history`: as it was `given`, as a `duration`, and its `shortest` length."""
+    """The `history` argument: its `given` value, parsed `duration` and `shortest` length."""
 
     def __init__(self, given: Any, covers_anchors: bool) -> None:
-        """With `covers_anchors`, `at` itself must lie in the history, whatever its offsets."""
+        """With `covers_anchors`, the unshifted `at` must also lie within the history."""
         self._covers_anchors = covers_anchors
         self.given = given
         self.duration = read_duration("history", given)
         self.shortest = _as_moment(self.duration.limits(WHOLE)[0])
 
     def slack(self, offsets: Offsets | None) -> Moment:
-        """Return how far before the clock an `at` with these fixed offsets is surely allowed."""
+        """Return how far `at` may lie before the clock and still be sure to pass `check`.
+
+        The offsets must have fixed lengths. The result is negative if they exceed the history.
+        """
         least = 0 if offsets is None else meant(offsets.durations[0].amount)
         if self._covers_anchors:
             least = min(least, 0)
         return _as_moment(meant(self.shortest) + least)
 
     def _rounding(self, clock: Moment) -> float:
-        """Return the error that floats may have in subtracting the history from the clock."""
+        """Return a bound on the rounding error of `clock - history` in floats."""
         return _kernels.margin_width(as_float(clock), margin_of([self.duration], None))
 
     def earliest(self, clock: Moment, type: TimeType) -> Moment:
-        """Return a moment before which no row of an allowed call lies."""
+        """Return a lower bound on the times of the rows of any call that `check` allows."""
         if type.temporal:
-            # A zoned call may be in any zone, whatever the zone of the series is.
+            # A call may use another zone than the series, so allow for the longest days of any.
             return clock - int(self.duration.limits(None if type.zoned else type)[1])
-        # `check` allows one rounding error, and the rest leaves room for those of the offsets.
+        # `check` tolerates one rounding error. The other three cover rounding in the offsets.
         return clock - self.shortest - 4 * self._rounding(clock)
 
     def check(self, at: Times, offsets: Offsets | None, clock: Moment | None) -> None:
-        """Refuse a call that goes back too far. `at` must have no null."""
+        """Refuse a call with a row that is older than the history allows. `at` has no nulls."""
         if self._covers_anchors and offsets is not None:
             self.check(at, None, clock)
         row = int(at.keys.argmin())
@@ -102,7 +105,8 @@ class History:
         bound = latest - self.shortest
         if isinstance(first_row, float) or isinstance(bound, float):
             bound -= self._rounding(latest)
-        # Both are worst cases. The calendar is slow, so it is asked only if they would fail.
+        # So far `first_row` and `bound` assume the worst lengths of days and months. Exact calendar
+        # arithmetic is slow, so it is used only if the call would otherwise be refused.
         if first_row < bound and offsets is not None and offsets.grain.varies(at.type):
             most = offsets.durations[0].limits()[1]
             contenders = [offset for offset in offsets.durations if offset.limits()[0] <= most]

@@ -1,7 +1,7 @@
-"""The group labels of pushes and calls, checked against those that the series have had.
+"""Checking the group labels of pushes and calls against the series' earlier labels.
 
-A label that could match none of the others, such as the text "7" among integers, is an error. One
-example of each type is enough to tell.
+A label whose type can never match, such as the string "7" among integers, is an error. Only one
+label of each type has to be remembered to detect that.
 """
 
 import re
@@ -19,8 +19,8 @@ from .._tables import Column, type_name
 from .._time.units import Array, arange
 
 NO_GROUPS: list[tuple[Hashable, ...]] = [(None,)]
-# Once a key column has had a label of the first type of a row, labels of the listed types need no
-# checking or converting. They are equal as dict keys exactly if they name the same group.
+# Each entry is (base, types). Once a key column has had an instance of `base`, the kernels accept
+# labels of `types` unchecked: as dict keys, these are equal exactly if they name the same group.
 PLAIN_LABELS: list[tuple[type, list[type]]] = [
     (Integral, [int, *(np.dtype(code).type for code in "bhilqBHILQ")]),
     (str, [str, np.str_]),
@@ -30,13 +30,13 @@ PLAIN_LABELS: list[tuple[type, list[type]]] = [
 
 
 class KeyLabels:
-    """What is known of the labels of one group key. Each attribute has an item for each column.
+    """The label types that one group key has had. Each attribute has an item per key column.
 
     Attributes:
-        examples: A label of each type so far.
-        first_examples: The examples that came from the Aligner, before any push.
-        usual_types: The types that the kernels take without asking Python. The kernels hold these
-            very sets, so they are only ever changed in place.
+        examples: One label of each type that was seen so far.
+        first_examples: The examples from before any push, which `Live.clear` restores.
+        usual_types: The types that the kernels accept without calling Python. The kernels share
+            these set objects, so change them in place and never replace them.
     """
 
     def __init__(self, columns: int) -> None:
@@ -48,7 +48,7 @@ class KeyLabels:
         return [list(by_type.values()) for by_type in self.examples]
 
     def reset_to(self, examples: list[list[Any]]) -> None:
-        """Forget all labels but these, which `copy_examples` returned."""
+        """Replace the remembered labels with `examples`, an earlier result of `copy_examples`."""
         for column, labels in enumerate(examples):
             self.examples[column].clear()
             self.usual_types[column].clear()
@@ -65,9 +65,9 @@ class KeyLabels:
                 self.usual_types[column].update(types)
 
     def learn_types(self, empty_columns: Sequence[Column]) -> None:
-        """Learn from empty key columns of integers or text.
+        """Infer the label types from the dtypes of empty key columns, if integer or string.
 
-        Floats and objects tell nothing, since pandas gives those types to an empty list.
+        Float and object columns are ignored, since pandas gives those dtypes to an empty list.
         """
         for position, column in enumerate(empty_columns):
             if holds_integers(column):
@@ -78,18 +78,21 @@ class KeyLabels:
     def read(
         self, groups: Any, shape: tuple[int, ...], owner: Option
     ) -> tuple[Array, list[tuple[Hashable, ...]]]:
-        """Return a group code for each time of an array of that shape, and each code's label."""
+        """Return a flat group code for each time, and the label of each code.
+
+        `shape` is the shape of the times. Raise if the labels' types can match no earlier label.
+        """
         groups_shape, columns = group_columns(groups, len(self.examples), shape, owner)
         (codes,), count = encode_groups([columns], [owner], 1)
         rows = first_rows(codes, 1)
         labels = group_labels(columns, rows)
         for examples, given in zip(self.copy_examples(), zip(*labels)):
             check_alike([examples, given], ["the series", owner])
-        places = np.zeros(count, np.int32)  # This has the position in `labels` for each code.
+        places = np.zeros(count, np.int32)  # This maps each code to its position in `labels`.
         places[codes[rows]] = arange(len(rows))
         return np.broadcast_to(places[codes].reshape(groups_shape), shape).flatten(), labels
 
 
 def as_written(labels: Sequence[tuple[Hashable, ...]]) -> list[Any]:
-    """Return labels as the caller writes them, with a tuple only for several `by` columns."""
+    """Return labels as a user writes them: bare for one `by` column, and tuples for several."""
     return [label[0] for label in labels] if labels and len(labels[0]) == 1 else list(labels)

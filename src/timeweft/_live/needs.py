@@ -1,7 +1,7 @@
-"""Which samples of a live series are needed, as `Reach` says, in numbers that the kernels take.
+"""Which samples of a live series are needed: a rule's `Reach`, converted to the series' keys.
 
-The kernels ask on two occasions. A `Horizon` tells them what any later call can need, so that they
-may forget the rest. A `Rescaler` tells them what one call needs, so that they convert no more.
+A `Horizon` tells the kernels which samples any later call can need, so that they can discard the
+rest. A `Rescaler` tells them which samples one call needs, so that only those are converted.
 """
 
 import math
@@ -24,7 +24,7 @@ LEAST_KEY, GREATEST_KEY = -(2**63), 2**63 - 1
 
 
 def _key_at(moment: Moment, type: TimeType) -> Moment:
-    """Return the key at or just before a moment, clipped to the range of int64."""
+    """Return a moment as a key of `type`. An integer key is rounded down and clipped to int64."""
     if type.real:
         return as_float(moment)
     finite = min(max(moment, -(2**200)), 2**200)  # An infinity has no floor.
@@ -32,7 +32,7 @@ def _key_at(moment: Moment, type: TimeType) -> Moment:
 
 
 class SeriesKind(NamedTuple):
-    """All that decides which samples of a series are needed."""
+    """The properties of a series that decide which of its samples are needed."""
 
     rule: Rule
     type: TimeType
@@ -40,7 +40,7 @@ class SeriesKind(NamedTuple):
 
 
 class SeriesReach:
-    """A rule's `Reach`, in the keys of a series. `axis` is the rows' type, if that is known."""
+    """A rule's `Reach`, in a series' keys. `axis` is the rows' time type, or None if unknown."""
 
     def __init__(self, kind: SeriesKind, axis: TimeType | None) -> None:
         self._kind = kind
@@ -52,7 +52,8 @@ class SeriesReach:
         oldest, start = reach.oldest(first), reach.start(first)
         stop, farthest = reach.stop(last), reach.farthest(last)
         known_by = GREATEST_KEY if known_type is None else _key_at(min(first, start), known_type)
-        if isinstance(known_by, float):  # `known` keys are held as int64 in the order of floats.
+        # The buffers store a float `known_at` as an int64 that sorts the same way.
+        if isinstance(known_by, float):
             known_by = order_keys(np.array([known_by])).item()
         if reach.keeps_all:
             start, stop = oldest, farthest
@@ -62,11 +63,14 @@ class SeriesReach:
 
 
 class Horizon(_kernels.HorizonBase):
-    """What the series of one kind must keep. They share it, so it is asked once for each clock."""
+    """Tells the kernels which samples a series must keep for later calls.
+
+    Series of one `SeriesKind` share an instance, so `reach_at` runs only once per clock value.
+    """
 
     def __init__(self, kind: SeriesKind, history: History) -> None:
         self._type, self._history = kind.type, history
-        # A call for integer times may still come in floats, which need a margin.
+        # A call may pass float times even to an integer series, so allow for their margin.
         self._reach = SeriesReach(kind, None if kind.type.temporal else REAL)
 
     def reach_at(self, clock: Moment) -> tuple[Moment, ...]:
@@ -76,8 +80,8 @@ class Horizon(_kernels.HorizonBase):
 class Rescaler(SeriesReach):
     """Converts a series' keys for a call that cannot search them as they are held.
 
-    That is so for another unit, for a calendar delay, for `wide` keys of 128 bits, and for a
-    calendar tolerance, under which each sample `expires` at a time of its own.
+    Conversion is needed for a call in another unit, for a calendar delay, for `wide` keys of 128
+    bits, and for a calendar tolerance (`expires`), which gives each sample its own expiry time.
     """
 
     def __init__(
@@ -93,10 +97,11 @@ class Rescaler(SeriesReach):
         self._zone, self._scale, self._expires, self._wide = zone, scale, expires, wide
 
     def rescale(self, held: Array, surrounding: Array | None) -> tuple[Array, Array | None] | None:
-        """Return the new keys and any expiries, or None if they must be wide.
+        """Return the converted keys and any expiry times, or None if they overflow 64 bits.
 
-        `surrounding` are the keys of all samples around `held`, even those without a value, which
-        a calendar delay may make the held ones wait for. Both come as int64, even for floats.
+        `surrounding` has the keys of all samples in the range of `held`, including those without a
+        value. They matter under a calendar delay, where a sample may have to wait for an earlier
+        one. Both arrays are int64. Float times are passed as their bit patterns.
         """
         tolerance = self._kind.rule.tolerance
         places: slice | Array = slice(None)

@@ -23,12 +23,12 @@ class Outline(NamedTuple):
         key: Its dict key or list position.
         named: Whether the series were given as a dict.
         names: The names of its value columns, with each vector spread out into several.
-        inputs: The value columns of its table, and into how many of `names` each is spread.
+        inputs: For each value column of its table, by name, how many of `names` it is spread into.
         dtypes: For each of `names`, the precision of its values: float32, float64 or int64.
-        known_type: The type of its `known_at` times, or None if no first sample has any.
+        known_type: The type of its `known_at` times, or None if it began without such times.
         type: The type in which its times are held at present. A push may change it.
         base_type: The type that limits what `type` may become. See held_times.py.
-        declared: Whether `base_type` is that of the Aligner's time column, and not of a push.
+        declared: Whether `base_type` came from the Aligner's time column and not from a push.
     """
 
     key: Hashable
@@ -45,7 +45,7 @@ class Outline(NamedTuple):
 
     @classmethod
     def of(cls, series: Series, result_dtype: np.dtype[Any]) -> Self:
-        """Return the outline of an Aligner's series, as yet without a type of time."""
+        """Return the outline of an Aligner's series. `LiveSeries.begin` sets the time type."""
         widest = result_dtype if result_dtype == INT64 else FLOAT64
         dtypes: list[np.dtype[Any]] = [widest] * len(series.columns)
         if result_dtype != INT64 and not series.rule.only_counts:
@@ -60,10 +60,10 @@ class Outline(NamedTuple):
         return SeriesKind(self.rule, self.type, self.known_type)
 
     def stand_in(self) -> Series:
-        """Return a series of one sample, to plan and bind with.
+        """Return a placeholder series of one sample, for making plans and binding programs.
 
-        The sample has no values. Columns without gaps would share a search, which would be wrong
-        as soon as a null was pushed.
+        Its values are all null. Otherwise the planner would let the columns share one search, which
+        would give wrong results as soon as a null was pushed.
         """
         series = Series()
         series.key, series.segment, series.named = self.key, (), self.named

@@ -1,4 +1,4 @@
-"""One live series: its buffers, and how the first samples and pushed arrays get into them."""
+"""One live series: its buffers, and copying the Aligner's samples and pushed ones into them."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
@@ -33,9 +33,9 @@ NO_KEYS = np.empty(0, np.int64)
 
 
 class TimeFit(NamedTuple):
-    """A type that holds both some new times and those of a series, and the keys of both in it.
+    """A time type that holds both new and stored times exactly, and their keys in that type.
 
-    `held_keys` is None if the series has that type already.
+    `held_keys` is None if the series already has that type, so that nothing needs converting.
     """
 
     type: TimeType
@@ -44,7 +44,10 @@ class TimeFit(NamedTuple):
 
 
 def _layout_for(searched: views.Need, width: int) -> tuple[int, int, bool]:
-    """Return the range of columns for a set of samples, and whether it leaves out gaps."""
+    """Return the buffer layout for a set of samples, as (first column, stop column, skips).
+
+    With `skips`, the layout omits each sample that lacks a value in any of those columns.
+    """
     if isinstance(searched, tuple) and searched[0] is views.present:
         return searched[1], searched[1] + 1, True
     return 0, width, searched is not None
@@ -56,8 +59,8 @@ class LiveSeries(_kernels.Buffers):
     Attributes:
         searched: The sets of samples that its plans search, as `views` names them. The buffers have
             a layout for each, in this order.
-        key_labels: What is known of its group key's labels, or None if it has no `by`.
-        name: What errors call it.
+        key_labels: The label types that its group key has had, or None if it has no `by`.
+        name: Its name in error messages.
     """
 
     def __init__(
@@ -89,9 +92,10 @@ class LiveSeries(_kernels.Buffers):
     def take_first_samples(
         self, source: Series, model: Times, groups: GroupList | None, labels: list[Any]
     ) -> None:
-        """Copy the samples of an Aligner's series, and take its type of time.
+        """Copy the samples of an Aligner's series, and adopt its time type.
 
-        A series without a type takes that of `model`. `labels` are those of `groups`, as written.
+        If `source` has no time type, use that of `model`. If neither has one, do nothing. `labels`
+        has the label of each of `groups`, in the form that `as_written` returns.
         """
         order = source.samples
         typed = model if source.time_type is UNTYPED else source.times
@@ -119,9 +123,10 @@ class LiveSeries(_kernels.Buffers):
     def read_push(
         self, time: Any, values: Any, group: Any
     ) -> tuple[Samples, list[tuple[Hashable, ...]]]:
-        """Return the samples of a push, and the label for each of their codes. Nothing changes.
+        """Parse a push without storing it. Return its samples, and the label of each group code.
 
-        The columns are flat, as `value_columns` gives them, so the samples cannot be sliced.
+        A column may hold several values per sample (see `value_columns`), so the returned samples
+        cannot be sliced.
         """
         shape, column = flatten(time)
         times = read_times(column)
@@ -145,7 +150,7 @@ class LiveSeries(_kernels.Buffers):
         gaps: Array,
         clock: float | None,
     ) -> None:
-        """Add what `read_push` returned, once its times are in the type that the series holds."""
+        """Store the result of `read_push`. Its times must already have the series' time type."""
         keys = samples.times.keys
         order = time_order(keys)
         bounds = np.array([0, len(keys)], np.intp)
@@ -164,7 +169,7 @@ class LiveSeries(_kernels.Buffers):
             raise AlignError(*error.args, self._note_on_first_push()) from None
 
     def fit(self, times: Times) -> TimeFit:
-        """Find a type for these times and those held, or refuse the times. Nothing changes."""
+        """Find a type that holds `times` and the stored times, or raise. Change no state."""
         type = self.outline.type
         if type is not UNTYPED and (keys := exact_keys(times, type)) is not None:
             return TimeFit(type, keys, None)
@@ -186,7 +191,8 @@ class LiveSeries(_kernels.Buffers):
                 f"no signed 64-bit type holds {pushed} and the times that it takes, exactly.",
                 self._note_on_first_push(),
             )
-        # A held time that does not fit the nearest of these types fits none of them.
+        # The message names a stored time that fits none of `holding_new`. It is enough to test the
+        # type nearest to the current one, since a time that fails there fails in all.
         nearest = min(holding_new, key=lambda candidate: abs(candidate.tick - type.tick))
         raise AlignError(
             f"no signed 64-bit type holds exactly both {pushed} and "
@@ -195,12 +201,12 @@ class LiveSeries(_kernels.Buffers):
         )
 
     def _held_times(self) -> Times:
-        """Return the newest time so far and then all that are held, in no order."""
+        """Return the newest time that the series has had, followed by all stored times unsorted."""
         type = self.outline.type
         return Times(self.all_keys().view(type.key_dtype), type, self.outline.zone)
 
     def _note_on_first_push(self) -> str:
-        """Return the end of an error for a series whose type came from a push, or else nothing."""
+        """Return advice to append to an error if a push set the time type, and otherwise ""."""
         if self.outline.declared or self.outline.type is UNTYPED:
             return ""
         held = self._held_times()
@@ -211,7 +217,10 @@ class LiveSeries(_kernels.Buffers):
         )
 
     def begin(self, first: Times, type: TimeType, declared: bool) -> None:
-        """Take the zone and the base type from the first times, and hold times as `type`."""
+        """Adopt the zone and base type of the series' first times, and store times as `type`.
+
+        `declared` says that `first` comes from the Aligner and not from a push.
+        """
         # A first push that happens to be a float must not rule out large integers.
         base_type = WHOLE if first.type.real and not declared else first.type
         self.outline = self.outline._replace(
@@ -220,7 +229,7 @@ class LiveSeries(_kernels.Buffers):
         self.retype(type, NO_KEYS)
 
     def retype(self, type: TimeType, held_keys: Array) -> None:
-        """Hold times as `type`. `held_keys` are those of `all_keys`, converted to it."""
+        """Switch to storing times as `type`. `held_keys` is `all_keys()` converted to it."""
         outline = self.outline._replace(type=type)
         numbers = _kernels.REAL_TIME if type.real else _kernels.WHOLE_TIME
         family = FAMILIES.get(type.family, numbers)
@@ -228,7 +237,7 @@ class LiveSeries(_kernels.Buffers):
         self.outline = outline
 
     def restore_type(self) -> bool:
-        """Undo what pushes did to the type of a cleared series, and tell whether it changed."""
+        """Reset a cleared series to its time type before any push. Return whether it changed."""
         before = self.outline.type
         if self.outline.declared:
             self.retype(types_to_hold(self.outline.base_type, False)[0], NO_KEYS)

@@ -1,8 +1,8 @@
-"""Making the shortcuts with which the kernels repeat a call for another time.
+"""Building shortcuts, with which the kernels repeat a call for another time without Python.
 
-A shortcut has the runs of a call for the time zero, and adds each new time to their keys (see
-kernels/live/shortcut.pxi). That is right only if no duration depends on the calendar, and only for
-the times at which no key overflows and floats are precise enough. Python makes all other calls.
+A shortcut stores the runs of a call at time zero, and adds each new time to their keys (see
+kernels/live/shortcut.pxi). That is correct only if no duration depends on the calendar, and only
+for times at which no key overflows and floats are precise enough. Python handles all other calls.
 """
 
 import math
@@ -24,10 +24,11 @@ from .._time.units import Array
 from .calls import CallPlan, rows_of, run_of
 from .needs import GREATEST_KEY, LEAST_KEY
 
-# A shortcut in floats is checked for times up to one of these multiples of the present time, the
-# largest that passes. The larger it is, the longer the shortcut lasts.
+# A shortcut for float times is valid only while floats are precise enough. `safe_range` tries these
+# multiples of the call's time as the upper limit, largest first so that the shortcut lasts longest.
 GROWTHS = (1024, 2, 1.001)
-SEES_ALL_SAMPLES = GREATEST_KEY - 1  # This is the latest cutoff, as the greatest key means never.
+# Every sample passes this cutoff. The greatest key itself is reserved to mean "never".
+SEES_ALL_SAMPLES = GREATEST_KEY - 1
 
 
 def offsets_key(offsets: Any) -> tuple[Any, ...] | None:
@@ -43,10 +44,11 @@ def offsets_key(offsets: Any) -> tuple[Any, ...] | None:
 
 
 def frozen_offsets(offsets: Any) -> object:
-    """Return an object by whose identity the kernels can recognise offsets without a key.
+    """Return an object that the kernels compare by identity, which is faster than `offsets_key`.
 
-    Offsets that cannot change stand for themselves. A list is recognised by its items, so it gets a
-    tuple of them. An array can change in place, so it gets an object that no call will pass.
+    Immutable offsets are returned as they are. A list becomes a tuple, whose items the kernels
+    compare. An array can change in place, so offsets that are or contain one get a new object that
+    matches no call.
     """
     items = tuple(offsets) if isinstance(offsets, list | tuple) else (offsets,)
     if any(isinstance(item, np.ndarray) for item in items):
@@ -55,14 +57,17 @@ def frozen_offsets(offsets: Any) -> object:
 
 
 def stamp_type(type: TimeType) -> TimeType:
-    """Return the type as which the kernels read a single time of this type."""
+    """Return the type that the kernels convert a scalar time of this type to."""
     if type.temporal:
         return type.with_tick(1)
     return REAL if type.real else WHOLE
 
 
 class RunAtZero(NamedTuple):
-    """The arguments of `Shortcut.add`. `motions` says how each array follows the time."""
+    """The arguments of `Shortcut.add`.
+
+    `motions` says for each array whether the call's time is added as an int, a float or not at all.
+    """
 
     reader: _kernels.BufferReader
     run: _kernels.Run
@@ -74,7 +79,7 @@ class RunAtZero(NamedTuple):
 def runs_at_zero(
     call_plan: CallPlan, zero: Times, offsets: Offsets | None, model: Times, result: Array
 ) -> list[RunAtZero] | None:
-    """Return the runs of a call, or None if they need the calendar or wide keys."""
+    """Return the runs of a call at time zero, or None if they need the calendar or wide keys."""
     if any(lane.varies for lane, _ in call_plan.plan.programs):
         return None
     rows, runs = rows_of(zero, None, offsets, model), []
@@ -96,7 +101,10 @@ def runs_at_zero(
 def safe_range(
     call_plan: CallPlan, runs: list[RunAtZero], at: Times, offsets: Offsets | None, model: Times
 ) -> tuple[Moment, Moment]:
-    """Return the first and last time for which the runs are right. The range may be empty."""
+    """Return the first and last time at which the runs neither overflow nor lose precision.
+
+    If there is no such time, the first is greater than the last.
+    """
     low: Moment = -math.inf
     high: Moment = math.inf
     for run in runs:

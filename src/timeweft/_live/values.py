@@ -1,7 +1,8 @@
-"""Pushed values of any form, turned into the cells that the buffers hold.
+"""Converting pushed values of any form to the cells that the buffers store.
 
-The first step checks names and shapes, and gives flat columns. The second converts those. For a
-series with a vector `xy` and a number `z`, and a push of two samples:
+`value_columns` checks names and shapes, and returns flat columns. `CellFormat` converts those to
+cells, and flags the missing values as gaps. For a series with a vector `xy` and a number `z`, and a
+push of two samples:
 
     values    {"z": [5, None], "xy": [[1, 2], [3, 4]]}
     columns   [1, 2, 3, 4], [5, None]
@@ -25,13 +26,16 @@ from .._tables.vectors import as_matrix
 from .._time.units import FLOAT32, FLOAT64, INT64, Array
 from .outline import Outline
 
-# This is the largest size of an integer whose bits, read as a double, are not a NaN.
+# min and max compare integers' bits as doubles; larger magnitudes would be NaN.
 MOST_RANKED = 0x7FF0 << 48
 SIGN_BIT = np.int64(-(2**63))
 
 
 def value_columns(outline: Outline, values: Any, count: int | None) -> list[Column]:
-    """Return the values of `count` samples as flat columns. None stands for a scalar time."""
+    """Check the names and shapes of pushed values, and return them as flat columns.
+
+    `count` is the number of samples, or None for one sample that was pushed with a scalar time.
+    """
     rows = () if count is None else (count,)
     inputs, total = outline.inputs, len(outline.dtypes)
     pieces = _split_by_input(inputs, values, count is None)
@@ -39,12 +43,13 @@ def value_columns(outline: Outline, values: Any, count: int | None) -> list[Colu
     if len(pieces) != len(widths):
         raise AlignError(f"it has {_counted(len(widths))}, but the values have {len(pieces)}.")
     columns = []
-    # The None is the name for values that are pushed to a series without value columns.
+    # The extra None keeps the loop running for a series without value columns, so that values
+    # pushed to it are checked too.
     for piece, name, width in zip(pieces, [*inputs, None], widths):
         is_one_input = inputs.get(name) == width
         is_null_vector = piece is None and count is None and is_one_input
         shape, column = _flatten_with_vectors([None] * width if is_null_vector else piece)
-        # Only a vector may have further dimensions, as a matrix has.
+        # Only the values of a single vector column may have extra dimensions, as in a matrix.
         has_right_depth = len(shape) <= len(rows) + 1 or (is_one_input and width > 1)
         size = width if count is None else count * width
         if shape[: len(rows)] != rows or len(column) != size or not has_right_depth:
@@ -62,7 +67,7 @@ def _counted(columns: int) -> str:
 
 
 def _split_by_input(inputs: dict[Hashable, int], values: Any, is_one_sample: bool) -> list[Any]:
-    """Return the values as a piece for each input column, or as one piece for all of them."""
+    """Split pushed values into an item per input column, or return one item that holds them all."""
     library = table_library(values)
     if library is not None:
         table = library.read(values)
@@ -76,7 +81,8 @@ def _split_by_input(inputs: dict[Hashable, int], values: Any, is_one_sample: boo
     counts, by_name = Counter(names), dict(zip(names, pieces))
     if all(counts[name] == 1 for name in inputs):
         return [by_name[name] for name in inputs]
-    # Values go by position if either side has no names. pandas then calls its columns 0, 1, ...
+    # Match by position if the series or the values have no column names (pandas numbers such
+    # columns 0, 1, ...). A mapping is only ever matched by name.
     nameless = any(map(is_unnamed, inputs))
     if not isinstance(values, Mapping) and (nameless or names == list(range(len(names)))):
         return pieces if library is not None else [values]
@@ -86,7 +92,7 @@ def _split_by_input(inputs: dict[Hashable, int], values: Any, is_one_sample: boo
 
 
 def _flatten_with_vectors(values: Any) -> tuple[tuple[int, ...], Column]:
-    """Do as `flatten` does, but count the length of a column's vectors as a last dimension."""
+    """Like `flatten`, but a column of vectors gets their length as an extra last dimension."""
     shape, column = ((len(values),), values) if isinstance(values, Column) else flatten(values)
     if (matrix := as_matrix(column)) is None:
         return shape, column
@@ -96,7 +102,7 @@ def _flatten_with_vectors(values: Any) -> tuple[tuple[int, ...], Column]:
 
 
 class CellFormat:
-    """How one series' values are held. `Buffers.read_value` in the kernels does the same.
+    """The format of a series' stored values, which must agree with `Buffers.read_value`.
 
     Attributes:
         whole: Whether the cells are int64, as `dtype="int64"` asks. Otherwise they are doubles.
@@ -111,9 +117,9 @@ class CellFormat:
         self._only_counts = outline.rule.only_counts
 
     def cells_and_gaps(self, samples: Samples) -> tuple[Array, Array]:
-        """Return each sample's cells, and flags for the values that it lacks.
+        """Return the samples' values as cells to store, and a flag for each missing value.
 
-        A column may be flat, with several values for each sample.
+        One input column may hold several consecutive values for each sample.
         """
         size, width, start = len(samples), len(self.is_float32), 0
         shape = size, width, 2 if self.ranked else 1
@@ -144,7 +150,7 @@ class CellFormat:
         return cells, gaps
 
     def _numbers(self, column: Column, gaps: Array | None) -> Array:
-        """Return a column's numbers, with a miss in its gaps: NaN or, among integers, -1."""
+        """Return a column's numbers. Gaps become NaN, or -1 if the cells are int64."""
         data = column.data
         assert data is not None
         if not self.whole:

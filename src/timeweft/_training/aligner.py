@@ -47,7 +47,7 @@ class Aligner:
         options = prepared.options
         prepared.check_known_by(None)
         if at is None:
-            # The first series becomes the axis, which is not how the series were arranged.
+            # The series were prepared without one being the axis, so read them again.
             segment = prepare(read_series(prepared.argument, options, True), None, options)
         elif is_generated(at):
             joint = prepared.on_one_key
@@ -95,8 +95,8 @@ class Aligner:
             return with_public_misses(prepared.fill(shifted, shape, out, offsets.grain))
         rows_by_key = [Rows(times, codes, threads) for codes in codes_by_key]
         if shape and SHORT_PIECE <= shape[-1] < size:
-            # The last dimension probably holds windows, with gaps between them that are not worth
-            # walking through.
+            # Each run along the last dimension is probably a window. Starting a piece at each one
+            # saves the kernels from scanning the samples between windows.
             for rows in rows_by_key:
                 rows.cut_into_windows(shape[-1])
         return with_public_misses(prepared.fill(rows_by_key, shape, out))
@@ -114,12 +114,12 @@ class Aligner:
 
 
 def prepared_of(aligner: Aligner) -> Prepared:
-    """Return an Aligner's state. This is a function so that the public class need not show it."""
+    """Return an Aligner's state. As a function, this stays out of the class's public API."""
     return aligner._prepared
 
 
 def _segment_at(prepared: Prepared, at: Any) -> Segment:
-    """Pair the series with a table or listed times, whose groups get the series' own codes."""
+    """Return the segment for an `at` that is a table or times, using the series' group codes."""
     all_series, threads = prepared.series, prepared.options.threads
     axis = given_axis(at, all_series, prepared.options, all_series[0].table.library)
     on_common_key(axis, all_series)  # This refuses grouped series on an axis without groups.
@@ -131,8 +131,9 @@ def _segment_at(prepared: Prepared, at: Any) -> Segment:
             axis.codes = lookup.of_columns(axis.by, AT)
     rows = Rows(axis.times, axis.codes, threads)
     if axis.by and any(series.rule.unique and not series.by for series in all_series):
-        # A shared series is paired anew in each group of the axis. The groups that no series has
-        # all got the same code above, so they need codes that tell them apart.
+        # With `unique`, an ungrouped series is matched separately in each group of the axis. The
+        # look-up above gave all groups that no series has the same code, so encode the axis again
+        # to tell them apart.
         (distinct_codes,), _ = encode_groups([axis.by], [AT], threads)
         rows.fully_grouped = Rows(axis.times, distinct_codes, threads)
     return Segment(axis, rows, all_series, own_rows)

@@ -1,14 +1,14 @@
-"""The times that a dataset's items are taken at, which are a grid or a list.
+"""The times at which a dataset's items are taken, given as a grid or as a list.
 
 An anchor is the time of an example, or the first time of a window. Both classes here number their
-times as rows from 0, and give for any row its time and its owner. The owner is the position at
-which a dataset finds the row's group. A grid with two groups and two spans has four pieces:
+times as rows from 0, and return any row's time and owner. An owner is an index into the dataset's
+arrays of groups. A grid has an owner per group, and a piece per group and span:
 
     row     0  1  2 | 3  4 | 5  6  7 | 8  9
     piece   0       | 1    | 2       | 3
     owner   0              | 1
 
-Listed anchors are one piece. Each is its own owner, since each may be in any group.
+Listed anchors are one piece. Each one's owner is its row number, since each may be in any group.
 """
 
 from collections.abc import Callable
@@ -24,10 +24,10 @@ NO_ROWS = np.zeros(0, np.int64)
 
 
 class GridAnchors:
-    """The rows of a grid, whose times are only worked out when they are asked for.
+    """The rows of a grid. Their times are computed on demand, so a large grid takes no memory.
 
     Attributes:
-        grid: The grid, with its bounds settled.
+        grid: The grid, with its start and end resolved for each piece.
         spans: How many spans the grid has, and so how many pieces each group has.
         counts: How many rows each piece has.
         firsts: The first row of each piece.
@@ -52,7 +52,7 @@ class GridAnchors:
         return times, pieces // self.spans if self.spans > 1 else pieces
 
     def following(self, rows: Array, steps: Array) -> tuple[Times, Array]:
-        """Return the times at each of `steps` after each row, flat, and the owner of each row."""
+        """Return the times that lie `steps` rows after each row, flat, and each row's owner."""
         pieces, starts = self.locate(rows)
         if len(rows) == 1:  # A single row is faster without the broadcasting.
             times = self.grid.times(pieces, starts + steps)
@@ -63,7 +63,7 @@ class GridAnchors:
     def count_until(self, test: Callable[[Array], Array]) -> Array:
         """Return how many rows of each piece come before the first that passes a test.
 
-        All pieces are bisected together, so a row that passes must be followed only by such rows.
+        This bisects, so within a piece every row after one that passes must also pass.
         """
         low, high = np.zeros_like(self.counts), self.counts.copy()
         while len(unsettled := np.flatnonzero(low < high)):
@@ -75,7 +75,7 @@ class GridAnchors:
 
 
 class ListedAnchors:
-    """Times that the caller listed. The attributes and methods mean what those of a grid do."""
+    """Anchors that the user listed. Attributes and methods are as in `GridAnchors`."""
 
     def __init__(self, times: Times) -> None:
         self.times = times

@@ -15,12 +15,12 @@ from .._time.units import Array
 
 
 def _row_views(array: Array) -> list[Array]:
-    """Return a view of each row. The `...` makes NumPy give a view and not a scalar."""
+    """Return a view of each row. In one dimension, `...` gives a 0-d view instead of a scalar."""
     return list(array) if array.ndim > 1 else [array[row, ...] for row in range(len(array))]
 
 
 class Batch(list[Any]):
-    """A list of items that remembers the arrays which they are views of.
+    """A list of dataset items that keeps the arrays behind them, so `collate` need not stack.
 
     Attributes:
         whole: The array of all the items, or a dict of such arrays by field. It is None unless
@@ -44,7 +44,7 @@ class Batch(list[Any]):
         return batch
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Unpickled items would be copies and not views of `whole`, so a plain list will do.
+        # Unpickled items would be copies and not views of `whole`, so pickle a plain list.
         return list, (list(self),)
 
     def is_unchanged(self) -> bool:

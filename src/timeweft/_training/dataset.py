@@ -1,4 +1,4 @@
-"""The base of windows and examples, which does their indexing, batching and pickling.
+"""The base class of `Windows` and `Examples`, which does their indexing, batching and pickling.
 
 A dataset stores no items. It turns an index into item numbers, its `Selection` turns those into
 rows of its anchors, and the subclass aligns the series at those rows:
@@ -30,10 +30,10 @@ class Dataset(Generic[Item]):
     """A map-style dataset whose items are aligned when they are asked for.
 
     Attributes:
-        _noun: What messages call an item.
+        _noun: The word for an item in error messages.
         _all_prepared: The series of each distinct Aligner that it reads.
         _anchors: All the times at which it could have an item.
-        _selection: The rows of the anchors at which it has one.
+        _selection: The rows of `_anchors` at which it does have an item.
         _rows_per_item: How many rows an item counts as, when a request's memory is estimated.
         _row_bytes: How much memory each of those rows takes.
         _held: The `lazy_copies` of `at`, which keep a user's later writes away from the anchors.
@@ -65,8 +65,8 @@ class Dataset(Generic[Item]):
         return map(self.__getitem__, range(len(self)))
 
     def __getstate__(self) -> tuple[list[Prepared], bytes]:
-        # The series are left to the caller's pickler, which stores them only once for datasets
-        # that share them and are pickled together.
+        # Leave the series to the outer pickler, so that datasets which share them and are pickled
+        # together store them only once.
         return self._all_prepared, dumps({**vars(self), "_all_prepared": None, "_held": []})
 
     def __setstate__(self, state: tuple[list[Prepared], bytes]) -> None:
@@ -74,7 +74,7 @@ class Dataset(Generic[Item]):
         vars(self).update(pickle.loads(attributes), _all_prepared=all_prepared)
 
     def _rows(self, index: Any, items_must_fit: bool = True) -> tuple[Array, tuple[int, ...]]:
-        """Return the rows that an index stands for, flat, and the index's shape.
+        """Return the anchors' rows that an index selects, flat, and the index's shape.
 
         With `items_must_fit`, refuse an index whose items would not fit in memory together.
         """
@@ -87,18 +87,18 @@ class Dataset(Generic[Item]):
         return self._selection.rows(numbers), shape
 
     def _item_numbers(self, index: Any) -> tuple[Array, Any]:
-        """Return the numbers, from 0, of the items of any index, flat, and the index's shape."""
+        """Return an index as a flat array of non-negative item numbers, and the index's shape."""
         size = self._selection.size
         if isinstance(index, slice):
             picked = range(*index.indices(size))
             check_result_fits(len(picked), INDEX_BYTES)
-            # A step that is never taken may be too large for int64.
+            # With fewer than two items the step is irrelevant, and may be too large for int64.
             step = picked.step if len(picked) > 1 else 1
             return picked.start + arange(len(picked)) * step, (len(picked),)
         numbers = np.asarray(index)
         if not numbers.size:
             return np.zeros(0, np.int64), numbers.shape
-        # NumPy holds a huge int as an object, but it should raise the IndexError below.
+        # A huge Python int gets the object dtype, but should raise IndexError and not TypeError.
         if numbers.dtype.kind not in "iu" and type(index) is not int:
             raise TypeError(f"{self._noun}s are indexed by integers, not by {numbers.dtype}")
         least, most = int(numbers.min()), int(numbers.max())

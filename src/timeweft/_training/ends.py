@@ -1,13 +1,13 @@
 """Turning the future cells of an example into misses where they pass the end of the recording.
 
-After its last sample a series would go on giving its last value, which would pose as a target:
+Otherwise a series would repeat its last value after its last sample, giving false targets:
 
     samples   x   x   x |end
     anchor            ^
     cells             0    +1    +2       The cells at +1 and +2 become misses.
 
-Only a cell whose total offset is positive is treated so, whichever method it has. The end is what
-the caller gave, or else each series' last sample in the anchor's group.
+This applies, for every method, to the cells whose field offset and rule `offset` add up to more
+than zero. The end is the user's `end`, or else each series' last sample in the anchor's group.
 """
 
 from collections import defaultdict
@@ -36,8 +36,8 @@ class ColumnEnds(NamedTuple):
     Attributes:
         columns: The positions of those columns in the field.
         times: One end for all anchors, one for each group code, or one for each listed anchor.
-        seen: Whether each of `times` is real. It is false for a group that has no samples.
-        delay: The series' delay, by which the recording lasts longer than `times` say.
+        seen: Whether each of `times` is valid. It is false for a group that has no samples.
+        delay: The series' delay, which must be added to `times` to get the true end.
     """
 
     columns: list[int]
@@ -47,11 +47,11 @@ class ColumnEnds(NamedTuple):
 
 
 class EndCheck:
-    """Finds and blanks the cells past the end, for columns that can be compared together.
+    """Turns the cells past the end of the recording into misses, for one set of columns.
 
-    Those columns have one `offset`, one delay, one key and one type of time. Their ends form a
-    table with a column for each `ColumnEnds`. The methods take `end_rows`, the row of that table
-    for each anchor, and ignore them if the table has only one row.
+    The columns share their `offset`, delay, group key and time type. Their ends form a table with a
+    column for each `ColumnEnds`. The methods take `end_rows`, each anchor's row in that table, and
+    ignore it if the table has only one row.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class EndCheck:
             places: The position of each of the shift's offsets among those of the field.
             ends: The ends of the columns.
             model: Times of the anchors' type.
-            key: The number of the Aligner's key whose group codes are the rows of the ends.
+            key: The number of the group key whose codes index the table of ends.
         """
         self._shift = shift
         self._places = places
@@ -73,11 +73,13 @@ class EndCheck:
         self._unseen = ~np.stack([end.seen for end in ends], axis=1)
         self._columns = np.concatenate([end.columns for end in ends])
         self._end_of_column = arange(len(ends)).repeat([len(end.columns) for end in ends])
-        # For each row of the ends, an anchor up to this time has no cell that passes any of them.
+        # For each row of the ends, find a time up to which no anchor has a cell past any of them.
+        # Such anchors skip the exact test.
         earliest = self._ends.with_keys(self._ends.keys.min(axis=1))
         self._safe_until = shift.safe_until(earliest, model.type)
         self._safe_until[self._unseen.any(axis=1)] = -np.inf
-        # Whether a total such as "1mo" and "-30D" is positive must be tested for each anchor.
+        # The sign of a total offset such as "1mo" plus "-30D" depends on the date, so `blank` must
+        # test it for each anchor.
         total = Shift(shift.offsets, shift.offset)
         is_in_doubt = shift.offset is not None and total.varies(model.type)
         self._total_in_doubt = total if is_in_doubt else None
@@ -106,7 +108,10 @@ class EndCheck:
 
 
 def check_needs_no_end(prepared: Prepared, outputs: list[PlannedOutput], offsets: Offsets) -> None:
-    """Refuse to count future events, since silence may also mean that the recording stopped."""
+    """Refuse a "count" or "sum" that looks ahead. This is called if the user gave no `end`.
+
+    A lack of later samples could mean either that nothing happened or that the recording stopped.
+    """
     for output in outputs:
         method, offset = output.match.method, output.match.offset
         if method.counts_events and add_up_to_future(offsets.durations[-1], offset):
@@ -150,8 +155,8 @@ def end_checks(
             all_columns = [column for columns in columns_by_samples.values() for column in columns]
             alike[0, None] = [ColumnEnds(all_columns, end, np.ones(len(end.keys), bool))]
         for (key, _), ends in alike.items():
-            # Moving the cells back by the delay is the same as moving the ends on. The delay has
-            # a fixed length, since `extents_of` has already added one that varies.
+            # Subtracting the delay from the cells' times is the same as adding it to the ends. Any
+            # delay here has a fixed length: `extents_of` adds a varying delay to the ends itself.
             delay = ends[0].delay
             back = None if delay is None else -delay._replace(calendar=False)
             checks.append(EndCheck(Shift(future, rule_offset, back), places, ends, model, key))
@@ -161,9 +166,9 @@ def end_checks(
 def _columns_by_offset(
     prepared: Prepared, outputs: list[PlannedOutput]
 ) -> dict[Duration | None, dict[tuple[int, Need], list[int]]]:
-    """Sort the outputs' columns, ages included, by their rule's `offset` and then by their end.
+    """Group the outputs' columns, ages included, by their rule's `offset` and then by their end.
 
-    The inner key is the number of a series, with those of its samples whose last is the end.
+    The inner key is (series number, subset of its samples). The subset's last sample is the end.
     """
     columns: dict[Duration | None, dict[tuple[int, Need], list[int]]] = {}
     for output in outputs:
@@ -175,8 +180,9 @@ def _columns_by_offset(
 
 
 def _offsets_ahead(offsets: Offsets, rule_offset: Duration | None, model: Times) -> list[int]:
-    """Return the numbers of the offsets that may add up with a rule's to more than zero."""
-    # Unless the calendar can change the sign of a sum, durations count at their plain lengths.
+    """Return the positions of the offsets whose sum with `rule_offset` may be positive."""
+    # With a rule offset and calendar durations, the sum's sign can depend on the date, so allow for
+    # the zone's clock changes. Otherwise `UNTYPED` leaves those out of the lengths.
     varies = rule_offset is not None and Shift(offsets, rule_offset).varies(model.type)
     time_type = model.type if varies else UNTYPED
     return [
@@ -189,9 +195,9 @@ def _offsets_ahead(offsets: Offsets, rule_offset: Duration | None, model: Times)
 def _last_samples(
     prepared: Prepared, number: int, samples: Need, columns: list[int], model: Times
 ) -> ColumnEnds:
-    """Return as the ends of `columns` the last sample in each group of the series `number`.
+    """Return the ends of `columns`: the time of each group's last sample in series `number`.
 
-    `samples` picks those that count, such as those with a value. None stands for all of them.
+    `samples` names the subset to consider, such as the samples with a value. None means all.
     """
     series = prepared.numeric[number]
     counted = series.with_samples(Samples(series.times, series.by))
@@ -204,7 +210,7 @@ def _last_samples(
         times = Times(np.zeros(len(times.keys), model.keys.dtype), model.type)
     if groups is None:
         return ColumnEnds(columns, times, extent.seen, extent.timing.delay)
-    # There is one more code than there are groups, for any group that the series lack.
+    # The extra last entry is for the code of unknown groups, which have no samples.
     keys, seen = np.zeros(groups.count + 1, times.keys.dtype), np.zeros(groups.count + 1, bool)
     keys[groups.codes], seen[groups.codes] = times.keys, extent.seen
     return ColumnEnds(columns, times.with_keys(keys), seen, extent.timing.delay)

@@ -4,8 +4,8 @@ The fields may have different Aligners, and each Aligner has its own codes for i
 anchors' groups are looked up once in every Aligner, when the dataset is made. A grid has the
 groups of all the Aligners together, and a table of anchors names a group in each row.
 
-Many functions here take `aligners`. It maps the `Prepared` of each distinct Aligner to what
-messages call it, such as "field 'x'". See `anchors.py` for what the owner of an anchor is.
+Many functions here take `aligners`, which maps each distinct Aligner's `Prepared` to its name in
+error messages, such as "field 'x'". `anchors.py` defines an anchor's owner.
 """
 
 from collections.abc import Hashable
@@ -41,16 +41,16 @@ LAST_SAMPLE = "last"
 
 
 class ExampleAnchors(NamedTuple):
-    """All that `at` and `end` say.
+    """The parsed `at` and `end` arguments of `examples`.
 
     Attributes:
         anchors: The times of the examples.
-        codes: For each Aligner and each of its keys, the group code of each owner. It is None for
+        codes: For each Aligner and group key, the group code of each owner. It is None for
             an Aligner whose series have no groups.
         table: The columns of `Examples.anchors`, with a row for each owner. None stands in for
             the time column.
         on: The name of the time column.
-        labels: The columns of `at` that come along as fields, by name.
+        labels: The columns of `at` that each example includes as extra fields, by name.
         end: One end for all anchors, or one for each. It is None if each series ends at its own
             last sample.
         is_end_stated: Whether the caller passed an `end`, which may have been "last".
@@ -77,7 +77,7 @@ def read_anchors(aligners: dict[Prepared, str], at: Any, end: Any) -> ExampleAnc
 
 
 def _common_model(aligners: dict[Prepared, str]) -> Times:
-    """Check that the Aligners' times are comparable, and return the first that have a type."""
+    """Check that the Aligners' times are comparable, and return times with their type and zone."""
     typed = [prepared for prepared in aligners if prepared.model.type is not UNTYPED]
     first = (typed or list(aligners))[0]
     for prepared, subject in aligners.items():
@@ -86,14 +86,14 @@ def _common_model(aligners: dict[Prepared, str]) -> Times:
 
 
 def _read_single_end(end: Any, model: Times, subject: str = "the end") -> Times | None:
-    """Return an `end` that names no column as a time, or None for each series' last sample."""
+    """Parse an `end` that is not a column name. Return None if it is omitted or "last"."""
     if end is None or (isinstance(end, str) and end == LAST_SAMPLE):
         return None
     return read_limit(end, model, subject)
 
 
 def _read_grid(aligners: dict[Prepared, str], grid: Grid, end: Any, model: Times) -> ExampleAnchors:
-    """Lay a grid over the series of all Aligners, with an owner for each group of any of them."""
+    """Resolve a grid over the series of all Aligners, with an owner for each distinct group."""
     first = next(iter(aligners))
     by, on = first.by, first.options.rule.on
     _check_same_by(aligners, first)
@@ -105,7 +105,7 @@ def _read_grid(aligners: dict[Prepared, str], grid: Grid, end: Any, model: Times
         groups = prepared.groups
         if groups is None:
             codes.append([None])
-            if not by:  # Beside groups, series that they all share do not set the grid's bounds.
+            if not by:  # In a grouped grid, ungrouped series do not affect the bounds.
                 extents += extents_of(_kernels.alike(prepared.series), None)
             continue
         owners = owners_of[prepared]
@@ -139,13 +139,13 @@ def _joint_groups(
 ) -> tuple[list[Column], dict[Prepared, Array]]:
     """Merge the groups of all Aligners into one sorted list.
 
-    Return the key's columns with a row for each group, and for each Aligner that has groups the
-    rows at which its own lie.
+    Return the `by` columns with a row for each group, and for each grouped Aligner the row of each
+    of its own groups.
     """
     groups_of = {prepared: prepared.groups for prepared in aligners if prepared.groups is not None}
     if not groups_of:
         raise AlignError(BY, " is set, but every series is shared, so there are no groups.")
-    # A list of groups takes its labels from some series, which it calls its holders.
+    # A `GroupList` reads its labels from the `by` columns of some series, its `holders`.
     first_holders = [groups.holders[0][0] for groups in groups_of.values()]
     library = first_holders[0].by[0].library
     for holder in first_holders:
@@ -160,7 +160,7 @@ def _joint_groups(
     if len(groups_of) == 1:
         return columns_of[0], dict.fromkeys(groups_of, arange(len(columns_of[0][0])))
     codes_of, count = encode_groups(columns_of, [aligners[key] for key in groups_of], None)
-    # Each Aligner holds the labels of those groups that no earlier Aligner has.
+    # Take each group's label from the first Aligner that has the group.
     holders, new_codes = [], []
     seen = np.zeros(count, bool)
     for holder, columns, codes in zip(first_holders, columns_of, codes_of):
@@ -220,7 +220,7 @@ def _read_listed(aligners: dict[Prepared, str], at: Any, end: Any, model: Times)
 
 
 def _time_name(aligners: dict[Prepared, str], table: Table) -> Hashable:
-    """Return the name of a table's time column, which is the `on` of one of the Aligners."""
+    """Return the Aligners' `on` that the table has, or the first `on` if it has none of them."""
     candidates = list(dict.fromkeys(prepared.options.rule.on for prepared in aligners))
     table_names = [*table.names, *getattr(table.index, "names", ())]
     present = [name for name in candidates if name in table_names]
@@ -235,7 +235,7 @@ def _time_name(aligners: dict[Prepared, str], table: Table) -> Hashable:
 def _key_columns(
     aligners: dict[Prepared, str], table: Table | None, on: Hashable
 ) -> dict[Hashable, Column]:
-    """Return by name the columns that any field is matched on. `table` is None for bare times."""
+    """Return the `by` columns of all Aligners from `table`, which is None for bare times."""
     columns: dict[Hashable, Column] = {}
     for prepared, subject in aligners.items():
         names = [*prepared.keys.call_by, *prepared.keys.columns]
@@ -278,7 +278,7 @@ def _anchor_table(axis: Axis, key_columns: dict[Hashable, Column], on: Hashable)
 
 
 def _read_labels(axis: Axis, left_out: list[Hashable]) -> dict[Hashable, Array]:
-    """Return by name the columns of `at` that come along as fields."""
+    """Return by name the numeric, boolean and vector columns of `at`, other than `left_out`."""
     labels: dict[Hashable, Array] = {}
     for name, column in zip(axis.names, axis.columns):
         if name not in left_out and (values := _as_label(column)) is not None:
@@ -291,7 +291,7 @@ def _read_labels(axis: Axis, left_out: list[Hashable]) -> dict[Hashable, Array]:
 def _as_label(column: Column) -> Array | None:
     """Return a column of numbers, booleans or vectors as an array, or None for any other.
 
-    The array keeps the column's type, unless there are nulls. Those make it float, with NaN.
+    The array keeps the column's dtype, except that a column with nulls becomes float with NaN.
     """
     matrix = as_matrix(column)
     if matrix is not None:

@@ -38,7 +38,7 @@ from .field import Field
 from .selection import Selection
 from .splits import split_selection
 
-CELL_BYTES = 8  # This is the size that is assumed for a cell of `Examples.anchors`.
+CELL_BYTES = 8  # The memory check of `Examples.anchors` assumes this many bytes per cell.
 
 
 def examples(
@@ -89,7 +89,7 @@ class Examples(Dataset[dict[Any, Array]]):
         self._mask_names = (
             {name: f"{name}_mask" for name in fields} if as_flag("mask", mask) else {}
         )
-        # Fields may share an Aligner, which messages then call by the first of them.
+        # Fields may share an Aligner, so error messages name it after the first such field.
         aligners: dict[Prepared, str] = {}
         for name, prepared in prepared_by_field.items():
             aligners.setdefault(prepared, f"field {name!r}")
@@ -115,7 +115,8 @@ class Examples(Dataset[dict[Any, Array]]):
 
         self._selection = Selection.first(int(self._anchors.counts.sum()))
         check_result_fits(1, self._row_bytes)
-        # Floats that are too coarse for the durations should fail here, and not in a worker.
+        # Align one example now, so that float times too imprecise for the durations raise here and
+        # not later in a DataLoader worker.
         rows = self._coarsest_anchor()
         self._take(rows, rows.shape)
         if shares:
@@ -157,7 +158,7 @@ class Examples(Dataset[dict[Any, Array]]):
         return arrays
 
     def _has_enough(self, shares: dict[Hashable, float], rows: Array) -> Array:
-        """Return for each row whether every field in `shares` has its share of present cells."""
+        """Flag the rows at which each field in `shares` has at least its share of cells present."""
         kept = np.ones(len(rows), bool)
         for name, share in shares.items():
             field = self._fields[name]
@@ -167,7 +168,7 @@ class Examples(Dataset[dict[Any, Array]]):
         return kept
 
     def _with_selection(self, selection: Selection) -> Self:
-        """Return a dataset that shares everything with this one but its selection."""
+        """Return a shallow copy of this dataset with another selection."""
         dataset = object.__new__(type(self))
         vars(dataset).update(vars(self), _selection=selection)
         return dataset
@@ -242,7 +243,7 @@ def _read_fields(fields: Any) -> dict[Hashable, Prepared]:
 
 
 def _read_shares(given: Any, fields: Mapping[Any, Any]) -> dict[Hashable, float]:
-    """Return `min_present` as a share by field, without the fields that need no present cells."""
+    """Return `min_present` as a share by field, omitting fields whose share is 0 or None."""
     shares = given if isinstance(given, Mapping) else dict.fromkeys(fields, given)
     for name, share in shares.items():
         if name not in fields:

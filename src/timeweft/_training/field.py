@@ -20,20 +20,20 @@ from .ends import EndCheck, check_needs_no_end, end_checks
 from .example_anchors import ExampleAnchors
 from .selection import joined_ranges
 
-# While present cells are counted, at most this many cells and rows of a grid are held at a time.
+# These limit the cells and grid rows that are held at once while counting for `min_present`.
 MOST_CELLS = 1 << 20
 MOST_GRID_ROWS = 1 << 19
 # A row also needs memory for its time and its group, so it counts as at least this many cells.
 LEAST_CELLS_PER_ROW = 4
-# This keeps rounding from asking for a cell too many, as 0.07 * 100 is slightly more than 7.
+# Without this slack, rounding could require one cell too many: 0.07 * 100 is slightly over 7.
 SHARE_SLACK = 1e-12
 
 
 class Field:
     """Aligns one field at any anchors.
 
-    It holds no series, because a dataset pickles those apart from its fields. So its methods take
-    `prepared`, which must be the dataset's `Prepared` at the position `aligner_number`.
+    It holds no series, because a dataset pickles its series separately from its fields. The methods
+    therefore take `prepared`, which must be the dataset's `_all_prepared[aligner_number]`.
 
     Attributes:
         offset_count: How many rows of cells it has for each anchor.
@@ -57,7 +57,7 @@ class Field:
         prepared.check_known_by(offsets)
         if model.step is None:
             _check_has_lookbacks(prepared)
-        # Aligning no anchors makes bad options fail here, and not later in a worker.
+        # Align an empty batch, so that bad options raise here and not in a DataLoader worker.
         self._fill(prepared, model, NO_ROWS)
         outputs = self._outputs_that_see_ahead(prepared, model)
         offsets = offsets or no_offsets(model.type)
@@ -75,7 +75,7 @@ class Field:
         ]
 
     def _fill(self, prepared: Prepared, times: Times, owners: Array, shifted: bool = True) -> Array:
-        """Return the cells without regard to the end. Unless `shifted`, ignore the offsets too."""
+        """Return the cells without blanking those past the end. `shifted` applies the offsets."""
         codes_by_key = [None if codes is None else codes[owners] for codes in self._codes_by_key]
         offsets, threads = self._offsets, prepared.options.threads
         if offsets is None or not shifted:
@@ -87,19 +87,25 @@ class Field:
         return prepared.fill(rows, (len(owners), self.offset_count), None, self._grain)
 
     def _end_rows(self, check: EndCheck, owners: Array) -> Array:
-        """Return each anchor's row among a check's ends, which are by owner or by group code."""
+        """Return each anchor's row in `check`'s table of ends.
+
+        A given `end` is indexed by owner, and the series' last samples by group code.
+        """
         codes = self._codes_by_key[check.key]
         return owners if self._has_given_end or codes is None else codes[owners]
 
     def cells(self, prepared: Prepared, times: Times, owners: Array) -> Array:
-        """Return cells shaped (anchors, offsets, columns), with the misses of `Prepared.fill`."""
+        """Return cells shaped (anchors, offsets, columns), with misses past the recording's end.
+
+        Misses are marked as in `Prepared.fill`, so integer ones are not yet -1.
+        """
         cells = self._fill(prepared, times, owners)
         for check in self._end_checks:
             check.blank(cells, times, self._end_rows(check, owners))
         return cells
 
     def least_present(self, share: float) -> int:
-        """Return how many of an example's cells make up at least that share."""
+        """Return the fewest cells of this field that make up `share` of it in one example."""
         return math.ceil(share * math.prod(self.shape) * (1 - SHARE_SLACK))
 
     def count_present(self, prepared: Prepared, anchors: Anchors, rows: Array) -> Array:
@@ -148,11 +154,11 @@ class Field:
             anchors             a a . a         steps -2, -1, 0
             stretch         x x x x x x
 
-        The ends are ignored. Return None if the stretches would be too long to save work or to
-        hold, or if their times would overflow.
+        Cells past the end of the recording are not blanked. Return None if the stretches would save
+        too little work, would take too much memory, or have times that overflow.
         """
         pieces, positions = anchors.locate(rows)
-        # These two say which of `rows` belong to each stretch.
+        # Stretch `i` serves `anchor_counts[i]` of `rows`, starting at `first_anchors[i]`.
         first_anchors = np.flatnonzero(np.diff(pieces, prepend=-1))
         anchor_counts = np.diff(first_anchors, append=len(rows))
         first_positions = positions[first_anchors]
@@ -172,7 +178,8 @@ class Field:
             return None
         count_at_time = self._count(prepared, times, time_pieces // anchors.spans, shifted=False)
 
-        # `totals[i]` is the count of an anchor whose earliest offset leads to time `i`.
+        # `totals[i]` counts the present cells of an anchor whose earliest offset falls on
+        # `times[i]`.
         totals = np.zeros(len(count_at_time) - step_range, np.int64)
         for step in (steps - steps[0]).tolist():
             totals += count_at_time[step : step + len(totals)]
@@ -181,7 +188,7 @@ class Field:
     def farthest_reads(self, prepared: Prepared, model: Times) -> list[Shift]:
         """Return the shifts from an anchor to the latest times that its cells can depend on."""
         durations = (self._offsets or no_offsets(model.type)).durations
-        # By the calendar, an offset before the last may lead farthest for some anchors.
+        # Calendar offsets vary in length, so for some anchors the last one may not reach farthest.
         least_of_last = lengths(durations[-1:], model.type)[0]
         latest = Offsets(
             [offset for offset in durations if lengths([offset], model.type)[1] >= least_of_last]
@@ -194,7 +201,10 @@ class Field:
 
 
 def _reach_ahead(prepared: Prepared, output: PlannedOutput) -> Duration | None:
-    """Return how far after its shifted time an output may read, or None if it never does."""
+    """Return how far after its shifted time an output may read, or None if it never does.
+
+    Raise if there is no limit, since a split could then not prevent a leak.
+    """
     series, method = prepared.series[output.series], output.match.method
     direction, tolerance = series.rule.direction, series.rule.tolerance
     if not method.takes_closest_after(direction):
@@ -209,10 +219,10 @@ def _reach_ahead(prepared: Prepared, output: PlannedOutput) -> Duration | None:
 
 
 def _check_has_lookbacks(prepared: Prepared) -> None:
-    """Refuse an aggregate without a look-back, for anchors that have no step to stand in for it.
+    """Refuse an aggregate without a look-back. Call this if the anchors have no grid step.
 
-    The plan would refuse it too, but with advice on imitating a bin. A bin includes its start, so
-    following that advice would put the anchor's own sample into a target.
+    The planner would refuse it too, but would advise options that imitate a grid's bin. A bin
+    includes its start, so following that advice would put the anchor's own sample into a target.
     """
     for series in prepared.series:
         for match in series.rule.matches:

@@ -1,6 +1,6 @@
 """Which rows of its anchors a dataset has, and in what order.
 
-The rows are held as runs, so that a hundred million in a regular pattern take no memory:
+The rows are stored as runs, so that even millions of evenly spaced rows take almost no memory:
 
     starts  10        40          item  0   1   2   3   4
     counts  3         2           row   10  11  12  40  41
@@ -33,7 +33,7 @@ class Selection:
         used = counts > 0
         self.starts = starts[used].astype(np.int64)
         self.stride = stride
-        # This holds the number of each run's first item, followed by the number of all items.
+        # This holds the number of each run's first item, followed by the total item count.
         self._first_items = np.concatenate([[0], np.cumsum(counts[used])], dtype=np.int64)
         self.size = int(self._first_items[-1])
 
@@ -45,13 +45,13 @@ class Selection:
     @classmethod
     def of_rows(cls, rows: Array) -> "Selection":
         """Select these rows in this order."""
-        # No row follows -2 directly, so the first row always starts a run.
+        # Rows are not negative, so prepending -2 makes the first row always start a run.
         run_starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
         return cls(rows[run_starts], np.diff(run_starts, append=len(rows)))
 
     @classmethod
     def joined(cls, selections: "list[Selection]") -> "Selection":
-        """Put selections end to end."""
+        """Concatenate selections, whose stride must be 1."""
         selections = selections or [cls.first(0)]
         starts = np.concatenate([selection.starts for selection in selections])
         return cls(starts, np.concatenate([selection.counts for selection in selections]))
@@ -70,7 +70,7 @@ class Selection:
         return rows + self.starts if self.starts.item() else rows
 
     def where(self, test: Callable[[Array], Array]) -> "Selection":
-        """Keep the items whose rows pass a test, which returns a flag for each row that it gets."""
+        """Return the items whose rows pass `test`, which maps an array of rows to flags."""
         kept = []
         for first in range(0, self.size, ROWS_PER_TEST):
             rows = self.rows(arange(first, min(first + ROWS_PER_TEST, self.size)))
@@ -78,12 +78,12 @@ class Selection:
         return Selection.joined(kept)
 
     def within(self, allowed: "Selection") -> "Selection":
-        """Keep the items whose rows are in `allowed`, which must not repeat a row."""
+        """Return the items whose rows are also in `allowed`, which must not repeat a row."""
         order = np.argsort(allowed.starts)
         allowed_starts = allowed.starts[order]
         allowed_stops = allowed_starts + allowed.counts[order]
         stops = self.starts + self.counts
-        # Each overlap of one of these runs with an allowed run becomes a run of the result.
+        # Each overlap between a run of `self` and a run of `allowed` becomes a run of the result.
         first_overlapped = allowed_stops.searchsorted(self.starts, "right")
         overlaps = allowed_starts.searchsorted(stops) - first_overlapped
         overlapped = first_overlapped.repeat(overlaps) + joined_ranges(overlaps)

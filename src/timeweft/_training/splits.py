@@ -36,8 +36,8 @@ def split_selection(
     if not isinstance(anchors, GridAnchors):
         return selection.where(is_before), selection.where(is_after)
 
-    # A grid may be too large to test every row, so each piece is bisected for its edge. By the
-    # calendar a later anchor may move to an earlier time, so the rows around the edge are tested.
+    # A grid may be too large to test every row, so bisect each piece for the row where the first
+    # part ends. Calendar shifts can reorder nearby anchors, so test the rows around it one by one.
     doubt = max(shift.doubt(time_type) for shift in reads)
     step = anchors.grid.step
     rows_in_doubt = doubt // max(step.limits()[0], step.amount) + 1 if doubt else 0
@@ -53,9 +53,9 @@ def split_selection(
 
 
 def _is_on_side(times: Times, shifts: list[Shift], limit: Times, after: bool) -> Array:
-    """Return for each time whether any shift moves it past the limit or, unless `after`, none.
+    """Flag the times that some shift moves past `limit` if `after`, or else that no shift does.
 
-    A null time is on neither side.
+    A null time is never flagged.
     """
     nulls = times.nulls()
     if nulls is not None:

@@ -30,7 +30,7 @@ from .anchors import NO_ROWS, GridAnchors, ListedAnchors
 from .dataset import Dataset, Index
 from .selection import Selection
 
-# No axis has more rows than this, so a larger length or stride can be cut to it to fit in int64.
+# A larger length or stride is clamped to this to fit in int64. No axis has more rows anyway.
 MOST_AXIS_ROWS = 2**63 - 1
 
 
@@ -61,7 +61,7 @@ class Windows(Dataset[Array]):
             self._anchors = ListedAnchors(_sorted_times(at))
         counts = (self._anchors.counts - length) // stride + 1
         self._selection = Selection(self._anchors.firsts, counts, stride)
-        # Aligning no windows makes bad options fail here, and not later in a worker.
+        # Align an empty batch, so that bad options raise here and not in a DataLoader worker.
         self._take(NO_ROWS, ())
 
     def __repr__(self) -> str:
@@ -86,7 +86,7 @@ class Windows(Dataset[Array]):
         if groups is None:
             return None
         labels = [groups.shown_labels[owner] for owner in self._anchors.at(rows)[1].tolist()]
-        # Indexing by () takes the label out of an array of no dimensions, and leaves others alone.
+        # Indexing by () turns a 0-d array into its label, and leaves other arrays unchanged.
         by_column = tuple(
             object_array([label[column] for label in labels]).reshape(shape)[()]
             for column in range(groups.keys)
@@ -99,14 +99,14 @@ class Windows(Dataset[Array]):
 
     def _times(self, rows: Array) -> tuple[Times, Array]:
         """Return the times of the windows that begin at `rows`, flat, and each window's owner."""
-        # A dataset without windows may have a length for which the steps would not fit in memory.
+        # Avoid building `_steps` for no rows: an empty dataset's window length may be huge.
         return self._anchors.following(rows, self._steps if len(rows) else NO_ROWS)
 
     def _take(self, rows: Array, shape: tuple[int, ...]) -> Array:
         (prepared,) = self._all_prepared
         times, owners = self._times(rows)
-        # A dataset without windows may have a length that is too large for NumPy. So the length
-        # is left out of empty bounds, and out of the shape when `__init__` passes no rows.
+        # An empty dataset's window length may be too large for NumPy. So keep it out of the bounds
+        # if there are no rows, and out of the shape in the trial call from `__init__`.
         length = self._rows_per_item
         bounds = even_bounds(len(rows), length if len(rows) else 1)
         shape = (*shape, length) if len(rows) or shape else (0,)
@@ -124,7 +124,7 @@ def _sorted_times(at: Any) -> Times:
         nulls = times.nulls()
         if nulls is not None:
             raise null_time_error(AT, int(nulls.argmax()))
-        # No step back is found only if another thread has changed the times meanwhile.
+        # `first_step_back` returns None only if another thread has just changed the times.
         late, early = ((row, times.show(row)) for row in first_step_back(times.keys) or (0, 0))
         raise unsorted_error(AT, (), late, early, Advice("sort", "Windows need sorted times."))
     return times
