@@ -13,7 +13,7 @@ cdef extern from *:
 
 cdef extern from "intrinsics.h" nogil:
     void prefetch "timeweft_prefetch"(size_t address)
-    void prefetch_near "timeweft_prefetch_near"(size_t address)  # This loads the L1 cache.
+    void prefetch_near "timeweft_prefetch_near"(size_t address)  # This prefetches into L1.
 
 ctypedef Py_ssize_t index_t
 
@@ -39,7 +39,7 @@ cdef inline bint is_float(int type) noexcept nogil:
     return type == FLOAT32 or type == FLOAT64
 
 
-# An Array is a view of one dimension.
+# An Array is a view of a one-dimensional array.
 cdef struct Array:
     char* data
     index_t size  # This is the number of items.
@@ -50,7 +50,7 @@ cdef Array NO_ARRAY = Array(NULL, 0, 0, 0)
 
 
 cdef inline void expect(bint invariant) noexcept nogil:
-    """Abort a checked build if the invariant is broken. In other builds this costs nothing."""
+    """Abort if the invariant is false and TIMEWEFT_CHECKED is set. Otherwise do nothing."""
     if TIMEWEFT_CHECKED and not invariant:
         abort()
 
@@ -63,15 +63,15 @@ cdef inline int require(bint condition, str what) except -1:
 
 
 cdef int describe(object array, Array* out, index_t row=-1) except -1:
-    """Point `out` at an array of one dimension, or at a `row` of an array of two.
+    """Point `out` at a one-dimensional array, or at one `row` of a two-dimensional array.
 
-    Return the number of dimensions, or 0 if there is no such row or its items are not aligned.
-    An array of one dimension counts as its own row 0.
+    Return the array's number of dimensions, or 0 if it has no such row or is not aligned.
+    A one-dimensional array accepts a `row` of -1 or 0.
     """
     cdef Py_buffer view
     cdef index_t stride
     cdef bint usable
-    # Not asking for the format lets datetime64 and object arrays through.
+    # PyBUF_FORMAT is left out because NumPy would then refuse datetime64 arrays.
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
     cdef int dimensions = view.ndim
     if dimensions == 1:
@@ -82,7 +82,7 @@ cdef int describe(object array, Array* out, index_t row=-1) except -1:
         stride = view.strides[dimensions - 1]
         out[0] = Array(<char*>view.buf + max(row, 0) * view.strides[0], view.shape[dimensions - 1],
                        stride // view.itemsize, view.itemsize)
-        if out.size < 2:  # NumPy may give any stride to so short an array.
+        if out.size < 2:  # NumPy may report any stride for an array of 0 or 1 items.
             out.step = 1
         usable = out.size == 0 or (<size_t>out.data % min(view.itemsize, 8) == 0 and (
             out.size == 1 or stride % view.itemsize == 0))
@@ -91,21 +91,24 @@ cdef int describe(object array, Array* out, index_t row=-1) except -1:
 
 
 cdef Array strided(object array) except *:
-    """Return a view of an aligned array of one dimension, whatever its step."""
+    """Return a view of an array with any stride. Raise unless it is 1-D and aligned."""
     cdef Array view = NO_ARRAY
     require(describe(array, &view), "an aligned array of one dimension")
     return view
 
 
 cdef Array packed(object array) except *:
-    """Return a view of an aligned and contiguous array of one dimension."""
+    """Return a view of an array. Raise unless it is 1-D, aligned and contiguous."""
     cdef Array view = strided(array)
     require(view.step == 1, "a contiguous array")
     return view
 
 
 cdef void* items(object array, index_t width, index_t size) except? NULL:
-    """Return the start of a contiguous array of at least `size` items, or NULL for None."""
+    """Return a pointer to an array's data, or NULL if `array` is None.
+
+    Raise unless the array is contiguous and has at least `size` items of `width` bytes.
+    """
     if array is None:
         return NULL
     cdef Array view = packed(array)
@@ -114,7 +117,7 @@ cdef void* items(object array, index_t width, index_t size) except? NULL:
 
 
 cdef inline index_t* indices(object array, index_t size) except? NULL:
-    """Return `items` of an array of positions."""
+    """Return the data of a contiguous intp array of at least `size` items, or NULL for None."""
     return <index_t*>items(array, sizeof(index_t), size)
 
 
@@ -148,7 +151,7 @@ cdef inline int type_of(object dtype) except -1:
 
 
 cdef uint64_t miss_bits(Py_UCS4 kind, index_t width) noexcept:
-    """Return the bits that stand for a miss in a NumPy dtype: those of NaN, of NaT, or else 0."""
+    """Return the bit pattern of a miss in a dtype: NaN for floats, NaT for times, or else 0."""
     if kind != "f":
         return <uint64_t>INT64_MIN if kind in "Mm" else 0
     if width == 2:
@@ -161,9 +164,9 @@ cdef struct Block:
     char* data
     index_t columns, rows
     index_t column_bytes  # Each column starts this many bytes after the one before.
-    index_t step, width  # These describe one column, as they do in an Array.
+    index_t step, width  # Rows lie `step` items apart, and an item has `width` bytes.
     int type
-    uint64_t miss  # These bits are written for a miss.
+    uint64_t miss  # The kernels write this bit pattern for a miss.
 
 
 cdef Block block_of(object array) except *:
@@ -191,17 +194,18 @@ cdef void* resized(void* memory, index_t size) except NULL:
 
 
 cdef inline void* allocated(index_t size) except NULL:
-    """Return memory that is not cleared, which glibc serves faster than `zeroed` memory.
+    """Return uninitialised memory, which glibc allocates faster than the memory of `zeroed`.
 
-    Both ask for one byte more, because an allocation of 0 bytes may give NULL.
+    Both functions add a byte, because allocating 0 bytes may give NULL and look like a failure.
     """
     return resized(NULL, size + 1)
 
 
 cdef void* grown(void* memory, index_t used, index_t width) except NULL:
-    """Return `memory`, which holds `used` items, with room for one more.
+    """Return `memory`, reallocated if needed so that one more item fits after the `used` items.
 
-    The room doubles whenever `used` is a power of two, so no capacity has to be stored.
+    Call this before every append. The capacity doubles whenever `used` is a power of two, so the
+    caller need not store it.
     """
     return resized(memory, max(2 * used, 1) * width) if used & (used - 1) == 0 else memory
 

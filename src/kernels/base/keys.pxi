@@ -18,14 +18,14 @@ ctypedef fused key_t:
     double
     Wide
 
-# These name the three types of key at run time, in the same order.
+# These identify int64, double and Wide keys at run time.
 cdef enum:
     WHOLE_KEYS, REAL_KEYS, WIDE_KEYS
 
 # A Distance is a tolerance or a look-back, in the form that each type of key needs.
 cdef struct Distance:
     uint64_t whole
-    double real  # This is the exact length. The other two fields are in whole ticks.
+    double real  # This is the unrounded length. `whole` and `wide` count whole ticks.
     Wide wide
 
 # A side says whether a sample at exactly a row's time counts as lying before the row. Passing
@@ -56,7 +56,10 @@ cdef int key_kind(object keys) except -1:
 
 
 cdef Distance make_distance(object ticks, double length) except *:
-    """Return a Distance of a Python integer of `ticks`. The 64-bit form is capped."""
+    """Return a Distance, given both as a Python integer of `ticks` and as a float `length`.
+
+    The field `whole` saturates at UINT64_MAX, which is no less than any span of int64 keys.
+    """
     high, low = divmod(ticks, <object>UINT64_MAX + 1)
     return Distance(UINT64_MAX if high else low, length, Wide(high, low))
 
@@ -108,7 +111,7 @@ cdef inline index_t no_longer(key_t a, key_t b) noexcept nogil:
 
 
 cdef inline key_t span_of(const Distance* reach, const key_t* keys) noexcept nogil:
-    """Return the distance as a span. `keys` only selects the type, and is not read."""
+    """Return `reach` in the form that `span` returns. `keys` only selects the type."""
     if key_t is Wide:
         return reach.wide
     elif key_t is double:
@@ -118,7 +121,7 @@ cdef inline key_t span_of(const Distance* reach, const key_t* keys) noexcept nog
 
 
 cdef inline double gap(key_t early, key_t late) noexcept nogil:
-    """Return the `span`, rounded to a double."""
+    """Return late - early as a double, for early <= late."""
     cdef key_t distance = span(early, late)
     if key_t is Wide:
         return distance.high * 18446744073709551616.0 + distance.low  # The factor is 2 ** 64.
@@ -133,7 +136,7 @@ cdef inline double signed_gap(key_t early, key_t late) noexcept nogil:
 
 
 cdef inline key_t reach_back(key_t key, const Distance* reach) noexcept nogil:
-    """Return key - reach. An int64 stops at its smallest value instead of overflowing."""
+    """Return key - reach. An int64 result saturates at INT64_MIN instead of overflowing."""
     if key_t is Wide:
         return wide_minus(key, reach.wide)
     elif key_t is double:
@@ -159,10 +162,10 @@ cdef inline int64_t exact_age(key_t sample, key_t key) noexcept nogil:
 
 
 def progressions(origins, counts, uint64_t step, index_t total):
-    """Return `counts[i]` keys from each `origins[i]` on, `step` apart, in one array of `total`.
+    """Concatenate arithmetic progressions: `counts[i]` keys from `origins[i]`, `step` apart.
 
-    For example, origins [0, 100], counts [3, 2] and step 5 give [0, 5, 10, 100, 105]. The
-    arithmetic is modulo 2 ** 64, so it serves signed and unsigned keys alike.
+    For example, origins [0, 100], counts [3, 2] and step 5 give [0, 5, 10, 100, 105]. `total` must
+    be the sum of `counts`. The arithmetic is modulo 2 ** 64, so keys may be signed or unsigned.
     """
     cdef index_t i, row, count, pieces = len(counts)
     cdef const uint64_t* firsts = <const uint64_t*>items(origins, 8, pieces)
@@ -182,7 +185,7 @@ def progressions(origins, counts, uint64_t step, index_t total):
 
 
 def scaled(keys, uint64_t factor, uint64_t offset, uint64_t least, uint64_t most):
-    """Return keys * factor + offset as int64, or None if a key is not within least..most.
+    """Return keys * factor + offset as int64, or None unless least <= key <= most for all keys.
 
     The arithmetic is modulo 2 ** 64, so it serves signed and unsigned keys alike.
     """

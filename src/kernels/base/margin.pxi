@@ -8,14 +8,14 @@
 #     Python, margin_width and rounded_times.
 
 cdef struct MarginTerms:
-    double shift  # This is added to each time.
-    double size  # This sums the lengths of the durations in the shift, whose rounding counts too.
+    double shift  # The margin is centred on the time plus this shift.
+    double size  # This sums the absolute values of the shift's terms, which add rounding error.
     double least  # The margin of a finite time is never narrower than this.
-    double share  # This is the relative rounding error of times that came as narrow floats.
+    double share  # This is the relative rounding error of times given as floats under 64 bits.
 
 cdef double LAST_PLACE = 2.0 ** -52  # This is the gap between 1.0 and the next double.
-# Times from here on may be seconds since 1970. Their microseconds are only four units in the last
-# place apart, so they get a narrower margin.
+# Times this large may be seconds since 1970, where a microsecond is only about four units in the
+# last place. They get a narrower margin, so that neighbouring microseconds stay distinct.
 cdef double EPOCH_SECONDS = 2.0 ** 30
 
 
@@ -38,7 +38,10 @@ cdef inline double rounded_time(MarginTerms margin, double time, int side) noexc
 
 cdef inline double rounded_after(MarginTerms margin, double time, double shift,
                                  int side) noexcept nogil:
-    """Return `rounded_time` for a time that already includes `shift`, whose rounding counts."""
+    """Return the same as `rounded_time`, for a time to which `shift` has already been added.
+
+    The margin is sized for both terms of that sum, since their errors remain even if they cancel.
+    """
     return (time + margin.shift) + side * margin_at(margin, fabs(time - shift) + fabs(shift))
 
 
@@ -51,7 +54,10 @@ def margin_width(double time, margin):
 
 
 def rounded_times(times, margin, int side, shifts=None):
-    """Return the `rounded_time` of each time, or its `rounded_after` if `shifts` are given."""
+    """Return the shifted times (side 0), or the lower (-1) or upper (1) ends of their margins.
+
+    `shifts`, if given, holds what has already been added to each time, which can widen its margin.
+    """
     cdef index_t i, size = len(times)
     cdef MarginTerms terms = margin_of(margin)
     moved = np.empty(size, np.float64)

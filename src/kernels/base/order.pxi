@@ -11,13 +11,13 @@
 #     find_runs and find_stretches.
 
 cdef enum:
-    PREFETCH_BYTES = 8192  # A scan asks for memory this far ahead of where it reads.
+    PREFETCH_BYTES = 8192  # A scan prefetches this many bytes ahead of where it reads.
     RUN_BLOCK = 64  # The search for the end of a run skips this many rows at a time.
     ORDER_TASK = 1 << 17  # One task of an OrderCheck compares this many pairs of neighbours.
 
 
 cdef bint ascends(const key_t* keys, index_t start, index_t stop) noexcept nogil:
-    """Return whether keys[start:stop] ascend. A NaN beside any key counts as a step back."""
+    """Return whether keys[start:stop] ascend. Any comparison with a NaN fails the check."""
     cdef const key_t* k = keys + start
     # Branches that are never taken cost less than vector compares, and need no special CPU.
     while stop - start > 8:
@@ -48,7 +48,7 @@ cdef struct OrderTask:
 
 
 cdef class OrderCheck(Work):
-    """A check, on several threads, that each of some arrays of keys ascends.
+    """A check, on several threads, that the keys of each queued array ascend.
 
     Each array is cut into tasks that overlap by one key, so that no pair of neighbours is missed.
     """
@@ -74,7 +74,7 @@ cdef class OrderCheck(Work):
         self.queue[task].failed = not all_ascend(self.queue[task].keys, self.queue[task].real)
 
     cdef bint passed(self, index_t first, index_t stop) noexcept:
-        """Return whether the keys of all tasks from `first` up to `stop` were found to ascend."""
+        """After `execute`, return whether the keys ascend in every task of range(first, stop)."""
         cdef index_t task
         for task in range(first, stop):
             if self.queue[task].failed:
@@ -102,7 +102,10 @@ def is_ascending(keys, int threads):
 
 cdef index_t cut_runs(const key_t* keys, const int32_t* codes, index_t size,
                       index_t* bounds, index_t most) noexcept nogil:
-    """Write the bounds of the runs. Return their number, or -1 if there are more than `most`."""
+    """Write the bounds of the runs, and return the number of runs, or -1 if it exceeds `most`.
+
+    A run is a stretch of rows whose keys ascend and whose codes, unless NULL, are equal.
+    """
     cdef index_t row, start, stop = 1, runs = 1
     bounds[0] = 0
     while stop < size:
@@ -122,7 +125,10 @@ cdef index_t cut_runs(const key_t* keys, const int32_t* codes, index_t size,
 
 
 def find_runs(keys, codes, index_t most):
-    """Return the bounds of the runs, or None if there are over `most`. `codes` may be None."""
+    """Return the bounds of the runs, or None if there are more than `most` runs.
+
+    A run is a stretch of rows whose keys ascend and whose group `codes`, unless None, are equal.
+    """
     cdef Array given = packed(keys)
     cdef const int32_t* groups = <const int32_t*>items(codes, 4, given.size)
     cdef bint real = has_real_keys(keys)
@@ -139,7 +145,10 @@ def find_runs(keys, codes, index_t most):
 
 
 def find_stretches(keys, codes, index_t groups):
-    """Return the groups' starts and stops as two rows, or None if a group has several runs."""
+    """Return each group's start and stop, as an array of shape (2, groups).
+
+    Return None unless the rows of every group are adjacent and their keys ascend.
+    """
     runs = find_runs(keys, codes, groups)
     if runs is None:
         return None

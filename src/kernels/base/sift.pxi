@@ -1,7 +1,7 @@
 # One pass over a column of ages that finds their maximum and narrows down their median.
 #
-# The caller guesses, from a sample, a range `low` to `high` that holds the median. Only the ages
-# inside that range are left to be ordered, and the counts tell whether the guess was right.
+# The caller guesses, from a subset, a range `low` to `high` that holds the median. Only the ages
+# inside that range then need ordering, and the counts tell whether the guess was right.
 #
 # Needs: arrays.pxi.
 # Offers: sift, to Python.
@@ -9,9 +9,9 @@
 def sift(ages, misses, bint real, uint64_t longest, uint64_t low, uint64_t high):
     """Return the greatest length, the lengths strictly between `low` and `high`, and four counts.
 
-    A length is an age's absolute value. For `real` ages it is the bits of that value, which sort
-    as the floats do. Ages that are flagged in `misses` or are over `longest` are left out. The
-    counts are of the lengths under `low`, at most `low`, at most `high`, and of all lengths.
+    A length is an age's absolute value. If the ages are floats (`real`), it is that value's bit
+    pattern, which sorts as the float does. Ages flagged in `misses` or longer than `longest` are
+    ignored. The counts are of lengths < `low`, <= `low` and <= `high`, and of all lengths.
     """
     cdef index_t row, size = len(ages), kept = 0, under = 0, to_low = 0, to_high = 0, matched = 0
     cdef const uint64_t* given = <const uint64_t*>items(ages, 8, size)
@@ -33,7 +33,7 @@ def sift(ages, misses, bint real, uint64_t longest, uint64_t low, uint64_t high)
             under += length < low
             to_low += length <= low
             to_high += length <= high
-            # To avoid a branch, every length is written, and the next overwrites it unless kept.
+            # To avoid a branch, write every length, but advance only past those in the range.
             out[kept] = length
             kept += (low < length) & (length < high)
     return greatest, between[:kept], (under, to_low, to_high, matched)

@@ -21,10 +21,10 @@ cdef extern from "pythread.h" nogil:
 
 cdef enum:
     MAX_HELPERS = 255
-    # A lock is tried this often before the thread sleeps. That outlasts most waits, yet wastes
+    # A thread tries a lock this many times before it sleeps. That outlasts most waits, yet wastes
     # little if the lock's holder needs the same core.
     SPINS = 3000
-    COST_BETWEEN_SIGNALS = 1 << 24  # Ctrl-C is looked for after about this many nanoseconds.
+    COST_BETWEEN_SIGNALS = 1 << 24  # The caller checks for Ctrl-C at about this interval, in ns.
     # Scratch memory is kept between calls only if its size in bytes is within these bounds.
     LEAST_SPARE = 1 << 17
     MOST_SPARE = 1 << 21
@@ -55,7 +55,7 @@ cdef index_t spare_bytes = 0
 
 
 cdef void* take_scratch(index_t size) noexcept:
-    """Return the kept scratch area if it has this size, or else a new area or NULL."""
+    """Return the cached scratch area if it has this size, or else a new one. NULL is failure."""
     global spare_scratch
     cdef void* scratch = spare_scratch
     if scratch == NULL or size != spare_bytes:
@@ -65,7 +65,7 @@ cdef void* take_scratch(index_t size) noexcept:
 
 
 cdef void return_scratch(void* scratch, index_t size) noexcept:
-    """Keep a scratch area in place of the last one if its size is worth it, or else free it."""
+    """Cache a scratch area for the next call, or free it if it is too small or too large."""
     global spare_scratch, spare_bytes
     if LEAST_SPARE <= size <= MOST_SPARE:
         free(spare_scratch)
@@ -96,7 +96,7 @@ cdef class Work:
     """Independent tasks, which threads claim one at a time."""
     cdef index_t tasks
     cdef index_t claimed  # This is the number of the next task to hand out.
-    cdef index_t scratch_bytes  # Each thread gets this much memory to itself.
+    cdef index_t scratch_bytes  # Each thread passes `run` its own scratch area of this size.
     cdef Pool* pool  # This is NULL unless helpers have been offered the work.
     cdef double cost  # This estimates the time of all tasks together, in nanoseconds.
 
@@ -114,7 +114,7 @@ cdef class Work:
         return task
 
     cdef bint drain(self, Pool* pool, void* scratch, index_t most) noexcept nogil:
-        """Run up to `most` tasks. Return True on finding that none is left to claim."""
+        """Run up to `most` tasks. Return True if this stopped early because no task was left."""
         cdef index_t _, task
         for _ in range(most):
             task = self.claim(pool)
@@ -124,7 +124,7 @@ cdef class Work:
         return False
 
     cdef int offer(self, int threads) except -1:
-        """Set helpers to work, and return at once. `complete` or `abandon` must follow."""
+        """Start any free helper threads on the tasks. Call `complete` or `abandon` afterwards."""
         self.claimed = 0
         self.pool = recruit(self, min(threads, self.tasks) - 1)
         if self.pool:
@@ -150,10 +150,10 @@ cdef class Work:
         return 0
 
     cpdef void abandon(self) noexcept:
-        """Start no further task, and wait for those under way."""
+        """Stop the helper threads from starting more tasks, and wait for the running tasks."""
         cdef Pool* pool = self.pool
         self.pool = NULL
-        if pool and pool == shared_pool:  # After a fork they differ, and no helper is left.
+        if pool and pool == shared_pool:  # In a forked child they differ, and no helper exists.
             with nogil:
                 dismiss(pool)
             Py_DECREF(self)
@@ -165,7 +165,7 @@ cdef class Work:
 
 
 cdef void serve(void* argument) noexcept nogil:
-    """Run a helper's endless loop: sleep until woken, then work while there is a seat."""
+    """Run a helper thread forever: sleep until woken, then join the work if `seats` allows."""
     cdef Helper* helper = <Helper*>argument
     cdef Pool* pool = <Pool*>helper.pool
     cdef void* work
@@ -213,7 +213,7 @@ cdef Pool* pool_with(int wanted) except NULL:
 
 
 cdef Pool* recruit(Work work, int wanted) except? NULL:
-    """Offer `work` to `wanted` helpers. Return their pool, or NULL if the caller works alone."""
+    """Offer `work` to `wanted` helpers. Return the pool, or NULL if busy or not needed."""
     if wanted < 1:
         return NULL
     cdef Pool* pool = pool_with(wanted)
@@ -234,7 +234,10 @@ cdef Pool* recruit(Work work, int wanted) except? NULL:
 
 
 cdef void dismiss(Pool* pool) noexcept nogil:
-    """Free the pool. Wait for the tasks under way, but not for a helper that is still waking."""
+    """Cancel the unclaimed tasks, wait for the running ones, and release the pool for other work.
+
+    A helper that is still waking has not joined the work, so this does not wait for it.
+    """
     acquire(pool.mutex)
     (<Work>pool.work).claimed = (<Work>pool.work).tasks
     pool.seats = 0

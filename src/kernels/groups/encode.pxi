@@ -4,8 +4,8 @@
 # changing, so they need no locks. One thread then adds the values that were not found. Each round
 # is as long as all earlier rounds together, since new values usually become rare.
 #
-# Every value is first made a 64-bit key. A number's key is its bits, and numbers near the column's
-# first index a plain array instead of being hashed. The key of a text depends on its length:
+# Every value is first made a 64-bit key. A number's key is its bits. Keys close to the first one
+# are looked up in a plain array instead of being hashed. The key of a text depends on its length:
 #
 #     top byte   other seven bytes
 #     0 to 7     the text itself, whose length is the top byte
@@ -17,11 +17,11 @@
 # Offers: encode, encode_objects and recode, to Python.
 
 cdef enum:
-    ENCODE_BATCH = 256  # The keys of this many rows are made at a time.
+    ENCODE_BATCH = 256  # A task computes the keys of this many rows at a time.
     ENCODE_TASK = 1 << 14  # One task looks up this many rows.
     RECODE_TASK = 1 << 17  # One task replaces this many codes.
-    MOST_NEAR = 1 << 20  # The plain array covers at most this many keys.
-    CACHED_ENTRIES = 4096  # A table with more values is too large for the cache, and is prefetched.
+    MOST_NEAR = 1 << 20  # The direct lookup array `Encoder.near` covers at most this many keys.
+    CACHED_ENTRIES = 4096  # A hash table with more values outgrows the cache, so we prefetch.
     NO_CODE = -1  # This marks a free entry, and a row whose value was not found.
     AS_ROW_BEFORE = -2  # This marks a row that was not found and equals the row before it.
 
@@ -46,7 +46,10 @@ cdef inline uint64_t word_at(const char* data) noexcept nogil:
 
 
 cdef inline uint64_t text_key(Text text, bint padded) noexcept nogil:
-    """Return the key of a text. `padded` says that 8 bytes can be read even if it is shorter."""
+    """Return a text's 64-bit key: its bytes and length if under 8 bytes, or else a hash.
+
+    `padded` says that reading 8 bytes from the text's start is safe even if the text is shorter.
+    """
     cdef uint64_t key = 0
     cdef index_t at = 0
     if text.size < 8:
@@ -65,7 +68,7 @@ cdef inline uint64_t text_key(Text text, bint padded) noexcept nogil:
 
 
 cdef inline bint same_long_text(Text a, Text b) noexcept nogil:
-    """Compare texts of at least 8 bytes. Up to 16, the first and last words cover them."""
+    """Return whether two texts of at least 8 bytes are equal. Up to 16 bytes need no memcmp."""
     if a.size != b.size or word_at(a.data + a.size - 8) != word_at(b.data + a.size - 8):
         return False
     return word_at(a.data) == word_at(b.data) and (
@@ -81,7 +84,7 @@ cdef inline void load_bits(const bits_t* data, index_t step, index_t count,
 
 cdef inline void load_texts(const ArrowArray* chunk, int layout, index_t row, index_t count,
                             const char* end, uint64_t* keys) noexcept nogil:
-    """Write the keys of `count` texts. Unless they are views, the chunk's text ends at `end`."""
+    """Write the keys of `count` texts from `row` on. `end` bounds the text, except for views."""
     cdef Text text
     cdef index_t i
     # No store to `keys` can change a local copy, so its fields can stay in registers.
@@ -104,8 +107,11 @@ cdef inline bint any_negative(const int32_t* codes, index_t count) noexcept nogi
 
 
 cdef class Encoder(Work):
-    """The values seen so far, and the round of rows that is being looked up."""
-    # `values` is indexed by code. It has `count` items, and room for `room`.
+    """A hash table that gives each distinct value a code, in order of first appearance.
+
+    It takes rows in rounds: threads look the rows up, and then one thread adds the new values.
+    """
+    # `values` is indexed by code. It has `count` items and a capacity of `room`.
     cdef DistinctValue* values
     cdef index_t count, room
     # The table is probed linearly. It holds `hashed` values, and grows at `hash_room`.
@@ -116,14 +122,14 @@ cdef class Encoder(Work):
     # For the `near_count` keys from `near_start` on, `near` has the code plus 1, or 0 if unseen.
     cdef int32_t* near
     cdef uint64_t near_start, near_count
-    # The chunk being read is either `chunk`, with texts in a `layout`, or else `bits`.
+    # The current input is the Arrow texts in `chunk` and `layout`, or `bits` if `chunk` is NULL.
     cdef const ArrowArray* chunk
     cdef int layout
     cdef Array bits
     cdef index_t base  # This many rows came before the chunk.
     cdef int32_t* codes  # The chunk's codes are written here.
     cdef index_t start, stop  # The round covers these rows of the chunk.
-    cdef bint any_unknown  # This says that some row of the round was not found.
+    cdef bint any_unknown  # This says that the round has a value with no code yet.
 
     def __dealloc__(self):
         free(self.table)
@@ -209,7 +215,7 @@ cdef class Encoder(Work):
         return entry
 
     cdef void run(self, index_t task, void* scratch) noexcept nogil:
-        """Write the codes of some rows of the round, or a negative mark for those not found."""
+        """Write the codes of one task's rows. New values get NO_CODE or AS_ROW_BEFORE."""
         cdef uint64_t keys[ENCODE_BATCH]
         cdef index_t i, count, row = self.start + task * ENCODE_TASK
         cdef index_t stop = min(row + ENCODE_TASK, self.stop)
@@ -233,7 +239,7 @@ cdef class Encoder(Work):
                     continue
                 entry = &table[(keys[i] * mixer) >> shift]
                 if entry.key != keys[i] or keys[i] > exact_up_to:
-                    # The first probe did not settle it. A repeated value needs no further search.
+                    # The first probe was inconclusive. Search on, unless the previous row is equal.
                     if i and keys[i] == keys[i - 1] and (
                             keys[i] <= exact_up_to or same_long_text(
                                 text_at(self.chunk, self.layout, row + i),
@@ -253,7 +259,7 @@ cdef class Encoder(Work):
         cdef int32_t* near
         if self.count == self.room and not self.grow_values():
             return NO_CODE
-        # This takes effect only if the value is new, and `count` goes up.
+        # This writes to the next free slot, which is kept only if the value proves to be new.
         self.values[self.count].first_row = self.base + row
         if key - self.near_start < self.near_count:
             near = self.near + (key - self.near_start)
@@ -320,9 +326,10 @@ cdef Array bits_of(source) except *:
 
 
 def encode(list columns, int threads):
-    """Return each row's int32 code and each code's first row, for some columns end to end.
+    """Number the distinct values of the columns, concatenated, in order of first appearance.
 
-    The columns are either all arrays or Columns of one type, or all Arrow columns of text.
+    Return each row's int32 code and each code's first row. The columns are either all arrays or
+    Columns of one type, or all Arrow columns of text.
     """
     cdef Encoder encoder = Encoder()
     cdef ArrowData text
@@ -342,7 +349,7 @@ def encode(list columns, int threads):
         if are_numbers:
             encoder.bits = bits_of(source)
             require(encoder.bits.width in (1, 2, 4, 8), "fixed-width values")
-            if encoder.count == 0:  # Centre the plain array on the first value.
+            if encoder.count == 0:  # Centre the lookup array `near` on the first value.
                 encoder.load(0, min(encoder.bits.size, 1), &encoder.near_start)
                 encoder.near_start -= encoder.near_count // 2
             encoder.encode_chunk(encoder.bits.size, threads)
@@ -360,7 +367,7 @@ def encode(list columns, int threads):
 
 
 def encode_objects(list objects, dict known):
-    """Return each object's code in `known`, to which new objects are added."""
+    """Return each object's code from the dict `known`. Add new objects with the next codes."""
     codes = np.empty(len(objects), np.int32)
     cdef int32_t* out = <int32_t*>items(codes, 4, 0)
     cdef index_t i
@@ -373,7 +380,7 @@ def encode_objects(list objects, dict known):
 
 
 cdef class Recoding(Work):
-    """The tasks of `recode`."""
+    """Tasks that replace each code by `replacements[code]`, in place."""
     cdef Array codes
     cdef const int32_t* replacements
 

@@ -7,20 +7,23 @@
 # Offers: partition, to Python.
 
 cdef enum:
-    CACHED_GROUPS = 1 << 14  # With more groups, a group's next place is seldom in cache.
-    BAND_BITS = 8  # Rows are then first sorted into bands, each of 2 ** BAND_BITS groups.
-    # A share has at least this many rows for each group, on average. With fewer, threads would
+    CACHED_GROUPS = 1 << 14  # With more groups than this, most writes would miss the cache.
+    BAND_BITS = 8  # Above CACHED_GROUPS, a first pass sorts rows into bands of 2 ** this groups.
+    # A thread's share of the rows must average this many rows per group. With fewer, threads would
     # write to the same cache lines.
     ROWS_PER_SHARE = 32
 
 cdef struct ColumnMove:
-    Array source  # If its data is NULL, the row numbers are written.
+    Array source  # If `source.data` is NULL, `out` receives row numbers instead of values.
     char* out
 
 
 cdef void scatter(const bits_t* source, index_t step, const int32_t* codes, index_t start,
                   index_t stop, index_t* cursors, bits_t* out) noexcept nogil:
-    """Write each row's value to its group's cursor in `out`, and advance that cursor."""
+    """Write each row's value to its group's cursor in `out`, and advance that cursor.
+
+    If `source` is NULL, write the row numbers instead.
+    """
     cdef index_t row, place
     for row in range(start, stop):
         place = cursors[codes[row]]
@@ -32,12 +35,12 @@ cdef void scatter(const bits_t* source, index_t step, const int32_t* codes, inde
 cdef class Partition(Work):
     """A counting sort whose rows are cut into shares, at most one for each thread.
 
-    It is executed twice. First each task counts the groups in one share. Then each task moves one
-    share of one column.
+    `partition` executes it twice. First each task counts each group's rows in one share. Then each
+    task moves one share of one column.
     """
     cdef const int32_t* codes
     cdef index_t rows, groups, shares
-    cdef index_t* cursors  # For each share and group, this has first a count and then a place.
+    cdef index_t* cursors  # By share and group, this holds row counts, and later output positions.
     cdef ColumnMove* moves  # This is NULL while the groups are counted.
 
     def __dealloc__(self):
@@ -69,7 +72,7 @@ cdef class Partition(Work):
             scatter(<uint8_t*>data, source.step, codes, start, stop, cursors, <uint8_t*>out)
 
     cdef object place_groups(self):
-        """Turn each count into the place of its first row, and return the groups' bounds."""
+        """Turn the counts in `cursors` into output positions, and return the groups' bounds."""
         cdef index_t group, share, count, place = 0
         bounds = empty(self.groups + 1, INDEX_DTYPE)
         cdef index_t* starts = indices(bounds, self.groups + 1)
@@ -102,7 +105,10 @@ cdef class Partition(Work):
 
 
 def partition(codes, index_t groups, list columns, int threads):
-    """Return the groups' bounds, and the columns in group order. None stands for row numbers."""
+    """Return the groups' bounds, and copies of the columns stably sorted by group code.
+
+    A None in `columns` gives the original row numbers in that order.
+    """
     if groups > CACHED_GROUPS and len(codes) > 16 * CACHED_GROUPS:
         # Two passes that each write to few places at a time beat one that writes all over memory.
         codes, *columns = partition(codes >> BAND_BITS, (groups >> BAND_BITS) + 1,

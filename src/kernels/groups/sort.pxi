@@ -17,7 +17,7 @@ cdef struct KeyedRow:
 
 
 cdef inline void insert_all(const KeyedRow* given, index_t size, KeyedRow* out) noexcept nogil:
-    """Copy `given` to `out` by insertion sort, which is fast if they are nearly in order."""
+    """Copy `given` to `out` by insertion sort, which is fast for nearly sorted input."""
     cdef index_t i, at
     cdef KeyedRow item
     for i in range(size):
@@ -30,7 +30,7 @@ cdef inline void insert_all(const KeyedRow* given, index_t size, KeyedRow* out) 
 
 cdef void sort_keyed(KeyedRow* rows, KeyedRow* spare, index_t size) noexcept nogil:
     """Sort `rows` by key in place. `spare` is scratch room for as many rows."""
-    # For each bucket this holds first its count, then its next free place, and so at last its stop.
+    # Each entry is first a bucket's count, then its write position, and finally its end.
     cdef index_t stops[(1 << BUCKET_BITS) + 1]
     cdef uint64_t least = UINT64_MAX, most = 0
     cdef index_t i, bucket, buckets, start, count
@@ -65,7 +65,8 @@ cdef void sort_keyed(KeyedRow* rows, KeyedRow* spare, index_t size) noexcept nog
 def sort_times(keys):
     """Return int64 or float64 keys in ascending order, and the row that each came from.
 
-    The given keys are read only once, since another thread may change them. -0.0 becomes 0.0.
+    The sort is stable, and -0.0 becomes 0.0. Each key is read only once, so another thread that
+    changes the input cannot push the sort out of bounds.
     """
     cdef Array given = packed(keys)
     cdef bint real = has_real_keys(keys)
@@ -82,7 +83,7 @@ def sort_times(keys):
             bits = (<const uint64_t*>given.data)[i]
             if real:  # Turn sign and magnitude into two's complement, where both zeros are equal.
                 bits = -(bits ^ sign) if bits & sign else bits
-            keyed[i] = KeyedRow(bits ^ sign, i)  # With its sign flipped, it sorts as unsigned.
+            keyed[i] = KeyedRow(bits ^ sign, i)  # Flipping the sign bit gives unsigned order.
         sort_keyed(keyed, <KeyedRow*>out, size)
         for i in range(size):
             bits = keyed[i].key ^ sign

@@ -1,7 +1,7 @@
 # The distinct times of many sorted series, found by merging them in pairs, round after round.
 #
 #     A   B   C   D   E
-#      AB      CD     E      The merges of one round run side by side.
+#      AB      CD     E      The merges of one round run in parallel.
 #         ABCD        E      An odd one out waits for a later round.
 #              ABCDE
 #
@@ -20,7 +20,7 @@ cdef index_t merge_distinct(const key_t* a, const key_t* a_end, const key_t* b,
                             const key_t* b_end, key_t* out) noexcept nogil:
     """Merge two ascending ranges into `out` without repeats, and return the number of keys.
 
-    To avoid branches, every step writes the last key, but moves on only if the next is greater.
+    To avoid branches, each step writes the previous key, and keeps it only if the next is greater.
     """
     cdef index_t from_a, count = 0
     cdef key_t key, last
@@ -49,7 +49,7 @@ cdef index_t merge_distinct(const key_t* a, const key_t* a_end, const key_t* b,
 
 cdef void merge_groups(const MergeSide* a, const MergeSide* b, index_t groups, const index_t* order,
                        key_t* out, MergeSide* merged) noexcept nogil:
-    """Merge two sides group by group. `order` lists the groups, or is NULL for all in turn."""
+    """Merge `a` and `b` group by group. `order` lists the groups, or is NULL for all in turn."""
     cdef const key_t* a_keys = <const key_t*>a.keys
     cdef const key_t* b_keys = <const key_t*>b.keys
     cdef index_t place, group, count = 0
@@ -79,11 +79,11 @@ cdef class MergeRound(Work):
             merge_groups(a, a + 1, self.groups, self.order, <int64_t*>out.keys, out)
 
     cdef tuple merge_pairs(self, index_t pairs, object dtype, int threads):
-        """Run the round. Return the arrays that `merged` points into: keys, and groups' bounds."""
+        """Run the round. Return the key and bound arrays, which `merged` needs kept alive."""
         cdef index_t i, size = 0
         for i in range(2 * pairs):
             size += self.sides[i].size
-        # Each group gets room for a spare key, which can appear if another thread changes an input.
+        # A merge can write one extra key per group if another thread changes an input meanwhile.
         keys = empty(size + pairs * self.groups, dtype)
         bounds = empty(2 * pairs * self.groups, INDEX_DTYPE)
         cdef uint64_t* room = <uint64_t*>items(keys, 8, 0)
@@ -98,7 +98,7 @@ cdef class MergeRound(Work):
 
 
 def merge_all(list samples, order, int threads):
-    """Return the distinct keys of a list of SearchOrder, and how many each group has.
+    """Return the SearchOrders' distinct keys, ascending within each group, and each group's count.
 
     `order` lists the groups to return, and must not repeat any. None means there are no groups.
     """

@@ -37,7 +37,7 @@ cdef struct ArrowArrayStream:
 cdef struct StringView:
     int32_t size, prefix, buffer, offset
 
-# Texts are found through 32-bit offsets, through 64-bit offsets, or through a StringView each.
+# These are the layouts of a text column: 32-bit offsets, 64-bit offsets, or a StringView per row.
 cdef enum:
     OFFSETS32, OFFSETS64, VIEWS
 
@@ -57,12 +57,12 @@ ctypedef bint (*SchemaTest)(const ArrowSchema*) noexcept
 @cython.final
 @cython.freelist(64)
 cdef class ArrowData:
-    """The schema and the chunks of a table or column, which stay valid as long as this does."""
+    """The schema and the chunks of a table or column, which stay valid while this object lives."""
     cdef ArrowSchema schema
-    cdef ArrowArray* chunks  # This points to `first_chunks` until there are too many.
+    cdef ArrowArray* chunks  # This points to `first_chunks` until the chunks outgrow that.
     cdef ArrowArray first_chunks[FEW_CHUNKS]
     cdef index_t count, rows  # These count the chunks, and the rows of all chunks.
-    cdef bint unread  # This says that the schema failed its test, so no chunk was asked for.
+    cdef bint unread  # If set, the schema was missing or failed `readable`, so no chunk was read.
 
     cdef int read(self, object source, SchemaTest readable) except -1:
         capsule = source.__arrow_c_stream__()
@@ -98,7 +98,10 @@ cdef class ArrowData:
             self.schema.release(&self.schema)
 
     cdef ArrowArray column_chunk(self, index_t number, index_t child) noexcept:
-        """Return a chunk of a table's column `child`, or of the WHOLE_COLUMN. Never release it."""
+        """Return chunk `number` of a table's column `child`. For a lone column, pass WHOLE_COLUMN.
+
+        The result borrows this object's buffers, so the caller must not release it.
+        """
         cdef const ArrowArray* chunk = &self.chunks[number]
         if child == WHOLE_COLUMN:
             return chunk[0]
@@ -120,16 +123,16 @@ cdef class ArrowData:
 
 
 cdef ArrowData arrow_data(object source, SchemaTest readable=NULL):
-    """Read a table or a column. If its schema fails the test `readable`, it is left `unread`."""
+    """Read a table or column. If `readable` rejects its schema, set `unread` and read no data."""
     cdef ArrowData data = ArrowData.__new__(ArrowData)
     data.read(source, readable)
     return data
 
 
 cdef bint is_extension(const ArrowSchema* field) noexcept:
-    """Return whether the field's metadata names an extension type, which changes its meaning.
+    """Return whether the field has an extension type, whose format alone does not describe it.
 
-    The metadata is a count of pairs and then each key and each value, with its size before it.
+    The metadata is an int32 count of pairs, then each key and value prefixed by its int32 size.
     """
     cdef const char* at = field.metadata
     cdef const char* mark = "ARROW:extension:name"
@@ -148,7 +151,7 @@ cdef bint is_extension(const ArrowSchema* field) noexcept:
 cdef bint is_plain(const ArrowSchema* field) noexcept:
     """Return whether no field, at any depth, is a dictionary, an extension or fixed-size binary.
 
-    Some versions of Polars abort on exporting these. It calls its objects fixed-size binary.
+    Some versions of Polars abort on exporting these. Its Object columns show as fixed-size binary.
     """
     cdef index_t i
     for i in range(field.n_children):
@@ -160,7 +163,7 @@ cdef bint is_plain(const ArrowSchema* field) noexcept:
 cdef bint has_no_views(const ArrowSchema* field) noexcept:
     """Return whether no field, at any depth, holds its texts as views.
 
-    pyarrow 21 crashes on exporting views that a cast made of short texts.
+    pyarrow 21 crashes on exporting a string view column that was cast from short strings.
     """
     cdef index_t i
     for i in range(field.n_children):
@@ -170,7 +173,7 @@ cdef bint has_no_views(const ArrowSchema* field) noexcept:
 
 
 cpdef bint has_nul(list names) except -1:
-    """Return whether any name holds a NUL, at which the C interface would cut it short."""
+    """Return whether any name holds a NUL, where the Arrow C interface would truncate it."""
     cdef Py_ssize_t size
     cdef const char* text
     for name in names:

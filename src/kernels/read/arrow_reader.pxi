@@ -1,6 +1,6 @@
 # Reading the tables and columns of Polars and pyarrow, through the Arrow C interface.
 #
-# A column of one aligned chunk without nulls is used where it lies. Any other column of a fixed
+# A column of one aligned chunk without nulls is read without a copy. Any other column of a fixed
 # width is gathered into a NumPy array, as are booleans and 32-bit dates, which must be widened.
 #
 # Needs: base/arrays.pxi, containers.pxi, arrow.pxi, column.pxi and table.pxi. It calls the
@@ -12,7 +12,7 @@ cdef enum:
 
 
 cdef inline bint may_have_nulls(const ArrowArray* chunk) noexcept:
-    """Return False if the chunk surely has no nulls. A count of -1 means that it is unknown."""
+    """Return False if the chunk surely has no nulls. A `null_count` of -1 means unknown."""
     return chunk.null_count != 0 and chunk.buffers[0] != NULL
 
 
@@ -20,7 +20,8 @@ cdef void copy_chunk(const ArrowArray* chunk, index_t stored_width, index_t widt
                      char* out) noexcept nogil:
     """Copy a chunk's values to items of `width` bytes.
 
-    Arrow stores them in `stored_width` bytes. That differs for bits (0) and for 32-bit dates (4).
+    `stored_width` is a value's size in Arrow. It equals `width`, except for booleans, which are
+    bits (0), and for 32-bit dates (4), which are widened to int64.
     """
     cdef const char* values = <const char*>chunk.buffers[1]
     cdef index_t row
@@ -66,7 +67,7 @@ cdef class ArrowFormat:
     """What one of Arrow's format strings, such as "g" for float64, means to a library."""
     cdef bytes text
     cdef ColumnType type  # This is None unless the values have a fixed width.
-    cdef index_t stored_width  # Arrow stores a value in this many bytes, or in a bit if it is 0.
+    cdef index_t stored_width  # Arrow stores a value in this many bytes. It is 0 for booleans.
 
 
 @cython.final
@@ -79,7 +80,7 @@ cdef class ArrowReader(TableReader):
     """
     cdef object library, names_of, may_abort
     cdef dict formats  # This has an ArrowFormat for each format string that has been seen.
-    cdef list recent  # This has the last format at each position, as tables tend to be alike.
+    cdef list recent  # This caches the last format by column position, as tables tend to be alike.
     cdef SchemaTest readable  # This says which tables the library can safely export whole.
 
     def __cinit__(self, library, names_of, bint converts, may_abort):
@@ -102,7 +103,10 @@ cdef class ArrowReader(TableReader):
         return format
 
     cdef Column read(self, ArrowData source, index_t child):
-        """Return a table's column `child`, or the WHOLE_COLUMN. None means no fixed width."""
+        """Return a table's column `child`. If `source` is a lone column, pass WHOLE_COLUMN.
+
+        Return None unless the values are plain booleans, numbers or times of a fixed width.
+        """
         cdef const ArrowSchema* field = &source.schema
         if child != WHOLE_COLUMN:
             field = field.children[child]
@@ -129,7 +133,7 @@ cdef class ArrowReader(TableReader):
 
     cdef int gather(self, Column column, ArrowData source, index_t child,
                     index_t stored_width) except -1:
-        """Copy all chunks into one NumPy array, and give it to `column` with any mask it needs."""
+        """Copy all chunks into one NumPy array, and store it in `column` with any null mask."""
         cdef ColumnType type = column.type
         cdef index_t number, row = 0
         cdef uint64_t miss = miss_bits(type.dtype.kind, WIDTHS[type.number])
@@ -169,7 +173,7 @@ cdef class ArrowReader(TableReader):
         return column
 
     cpdef Table table(self, native):
-        """Export a table whole if that is safe, and otherwise leave each column to the library."""
+        """Return a Table, from one Arrow export if that is safe, or else column by column."""
         cdef Table table = Table.__new__(Table)
         # The C interface cuts a name short at a NUL, and Polars panics on exporting such a name.
         table.open(self.library, self.names_of(native))

@@ -8,16 +8,16 @@
 # Offers: ColumnType, column_type and Column.
 
 cdef class ColumnType:
-    """All that a plan knows of a column.
+    """A column's library, dtype, time zone and nullability, which is all that a plan depends on.
 
     Types are compared by identity, so `column_type` caches them. Two equal types can still be
     different objects, for example if that cache was emptied in between.
     """
     cdef readonly object library, zone
     cdef readonly object dtype  # This is None unless the values have a fixed width.
-    cdef readonly str style  # This tells the library's ways to hold a dtype apart, as "nullable".
+    cdef readonly str style  # This names how the library stores the dtype, such as "nullable".
     cdef readonly bint has_nulls
-    cdef public object time_type  # Python sets this once such a column has served as times.
+    cdef public object time_type  # `read_times` caches here what kind of times such columns hold.
     cdef int number  # This is the value type, such as FLOAT64, or -1 without a fixed width.
     cdef int key_kind  # This is WHOLE_KEYS or REAL_KEYS, or -1 if the values cannot be keys.
     cdef bint temporal, boolean
@@ -28,8 +28,8 @@ cdef dict column_types = {}
 
 cpdef ColumnType column_type(library, dtype, zone, str style, bint has_nulls):
     """Return the shared ColumnType that has these attributes."""
-    # Not every zone can be hashed. The type keeps its zone alive, so the id is not reused.
-    # NumPy takes None to equal float64, so `dtype is None` is a part of the key.
+    # Some zones are unhashable, so use the id. The type keeps the zone alive, so the id is safe.
+    # NumPy's float64 dtype compares equal to None, so the key also has `dtype is None`.
     key = (library, dtype is None, dtype, style, has_nulls,
            zone if isinstance(zone, str) else id(zone))
     cdef ColumnType shared = column_types.get(key)
@@ -63,10 +63,10 @@ cdef class BorrowedMemory:
 @cython.no_gc
 @cython.freelist(64)
 cdef class Column:
-    """A native column and, if it has fixed-width values, where those lie.
+    """A library's own column object (`native`), with a view of any fixed-width values.
 
     `mask` is true at nulls, where `data` holds NaN or 0. Times have no mask, only NaT.
-    Most columns only ever go to the kernels, so `native` and `data` are made when asked for.
+    `native` and `data` are built on first use, since the kernels need neither.
     """
     cdef readonly ColumnType type
     cdef readonly object mask
@@ -74,7 +74,7 @@ cdef class Column:
     # The owner keeps the values alive. It is an array, a pandas block whose row `position` holds
     # them, or an ArrowData. It is None if the values have no fixed width.
     cdef object owner
-    cdef object origin  # If this is set, the library finds the native in it at `position`.
+    cdef object origin  # If set, `library.native_at(origin, position)` gives `native`.
     cdef index_t position
     cdef object cached_native
 
@@ -86,7 +86,7 @@ cdef class Column:
             self.hold(data, mask)
 
     cdef int hold(self, object data, object mask) except -1:
-        """Take NumPy arrays as the values and, unless `mask` is None, as the flags of nulls."""
+        """Use the NumPy array `data` as the values, and `mask`, unless None, as the null flags."""
         self.owner, self.values, self.mask = data, strided(data), mask
         if mask is not None:
             self.nulls = strided(mask)
@@ -119,10 +119,10 @@ cdef class Column:
 
     @cython.final
     cdef borrowed(self, dtype):
-        """Return a NumPy array over the values, which an ArrowData owns."""
+        """Return the values as a read-only NumPy view. `owner` must be an ArrowData."""
         cdef BorrowedMemory memory = BorrowedMemory.__new__(BorrowedMemory)
         memory.owner, memory.values = self.owner, self.values
-        # NumPy first asks for a writable buffer, which a memoryview refuses ten times faster.
+        # NumPy first asks for a writable buffer. A memoryview refuses ten times faster than we can.
         return frombuffer(PyMemoryView_FromObject(memory), dtype)
 
     @property

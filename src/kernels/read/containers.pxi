@@ -11,9 +11,9 @@ cdef extern from "Python.h":
 
 
 cdef inline list new_list(index_t size):
-    """Return `[None] * size`, untracked by the garbage collector. It must not join a cycle.
+    """Return `[None] * size`, untracked by the garbage collector, so a cycle through it leaks.
 
-    A call may make thousands of these lists, which would give each collection more to walk.
+    A call may make thousands of these lists, and tracking them would slow every collection.
     """
     cdef list items = [None] * size
     PyObject_GC_UnTrack(<void*>items)
@@ -21,7 +21,7 @@ cdef inline list new_list(index_t size):
 
 
 cdef inline int put(list items, index_t position, object item) except -1:
-    """Do `items[position] = item`, which the limited API would send down a slow, generic path."""
+    """Set `items[position] = item`, faster than Cython's own code under the limited API."""
     Py_INCREF(item)
     return PyList_SetItem(items, position, item)
 

@@ -1,7 +1,7 @@
 # Handing filled blocks over as one Arrow struct array, which Polars and pyarrow take in one call.
 #
 # Values are not copied: each exported column holds a reference to its block. Only bitmaps are
-# made, for booleans and for nulls. The receiver may release a column on any thread, and separately
+# made, for booleans and for nulls. The consumer may release a column on any thread, and separately
 # from its table.
 #
 # Needs: base/arrays.pxi and the structs of arrow.pxi.
@@ -12,12 +12,12 @@ cdef extern from "Python.h":
 
 cdef enum:
     NULLABLE = 2  # This is ARROW_FLAG_NULLABLE of the specification.
-    PACKED_AT_ONCE = 32  # This many bytes of bits are packed before the next flag is searched for.
+    PACKED_AT_ONCE = 32  # `pack_flags` writes this many bytes, then skips to the next set flag.
 
 # This is the private data of an exported array: all that it keeps alive until it is released.
 cdef struct ExportedBuffers:
     const void* buffers[3]
-    void* allocated[3]  # These are the buffers that must be freed. The others are NULL here.
+    void* allocated[3]  # These are freed on release. The entry of a borrowed buffer is NULL.
     PyObject* owner  # This is the block that holds the values, or NULL.
 
 cdef ExportedBuffers NOTHING_EXPORTED  # As a global, this is all zeros.
@@ -53,7 +53,7 @@ cdef void release_schema(ArrowSchema* schema) noexcept nogil:
 
 
 cdef void free_array(object capsule) noexcept:
-    """Destroy a capsule, and release its array unless a receiver has taken that over."""
+    """Destroy a capsule, and release its array unless a consumer has taken ownership."""
     cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")
     if array.release:
         array.release(array)
@@ -61,7 +61,7 @@ cdef void free_array(object capsule) noexcept:
 
 
 cdef void free_schema(object capsule) noexcept:
-    """Destroy a capsule, and release its schema unless a receiver has taken that over."""
+    """Destroy a capsule, and release its schema unless a consumer has taken ownership."""
     cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(capsule, "arrow_schema")
     if schema.release:
         schema.release(schema)
@@ -69,7 +69,7 @@ cdef void free_schema(object capsule) noexcept:
 
 
 cdef void** pointers_to_new(index_t count, index_t width) except NULL:
-    """Return pointers to `count` zeroed structs, which follow them in the same allocation."""
+    """Return pointers to `count` zeroed structs, all in one allocation with the pointers."""
     cdef void** pointers = <void**>zeroed(count * (sizeof(void*) + width))
     cdef index_t i
     for i in range(count):
@@ -79,7 +79,7 @@ cdef void** pointers_to_new(index_t count, index_t width) except NULL:
 
 cdef int open_schema(ArrowSchema* schema, const char* format, const char* name,
                      index_t children) except -1:
-    """Fill in a zeroed schema with copies of the two strings, and with zeroed children."""
+    """Initialise a zeroed schema with copies of `format` and `name`, and zeroed children."""
     cdef size_t format_size = strlen(format) + 1, name_size = strlen(name) + 1
     cdef char* text = <char*>memcpy(allocated(format_size + name_size), format, format_size)
     schema.name = <char*>memcpy(text + format_size, name, name_size)
@@ -92,7 +92,7 @@ cdef int open_schema(ArrowSchema* schema, const char* format, const char* name,
 
 
 cdef ExportedBuffers* open_array(ArrowArray* array, index_t rows, index_t children) except NULL:
-    """Fill in a zeroed array, and return its buffers for the caller to set."""
+    """Initialise a zeroed ArrowArray, and return its buffers for the caller to set."""
     cdef ExportedBuffers* exported = <ExportedBuffers*>allocated(sizeof(ExportedBuffers))
     exported[0] = NOTHING_EXPORTED
     array.length, array.buffers = rows, exported.buffers
@@ -105,7 +105,10 @@ cdef ExportedBuffers* open_array(ArrowArray* array, index_t rows, index_t childr
 
 
 cdef tuple open_struct(index_t columns, index_t rows, ArrowSchema** schema, ArrowArray** array):
-    """Return the two capsules of a new struct array, whose children the caller must open."""
+    """Create a struct array in `schema` and `array`, and return the two capsules that own it.
+
+    The caller must initialise each child with `open_schema` and `open_array`.
+    """
     schema[0] = <ArrowSchema*>zeroed(sizeof(ArrowSchema))
     schema_capsule = PyCapsule_New(schema[0], "arrow_schema", free_schema)
     array[0] = <ArrowArray*>zeroed(sizeof(ArrowArray))
@@ -126,7 +129,7 @@ cdef index_t pack_flags(const uint8_t* flags, index_t count, uint8_t flip,
     cdef index_t byte, start, stop = 0, total = 0, size = (count + 7) // 8
     memset(bits, flip, size)
     while stop < size:
-        # Misses are usually few, and memchr passes the rest much faster.
+        # Misses are usually few, and memchr skips zero flags much faster than packing does.
         raised = <const uint8_t*>memchr(flags + 8 * stop, 1, count - 8 * stop)
         if raised == NULL:
             break
@@ -138,7 +141,7 @@ cdef index_t pack_flags(const uint8_t* flags, index_t count, uint8_t flip,
                 memcpy(&word, flags + 8 * byte, 8)
             else:
                 memcpy(&word, flags + 8 * byte, count - 8 * byte)
-            # One product gathers the eight flags in its top byte, and the other sums them there.
+            # The first product packs the eight flags into its top byte. The second sums them there.
             bits[byte] = <uint8_t>((word * 0x0102040810204080ULL) >> 56) ^ flip
             total += (word * 0x0101010101010101ULL) >> 56
     return total
@@ -196,7 +199,7 @@ cdef class Export:
         return capsules
 
     cdef const uint8_t* cells(self, tuple slot) except? NULL:
-        """Return the start of the column in a slot."""
+        """Return a pointer to the column at `slot`, which is (block number, column number)."""
         cdef index_t number, column
         number, column = slot
         require(0 <= number < len(self.arrays), "a block that exists")
@@ -207,7 +210,7 @@ cdef class Export:
 
     cdef int export(self, ArrowArray* array, const char* format, tuple slot,
                     tuple misses) except -1:
-        """Fill in the array of one column."""
+        """Initialise `array` with the values in `slot`, and with nulls at the misses."""
         cdef index_t rows = self.rows, size = (rows + 7) // 8
         cdef const uint8_t* values = self.cells(slot)
         cdef ExportedBuffers* exported = open_array(array, rows, 0)

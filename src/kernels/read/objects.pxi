@@ -41,7 +41,7 @@ def object_classes(source):
 
 
 def all_text(list names):
-    """Return whether every name is exactly a str, and not of a subclass."""
+    """Return whether the type of every name is exactly str. Subclasses do not count."""
     for name in names:
         if type(name) is not str:
             return False

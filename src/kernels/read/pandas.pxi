@@ -6,8 +6,8 @@
 #     block of float64, placement [0, 2]      row 0 is column 0, and row 1 is column 2
 #     block of Int64, placement [1]           the array is column 1
 #
-# Reading the blocks is twenty times faster than asking for each column. It is done only while
-# `PandasReader.private` is set, and so is every other use of these private names:
+# Reading the blocks is twenty times faster than asking for each column. This file uses the
+# following private names only while `PandasReader.private` is set:
 #
 #     frames and Series   _mgr, _name, and the manager's axes and blocks
 #     blocks              values, _mgr_locs.indexer
@@ -19,7 +19,7 @@
 #     `arrow_backed_type`.
 # Offers: PandasReader and Headers, to Python.
 
-# These are the ways in which an array of pandas holds its values.
+# These are the ways in which a pandas array can hold its values.
 cdef enum:
     BARE  # It is a NumPy array.
     WRAPPED  # It wraps a NumPy array, and adds nothing.
@@ -34,7 +34,7 @@ cdef enum:
 
 
 cdef int put_name(list names, index_t position, Text text, list earlier) except -1:
-    """Set `names[position]` to the text, reusing the string in `earlier` if that is equal."""
+    """Set `names[position]` to the text, reusing `earlier[position]` if that is equal."""
     cdef Py_ssize_t size
     cdef const char* earlier_text
     cdef PyObject* name = PyList_GetItem(earlier, position) if position < len(earlier) else NULL
@@ -48,8 +48,8 @@ cdef int put_name(list names, index_t position, Text text, list earlier) except 
 cdef list names_in(object header, list earlier):
     """Return the texts of an Arrow column, ten times faster than pandas' `tolist` does.
 
-    Return None if there is a null or no stream to read. A name that the `earlier` header has in the
-    same place, as is usual for key columns, is the same object and so compares faster.
+    Return None if the column has a null or offers no Arrow stream. A name that `earlier` has at the
+    same position reuses that str object, so that later comparisons succeed by identity.
     """
     cdef Text text
     cdef ArrowData texts
@@ -77,7 +77,7 @@ cdef class Headers:
     Slices, selections and copies of a frame all share its header, so it is read only once.
     """
     cdef dict known  # This maps an Arrow column's address to a weak reference and the names.
-    cdef list latest  # These are the names that were read last.
+    cdef list latest  # These are the names read last, whose strings the next header may reuse.
     cdef index_t count  # This counts the names that are held, plus one for each header.
 
     def __cinit__(self):
@@ -88,7 +88,7 @@ cdef class Headers:
         self.known, self.latest, self.count = {}, [], 0
 
     cdef list names(self, header, texts):
-        """Return the names of a pandas Index whose Arrow column is `texts`."""
+        """Return the names in the pandas Index `header`, which wraps the Arrow column `texts`."""
         address = <size_t><void*>texts
         cdef tuple cached = self.known.get(address)
         if cached is not None and cached[0]() is texts:  # A freed address can be reused.
@@ -106,10 +106,10 @@ cdef class Headers:
 cdef class PandasReader(TableReader):
     """The reader of frames, Series, NumPy arrays and `(times, values)` pairs of those arrays."""
     cdef object library, frame_class, plain_index, range_index, timed_indexes, zoned_dtype
-    cdef public bint private  # Without this, only pandas' public API is used.
+    cdef public bint private  # If this is false, the reader uses only pandas' public API.
     cdef ArrowReader arrow  # This is None until it is needed, since pyarrow is optional.
-    # This caches our ColumnType for a dtype, or False if the dtype is not ordinary. It also maps
-    # the ColumnType that `arrow` gives a column to the one that the column has in pandas.
+    # This maps a dtype to its ColumnType, or to False if the kernels cannot read it in place. It
+    # also maps each ColumnType from the `arrow` reader to the equivalent type for pandas.
     cdef dict types
     cdef dict layouts  # This maps a class of arrays to the way in which it holds its values.
     cdef readonly Headers headers
@@ -185,7 +185,7 @@ cdef class PandasReader(TableReader):
         return column
 
     cpdef Column arrow_backed(self, values):
-        """Read an ArrowExtensionArray through pyarrow's reader, but give it a type of pandas."""
+        """Read an ArrowExtensionArray through pyarrow's reader, but with a pandas ColumnType."""
         if self.arrow is None:
             self.arrow = <ArrowReader?>self.library.arrow_reader()
         chunks = values._pa_array if self.private else values.__arrow_array__()
@@ -207,7 +207,10 @@ cdef class PandasReader(TableReader):
         return self.library.column(native)
 
     cdef Column times_in_index(self, Table table):
-        """Return an ordinary index of datetimes or timedeltas, or a Series' ordinary index."""
+        """Return the index as a column of times without a copy, or None to leave it to Python.
+
+        A DatetimeIndex or TimedeltaIndex qualifies, and for a Series so does a plain Index.
+        """
         index_class = type(table.index)
         if index_class in <set>self.timed_indexes or (
                 table.indexed and index_class is self.plain_index):
@@ -215,7 +218,7 @@ cdef class PandasReader(TableReader):
         return None
 
     cdef int read(self, Table table, object data) except -1:
-        """Fill a new table from a frame, or from a Series if the table is `indexed` and named."""
+        """Fill a new table from a frame, or from a Series once `indexed` and `names` are set."""
         cdef list axes  # These are [header, index] for a frame, and [index] for a Series.
         if self.private:
             manager = PyObject_GenericGetAttr(data, "_mgr")  # This skips pandas' slow __getattr__.
@@ -237,7 +240,10 @@ cdef class PandasReader(TableReader):
         return 0
 
     cdef inline int read_block(self, Table table, object block) except -1:
-        """Give the table a block's ordinary columns, and the natives of the others for later."""
+        """Store in the table those columns of a pandas block that the kernels can read in place.
+
+        The arrays of the other columns go into `table.origin`, to be read on first use.
+        """
         cdef index_t row, position
         cdef Array positions = NO_ARRAY
         # A placement is a slice or an array. These defaults stand for the one column of a Series.
@@ -289,7 +295,10 @@ cdef class PandasReader(TableReader):
         return None if type(table.index) is self.range_index and table.index.name is None else table
 
     cdef Table pair(self, tuple pair, on):
-        """Return `(times, values)` as a table with times named `on`, or None unless ordinary."""
+        """Return `(times, values)` as a table whose time column is named `on`.
+
+        Return None unless both are 1-D NumPy arrays of one length that can be read in place.
+        """
         cdef Column times = None, values = None
         if len(pair) == 2 and type(pair[0]) is ndarray and type(pair[1]) is ndarray:
             times, values = self.ordinary(pair[0], -1), self.ordinary(pair[1], -1)

@@ -46,8 +46,8 @@ cdef bint has_nan(Array values, int threads) except -1:
 def present_samples(Column column not None, rows, int threads):
     """Return the positions of the values that are not null, NaN or NaT.
 
-    None means that every value is present. With `rows`, only those rows of the column are looked
-    at, and the positions are within `rows`.
+    Return None if every value is present. If `rows` is given, consider only those rows of the
+    column, and return indices into `rows`.
     """
     cdef Array values = column.values, nulls = column.nulls
     cdef int number = column.type.number

@@ -15,14 +15,14 @@ cdef class SearchOrder:
         interleaved          keys  1 2 3 5    codes   0 1 1 0
     """
     cdef Array times  # This is a view of the keys.
-    cdef int kind  # This is their `key_kind`, or -1 for unsigned keys, which must be converted.
+    cdef int kind  # This is the `key_kind`, or -1 for unsigned keys, which kernels cannot search.
     cdef object array  # This holds the keys. If it is None, `column` holds them.
     cdef Column column
     cdef public object rows  # This has each sample's row in the table, or is None if none moved.
     cdef public object starts, stops, codes
-    # If these are set, a sample is visible from its `known` key on, up to its `replaced` key.
+    # With `known_at`, a row sees a sample if known <= cutoff < replaced. `replaced` may be None.
     cdef public object known, replaced
-    cdef public object knowledge  # This is what `summarise_knowledge` makes of those two.
+    cdef public object knowledge  # This summarises `known` and `replaced`, to skip hidden samples.
     cdef public index_t groups, table_rows
     cdef public bint unchecked  # This says that the kernels must check the order as they go.
 
@@ -52,9 +52,10 @@ cdef inline bint may_be_null(const key_t* key) noexcept:
 
 
 cdef SearchOrder samples_in_place(Column times):
-    """Return a column of times as unchecked keys without a copy, or None if that cannot be done.
+    """Return a SearchOrder that shares the column's memory, with its order not yet checked.
 
-    Only the first time is tested for a null. A later NaN or NaT fails the check of the order.
+    Return None if the kernels cannot search the column in place, or if its first time is NaN or
+    NaT. A later NaN or NaT needs no test here, because it will fail the order check.
     """
     cdef Array keys = times.values
     if not times.is_searchable():
@@ -71,7 +72,10 @@ cdef SearchOrder samples_in_place(Column times):
 cdef void widen_extent(const key_t* times, const index_t* starts, const index_t* stops,
                        const index_t* groups, index_t count, uint8_t* seen, key_t* earliest,
                        key_t* latest) noexcept nogil:
-    """Widen `earliest[i]` and `latest[i]` to take in the times of group `groups[i]`."""
+    """Widen `earliest[i]` and `latest[i]` to include the times of group `groups[i]`.
+
+    `seen[i]` says whether the two hold a time yet, and is set if the group has any.
+    """
     cdef index_t i, start, stop
     for i in range(count):
         start, stop = starts[groups[i]], stops[groups[i]]
@@ -84,9 +88,10 @@ cdef void widen_extent(const key_t* times, const index_t* starts, const index_t*
 
 
 def extent(list samples, groups, dtype):
-    """Return the earliest key, the latest key and whether there is any, for each of `groups`.
+    """Return three arrays by group: the earliest key, the latest key, and whether it has any keys.
 
-    `samples` is a list of SearchOrder. If `groups` is None, each is taken whole, as a single group.
+    The keys are those of all the SearchOrders in `samples`. `groups` lists the group codes to
+    report. If it is None, each SearchOrder must ascend throughout, and all count as one group.
     """
     cdef index_t i, zero = 0, count = 1 if groups is None else len(groups)
     cdef const index_t* codes = &zero if groups is None else indices(groups, count)

@@ -1,7 +1,7 @@
 # Reading the series of a call: which columns of each table are its times, groups and values.
 #
 # A call may have thousands of series, so the ordinary cases are settled here without running any
-# Python. The subclass `Series` of _core/series.py is asked for the rest, and words the errors.
+# Python. The subclass `Series` of _core/series.py handles the rest, and raises the errors.
 #
 # Needs: base/arrays.pxi, containers.pxi, column.pxi, table.pxi and search_order.pxi. It calls the
 #     subclass's `key_in_index`, `parse_times`, `pick_columns`, `name_values`, `spread_vectors` and
@@ -19,19 +19,19 @@ cdef list NO_COLUMNS = []  # All series without groups share this as `by`, so it
 
 cdef class SeriesBase:
     """A table whose key columns (times, groups and known times) and values have been found."""
-    cdef public object key  # This is its key in the caller's dict, or its position in the list.
-    cdef public bint named  # This says that `key` is a name, after which its values are named.
+    cdef public object key  # This is the series' key in the user's dict, or its list position.
+    cdef public bint named  # If set, `key` is a dict key, and names the series' result columns.
     cdef public object segment, rule, time_type
     cdef public object known  # These are the times of `known_at`, or None.
     cdef public object codes  # This has each row's group code, once groups have been numbered.
     cdef public Table table
-    cdef public list by, columns  # These are its group columns and its value columns.
-    # These say where the values and the keys lie in the table. The lists are never changed, so
-    # series that are laid out alike share them.
+    cdef public list by, columns  # These are the group columns and the value columns.
+    # These are the table positions of the value columns and of the key columns. Series with the
+    # same layout share the lists, so never change them in place.
     cdef public list positions, key_positions
     cdef public bint keys_in_index  # This says that some key came from a pandas index.
     cdef list listed_names
-    cdef object only_name  # If `listed_names` is None, this is the one name. That saves a list.
+    cdef object only_name  # A lone value column has its name here, which saves allocating a list.
     cdef public SearchOrder samples  # This is None if the samples have yet to be arranged.
     cdef public Column time_column
     cdef public object parsed_times  # This is None until Python needs the times.
@@ -40,7 +40,7 @@ cdef class SeriesBase:
 
     @property
     def names(self):
-        """The names of its value columns in the result."""
+        """The names that the value columns have in the result."""
         return [self.only_name] if self.listed_names is None else self.listed_names
 
     @names.setter
@@ -48,7 +48,10 @@ cdef class SeriesBase:
         self.listed_names = names
 
     def key_column(self, name, str option):
-        """Return the key column that an `option`, such as "by", names, and note its position."""
+        """Return the key column `name`. If it is in the table, add it to `key_positions`.
+
+        `option` is the argument that gave the name, such as "by", and picks an error's advice.
+        """
         cdef index_t position = self.key_position(name)
         if position >= 0:
             self.key_positions = [*self.key_positions, position]
@@ -69,7 +72,7 @@ cdef class SeriesBase:
 
     @cython.final
     cdef Column key_at(self, index_t position, name, str option):
-        """Return the key at a `key_position`, looking in the index if that is no position."""
+        """Return the column at `position`. If that is negative, use the pandas index or raise."""
         cdef Table table = self.table
         if position >= 0:
             return table.column(position)
@@ -84,7 +87,7 @@ cdef class SeriesBase:
 
     @cython.final
     cdef int take_times(self, Column times) except -1:
-        """Use a column as the times. Python parses them only if their type's meaning is unknown."""
+        """Set the time column. Call `parse_times` only if its type has no cached `time_type`."""
         self.time_column, self.time_type = times, times.type.time_type
         if self.time_type is None:
             self.parse_times()
@@ -93,7 +96,7 @@ cdef class SeriesBase:
 
     @cython.final
     cdef bint is_laid_out_as(self, SeriesBase previous, bint picks_columns) except -1:
-        """Return whether the positions of a series that has the same rule hold for this one too."""
+        """Return whether this series can reuse the column positions of `previous` (same rule)."""
         cdef index_t i, position
         if previous.time_position != self.time_position or previous.table_width != self.table_width:
             return False
@@ -101,7 +104,7 @@ cdef class SeriesBase:
             return True
         if previous.keys_in_index or previous.known is not None:
             return False
-        for i in range(1, len(previous.key_positions)):  # The first is that of the times.
+        for i in range(1, len(previous.key_positions)):  # Item 0 is the time column.
             position = previous.key_positions[i]
             if self.key_position(previous.table.names[position]) != position:
                 return False
@@ -112,7 +115,7 @@ cdef class SeriesBase:
         """Take the key columns from the table, and find the positions of the values.
 
         `picks_columns` says that the rule has `by`, `columns` or `known_at`. `previous` is the
-        series before this one if that has the same rule, and else None.
+        preceding series if it has the same rule, so that its positions may be reused, or else None.
         """
         cdef index_t i, time_position = self.key_position(on)
         self.by = NO_COLUMNS
@@ -149,20 +152,20 @@ cdef class SeriesBase:
         else:
             self.listed_names = [table.names[position] for position in self.positions]
             first_name = self.listed_names[0] if count else ""
-        # Python joins a series' name to those of several columns, and refuses unnamed values.
+        # `name_values` prefixes several columns with the dict key, or rejects unnamed values.
         cdef bint needs_naming = count != 1 if self.named else type(first_name) is not str
         if needs_naming:
             self.name_values()
         if not all_fixed_width and self.rule.needs_numbers:
             self.spread_vectors()
-            self.table_width = -1  # Its positions may have changed, so no series may copy them.
+            self.table_width = -1  # Stop the next series from reusing the changed `positions`.
         return 0
 
     def passed_on(self):
-        """Return what the series passes on to the result when it serves as the axis.
+        """Return the columns that this series contributes to the result when it is the axis.
 
-        That is the names and the columns of its keys and values, both in the table's order, and
-        the places of the values in those two lists.
+        The result is (names, columns, places). The first two list the key and value columns in
+        table order, and `places` has the indices of the value columns in those lists.
         """
         cdef list names = [], columns = [], places = [], keys = self.key_positions
         cdef list positions = keys + self.positions, result_names = self.names
@@ -181,7 +184,7 @@ cdef class SeriesBase:
 
     def replace_column(self, index_t position, Column column not None):
         self.columns[position] = column
-        self.views = None  # They may have been made from the old column.
+        self.views = None  # Cached views may derive from the old column.
 
     def view(self, need):
         return self.view_of(need)
@@ -191,7 +194,7 @@ cdef class SeriesBase:
         """Return the data of this series that a program's `need` stands for.
 
         None stands for the samples, an int for that value column, and `(function, *arguments)` for
-        `function(series, *arguments)`. Those results are kept, for other outputs and later calls.
+        `function(series, *arguments)`. The function's result is cached for later requests.
         """
         if type(need) is int:
             require(0 <= <index_t>need < len(self.columns), "a column that exists")
@@ -200,14 +203,14 @@ cdef class SeriesBase:
             return self.samples
         if self.views is None:
             self.views = {}
-        view = self.views.get(need, UNNAMED)  # A view can be None, so UNNAMED marks a missing one.
+        view = self.views.get(need, UNNAMED)  # UNNAMED is the sentinel, since a view can be None.
         if view is UNNAMED:
             view = self.views.setdefault(need, need[0](self, *need[1:]))
         return view
 
 
 def read_each(kind, items, bint named, segment, common, rule_for, readers, source_class):
-    """Return a series for each item of a list or dict, and the distinct rules of all but the first.
+    """Read each item of a list or dict. Return the series, and the distinct rules of series[1:].
 
     `kind` is the subclass of SeriesBase to make. An item has the `common` rule unless it is a
     `source_class`, whose rule is `rule_for(item)`. `readers` maps the class of a table to its

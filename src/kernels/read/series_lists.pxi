@@ -20,8 +20,8 @@ def value_names(list series):
 def signature(list passed, list series):
     """Return the part of a plan's cache key that describes the columns and the series.
 
-    `passed` are the axis' columns. A series that plans like the one before it is only counted,
-    which keeps the key short.
+    `passed` are the columns that the axis passes on to the result. Consecutive series that need
+    the same plan appear once, with a count, which keeps the key short.
     """
     cdef SeriesBase member, previous = None
     cdef Column column
@@ -45,7 +45,7 @@ def signature(list passed, list series):
 
 
 cdef bint plans_alike(SeriesBase a, SeriesBase b) except -1:
-    """Return True if two series surely need the same plan, and False if they may not."""
+    """Return True if two series surely need the same plan, and False if they might differ."""
     cdef index_t i, count = len(a.columns)
     cdef Column a_column, b_column
     if not (a.rule is b.rule and a.time_type is b.time_type and a.known is b.known
@@ -59,16 +59,16 @@ cdef bint plans_alike(SeriesBase a, SeriesBase b) except -1:
 
 
 def unarranged(list series, bint check_later, threads_for, threads):
-    """Return the series that Python must arrange, after checking the order of the others.
+    """Check the order of the series' times, and return the series that Python must sort or group.
 
-    A series keeps its `samples` only if they can be searched where they lie. With `check_later`,
-    the check is left to the kernels, unless the series has groups or may be sorted. A series with
-    groups is always returned, and keeps its samples if they ascend throughout.
+    `samples` is reset to None where it cannot be searched as it is. With `check_later`, the kernels
+    check the order as they search, unless the series has groups or its rule has `sort`. A series
+    with groups is always returned, but keeps its samples if this check finds that they all ascend.
     """
     cdef OrderCheck check = OrderCheck()
     cdef SeriesBase member
     cdef index_t first = 0, stop
-    cdef list checked = [], stops = []  # Each checked series has the tasks up to its stop.
+    cdef list checked = [], stops = []  # The tasks of `checked[i]` end at `stops[i]`.
     cdef bint rearranges = False, sorts = False
     rule = None
     for member in series:
@@ -102,7 +102,7 @@ def all_samples(list series):
 
 
 def alike(list series):
-    """Return the series in lists that agree in time type, rule's timing and having groups."""
+    """Split the series into lists by time type, `rule.timing` and whether they have groups."""
     cdef dict by_timing = {}
     cdef SeriesBase member
     cdef list similar = None

@@ -1,25 +1,25 @@
 # A table of any library as named columns.
 #
-# A `TableReader` makes tables of one library and reads their ordinary columns without running any
-# Python. A table that Python builds from native columns has no reader, and asks its library.
+# A `TableReader` makes tables of one library and reads their common column types without running
+# any Python. A table that Python builds from native columns has no reader, and asks its library.
 #
 # Needs: base/arrays.pxi, column.pxi and ArrowData of arrow.pxi. It calls the library's `column`
 #     and `native_at`.
 # Offers: Table and TableReader.
 
 cdef enum:
-    FEW_COLUMNS = 4  # A table of up to this many columns needs no allocation for them.
+    FEW_COLUMNS = 4  # A Table stores this many column pointers inline, to save an allocation.
 
 
 cdef class TableReader:
-    """The compiled way into one library's tables. See arrow_reader.pxi and pandas.pxi."""
+    """The base class of each library's compiled reader. See arrow_reader.pxi and pandas.pxi."""
 
     cdef Table table_of(self, item, on):
-        """Return a series as a table, or None if Python must read it. `on` names its times."""
+        """Return `item` as a Table, or None if Python must read it. `on` names its time column."""
         return None
 
     cdef Column column_at(self, Table table, index_t position):
-        """Read a column of a table that has this reader."""
+        """Read the column at `position` of a table that this reader made."""
         raise NotImplementedError
 
     cdef Column times_in_index(self, Table table):
@@ -31,7 +31,7 @@ cdef class TableReader:
 @cython.no_gc
 @cython.freelist(64)
 cdef class Table:
-    """Named columns, of which each is read when it is first asked for."""
+    """Named columns. A column that the reader has not already stored is read on first use."""
     cdef readonly object library
     cdef readonly object index, header  # These are pandas' two axes, and None in other libraries.
     cdef readonly list names  # This list is never changed, so tables may share it.
@@ -41,8 +41,8 @@ cdef class Table:
     cdef index_t width
     cdef TableReader reader
     cdef ArrowData source  # This is set if the table was exported whole through Arrow.
-    # With a `source`, the origin is the native table. Otherwise it is a list with the native of
-    # each column that has not been read yet.
+    # With a `source`, this is the library's own table. Otherwise it lists by position the library's
+    # own object for each unread column, and may be None if all columns have been read.
     cdef object origin
 
     def __init__(self, library, list names, list natives, index=None, bint indexed=False,
@@ -69,7 +69,7 @@ cdef class Table:
         return 0
 
     cdef Column keep(self, index_t position, Column column):
-        """Store a column and return it. If another thread stored one first, return that one."""
+        """Store a column and return it. If another thread got there first, return its column."""
         if self.columns[position] == NULL:
             Py_INCREF(column)
             self.columns[position] = <PyObject*>column

@@ -1,4 +1,4 @@
-# Taking rows of Arrow text columns, a column for each thread, into one Arrow struct array.
+# Gathering rows of Arrow text columns, with one task per column, into one Arrow struct array.
 #
 # Needs: base/arrays.pxi, base/threads.pxi, arrow.pxi and export.pxi.
 # Offers: TakenTexts, to Python.
@@ -12,7 +12,7 @@ cdef struct TextTake:
     int layout
     const index_t* rows
     index_t count
-    # These are the result's buffers. They are NULL until allocated, and again once handed over.
+    # These are the result's buffers. They are NULL until allocated, and again once exported.
     void* offsets
     char* data
     uint8_t* valid
@@ -24,7 +24,7 @@ ctypedef fused offset_t:
 
 
 cdef bint take_text(const offset_t* starts, TextTake* take) noexcept nogil:
-    """Fill in the result, given the source's offsets.
+    """Gather the requested rows into new buffers in `take`. `starts` are the source's offsets.
 
     Return False if there is no memory, or if the texts are too long for offsets of this type.
     """
@@ -54,7 +54,8 @@ cdef bint take_text(const offset_t* starts, TextTake* take) noexcept nogil:
     take.data = out
     for i in range(count):
         size = offsets[i + 1] - offsets[i]
-        # Later texts overwrite a short copy's excess, which must not be read from past the source.
+        # A fixed-size copy is faster, and later texts overwrite its excess. Near the end of the
+        # source it would read out of bounds, so copy exactly there.
         if size and size <= SHORT_COPY and starts[rows[i]] <= starts[length] - SHORT_COPY:
             memcpy(out + offsets[i], text + starts[rows[i]], SHORT_COPY)
         elif size:
@@ -63,10 +64,13 @@ cdef bint take_text(const offset_t* starts, TextTake* take) noexcept nogil:
 
 
 cdef class TakenTexts(Work):
-    """Rows of text columns that have one chunk each and no views. A row of -1 gives a null."""
+    """Chosen rows of Arrow text columns, gathered in parallel and exportable once as a struct.
+
+    Each column must have one chunk and use offsets, not views. A row number of -1 gives a null.
+    """
     cdef TextTake* takes
     cdef list sources, rows  # These keep alive what `takes` point into.
-    cdef bint unavailable  # This says that a column failed, or that all have been handed over.
+    cdef bint unavailable  # This says that gathering failed, or that the result was exported.
 
     def __init__(self, list natives, list rows, int threads):
         cdef ArrowData source
@@ -98,7 +102,7 @@ cdef class TakenTexts(Work):
             self.unavailable = True
 
     def __bool__(self):
-        # Return whether all columns were taken, and have not been handed over yet.
+        # Return whether every column was gathered, and the result has not been exported yet.
         return not self.unavailable
 
     def __arrow_c_array__(self, requested_schema=None):
