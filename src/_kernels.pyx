@@ -1,6 +1,6 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 # cython: initializedcheck=False, auto_pickle=False, binding=False, always_allow_keywords=False
-"""The compiled half of timeweft: whatever is done for each row, or for each series.
+"""The compiled half of timeweft: the work that is repeated for each row or each series.
 
     base     arrays, keys, order and threads
     read     tables to pointers, and filled blocks to Arrow
@@ -23,12 +23,12 @@ finds the previous one's output in cache:
 
 The stages talk through arrays of sample positions, so their variants add up
 instead of multiplying. A function is compiled once for each member of a fused type such as
-`key_t`. A pointer named `kind` or `side` is passed only for its type, to choose among those.
+`key_t`. A pointer named `kind` or `side` is passed only for its type, to select the variant.
 "a..b" stands for the positions from a up to, but not including, b.
 
 Another thread may rewrite the caller's arrays at any moment. No loop therefore
-relies on sorted times to stay in bounds: order decides which position is found,
-never whether it is a valid one.
+relies on sorted times to stay in bounds: unsorted times may give a wrong position,
+but never one outside the array.
 """
 
 cimport cython

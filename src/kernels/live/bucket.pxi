@@ -9,20 +9,21 @@
 #     replaced   . . . r  r  r  r  . . . .
 #     cells      ......ab ab ab ab ........
 #
-# The buffers know nothing of methods, look-backs, offsets or tolerances. They take their reach only
-# as numbers, a `KeyReach`, which `Reach` of _rules/reach.py works out.
+# The buffers know nothing of methods, look-backs, offsets or tolerances. A `KeyReach`, which
+# `Reach` of _rules/reach.py computes, tells them which samples are needed.
 #
 # Needs: expect of base/arrays.pxi, span of base/keys.pxi, and bisect of match/rank.pxi.
 # Offers: BufferLayout, Bucket, Arrivals, KeyReach, and the functions that search and edit a bucket.
 
-cdef int64_t ALWAYS_KNOWN = INT64_MIN  # This is the `known` key of a pushed sample.
+cdef int64_t ALWAYS_KNOWN = INT64_MIN  # Pushed samples get this `known` key, so all rows see them.
 cdef int64_t NEVER_REPLACED = INT64_MAX
 
 cdef enum:
     TIME_PLANE, KNOWN_PLANE, REPLACED_PLANE, ALL_PLANES
 
-# The columns and null policy that the buckets of all groups share. A series has one layout for each
-# set of samples that is searched on its own, as each column is under `skipna`.
+# The columns and null policy of a bucket, the same for all groups.
+# A series has one layout for each set of samples that is searched separately. With `skipna`, for
+# example, each column has its own.
 cdef struct BufferLayout:
     index_t first_column, stop_column
     bint skips_gaps  # If set, a sample that lacks a value in one of those columns is left out.
@@ -47,7 +48,7 @@ cdef struct Arrivals:
     index_t count
 
 # The samples that a range of rows can need, in the keys of their series. The rows need all samples
-# from `start` to `stop`, and beyond those only the closest, as far as `oldest` and `farthest`.
+# from `start` to `stop`, and the closest one on each side unless it is past `oldest` or `farthest`.
 cdef struct KeyReach:
     int64_t oldest, start, stop, farthest
     int64_t known_by  # Every row sees the samples that are known by this key.
@@ -105,7 +106,7 @@ cdef void move_samples(const BufferLayout* layout, const Bucket* source, index_t
 
 
 cdef int resize_bucket(const BufferLayout* layout, Bucket* bucket, index_t room) except -1:
-    """Give the bucket room for that many samples, and move those that it has to the front."""
+    """Set the bucket's capacity to `room` samples, and move its samples to the front."""
     cdef Bucket moved = Bucket(bucket.memory, 0, bucket.stop - bucket.start, room, bucket.revised,
                                bucket.spared)
     if room != bucket.room:
@@ -135,7 +136,7 @@ cdef int make_room(const BufferLayout* layout, Bucket* bucket, index_t more) exc
 
 
 cdef void uncount(BufferLayout* layout, Bucket* bucket, index_t start, index_t stop) noexcept:
-    """Take a stretch of samples that is about to be dropped out of `held` and `revised`."""
+    """Subtract the samples start..stop from the counts `held` and `revised`. Call before a drop."""
     cdef index_t sample
     layout.held -= stop - start
     if bucket.revised:
@@ -145,10 +146,10 @@ cdef void uncount(BufferLayout* layout, Bucket* bucket, index_t start, index_t s
 
 cdef void withdraw(BufferLayout* layout, Bucket* bucket, const int64_t* times,
                    index_t count) noexcept:
-    """Remove the samples at any of some ascending times, and close the holes in one pass."""
+    """Remove every sample whose time is in `times`, which must ascend, and close the holes."""
     cdef index_t i, low, high
     cdef index_t seen = bucket.start  # The samples from here on have not been moved yet.
-    cdef index_t hole = -1  # They belong here, once anything has been removed.
+    cdef index_t hole = -1  # The samples from `seen` on must move here. -1 means no removal yet.
     for i in range(count):
         if seen == bucket.stop or is_earlier(layout.real, bucket.memory[bucket.stop - 1], times[i]):
             break
@@ -204,13 +205,13 @@ cdef index_t first_needed(const BufferLayout* layout, const Bucket* bucket,
     """Return the position of the first sample that the rows of `reach` can need."""
     cdef index_t low = rank_in(EXCLUSIVE, layout, bucket, reach.oldest, bucket.start, bucket.stop)
     cdef index_t closest = rank_in(EXCLUSIVE, layout, bucket, reach.start, low, bucket.stop) - 1
-    # A sample hides the older ones only if every row sees it.
+    # Older samples are still needed unless every row can see the closest one, so step back.
     while layout.planes == ALL_PLANES and closest > low and (
             plane_at(bucket, KNOWN_PLANE, closest)[0] > reach.known_by
             or gets_replaced(bucket, closest)):
         closest -= 1
     cdef index_t first = max(closest, low)
-    # Under a calendar delay, the closest sample may have to wait for one shortly before it.
+    # Under a calendar delay, a slightly earlier sample can delay the closest one, so keep it.
     while reach.delay_spread and first > low and reach.delay_spread >= <uint64_t>span(
             bucket.memory[first - 1], bucket.memory[closest]):
         first -= 1

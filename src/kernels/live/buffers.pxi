@@ -5,24 +5,24 @@
 #     group "y"    bucket               bucket
 #
 # Old samples are forgotten a few at a time, so that no push or call takes long. A bucket is trimmed
-# when it runs out of room, and a sweep visits the groups in turn, to trim those that have fallen
-# silent and to drop those that are empty.
+# when it runs out of room, and a sweep visits the groups in turn, to trim those that no longer
+# get pushes and to drop those that are empty.
 #
 # Needs: bucket.pxi, stamp.pxi, base/arrays.pxi, and Horizon.reach_at of _live/needs.py.
 # Offers: Buffers, GroupBuckets, HorizonBase and key_reach_of.
 
 cdef enum:
-    VISITS_PER_NEW_GROUP = 3  # With more than two, groups are forgotten faster than they come.
+    VISITS_PER_NEW_GROUP = 3  # Above two, sweeps drop idle groups faster than new ones are added.
     MOST_VISITS = 256  # A sweep in a push or a call looks at no more groups than this.
 
 
 cdef class HorizonBase:
-    """What the series of one rule and type must keep, as of the latest clock that it was given."""
+    """A cache of which samples a series must keep, as of the latest clock passed to `move_to`."""
     cdef object clock
     cdef KeyReach reach
 
     cdef int move_to(self, object clock) except -1:
-        """Ask the Python subclass for the reach, but only if the clock has moved on."""
+        """Update `reach` from the Python subclass, but only if the clock has advanced."""
         if clock is not self.clock and (self.clock is None or clock > self.clock):
             self.reach = key_reach_of(self.reach_at(clock))
             self.clock = clock
@@ -63,11 +63,11 @@ cdef GroupBuckets new_group_buckets(object label, index_t count):
 cdef class Buffers:
     """The buckets of one series. Whoever calls a method must hold the live Aligner's lock.
 
-    Each value has a cell, which holds a double or, if the series is `whole`, an int64. The kernels
+    Each value has a cell, which holds a double or, if `whole` is set, an int64. The kernels
     of min and max compare doubles, so for them an int64 has a second cell with its `rank_bits`.
 
-    A calendar delay can make a sample wait for an earlier one, even for one that its own layout
-    leaves out. Such a series has a last layout, `times_layout`, with the times of all its samples.
+    With a calendar delay, a sample cannot count before an earlier one does, even one that its own
+    layout skips. So such a series has an extra layout, `times_layout`, with every sample's time.
     """
     cdef BufferLayout* layouts
     cdef index_t layout_count
@@ -78,12 +78,12 @@ cdef class Buffers:
     cdef uint8_t* is_float32  # This has a flag for each column.
     cdef int64_t* row_cells  # This and `row_gaps` hold the one sample that is being pushed.
     cdef uint8_t* row_gaps
-    cdef readonly tuple label_types  # For each `by` column, these types need no checking.
+    cdef readonly tuple label_types  # Each `by` column has a set of types that need no checking.
     cdef readonly dict groups
     cdef object sweep_queue  # This has the groups in the order of their next visit.
     cdef GroupBuckets only_group  # A series without `by` has this group, whose label is None.
     cdef int family
-    cdef int64_t tick  # A key times this is nanoseconds. It is 1 for plain numbers.
+    cdef int64_t tick  # This is the nanoseconds per unit of a key, or 1 for plain numbers.
     cdef int64_t newest_key  # This is the latest time so far, even if its sample was not kept.
     cdef bint has_newest
     cdef HorizonBase horizon
@@ -184,7 +184,7 @@ cdef class Buffers:
             self.layouts[i].real = family == REAL_TIME
 
     def unset_keys(self):
-        """Leave a series that has been cleared without a type, so that Python gets every push."""
+        """Forget a cleared series' type of time, so that pushes go to Python until one is set."""
         require(not self.has_newest, "buffers without samples")
         self.family = NO_TIME
 
@@ -209,7 +209,7 @@ cdef class Buffers:
                                         bucket.stop - bucket.start, inwards)
         return 0
 
-    # Forgetting samples. A clock of None has not started, so nothing may be forgotten yet.
+    # Forgetting samples. A `clock` of None has not started yet, so nothing may be forgotten.
 
     cdef int trim(self, GroupBuckets group, index_t layout_number, object clock) except -1:
         """Drop the samples at the front of one bucket that no allowed call can need."""
@@ -225,14 +225,14 @@ cdef class Buffers:
         return 0
 
     cdef index_t spare_awaited_times(self, GroupBuckets group, index_t first) noexcept:
-        """Keep the times before `first` that a sample in another bucket may have to wait for.
+        """Return the new start of the times bucket, whose times before `first` could be dropped.
 
-        They are packed right in front of `first`. Return the position of the oldest.
+        Keep those that can still delay a sample in another bucket, packed just before `first`.
         """
         cdef Bucket* times = &group.buckets[self.times_layout]
         cdef index_t sample, i, oldest = first
         if first < times.stop and first - times.start <= 2 * times.spared:
-            return times.start  # Too few could go to pay for looking at them all again.
+            return times.start  # Too few times could be dropped to be worth another scan.
         for sample in range(first - 1, times.start - 1, -1):
             for i in range(self.times_layout):
                 if has_sample_within(&self.layouts[i], &group.buckets[i], times.memory[sample],
@@ -244,7 +244,10 @@ cdef class Buffers:
         return oldest
 
     cdef int sweep(self, object clock, index_t visits, index_t most) except -1:
-        """Trim the next groups, until `visits` of them have stayed or `most` have been seen."""
+        """Trim the next groups in the queue, and drop those that become empty.
+
+        Stop when `visits` groups have been kept, or `most` have been examined.
+        """
         cdef GroupBuckets group
         cdef index_t i, _
         cdef bint is_empty
@@ -299,8 +302,8 @@ cdef class Buffers:
                            index_t start, index_t stop, bint replaces, index_t* chosen) noexcept:
         """Add the rows from `start` to `stop` to a group that has room for them.
 
-        With `replaces`, only the last row of each time stays, and the samples held at that time
-        go. `chosen` is scratch space for as many row numbers.
+        With `replaces`, only the last row of each time is added, and it replaces the samples held
+        at that time. `chosen` is scratch space for stop - start row numbers.
         """
         cdef const int64_t* cells = arrivals.cells
         cdef const int64_t* times = arrivals.times
@@ -314,7 +317,7 @@ cdef class Buffers:
             arrivals.cells = cells + layout.first_column * self.cells_per_value
             arrivals.count = 0
             for row in range(start, stop):
-                # Every row is written down, but the count passes only over those that stay.
+                # To avoid a branch, write every row, but advance the count only for kept ones.
                 chosen[arrivals.count] = row
                 arrivals.count += not (
                     (replaces and row + 1 < stop
@@ -373,7 +376,7 @@ cdef class Buffers:
                 return False
         elif value_type is int or value_type in WHOLE_TYPES:
             real = whole = PyLong_AsLongLongAndOverflow(value, &overflow)
-            # Python checks whether an integer this large still has `rank_bits`.
+            # A huge integer's `rank_bits` might read as NaN, so leave it to Python to check.
             if overflow or (ranked and fabs(real) > 2.0 ** 62):
                 return False
         elif value is not None:
@@ -405,7 +408,7 @@ cdef class Buffers:
 
     cdef inline bint append(self, Stamp stamp, object values, object label, object clock,
                             index_t limit) except -1:
-        """Add one sample. Return False, having added nothing, if Python must see to it."""
+        """Add one sample. Return False, having added nothing, if Python must handle the push."""
         cdef GroupBuckets group = self.only_group
         cdef index_t chosen
         if not (put_in_family(&stamp, self.family) and self.most_held() < limit
@@ -491,5 +494,5 @@ cdef inline int64_t* copy_key_run(int64_t* held, int64_t* array, index_t count,
 
 
 cdef inline int64_t rank_bits(int64_t whole) noexcept:
-    """Return an integer's sign and size as bits which, read as doubles, sort as integers do."""
+    """Return an integer in sign-magnitude form, whose bits sort correctly when read as a double."""
     return <int64_t>(-<uint64_t>whole | <uint64_t>INT64_MIN) if whole < 0 else whole

@@ -10,7 +10,7 @@ cdef extern from "pythread.h":
 
 @cython.final
 cdef class Lock:
-    """A lock that passes straight to a waiting thread, so that no owner can keep retaking it."""
+    """A lock that is handed directly to a waiting thread, so a busy owner cannot starve others."""
     cdef PyThread_type_lock turn  # Waiting threads block on this, and `give` lets one of them pass.
     cdef index_t users  # This counts the owner and the threads that wait.
     cdef unsigned long owner
@@ -24,7 +24,7 @@ cdef class Lock:
 
     cdef inline int take(self) except -1:
         cdef unsigned long thread = PyThread_get_thread_ident()
-        if self.users and self.owner == thread:  # A signal handler, say, would wait for itself.
+        if self.users and self.owner == thread:  # Re-entry, as by a signal handler, would deadlock.
             raise RuntimeError("a live Aligner cannot be used from within one of its own calls")
         self.users += 1
         if self.users > 1:

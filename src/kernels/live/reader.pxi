@@ -1,4 +1,4 @@
-# Running an ordinary program on the buffers, which is why serving gives what training gave.
+# Running an ordinary program on the buffers, so that live results match those of training.
 #
 # The program is bound once, to stand-in series of one sample each. A `BufferReader` has its own
 # copy of that program's tracks and outputs. For each group of a call, it points the copy at the
@@ -8,7 +8,7 @@
 # Offers: BufferReader and NEEDS_WIDE_KEYS.
 
 cdef enum:
-    CELLS_WITH_GIL = 1 << 15  # Filling fewer cells takes less time than getting the GIL back.
+    CELLS_WITH_GIL = 1 << 15  # For fewer cells, keep the GIL: retaking it would outlast the work.
 
 # `BufferReader.fill` returns this if the call must be repeated with 128-bit keys.
 cpdef enum:
@@ -62,7 +62,7 @@ cdef class BufferReader:
 
     cdef int copy_output(self, index_t i, Buffers buffers, index_t layout_number, index_t column,
                          object rescaler) except -1:
-        """Copy an output, and make it read cells of 8 bytes wherever it reads values at all."""
+        """Copy output `i` of the bound program, and adapt it to read a bucket's 8-byte cells."""
         require(buffers is not None and 0 <= layout_number < buffers.layout_count, "a layout")
         cdef const BufferLayout* layout = &buffers.layouts[layout_number]
         cdef Output* output = &self.outputs[i]
@@ -84,7 +84,7 @@ cdef class BufferReader:
         return 0
 
     cdef int copy_track(self, index_t i) except -1:
-        """Copy a track, for samples that are known to be in time order."""
+        """Copy track `i` of the bound program. Buckets are sorted, so it needs no order check."""
         cdef Track* track = &self.tracks[i]
         track[0] = self.bound.tracks[i]
         track.rows = NULL
@@ -98,7 +98,10 @@ cdef class BufferReader:
 
     cdef bint point(self, Track* track, Buffers buffers, GroupBuckets group, object first,
                     object last, bint all_known) except -1:
-        """Point a track at a group, or at nothing for None. Return False if keys must be wide."""
+        """Point a track at a group's samples, or at no samples if `group` is None.
+
+        Return False if the keys need 128 bits.
+        """
         cdef const OutputPlace* place = &self.places[track.first_output]
         cdef const BufferLayout* layout = &buffers.layouts[place.layout]
         cdef const Bucket* bucket = NULL if group is None else &group.buckets[place.layout]
@@ -108,7 +111,7 @@ cdef class BufferReader:
         cdef Output* output
         track.times = &NO_SAMPLES
         track.known, track.replaced, track.expiries = NULL, NULL, NULL
-        if place.rescaler and start < stop:  # Rescaling copies keys, so it takes only those needed.
+        if place.rescaler and start < stop:  # Rescaling copies keys, so skip the unneeded ones.
             reach = key_reach_of((<object>place.rescaler).key_reach(first, last))
             start = first_needed(layout, bucket, &reach)
             stop = max(start, stop_needed(layout, bucket, &reach))
@@ -131,12 +134,12 @@ cdef class BufferReader:
             if start < stop:
                 output.source.data = output.values.data = <char*>(cells + self.places[i].cell)
                 if buffers.cells_per_value == 2 and picks_by_value(output.kernel):
-                    output.values.data += 8  # It compares the second cell, and writes the first.
+                    output.values.data += 8  # min and max compare the second cell only.
         return True
 
     cdef bint rescale(self, Track* track, object rescaler, Buffers buffers, GroupBuckets group,
                       const KeyReach* reach) except -1:
-        """Swap a track's times for keys on the call's scale. Return False if those must be wide."""
+        """Convert a track's times to the call's scale. Return False if the keys need 128 bits."""
         cdef const int64_t* times = <const int64_t*>track.times
         cdef const Bucket* all_times
         cdef Distance spread
@@ -161,7 +164,7 @@ cdef class BufferReader:
         return True
 
     cdef bint point_all(self, object label, object first, object last, bint all_known) except -1:
-        """Point every track at its series' group of that label, and return as `point` does."""
+        """Point every track at its series' group `label`. Return False if keys need 128 bits."""
         cdef PyObject* buffers = NULL
         cdef GroupBuckets group = None
         cdef index_t i
@@ -180,7 +183,7 @@ cdef class BufferReader:
         """Do a run of this program on the calling thread. Return its faults, or NEEDS_WIDE_KEYS.
 
         `labels` has the label for each group code of the run's axis. The rows lie from the moment
-        `first` to `last`. `all_known` says that no sample's `known_at` is later than any row.
+        `first` to `last`. `all_known` says that no sample's `known_at` is after any row's cutoff.
         """
         require(run.job_count == 1 and run.programs[0] is self.bound, "a run of this program")
         cdef Job* job = run.jobs

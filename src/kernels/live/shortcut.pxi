@@ -11,7 +11,7 @@
 
 from cpython.tuple cimport PyTuple_GetItem
 
-# How one of a lane's arrays follows the time: not at all, as int64, or as doubles.
+# Whether the call's time is added to one of a lane's arrays: not at all, as int64, or as a double.
 cpdef enum:
     STAYS, MOVES_WHOLE, MOVES_REAL
 
@@ -22,7 +22,7 @@ cdef struct MovingArray:
 
 
 cdef inline bint has_same_items(object given, object kept) except -1:
-    """Tell whether `given` is a list of the very objects that the tuple `kept` has."""
+    """Tell whether `given` is a list and `kept` a tuple of identical objects, in order."""
     cdef index_t i
     if type(given) is not list or type(kept) is not tuple or len(<list>given) != len(<tuple>kept):
         return False
@@ -34,12 +34,12 @@ cdef inline bint has_same_items(object given, object kept) except -1:
 
 @cython.final
 cdef class Shortcut:
-    """The prepared runs of one form of call.
+    """Prepared runs that serve calls which differ only in their time and group labels.
 
     Attributes:
-        family, zone, group_names: What a call must have to be of this form. `group_names` are the
-            keys of its `groups` if that is a dict, and else None.
-        frozen_offsets, offsets_key: What its offsets are recognised by. See _live/shortcuts.py.
+        family, zone, group_names: A call must match these to be served. `group_names` are the
+            keys of the call's `groups` if that is a dict, and else None.
+        frozen_offsets, offsets_key: These identify the call's offsets. See _live/shortcuts.py.
         low, high: The range of times for which the runs are right.
         least_shift, most_shift: How far after the time the earliest and the latest row lie.
         slack: How far the time may lie before the clock.
@@ -59,7 +59,7 @@ cdef class Shortcut:
 
     def __cinit__(self, tuple form, result, *, frozen_offsets, offsets_key, tuple time_range,
                   tuple shifts, slack):
-        # `form` is (family, zone, group names). The runs must be made for a result like this.
+        # `form` is (family, zone, group names). Each run must fill an array like `result`.
         self.family, self.zone, self.group_names = form
         self.frozen_offsets, self.offsets_key = frozen_offsets, offsets_key
         self.low, self.high = time_range
@@ -92,7 +92,7 @@ cdef class Shortcut:
 
     cdef inline bint serves(self, int family, object time, object zone,
                             object group_names) except -1:
-        """Tell whether a call is of this form and in this range, whatever its offsets are."""
+        """Tell whether this shortcut suits a call. The caller must compare the offsets itself."""
         return (self.family == family and self.zone is zone and self.group_names == group_names
                 and self.low <= time <= self.high)
 
@@ -110,7 +110,7 @@ cdef class Shortcut:
                     array.keys[row] = stamp.key + array.at_zero[row]
 
     cdef object fill(self, Stamp stamp, object time, tuple labels, object out, Tile* tile):
-        """Return the result, or None if Python must make the call or word its error.
+        """Return the result, or None if Python must redo the call, perhaps to raise an error.
 
         `time` is the stamp as a moment, and `labels` has the call's group for each group key.
         """
@@ -128,7 +128,7 @@ cdef class Shortcut:
             for reader, run, key_number in self.runs:
                 run.blocks.data = <char*>view.buf
                 first = last = time
-                if reader.rescales:  # No other reader looks at these, so the sums are saved.
+                if reader.rescales:  # Other readers ignore `first` and `last`, so skip the sums.
                     first, last = time + self.least_shift, time + self.most_shift
                 if reader.fill(run, tile, (labels[key_number],), first, last, True) != 0:
                     return None

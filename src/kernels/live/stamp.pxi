@@ -16,7 +16,7 @@ cdef extern from *:
         int unit, multiple
 
 cdef extern from "Python.h":
-    # This returns NULL where Cython would raise. Merely entering a `try` costs a fifth of a push.
+    # This returns NULL instead of raising, since entering a `try` would cost a fifth of a push.
     PyObject* attribute_or_null "PyObject_GetAttr"(object, object)
 
 # The families of times. A series holds times of one family.
@@ -43,7 +43,7 @@ cdef int64_t[NUMPY_UNITS] numpy_ticks, numpy_limits
 
 
 cdef int learn_numpy_units() except -1:
-    """Find each unit's code by looking into a scalar, which also tests the layout above."""
+    """Find each unit's code by looking into a scalar, which also tests the NumpyTime layout."""
     cdef const NumpyTime* time
     for unit in ("D", "h", "m", "s", "ms", "us", "ns"):
         probe = timedelta64(7, unit)
@@ -110,7 +110,7 @@ cdef inline Stamp stamp_of(object time) except *:
 
 
 cdef inline bint put_in_family(Stamp* stamp, int family) noexcept:
-    """Tell whether the stamp is of the family, after making a float of an integer if need be."""
+    """Return whether the stamp is of `family`. For REAL_TIME, first convert an exact integer."""
     # A double holds every integer up to 2**53 exactly.
     if stamp.family == WHOLE_TIME and family == REAL_TIME and (
             -(1LL << 53) <= stamp.key <= 1LL << 53):

@@ -1,6 +1,6 @@
 # The compiled half of a live Aligner: all its series, its clock, and `push` and `array`.
 #
-# The usual push and the usual repeated call end here. All others go to the Python subclass:
+# The usual push and the usual repeated call are handled here. Others go to the Python subclass:
 #
 #     push    one sample of plain numbers    Buffers.append    or else    Live._push
 #     array   one time, in a form of call    Shortcut.fill     or else    Live._array
@@ -38,11 +38,11 @@ cdef bint is_usual_label(object label, tuple label_types) except -1:
 cdef class LiveBase:
     """The base of `Live`. Its public methods are compiled, so that they cost no Python frame."""
     cdef readonly Lock _lock
-    cdef readonly list _shortcuts  # The one that was made last comes first.
+    cdef readonly list _shortcuts  # The newest shortcut comes first.
     cdef public object _clock  # This is None until two calls and a sample have started it.
     cdef public object _last_call  # This is the earliest time of the previous call, or None.
     cdef public index_t _limit  # No series may hold more samples than this.
-    cdef object newest  # Some sample is this late. Later ones are sought only when that matters.
+    cdef object newest  # This caches the newest sample's time, and is refreshed only when needed.
     cdef object sweep_clock
     cdef dict by_name
     cdef list all_buffers
@@ -63,7 +63,7 @@ cdef class LiveBase:
         free(self.tile)
 
     def _open(self, dict by_name, list group_keys, bint takes_bare_groups, offsets_key):
-        """Take the series and their group keys. `offsets_key` is that of _live/shortcuts.py."""
+        """Store the series and their group keys. `offsets_key` comes from _live/shortcuts.py."""
         require(not self.all_buffers and None not in by_name.values(),
                 "buffers that are given once")
         self.all_buffers = [<Buffers?>buffers for buffers in by_name.values()]
@@ -78,7 +78,7 @@ cdef class LiveBase:
             buffers.clear()
 
     # `inspect.signature` reads the first line of these docstrings, but only if the marker that
-    # follows it is not indented. That is why they are not written in triple quotes.
+    # follows it is not indented. So the docstrings are not written in triple quotes.
     def push(self, name, time, values=None, group=None):
         ("push($self, name, time, values=None, group=None)\n--\n\n"
          "Add one sample, or arrays of them, to the series with that dict key or list position.\n\n"
@@ -126,7 +126,7 @@ cdef class LiveBase:
         return self._array(at, offsets, groups, out, form)
 
     cdef tuple usual_labels(self, object groups):
-        """Return a call's label for each group key, or None unless all are single and usual."""
+        """Return a call's label for each group key, or None if Python must check `groups`."""
         cdef tuple names, label_types
         cdef list labels
         if type(groups) is not dict:
@@ -145,7 +145,7 @@ cdef class LiveBase:
 
     cdef Shortcut shortcut_for(self, int family, object time, object zone, object group_names,
                                object offsets):
-        """Return a shortcut for the call, or None. Identity is tried first, as it needs no key."""
+        """Return a shortcut for the call, or None. Offsets are first compared by identity."""
         cdef Shortcut shortcut
         for shortcut in self._shortcuts:
             if ((offsets is shortcut.frozen_offsets
@@ -165,7 +165,7 @@ cdef class LiveBase:
     cdef as_far_as_samples_go(self, time):
         """Return the earlier of `time` and the newest sample's time, or None without samples."""
         cdef index_t _
-        # The series that got this far last time is the likeliest to do so again.
+        # Start with the series that last had a late enough sample, as it likely has one again.
         for _ in range(len(self.all_buffers)):
             if self.newest is not None and time <= self.newest:
                 break
@@ -180,7 +180,8 @@ cdef class LiveBase:
     cdef note_call(self, time):
         """Move the clock after a call whose earliest time is `time`, and forget a few samples.
 
-        It takes two calls in a row and a sample to move the clock, so no single stray time does.
+        The clock moves only to a time that two consecutive calls and a sample have reached, so one
+        stray time cannot make the series forget their samples.
         """
         cdef index_t turn
         previous = self._last_call

@@ -8,7 +8,10 @@
 
 cdef inline bint fold_values(const fold_t* kind, const value_t* values,
                              Folding* folding) noexcept nogil:
-    """Do what `folding` asks with the fold of that type. Return False if there was no memory."""
+    """Fold the rows of `folding.cover`, or build the summary tree if the cover is NULL.
+
+    The type of `kind` selects the fold. Return False if memory ran out.
+    """
     cdef const Cover* cover = folding.cover
     if cover == NULL:
         build_summary(<fold_t*>folding.summary, values, folding)
@@ -28,9 +31,9 @@ cdef inline bint fold_floats(const fold_t* kind, Folding* folding) noexcept nogi
 
 
 cdef Folding folding_of(const Track* track, const Output* output, bint sines) noexcept nogil:
-    """Return a request without a cover. Angles are read as their cosines, or else as `sines`."""
+    """Return a Folding with no cover yet. It reads angles as sines if `sines`, else as cosines."""
     cdef const char* summary = <const char*>output.summary
-    if sines and summary:  # The summary of the sines lies behind that of the cosines.
+    if sines and summary:  # The summary of the sines is stored after that of the cosines.
         summary += summary_size(track.size) * output.kernel.partial_bytes
     return Folding(track=track, output=output, cover=NULL, running=NULL, step=output.values.step,
                    summary=summary, reversal=0, has_signs=output.value_type == INT64,
@@ -39,7 +42,7 @@ cdef Folding folding_of(const Track* track, const Output* output, bint sines) no
 
 
 cdef void build_summaries(const Track* track, const Output* output) noexcept nogil:
-    """Fill in `output.summary`, which for angles has two trees."""
+    """Build the tree in `output.summary`. Angles get two: one of cosines and one of sines."""
     cdef Folding folding = folding_of(track, output, False)
     output.kernel.fold(&folding)
     if output.period:
@@ -49,7 +52,7 @@ cdef void build_summaries(const Track* track, const Output* output) noexcept nog
 
 cdef Matches fold_and_finish(Walk* walk, const Output* output, bint sines,
                              Cover* cover) noexcept nogil:
-    """Run an output's kernel once. After the fault OUT_OF_MEMORY, its result must not be used."""
+    """Run the kernel's `fold` and `finish`. The result is invalid if OUT_OF_MEMORY gets set."""
     cdef Folding folding = folding_of(walk.track, output, sines)
     folding.cover, folding.running = cover, walk.tile.running
     if output.kernel.fold != NULL and not output.kernel.fold(&folding):

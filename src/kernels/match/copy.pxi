@@ -1,4 +1,4 @@
-# Copying consecutive values: the columns of an axis, and runs of samples that keep step with it.
+# Copying consecutive values: the columns of an axis, and samples that match rows one to one.
 #
 # Needs: write.pxi and fill.pxi.
 # Offers: copy_outputs.

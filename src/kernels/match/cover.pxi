@@ -4,7 +4,7 @@
 # Offers: cover_in, find_closings, find_openings and count_covered, to be called in that order.
 
 cdef Cover cover_in(uint64_t* memory, index_t first, index_t rows) noexcept nogil:
-    """Lay out a cover in `memory`, which has COVER_ARRAYS * (rows + TILE_ROOM - TILE) words."""
+    """Lay out a Cover in `memory`, which needs COVER_ARRAYS * (rows + TILE_ROOM - TILE) words."""
     cdef index_t room = rows + TILE_ROOM - TILE
     cdef index_t* whole = <index_t*>memory
     cdef double* real = <double*>memory
@@ -16,7 +16,7 @@ cdef Cover cover_in(uint64_t* memory, index_t first, index_t rows) noexcept nogi
 
 
 cdef void find_closings(const key_t* kind, const Walk* walk, index_t* stops) noexcept nogil:
-    """Find where the look-backs of the tile's rows stop."""
+    """For each row of the tile, write the position just after the last sample of its look-back."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef const key_t* edges
@@ -30,7 +30,10 @@ cdef void find_closings(const key_t* kind, const Walk* walk, index_t* stops) noe
 
 cdef void find_openings(const key_t* kind, const Walk* walk, const TrackEdge* opening, Hint* hint,
                         bint timed, Cover* cover) noexcept nogil:
-    """Find where the look-backs of the tile's rows start and, if `timed`, how long they are."""
+    """For each row of the tile, write where its look-back starts to `cover.starts`.
+
+    With `timed`, also write `cover.lengths` and `cover.group_starts`.
+    """
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef const key_t* keys = <const key_t*>walk.axis.arrays[track.closing.array] + tile.first
@@ -38,8 +41,8 @@ cdef void find_openings(const key_t* kind, const Walk* walk, const TrackEdge* op
     cdef index_t piece, row, at = tile.first - cover.first
     cdef bint inclusive = track.exact
     if opening.kind == AT_DISTANCE:
-        # Python gives the distance of the farthest sample that is still covered. So a sample at
-        # the edge is inside, even where `reach_back` has had to stop at the smallest key.
+        # `opening.reach` is the greatest distance that is still covered. So a sample on the edge
+        # is inside the look-back, even if `reach_back` clamped the edge to the smallest key.
         inclusive = False
         for row in range(tile.rows):
             (<key_t*>tile.edge_times)[row] = reach_back(keys[row], &opening.reach)
@@ -77,7 +80,7 @@ cdef bint count_covered(const Track* track, Cover* cover) noexcept nogil:
             misses |= newest[row]
     else:
         for row in range(rows):
-            empty = -<index_t>(starts[row] == stops[row])  # This is -1 or 0, as a mask.
+            empty = -<index_t>(starts[row] == stops[row])  # All bits are set if it is empty.
             counts[row] = stops[row] - starts[row]
             oldest[row], newest[row] = starts[row] | empty, (stops[row] - 1) | empty
             misses |= empty

@@ -19,7 +19,7 @@ ctypedef fused number_t:
     double
 
 cdef enum:
-    GATHER_AHEAD = 1024  # The values are prefetched so many bytes ahead.
+    GATHER_AHEAD = 1024  # `copy_two_columns` prefetches values this many bytes ahead.
 
 # Where the cells of consecutive rows go: `step` cells apart, each of `width` bytes.
 cdef struct Cells:
@@ -35,10 +35,10 @@ cdef inline index_t position_or_first(index_t found) noexcept nogil:
 
 cdef inline bits_t cell_at(const bits_t* source, index_t step, index_t found, bint missed,
                            const bits_t* miss) noexcept nogil:
-    """Return source[found], or the `miss` for -1. With `missed` false, there must be no -1."""
+    """Return value number `found`, or miss[0] for -1, which is allowed only if `missed` is set."""
     if not missed:
         return source[found * step]
-    # Position -1 is steered to `miss` by arithmetic, since compilers turn a choice into a branch.
+    # Arithmetic maps -1 to the address `miss`, since a conditional would compile to a branch.
     cdef size_t detour = <size_t>miss - <size_t>source + step * sizeof(bits_t)
     return (<const bits_t*>(<size_t>source + found * step * sizeof(bits_t)
                             + (detour & (found >> 63))))[0]
@@ -50,7 +50,7 @@ cdef inline void copy_cells(const bits_t* source, index_t source_step, const ind
     cdef index_t i, paired = count & ~3
     cdef bits_t a, b, c, d
     for i in range(0, paired, 4):
-        # All loads come before the stores, so that the compiler may pair up both.
+        # All loads come before the stores, so that the compiler can use paired loads and stores.
         a = cell_at(source, source_step, found[i], missed, miss)
         b = cell_at(source, source_step, found[i + 1], missed, miss)
         c = cell_at(source, source_step, found[i + 2], missed, miss)
@@ -62,7 +62,7 @@ cdef inline void copy_cells(const bits_t* source, index_t source_step, const ind
 
 cdef void copy_bits(const bits_t* source, index_t source_step, const index_t* found, index_t count,
                     bint missed, uint64_t miss, bits_t* out, index_t step) noexcept nogil:
-    """Gather values of one width. Each call has constant arguments, so gets its own loop."""
+    """Gather values without converting. The constant arguments give each case its own loop."""
     cdef bits_t stored = <bits_t>miss
     if source_step == 1 and step == 1:
         if missed:
@@ -82,7 +82,10 @@ cdef inline void copy_four(const bits_t* source, const index_t* found, bits_t* o
 
 cdef void copy_two_columns(const bits_t* a, const bits_t* b, const index_t* found, index_t count,
                            bits_t* a_out, bits_t* b_out) noexcept nogil:
-    """Gather from two columns with no miss. Out of cache, that is a fifth faster than in turn."""
+    """Gather from two columns at once. `found` must have no -1.
+
+    For data that is not in cache, this is a fifth faster than one column after the other.
+    """
     cdef index_t _, i, per_line = CACHE_LINE // sizeof(bits_t)
     cdef index_t rows[4]
     for _ in range(count // per_line):
@@ -130,7 +133,8 @@ cdef void gather(Array source, int type, const index_t* found, index_t count, bi
                  uint64_t miss, Cells out) noexcept nogil:
     """Set out[i] = source[found[i]], or `miss` where that position is -1.
 
-    `missed` must be set if any position is -1. `out` has the `type` of the source, or is of floats.
+    `missed` must be set if any position is -1. `out` must have the source's `type` or a float
+    type. Values that are converted to a float type get NaN for a miss, whatever `miss` is.
     """
     cdef const char* data = source.data
     cdef index_t i, step = source.step
@@ -192,7 +196,7 @@ cdef inline void spread_bits(const bits_t* cells, index_t count, const index_t* 
 
 cdef void spread(const void* cells, index_t count, const index_t* stops, const index_t* order,
                  Cells out) noexcept nogil:
-    """Write cell i to row order[i] or, without an order, to the run of rows ending at stops[i]."""
+    """Write cell i to row order[i] or, if `order` is NULL, to all rows stops[i - 1]..stops[i]."""
     if out.width == 4:
         spread_bits(<uint32_t*>cells, count, stops, order, <uint32_t*>out.data, out.step)
     elif out.width == 8:

@@ -1,9 +1,9 @@
 # Samples that a row sees only once they are known, and until they are replaced.
 #
-# Each row has a cutoff: the time up to which it knows things. What is visible changes from row to
-# row anywhere in a look-back, so nothing can be folded once for all. Short look-backs are scanned.
-# For long ones that overlap, a tree over their samples is kept up to date as the rows go by, at a
-# logarithmic cost for each change.
+# Each row has a cutoff: the time up to which it knows things. What is visible can change from
+# row to row anywhere in a look-back, so rows cannot share partial results as in ranges.pxi. Short
+# look-backs are scanned. Long ones that overlap are swept: a tree over their samples is updated
+# from row to row, at a logarithmic cost for each sample that appears or is replaced.
 #
 # Needs: track.pxi, ranges.pxi, and the folds of methods/index.pxi.
 # Offers: keep_visible, last_visible, fold_visible and summarise_knowledge.
@@ -25,7 +25,7 @@ cdef index_t last_visible(const Track* track, index_t start, index_t stop,
     cdef index_t width, size, hidden
     while stop > start:
         level, size, width, hidden = track.knowledge, track.size // FAN_OUT, FAN_OUT, 0
-        # Find the largest block of the tree that ends at `stop` and is hidden as a whole.
+        # Find the largest block that ends at `stop` and has no visible sample, to skip it.
         while track.knowledge and stop & (width - 1) == 0:
             block = level[stop // width - 1]
             if block.earliest <= cutoff < block.latest:
@@ -38,7 +38,7 @@ cdef index_t last_visible(const Track* track, index_t start, index_t stop,
 
 
 cdef void keep_visible(const Walk* walk) noexcept nogil:
-    """Move each row's backward match to the last sample that it can see."""
+    """Move each match in `tile.before` back to the last sample visible to its row, or to -1."""
     cdef Tile* tile = walk.tile
     cdef const int64_t* cutoffs = <const int64_t*>walk.axis.arrays[walk.track.cutoffs] + tile.first
     cdef index_t piece, row
@@ -50,7 +50,7 @@ cdef void keep_visible(const Walk* walk) noexcept nogil:
 
 
 def summarise_knowledge(known, replaced):
-    """Return the tree that lets `last_visible` pass over whole blocks."""
+    """Return the tree that lets `last_visible` skip whole blocks of samples that are hidden."""
     cdef Track track
     cdef Folding folding
     track.size, folding.track = len(known), &track
@@ -73,7 +73,7 @@ cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding,
                 index_t first, index_t stop) noexcept nogil:
     """Fold the rows first..stop, whose look-backs and cutoffs ascend, with a binary tree.
 
-    Node n of the tree joins the nodes 2n and 2n + 1, and the samples are its last `size` nodes.
+    Node n of the tree joins the nodes 2n and 2n + 1, and the leaves size..2 * size are the samples.
     Return False if there was no memory.
     """
     cdef const Track* track = folding.track
@@ -83,8 +83,8 @@ cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding,
     cdef index_t row, node, change, low, high
     cdef fold_t early, late
     cdef fold_t* tree = <fold_t*>malloc(2 * size * sizeof(fold_t))
-    # Change 2s is sample s becoming known, and change 2s + 1 is its being replaced. Each row has
-    # a linked list of the changes that it is the first to see.
+    # Change 2s is sample s becoming known, and change 2s + 1 is sample s being replaced. Each row
+    # has a linked list of the changes that take effect between the previous cutoff and its own.
     cdef index_t* links = <index_t*>malloc((2 * size + stop - first) * sizeof(index_t))
     if tree == NULL or links == NULL:
         free(tree)
@@ -132,7 +132,7 @@ cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding,
 
 cdef bint fold_visible(fold_t* partials, const value_t* values, Folding folding,
                        const Cover* cover) noexcept nogil:
-    """Do what `fold_rows` does, with only the samples that each row can see.
+    """Write each row's partial result over the samples of its look-back that it can see.
 
     Return False if there was no memory.
     """

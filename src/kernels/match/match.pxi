@@ -2,8 +2,7 @@
 #
 # `find_neighbours` writes the sample before and the sample after each row to the tile, and `choose`
 # applies direction and tolerance to them. A miss is -1, which has all bits set. So the loops turn a
-# position into a miss by or-ing it with a mask, and find out whether any row is a miss by or-ing
-# all positions together.
+# position into a miss by a bitwise OR with a mask, and detect any miss by an OR of all positions.
 #
 # Needs: track.pxi, rank.pxi, and weigh_neighbours of neighbours.pxi.
 # Offers: locate, search, search_now, find_neighbours, latest_in_group, earliest_in_group and
@@ -11,7 +10,10 @@
 
 cdef void locate(side_t* side, const key_t* keys, const Track* track, Tile* tile,
                  Hint* hint) noexcept nogil:
-    """Find the rank of each piece's first and last row."""
+    """Write the ranks of each piece's first and last row to `tile.end_ranks`.
+
+    If `tile.located` says that they are already there, only clear that flag.
+    """
     cdef const key_t* times = <const key_t*>track.times
     cdef key_t* end_keys = <key_t*>tile.end_keys
     cdef index_t sizes[2 * TILE]
@@ -42,7 +44,7 @@ cdef void locate(side_t* side, const key_t* keys, const Track* track, Tile* tile
 
 cdef inline void plan_piece(Tile* tile, index_t piece, const void* times,
                             index_t key_width) noexcept nogil:
-    """Ask for this piece's values and the next one's times to be fetched, as they lie far apart."""
+    """Schedule prefetches of this piece's values and the next piece's times, which are not near."""
     cdef const index_t* ends = tile.end_ranks + 2 * piece
     cdef index_t most = 2 * (tile.cuts[piece + 1] - tile.cuts[piece])
     want(&tile.ahead, 1, tile.ahead.values.data, ends[0], min(ends[1] - ends[0], most) + 1,
@@ -53,7 +55,7 @@ cdef inline void plan_piece(Tile* tile, index_t piece, const void* times,
 
 cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* track, Tile* tile,
                     index_t bias, index_t* ranks) noexcept nogil:
-    """Write rank + bias for every row of a located tile."""
+    """Write rank + bias for every row of the tile. `locate` must have been called first."""
     cdef index_t piece, row, low, high
     for piece in range(tile.pieces):
         row = tile.cuts[piece]
@@ -70,7 +72,7 @@ cdef void rank_tile(side_t* side, const key_t* keys, index_t room, const Track* 
 
 cdef void search(bint inclusive, const key_t* keys, index_t room, const Track* track, Tile* tile,
                  Hint* hint, index_t bias, index_t* ranks) noexcept nogil:
-    """Write rank + bias for a key of each of the tile's rows. `room` keys may be read."""
+    """Write rank + bias of keys[row] for each row of the tile. Up to `room` keys may be read."""
     if inclusive:
         locate(INCLUSIVE, keys, track, tile, hint)
         rank_tile(INCLUSIVE, keys, room, track, tile, bias, ranks)
@@ -82,7 +84,7 @@ cdef void search(bint inclusive, const key_t* keys, index_t room, const Track* t
 cdef void drop_outsiders(Tile* tile, index_t bias, index_t* found) noexcept nogil:
     """Turn positions just outside a piece's group into misses.
 
-    The position -1 before the very first sample is a miss already.
+    `bias` is -1 if `found` has the samples before the rows, and 0 if it has those after them.
     """
     cdef index_t piece, row, outside
     for piece in range(tile.pieces):
@@ -120,10 +122,10 @@ cdef void find_neighbours(const key_t* kind, const Track* track, Tile* tile) noe
 
 cdef index_t latest_in_group(const Track* track, const int32_t* codes, index_t rows, index_t seen,
                              index_t* slots, index_t* found) noexcept nogil:
-    """Replace each row's position among all samples by the last sample of the row's own group.
+    """Replace each row's rank among all samples by the previous sample of the row's own group.
 
-    `slots` has each group's last sample before the position `seen`. The new `seen` is returned, so
-    that the next tile can go on from there.
+    `slots` has each group's last sample before the position `seen`. Return the new `seen`, from
+    which the next tile continues.
     """
     cdef const int32_t* sample_codes = track.codes
     cdef index_t row, rank
@@ -140,7 +142,7 @@ cdef void earliest_in_group(const Track* track, const int32_t* codes, index_t ro
                             index_t* found) noexcept nogil:
     """Replace each row's rank among all samples by the next sample of the row's own group.
 
-    It goes backward from the last sample, so it must be given all rows of a walk at once.
+    The scan runs backward from the last sample, so pass all rows of a walk in one call.
     """
     cdef const int32_t* sample_codes = track.codes
     cdef index_t row, rank, seen = track.size
@@ -169,7 +171,7 @@ cdef inline bint keep_within(const key_t* keys, const Track* track, index_t rows
     cdef key_t limit = span_of(&track.earliest.reach, keys)
     cdef index_t row, a, b, c, d, misses = 0
     for row in range(0, rows & ~3, 4):
-        # All loads come before the stores, so that the compiler may pair up both.
+        # All loads come before the stores, so that the compiler can use paired loads and stores.
         a = if_within(keys[row], times, limit, later, missed, found[row])
         b = if_within(keys[row + 1], times, limit, later, missed, found[row + 1])
         c = if_within(keys[row + 2], times, limit, later, missed, found[row + 2])
@@ -184,7 +186,10 @@ cdef inline bint keep_within(const key_t* keys, const Track* track, index_t rows
 
 cdef inline bint keep_inside(const key_t* kind, const Walk* walk, bint later,
                              index_t* found) noexcept nogil:
-    """Do what `keep_within` does, for a tolerance that is no fixed distance."""
+    """Turn matches beyond each row's own tolerance edge into misses. Return whether any row misses.
+
+    This handles tolerances that are not a fixed distance, such as a calendar month.
+    """
     cdef Tile* tile = walk.tile
     cdef const key_t* times = <const key_t*>walk.track.times
     cdef const key_t* edges = edge_times(
@@ -202,7 +207,7 @@ cdef inline bint keep_inside(const key_t* kind, const Walk* walk, bint later,
 
 cdef inline void drop_distant(const key_t* keys, const Walk* walk, bint later,
                               index_t* found) noexcept nogil:
-    """Turn matches that lie outside the tolerance on one side of their rows into misses."""
+    """Turn matches into misses if they are too far before their rows or, with `later`, after."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     if track.earliest.kind == NO_EDGE:
@@ -221,7 +226,7 @@ cdef inline bint keep_nearest(const key_t* keys, const Track* track, Tile* tile,
                               bint missed) noexcept nogil:
     """Write each row's nearer neighbour to `tile.before`, and return whether there is any miss.
 
-    The earlier one wins a tie. A tolerance that is a fixed distance is applied too.
+    The earlier neighbour wins a tie. A tolerance is applied here only if it is a fixed distance.
     """
     cdef const key_t* times = <const key_t*>track.times
     cdef key_t back, forth, limit = span_of(&track.earliest.reach, keys)
@@ -243,8 +248,8 @@ cdef index_t* choose(const key_t* kind, const Walk* walk) noexcept nogil:
     """Apply direction and tolerance to the neighbours, and return the matches."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
-    # Distances count from the low end of a float time's margin. The earlier neighbour then also
-    # wins where only rounding keeps the two from being equally near.
+    # Distances count from the low end of a float time's margin. So the earlier neighbour also wins
+    # a tie that only rounding has broken.
     cdef const key_t* keys = <const key_t*>tile.lows
     if track.size == 0:
         pass

@@ -16,10 +16,10 @@ cdef inline bint bridged(const key_t* times, const Track* track, index_t before,
 
 
 cdef bint weigh_neighbours(const key_t* keys, const Track* track, Tile* tile) noexcept nogil:
-    """Write each row's share of the later sample, and return whether any row is a miss.
+    """Write the later neighbour's weight to `tile.shares`. Return whether any row is a miss.
 
-    A sample at the row's own time is both of its neighbours. A row that lacks either one gets -1
-    in `tile.before`.
+    A sample at the row's own time serves as both neighbours. A row gets -1 in `tile.before` if it
+    lacks a neighbour, or if its neighbours are further apart than the tolerance.
     """
     cdef const key_t* times = <const key_t*>track.times
     cdef const key_t* lows = <const key_t*>tile.lows

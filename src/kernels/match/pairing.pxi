@@ -1,13 +1,13 @@
 # The option `unique`: pairing rows and samples one to one, the closest pair first.
 #
-# The closest pair that is left has no free row or sample between its two times. So the distinct
-# times form a linked list, and a heap holds only pairs of neighbours in it. A pair is taken as soon
-# as no later time could be closer to it, which keeps the heap small.
+# The closest remaining pair has no unpaired row or sample between its two times. So the distinct
+# times form a linked list, and a heap holds only pairs of list neighbours. A pair is accepted as
+# soon as no later time could give either member a closer partner, which keeps the heap small.
 #
 # Needs: track.pxi, and the spans of base/keys.pxi.
 # Offers: pair_rows.
 
-# One distinct time in the list, with its rows and samples that are still free.
+# One distinct time in the list, with its rows and samples that are still unpaired.
 cdef struct Station:
     index_t row, row_stop, sample, sample_stop
     index_t previous, following
@@ -22,7 +22,7 @@ cdef struct Pairing:
     const AxisArrays* axis
     Station* stations
     Pair* heap
-    index_t size  # The heap holds so many pairs.
+    index_t size  # This is the number of pairs in the heap.
     index_t last  # This is the last station of the list, or -1.
 
 
@@ -38,7 +38,7 @@ cdef inline Wide as_wide(key_t distance) noexcept nogil:
     if key_t is Wide:
         wide = distance
     else:
-        memcpy(&wide.low, &distance, 8)  # Floats from 0 up are in the order of their bits.
+        memcpy(&wide.low, &distance, 8)  # Non-negative floats sort as their bits do.
     return wide
 
 
@@ -57,7 +57,7 @@ cdef inline void drop_closest(Pairing* pairing) noexcept nogil:
 
 cdef void propose(const key_t* keys, Pairing* pairing, index_t rows_at,
                   index_t samples_at) noexcept nogil:
-    """Queue the rows of one station with the samples of another, if they are within tolerance."""
+    """Push two stations onto the heap if one's rows can still match the other's samples."""
     cdef const Track* track = pairing.track
     cdef index_t row = pairing.stations[rows_at].row, sample = pairing.stations[samples_at].sample
     if (row == pairing.stations[rows_at].row_stop
@@ -84,7 +84,7 @@ cdef void propose(const key_t* keys, Pairing* pairing, index_t rows_at,
 
 cdef inline void link(const key_t* keys, Pairing* pairing, index_t early,
                       index_t late) noexcept nogil:
-    """Make two stations neighbours, and queue their pairs. Either may be -1 for an end."""
+    """Make two stations neighbours, and queue their pairs. -1 stands for an end of the list."""
     if early >= 0:
         pairing.stations[early].following = late
     if late >= 0:
@@ -95,7 +95,7 @@ cdef inline void link(const key_t* keys, Pairing* pairing, index_t early,
 
 
 cdef inline bint pair_up(Station* rows, Station* samples, index_t* found) noexcept nogil:
-    """Match free rows with free samples in their order, and return whether there were any."""
+    """Pair unpaired rows and samples in order, and return whether any pair was made."""
     cdef bint paired = False
     while rows.row < rows.row_stop and samples.sample < samples.sample_stop:
         found[rows.row], paired = samples.sample, True
@@ -110,9 +110,9 @@ cdef inline bint is_spent(const Station* station) noexcept nogil:
 
 cdef void settle(const key_t* keys, Pairing* pairing, const key_t* coming,
                  index_t* found) noexcept nogil:
-    """Take the closest pairs while they are nearer to each other than to the `coming` time.
+    """Accept pairs from the heap, closest first, until the next time could offer a closer match.
 
-    With NULL for that time, take all that are left.
+    `coming` points to that next time. If it is NULL, no time follows, so empty the heap.
     """
     cdef Station* stations = pairing.stations
     cdef Station* station
@@ -184,7 +184,7 @@ cdef bint pair_rows(const key_t* keys, const Track* track, const AxisArrays* axi
     for piece in range(axis.pieces):
         samples_of(track, axis, piece, &start, &stop)
         most = max(most, stop - start + axis.bounds[piece + 1] - axis.bounds[piece])
-    # Each station queues up to two pairs when it is linked, and two when it is spent.
+    # Each station queues up to two pairs when it joins the list, and two when it leaves.
     cdef Pairing pairing = Pairing(track, axis, <Station*>malloc(most * sizeof(Station)),
                                    <Pair*>malloc(4 * most * sizeof(Pair)), 0, -1)
     cdef bint enough = pairing.stations != NULL and pairing.heap != NULL

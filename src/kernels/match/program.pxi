@@ -1,8 +1,8 @@
-# The series' side of a job.
+# Programs: what to search for in each series, and which result columns to write.
 #
 # Python's plan writes a Program once for a kind of call. It holds tracks and outputs that only name
-# their inputs. Each call binds it to its own series, which gives a Bound with real pointers.
-# Lengths and types are checked then, so that the stages can trust them.
+# their inputs. Each call binds the Program to the call's series, giving a Bound with pointers.
+# Lengths and types are checked during binding, so that the stages can trust them.
 #
 # Needs: track.pxi, the kernels of methods/, and SeriesBase, SearchOrder and Column of read/.
 # Offers: Program, Bound, Summary and bind_copies.
@@ -30,13 +30,13 @@ cdef TrackEdge edge_of(object edge) except *:
 
 
 cdef class Summary:
-    """Room for the tree over an output's values, which the first run that needs it fills in."""
+    """Memory for a tree of partial results over an output's values, built on first use."""
     cdef object memory
     cdef bint built
 
 
 cdef class Tracks:
-    """A growing list of tracks, and one of their outputs, in which each track's lie together."""
+    """Growable arrays of tracks and of outputs. The outputs of each track are contiguous."""
     cdef Track* tracks
     cdef Output* outputs
     cdef index_t track_count, output_count, track_room, output_room
@@ -66,7 +66,7 @@ cdef class Tracks:
         return track
 
     cdef Output* extend(self, const Output* model) except NULL:
-        """Give the latest track one more output."""
+        """Append a copy of `model` to the outputs of the last track, and return the copy."""
         require(self.track_count > 0, "a track for each output")
         if self.output_count == self.output_room:
             self.reserve(0, 2 * self.output_count + 1)
@@ -80,7 +80,7 @@ cdef class Tracks:
 @cython.final
 cdef class Bound(Tracks):
     """A program with pointers into series that share one kind of key. It can be run many times."""
-    cdef list held  # These objects output_needs the memory that the pointers lead into.
+    cdef list held  # This keeps alive the memory that the tracks and outputs point to.
     cdef list summaries  # This has each unbuilt summary, with its track and output numbers.
     cdef index_t unchecked_samples
 
@@ -150,7 +150,7 @@ cdef class TrackNeeds:
     """Which series a track searches, and the views of it that give its samples."""
     cdef index_t series
     cdef object samples, expiries, wide_samples, wide_expiries
-    cdef bint follows  # This is set if the track before it has the same series and search.
+    cdef bint follows  # If set, the previous track has the same series and search.
 
 
 @cython.final
@@ -189,7 +189,7 @@ cdef class Program(Tracks):
         self.latest = series, search
 
     def add_output(self, str kernel, needs, slots, opening, angles, double ticks_per_age):
-        """Add an output to the latest track. `needs` are for its source, values and summary."""
+        """Add an output to the latest track. `needs` names its source, values and summary."""
         cdef Output output
         memset(&output, 0, sizeof(Output))
         output.kernel, output.opening = kernel_named(kernel), edge_of(opening)
@@ -207,7 +207,10 @@ cdef class Program(Tracks):
         self.output_needs.append(output_needs)
 
     cpdef Bound bind(self, list series, bint by_group, bint wide):
-        """Bind the tracks whose samples are in stretches `by_group`, or else all the others.
+        """Return a Bound that points some of this program's tracks at `series`.
+
+        With `by_group`, bind the tracks whose series store each group as a contiguous stretch of
+        samples. Without it, bind all the other tracks.
 
         A series may be None, to leave it out. Return None if the keys need 128 bits, in which case
         the caller must try again with `wide`.
@@ -230,8 +233,8 @@ cdef class Program(Tracks):
             expiries = needs.wide_expiries if wide else needs.expiries
             if samples is None or (expiries is not None and searched.view_of(expiries) is None):
                 return None
-            # With `skipna`, each column has a track of its own. Those that turn out to have no
-            # absent value get the very same samples, so they can share one search.
+            # With `skipna`, each column has a track of its own. Columns without absent values get
+            # the same `samples` object, so their tracks are merged and searched only once.
             if needs.follows and samples is previous and not (
                     self.outputs[model.first_output].kernel.columns_together
                     or bound.outputs[bound.output_count - 1].kernel.columns_together):
@@ -282,8 +285,8 @@ cdef bint suits(const Track* track, const Output* output) noexcept:
 cdef Bound bind_copies(list columns, list copies):
     """Return tracks in which each row takes its own value, to pass an axis' columns through.
 
-    Each of the `copies` is a column's place in `columns`, its slot for cells and its slot for
-    misses.
+    Each item of `copies` is a tuple: the column's index in `columns`, the slot for its cells, and
+    the slot for its miss flags.
     """
     cdef Bound bound = Bound()
     cdef Track track

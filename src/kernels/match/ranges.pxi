@@ -2,7 +2,7 @@
 #
 # Nothing is ever subtracted from a running total, so a huge or infinite value touches only the rows
 # that cover it. Instead, rows whose look-backs share a point (the pivot) fold outwards from it.
-# That visits each sample at most twice, however much they overlap:
+# That visits each sample at most twice, however much the look-backs overlap:
 #
 #     row 0   (----------]
 #     row 1      (-------|---]
@@ -20,7 +20,7 @@ cdef enum:
 
 
 cdef inline index_t summary_size(index_t samples) noexcept nogil:
-    """Return how many partial results the summary of so many samples has room for."""
+    """Return how many partial results to allocate for the summary of `samples` samples."""
     return samples // (FAN_OUT - 1) + 1
 
 
@@ -36,7 +36,7 @@ cdef inline fold_t fold_samples(const fold_t* kind, const value_t* values, const
     cdef fold_t folded = partial_of_none(kind)
     cdef fold_t second = folded, third = folded, fourth = folded
     cdef index_t i, quarter = (stop - start) >> 2
-    # Each join waits for the one before it, so four quarters are folded side by side.
+    # Each join depends on the previous one, so interleave four quarters to keep the CPU busy.
     if quarter >= 4:
         for i in range(start, start + quarter):
             prefetch(<size_t>(values + 4 * i - 3 * start) + PREFETCH_BYTES // 4)
@@ -56,7 +56,7 @@ cdef void build_summary(fold_t* level, const value_t* values,
                         const Folding* folding) noexcept nogil:
     """Fill in the summary, from its lowest level up.
 
-    Two calls may build one summary at once, so no entry is ever written with a passing value.
+    Two threads may build the same summary at once, so each entry only ever gets its final value.
     """
     cdef index_t block, i, size = folding.track.size // FAN_OUT
     cdef fold_t folded
@@ -74,7 +74,7 @@ cdef void build_summary(fold_t* level, const value_t* values,
 
 cdef fold_t fold_long_stretch(const fold_t* level, const value_t* values, const Folding* folding,
                               index_t start, index_t stop) noexcept nogil:
-    """Fold the samples start..stop: their ragged ends one by one, and the rest from the summary."""
+    """Fold the samples start..stop: whole blocks from the summary, and the rest one by one."""
     cdef index_t size = folding.track.size // FAN_OUT
     cdef index_t first = (start + FAN_OUT - 1) // FAN_OUT, last = stop // FAN_OUT
     cdef fold_t early = fold_samples(level, values, folding, start, first * FAN_OUT)
@@ -109,8 +109,8 @@ cdef inline void fold_outwards(fold_t* partials, const value_t* values, const Fo
                                fold_t* running) noexcept nogil:
     """Fold from the pivot to each row's edge.
 
-    The first pass goes back to the rows' starts, and writes their partial results. The second goes
-    `onwards` to their stops, and adds to those results.
+    Call this twice. Without `onwards`, `edges` are the rows' starts, and it writes `partials`.
+    With `onwards`, `edges` are the rows' stops, and it joins its results onto `partials`.
     """
     cdef index_t i, heading = 1 if onwards else -1, row = 0 if onwards else rows - 1
     cdef index_t at = edges[row], sample = at if onwards else at - 1
@@ -118,7 +118,7 @@ cdef inline void fold_outwards(fold_t* partials, const value_t* values, const Fo
     cdef fold_t folded = fold_stretch(partials, values, folding, min(at, pivot), max(at, pivot))
     cdef fold_t more
     if samples < min(2 * TILE, 4 * rows + 16):
-        # With few samples per row, keep every running result and let each row look its own up.
+        # With few samples per row, keep every running result and look up one for each row.
         # That leaves no inner loop whose varying length the processor would mispredict.
         running[0] = folded
         for i in range(samples):

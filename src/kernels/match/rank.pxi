@@ -1,14 +1,14 @@
 # The rank stage: how many samples lie before each row.
 #
-# A row has passed a sample that lies before it. `side` says whether one at exactly its time counts.
+# A row has passed a sample that lies before it. `side` says whether equal times count too.
 # A row's rank is the position of the first sample that it has not passed:
 #
 #     sample times   10  20  20  35
 #     row at 20      rank 3 if inclusive, and 1 if exclusive
 #
 # The loops write `rank + bias`. A bias of -1 gives the last sample passed, which is a backward
-# match. Irregular times make every comparison a coin toss, so no loop branches on one, and each
-# keeps several independent searches in flight.
+# match. With irregular times the comparisons are unpredictable, so the main loops do not branch on
+# them, and most interleave several independent searches.
 #
 # Needs: the comparisons of base/keys.pxi, and the two guesses of steady.pxi.
 # Offers: TILE, rank_rows, the searches for single keys (bisect, gallop and rank_near), and Ahead.
@@ -17,21 +17,21 @@ cdef enum:
     TILE = 2048  # The most rows that go through the stages together.
     FENCE = 16  # Ranking every 16th row first shows where the samples crowd.
     MOST_FENCES = 128  # This is TILE / FENCE.
-    CURSORS = 6  # So many parts of one merge advance side by side.
+    CURSORS = 6  # A merge is split into this many parts, whose steps are interleaved.
     STEPS_PER_PREFETCH = 4
     CACHE_LINE = 64
     PREFETCHED = 3  # The next times, the values and the result's cells are fetched ahead.
     FEWEST_CURSOR_STEPS = 8  # A shorter merge is not worth dividing among cursors.
-    ROWS_PER_RUN = 16  # With this many rows per sample, the samples are sought among the rows.
-    SAMPLES_PER_BISECTION = 8  # With this many samples per row, bisecting beats merging.
+    ROWS_PER_RUN = 16  # From this many rows per sample, search the rows for each sample instead.
+    SAMPLES_PER_BISECTION = 8  # Above this many samples per row, bisecting beats merging.
 
-# Memory that later stages will need. Merging is bound by arithmetic and they are bound by memory,
-# so fetching it during the merge hides most of their cost.
+# Memory that later stages will need. The merge is CPU-bound and those stages are memory-bound,
+# so prefetching during the merge hides most of their cost.
 cdef struct Ahead:
     size_t at[PREFETCHED]  # Each stretch of addresses runs from `at` to `stop`.
     size_t stop[PREFETCHED]
-    Array values  # A tile of several pieces takes each piece's stretch from these values.
-    bint out_of_step  # This is set if a guess of steady runs was already tried for the tile.
+    Array values  # In a tile of several pieces, each piece prefetches its part of these values.
+    bint out_of_step  # If set, the walk looks for steady runs itself, so `rank_rows` does not.
 
 
 # How far a merge has got: its next row and its next sample.
@@ -48,7 +48,7 @@ cdef inline void want(Ahead* ahead, int stream, const void* start, index_t first
 
 cdef inline index_t bisect(side_t* side, key_t key, const key_t* times, index_t low,
                            index_t high) noexcept nogil:
-    """Return the rank of a key, which must lie in low..high."""
+    """Return the rank of a key among the samples low..high, which is `high` if it passes all."""
     cdef index_t half, size = high - low
     if size <= 0:
         return low
@@ -88,7 +88,7 @@ cdef inline index_t rank_near(side_t* side, key_t key, const key_t* times, index
 
 cdef void bisect_rows(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                       index_t low, index_t high, index_t bias, index_t* ranks) noexcept nogil:
-    """Rank all rows among the samples low..high, of which there must be one or more.
+    """Write rank + bias for all rows among the samples low..high, which must not be empty.
 
     The rows are bisected together, a level at a time, so that their cache misses overlap.
     """
@@ -106,7 +106,7 @@ cdef void bisect_rows(side_t* side, const key_t* keys, index_t rows, const key_t
 
 cdef void bisect_ranges(side_t* side, const key_t* keys, index_t count, const key_t* times,
                         index_t* ranks, index_t* sizes) noexcept nogil:
-    """Rank each key among its own sizes[i] >= 1 samples, which start at ranks[i]."""
+    """Replace ranks[i] with the rank of keys[i] among the sizes[i] >= 1 samples from there on."""
     cdef index_t i, half, largest = 1
     for i in range(count):
         largest = max(largest, sizes[i])
@@ -122,7 +122,7 @@ cdef void bisect_ranges(side_t* side, const key_t* keys, index_t count, const ke
 
 cdef void rows_before_samples(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                               index_t samples, index_t* stops) noexcept nogil:
-    """Write where the run of rows with each rank ends. There are samples + 1 such runs."""
+    """For each rank r from 0 to `samples`, set stops[r] to the end of the rows with that rank."""
     if side_t is Inclusive:
         bisect_rows(EXCLUSIVE, times, samples, keys, 0, rows, 0, stops)
     else:
@@ -147,7 +147,7 @@ cdef inline void merge_tail(side_t* side, const key_t* keys, index_t row, index_
 
 cdef inline void take_step(side_t* side, const key_t* keys, const key_t* times, MergeCursor* cursor,
                            index_t* ranks) noexcept nogil:
-    """Move past one sample or one row. A row's rank is written until the cursor leaves it."""
+    """Move past one sample or row. Each step overwrites the row's rank, so the last one wins."""
     cdef index_t step = passed(side, times[cursor.sample], keys[cursor.row])
     ranks[cursor.row] = cursor.sample
     cursor.sample += step
@@ -156,7 +156,7 @@ cdef inline void take_step(side_t* side, const key_t* keys, const key_t* times, 
 
 cdef inline void take_steps(side_t* side, const key_t* keys, const key_t* times,
                             MergeCursor* cursors, index_t* ranks) noexcept nogil:
-    # The loop is spelled out, so that every compiler keeps each cursor in registers.
+    # The loop is unrolled by hand, so that every compiler keeps each cursor in registers.
     take_step(side, keys, times, cursors, ranks)
     take_step(side, keys, times, cursors + 1, ranks)
     take_step(side, keys, times, cursors + 2, ranks)
@@ -166,7 +166,7 @@ cdef inline void take_steps(side_t* side, const key_t* keys, const key_t* times,
 
 
 cdef inline index_t steps_left(MergeCursor cursor, MergeCursor room) noexcept nogil:
-    """Return how many steps a cursor can take and stay in bounds, whichever way they go."""
+    """Return how many steps a cursor can take and stay in bounds, whether over rows or samples."""
     return min(room.row - cursor.row, room.sample - cursor.sample)
 
 
@@ -175,8 +175,8 @@ cdef inline bint advance_cursors(side_t* side, const key_t* keys, const key_t* t
                                  size_t* wanted, const size_t* paces) noexcept nogil:
     """Move every cursor by `steps`. Return False if the last one runs out of room.
 
-    All other cursors must have that many steps left. Meanwhile the three `wanted` addresses are
-    prefetched, and each moves on by its pace.
+    All other cursors must have that many steps left. Every STEPS_PER_PREFETCH steps, each address
+    wanted[i] is prefetched and then advanced by paces[i] bytes.
     """
     cdef MergeCursor cursors[CURSORS]
     cdef size_t a = wanted[0], b = wanted[1], c = wanted[2]
@@ -204,7 +204,7 @@ cdef inline bint advance_cursors(side_t* side, const key_t* keys, const key_t* t
 
 cdef inline void place_cursors(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                                index_t samples, index_t length, index_t* starts) noexcept nogil:
-    """Write the row at which the merge stands after each multiple of `length` steps."""
+    """Write each cursor's first row: the one that the merge reaches in cursor * `length` steps."""
     cdef index_t cursor, half, row, size = min(rows, samples) + 1
     for cursor in range(CURSORS):
         starts[cursor] = max(0, cursor * length - samples)
@@ -232,8 +232,8 @@ cdef bint merge_cursors(side_t* side, const key_t* keys, index_t rows, index_t k
     cdef MergeCursor at[CURSORS]
     cdef MergeCursor room = MergeCursor(key_room, time_room + bias)
     cdef index_t i, cursor, row, steps, done = 0
-    # The last sample, and the rows that pass it, are left to `merge_tail`. They keep the last
-    # cursor in bounds. Those rows are usually few, so the last nine are searched first.
+    # Leaving the last sample, and the rows that pass it, to `merge_tail` keeps the last cursor in
+    # bounds. Such rows are usually few, so look for them among the last nine rows first.
     cdef index_t samples = high - 1 - low, merged = max(rows - 9, 0)
     merged = 0 if passed(side, times[high - 1], keys[merged]) else merged
     if side_t is Inclusive:
@@ -264,7 +264,7 @@ cdef bint merge_cursors(side_t* side, const key_t* keys, index_t rows, index_t k
         row = starts[cursor]
         if at[cursor - 1].row != row:
             return False
-        # Where two cursors share a row, the earlier one wrote last and had not finished it.
+        # The previous cursor may have overwritten this row's rank with an unfinished one.
         ranks[row] = rank_soon(side, keys[row], times, low + cursor * length - row, high) + bias
     merge_tail(side, keys, end.row, rows, times, end.sample - bias, high, bias, ranks)
     return True
@@ -273,7 +273,7 @@ cdef bint merge_cursors(side_t* side, const key_t* keys, index_t rows, index_t k
 cdef void rank_evenly(side_t* side, const key_t* keys, index_t rows, index_t key_room,
                       const key_t* times, index_t low, index_t high, index_t time_room,
                       index_t bias, index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
-    """Rank ascending rows whose ranks lie in low..high, in the way that suits their density."""
+    """Rank ascending rows among the samples low..high, by a method chosen from their density."""
     cdef index_t sample, row, stop, start = 0, samples = high - low
     if samples * ROWS_PER_RUN <= rows:
         rows_before_samples(side, keys, rows, times + low, samples, scratch)
@@ -292,10 +292,10 @@ cdef void rank_evenly(side_t* side, const key_t* keys, index_t rows, index_t key
 cdef void rank_rows(side_t* side, const key_t* keys, index_t rows, index_t key_room,
                     const key_t* times, index_t low, index_t high, index_t time_room, index_t bias,
                     index_t* ranks, index_t* scratch, Ahead* ahead) noexcept nogil:
-    """Write rank + bias for ascending rows whose ranks lie in low..high.
+    """Write rank + bias for ascending rows whose ranks lie from `low` to `high` inclusive.
 
-    A steady clock's ranks are guessed. Otherwise the rows among which samples crowd are bisected,
-    and `rank_evenly` takes the stretches between those.
+    First try to guess the ranks, as for a steady clock. If that fails, bisect each batch of FENCE
+    rows that spans many samples, and leave the rows between such batches to `rank_evenly`.
     """
     cdef key_t fence_keys[MOST_FENCES]
     cdef index_t fences[MOST_FENCES]

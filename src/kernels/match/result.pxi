@@ -1,27 +1,27 @@
-# A result's blocks, and the jobs that a plan makes of each segment to fill them.
+# A result's blocks, and the jobs that fill them, which are made from a plan and each segment.
 #
 # A block is a NumPy array shaped (columns, rows), which holds result columns of one type. This is
-# the compiled half of `Result` in _core/result.py. It exists because every call runs through it.
+# the compiled half of `Result` in _core/result.py. It is compiled to cut the cost of each call.
 #
 # Needs: run.pxi and program.pxi. It calls check_fits, check_first and with_label of its Python
 # subclass, Rows.for_lane, and Segment.by_key.
 # Offers: ResultBase.
 
 cdef enum:
-    SMALL_RESULT = 1 << 20  # Any machine has room for so many bytes, so they need no check.
+    SMALL_RESULT = 1 << 20  # A result of up to this many bytes skips the check for enough memory.
 
 
 cdef class ResultBase:
     """The blocks that a plan lays out, and the run that will fill them.
 
     With `axis`, the columns that the plan marks as given become blocks as they are, without a copy.
-    With `out`, that array is the only block, and if it is of int64, a miss is its least value.
+    With `out`, that array is the only block. If its type is int64, a miss is the least int64.
     """
     cdef readonly object layout
     cdef readonly index_t rows
     cdef readonly Run run
     cdef readonly list blocks, axes
-    cdef readonly list matched  # Each entry is some series, and the start and stop of their rows.
+    cdef readonly list matched  # Each call of `match` adds (series, start row, stop row).
 
     def __init__(self, plan, index_t rows, axis=None, out=None):
         self.layout, self.rows, self.axes, self.matched = plan.layout, rows, [], []
@@ -44,11 +44,11 @@ cdef class ResultBase:
         self.run = Run(self.blocks)
 
     def begin_again(self):
-        """Start a new run on the same blocks, while the last one is under way or done."""
+        """Start an empty run on the same blocks. The previous one may still be filling them."""
         self.run = Run(self.blocks)
 
     cpdef copy(self, axis, index_t offset=0):
-        """Pass an axis' columns through, to the rows from `offset` on."""
+        """Add the job that copies an axis' columns to the result's rows from `offset` on."""
         cdef list copies = self.layout.copies
         self.axes.append(axis)
         if copies:
@@ -57,8 +57,8 @@ cdef class ResultBase:
     cpdef match(self, plan, list series, rows, label, index_t offset=0, dict bindings=None):
         """Add the jobs that fill the rows from `offset` on.
 
-        A series that is None is left for another call. `label` names the axis in errors. `bindings`
-        keeps the bound programs, for later calls with the same plan and series.
+        Items of `series` that are None are skipped. `label` names the axis in errors. `bindings`
+        caches the bound programs, for later calls with the same plan and series.
         """
         cdef Program program
         cdef Bound bound
@@ -88,7 +88,7 @@ cdef class ResultBase:
                         break
 
     def lay_out(self, segment, plan, index_t offset=0):
-        """Call `match` and `copy` for a segment, whose plan must suit this result."""
+        """Call `match` and `copy` for a segment, whose plan must have this result's layout."""
         axis = segment.axis
         if segment.own_rows:
             for rows, series in segment.by_key(segment.series):

@@ -8,10 +8,10 @@
 # Offers: Run.
 
 cdef enum:
-    TASK_ROWS = 16 * TILE  # The keys of so many rows stay in cache from one track to the next.
-    SMALLEST_TASK = 1 << 14  # These two bound the cost of a task.
+    TASK_ROWS = 16 * TILE  # The keys of this many rows stay in cache from one track to the next.
+    SMALLEST_TASK = 1 << 14  # This and LARGEST_TASK bound the target cost of a task.
     LARGEST_TASK = 1 << 20
-    KNOWN_TASKS = 8  # A job with `known_at` gets few tasks, as each may have to sweep all samples.
+    KNOWN_TASKS = 8  # Aggregates with `known_at` get few tasks, as each may sweep all samples.
 
 
 # A bound program against an axis.
@@ -20,7 +20,7 @@ cdef struct Job:
     const Track* tracks
     const Output* outputs
     index_t track_count
-    index_t least_rows  # No task may have fewer rows. 0 means that there is no such limit.
+    index_t least_rows  # Only a track's last task may have fewer rows. 0 means no minimum.
     double cost
 
 cdef struct Task:
@@ -74,7 +74,7 @@ cdef class Run(Work):
     cdef list held, programs
 
     def __cinit__(self, list blocks, whole_miss=None):
-        # Take the blocks. `whole_miss` is the number that stands for a miss in those of int64.
+        # `whole_miss` is the value to write for a miss in the int64 blocks.
         cdef Block* block
         self.held, self.programs = [tuple(blocks)], []
         self.scratch_bytes = sizeof(Tile)
@@ -101,7 +101,9 @@ cdef class Run(Work):
         return self.cost
 
     cdef bint fits(self, Slot slot, const AxisArrays* axis, int type, bint or_float) noexcept:
-        """Return whether a slot lies inside its block, which has that type or, if allowed, floats.
+        """Return whether a slot is unused, or lies inside a block of the given type.
+
+        With `or_float`, a block of floats is accepted too.
         """
         if slot.block < 0:
             return True
@@ -153,7 +155,10 @@ cdef class Run(Work):
         return 0
 
     cpdef add(self, Bound bound, list arrays, pieces, index_t offset):
-        """Run `bound` for the rows from `offset` on. Copies need no arrays or pieces."""
+        """Add a job that runs `bound` for the result's rows from `offset` on.
+
+        `arrays` and `pieces` describe the axis. They are None for a `bound` from `bind_copies`.
+        """
         require(bound is not None, "a bound program")
         if bound.track_count == 0:
             return
@@ -193,7 +198,7 @@ cdef class Run(Work):
         self.cost += job.cost
 
     cdef int divide(self, index_t number, double task_cost, int threads) except -1:
-        """Queue one job's tasks. They start on tile boundaries, whatever the thread count."""
+        """Queue one job's tasks. They start on tile boundaries, so threads never alter results."""
         cdef const Job* job = &self.jobs[number]
         cdef index_t first, start = 0, total = job.axis.rows
         cdef index_t rows = TASK_ROWS, tracks = job.track_count
@@ -202,8 +207,8 @@ cdef class Run(Work):
         elif self.row_major:
             rows = TILE  # All columns of a tile are then written while its rows are in cache.
         elif job.axis.codes or job.axis.order:
-            # Such a task goes through all earlier samples again, or writes all over its columns.
-            # So a track is cut no further than it takes to keep every thread busy.
+            # With interleaved groups each task rescans all earlier samples, and with a sorted axis
+            # it scatters its writes. So make only enough tasks to keep every thread busy.
             rows = (total // ((threads + tracks - 1) // tracks) // TILE + 1) * TILE
             tracks = 1
         else:
@@ -241,7 +246,7 @@ cdef class Run(Work):
         task.faults = walk.faults
 
     def start(self, int threads):
-        """Let the other threads begin. `finish` or `abandon` must follow, and no further `add`."""
+        """Start the worker threads. Call `finish` or `abandon` next, and do not `add` again."""
         cdef double task_cost = min(max(self.cost / (16 * threads), SMALLEST_TASK), LARGEST_TASK)
         cdef index_t i
         summarise(self.programs, threads)
@@ -251,7 +256,7 @@ cdef class Run(Work):
         self.offer(threads)
 
     def finish(self):
-        """Do what is left, and return the faults that were found as bit flags."""
+        """Run the remaining tasks, wait for all of them, and return their faults as bit flags."""
         cdef index_t i
         cdef int faults = 0
         self.complete()

@@ -1,15 +1,15 @@
 # Ranks on steady clocks, which can be guessed and then only checked.
 #
-# At the rate of the axis, each row passes one more sample than the row before it, until a dropout
-# or drift breaks the run. At a much higher rate, a rank follows from the time by a division. Both
+# If a series has the axis' rate, each row passes one more sample than the previous row (they keep
+# step) until a dropout or drift. If its rate is much higher, a division gives the rank. Both
 # guesses give up within a few rows on irregular times.
 #
 # Needs: the searches of rank.pxi, and `ascends` of base/order.pxi.
 # Offers: find_steady_runs, rank_in_step and rank_by_division.
 
 cdef enum:
-    RUN_CHECK = 16  # So many rows are checked at once.
-    FIRST_RUN = 4  # A guess is dropped unless so many rows keep step. Callers have more rows.
+    RUN_CHECK = 16  # This many rows are checked at once.
+    FIRST_RUN = 4  # This many first rows must keep step. Callers must pass at least as many.
     ROWS_PER_BREAK = 96  # With shorter runs than this, merging is faster.
     MOST_RUNS = TILE // ROWS_PER_BREAK + 6
 
@@ -25,7 +25,7 @@ cdef inline bint in_step(side_t* side, const key_t* keys, const key_t* times,
     cdef uint64_t wrong = 0, key
     for i in range(count):
         if key_t is int64_t:
-            # A difference that is negative sets the top bits. Unlike a comparison of 64-bit
+            # A negative difference sets the top bits. Unlike a comparison of 64-bit
             # integers, a subtraction can be vectorised on every processor.
             key = <uint64_t>keys[i] - (side_t is Exclusive)
             wrong |= ((key - <uint64_t>times[i - 1]) | (<uint64_t>times[i] - key - 1))
@@ -39,11 +39,11 @@ cdef inline bint in_step(side_t* side, const key_t* keys, const key_t* times,
 cdef index_t find_steady_runs(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                               index_t rank, index_t low, index_t high, Array values,
                               SteadyRun* runs) noexcept nogil:
-    """Write the runs that cover all rows, and return their number, or 0 if they are too short.
+    """Split the rows into steady runs. Return how many, or 0 if the rows do not keep step enough.
 
     `rank` is that of the first row. If there are runs, every rank lies strictly between low and
-    high, and the samples that they span are known to ascend. Those samples' `values` are prefetched
-    on the way.
+    high, and the samples that they span have been checked to ascend. The `values` of those
+    samples are prefetched for the caller.
     """
     cdef index_t i, start, stop, good, shift, count = 0, row = 0
     if key_t is int64_t:
@@ -62,7 +62,7 @@ cdef index_t find_steady_runs(side_t* side, const key_t* keys, index_t rows, con
             prefetch(<size_t>values.data + (shift + row) * values.width)
             row += RUN_CHECK
         good, start = True, row
-        for i in range(min(RUN_CHECK, stop - row)):  # This finds the end without a branch.
+        for i in range(min(RUN_CHECK, stop - row)):  # Find the run's end without a branch.
             good &= in_step(side, keys + start + i, times + shift + start + i, 1)
             row += good
         runs[count] = SteadyRun(row, shift)
@@ -77,7 +77,7 @@ cdef index_t find_steady_runs(side_t* side, const key_t* keys, index_t rows, con
 
 cdef bint rank_in_step(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                        index_t low, index_t size, index_t bias, index_t* ranks) noexcept nogil:
-    """Rank rows that keep step with the samples, and return whether they do."""
+    """Write rank + bias and return True if the rows form steady runs. Otherwise return False."""
     cdef SteadyRun runs[MOST_RUNS]
     cdef index_t run, row, shift, start = 0
     cdef index_t count = find_steady_runs(side, keys, rows, times, low, 0, size, NO_ARRAY, runs)
@@ -91,7 +91,10 @@ cdef bint rank_in_step(side_t* side, const key_t* keys, index_t rows, const key_
 
 cdef bint rank_by_division(side_t* side, const key_t* keys, index_t rows, const key_t* times,
                            index_t low, index_t high, index_t bias, index_t* ranks) noexcept nogil:
-    """Rank rows among four or more evenly spaced samples, and return whether they are such."""
+    """Write rank + bias by assuming that the samples low..high, four or more, are evenly spaced.
+
+    Return False if too many guesses are wrong. The contents of `ranks` are then invalid.
+    """
     cdef key_t first = times[low]
     cdef double rate = (high - 1 - low) / gap(first, times[high - 1])
     cdef double last = high - 2 - low

@@ -12,10 +12,10 @@
 # search_keys).
 
 cdef enum:
-    TILE_SAMPLES = 4 * TILE  # More would leave the cache between the order check and the search.
-    TILE_ROOM = TILE + 1024  # Arrays by row have this size, as a merge may run past the tile's end.
-    LOOKBACK_HINTS = 4  # So many look-backs of a track keep a hint of their own.
-    MOST_WAITING = 16  # So many tiles of a wide track are matched before any is written.
+    TILE_SAMPLES = 4 * TILE  # More samples would not stay in cache from order check to search.
+    TILE_ROOM = TILE + 1024  # Some per-row arrays have this size, as a merge may overrun the tile.
+    LOOKBACK_HINTS = 4  # If a track has more look-backs than this, some share a search hint.
+    MOST_WAITING = 16  # A track with many outputs matches up to this many tiles before writing.
 
 # Which samples a track finds for a row.
 cpdef enum:
@@ -29,8 +29,8 @@ cpdef enum:
 cpdef enum:
     NO_EDGE  # There is no limit on this side.
     AT_DISTANCE  # It lies a fixed distance from the time.
-    AT_TIMES  # An array has it, as is needed for calendar durations.
-    AT_ROUNDED_TIMES  # An array of floats has it, to which a shift and a margin are applied.
+    AT_TIMES  # It is read from an array, as calendar durations require.
+    AT_ROUNDED_TIMES  # It is read from an array of floats, and then a shift and margin are applied.
 
 # A time that is worked out from a row's or a sample's, such as where its tolerance ends.
 cdef struct TrackEdge:
@@ -47,18 +47,18 @@ cdef struct Slot:
 # One result column, with its miss flags and its ages.
 cdef struct Output:
     const Kernel* kernel
-    Array source, nulls  # Values are picked from these, which are in the order of the table.
+    Array source, nulls  # These hold the values to pick and their null flags, in table order.
     int source_type
     Array values  # These are interpolated or folded, and are in the order of the samples.
     int value_type
     void* summary  # This is the tree of partial results that ranges.pxi describes, or NULL.
     TrackEdge opening  # The look-back starts here.
-    bint opens  # This is set unless the previous output has the same look-back.
+    bint opens  # If false, the previous output has the same look-back, whose cover is reused.
     double low, period  # Angles lie in [low, low + period). For other values the period is 0.
     double rounding  # A mean of unit vectors that is no longer than this has no direction.
     double ticks_per_age
     Slot cells, misses, ages, age_misses
-    Slot rows  # This takes each match's table row, for values that only their library can move.
+    Slot rows  # This gets each match's table row, if the table's library must gather the values.
 
 # The span of cutoffs outside which no sample of a stretch is visible.
 cdef struct Knowledge:
@@ -73,12 +73,12 @@ cdef struct Track:
     bint only_values  # This marks a plain backward or forward match that writes no ages or rows.
     TrackEdge now  # This is the row's own time.
     TrackEdge earliest, latest  # The tolerance runs between these.
-    TrackEdge closing  # Look-backs close here, where that may be before the row's own time.
+    TrackEdge closing  # Look-backs end here. NO_EDGE means at the row's own time.
     TrackEdge hold  # A sample's value lasts until here.
     const void* times
     const void* expiries  # For a hold that is AT_TIMES, this has one time for each sample.
     index_t size
-    const index_t* rows  # This has each sample's table row. NULL means that it is its position.
+    const index_t* rows  # This has each sample's table row. NULL means sample i is row i.
     # Either group g is the stretch starts[g]..stops[g], or all samples ascend together and
     # `codes` has each one's group. Without groups, all three are NULL.
     index_t groups
@@ -88,7 +88,7 @@ cdef struct Track:
     # With `known_at`, a row sees a sample if known <= the row's cutoff < replaced.
     const int64_t* known
     const int64_t* replaced
-    const Knowledge* knowledge  # This tree lets a search pass over blocks that are all hidden.
+    const Knowledge* knowledge  # This tree lets a search skip blocks of hidden samples.
     index_t cutoffs  # This is the number of the axis' array of cutoffs, or 0 for none.
     index_t first_output, outputs
 
@@ -99,7 +99,7 @@ cdef struct AxisArrays:
     const index_t* bounds  # Piece p is the rows bounds[p]..bounds[p + 1].
     const int32_t* groups  # This has each piece's group, which is negative for rows without a time.
     const int32_t* codes  # This has each row's group, for tracks that have codes.
-    const index_t* order  # This has each row's place in the result. NULL means that it stays.
+    const index_t* order  # This has each row's place in the result. NULL means no reordering.
     index_t offset  # The axis fills the result from this row on.
 
 # Where the last tile's search ended and how many samples it spanned, as a guess for the next.
@@ -130,12 +130,12 @@ cdef struct Cover:
     index_t* chosen  # A kernel may write a sample for each row here.
     double* lengths  # This has the length of the look-back in time.
     double* results  # A kernel may write a value for each row here.
-    double* cosines  # The first half of a mean of angles waits here for the second.
+    double* cosines  # A mean of angles keeps its cosines here while the sines are folded.
     void* partials  # A kernel's fold writes here.
     bint missed  # This is set if any count is 0.
 
 cdef enum:
-    COVER_ARRAYS = 14  # A cover takes so many words for each row, of which a Partial takes four.
+    COVER_ARRAYS = 14  # A cover takes this many words for each row, four of them for a Partial.
 
 # A tile whose matches are found but not yet written.
 cdef struct Waiting:
@@ -145,10 +145,10 @@ cdef struct Waiting:
 # One thread's working memory for the rows first..first + rows.
 cdef struct Tile:
     index_t first, rows, pieces
-    index_t room  # So many keys from `first` on may be read, which is at least `rows`.
+    index_t room  # This many keys, at least `rows`, may be read from `first` on.
     bint missed
-    bint located  # This is set while `end_ranks` are already those of the next search.
-    const void* lows  # These have each row's time less and plus its margin, if it has one.
+    bint located  # If set, `end_ranks` are already filled in, so the next `locate` is skipped.
+    const void* lows  # This and `highs` have each row's time minus and plus any margin.
     const void* highs
     Ahead ahead
     Hint before_hint, after_hint
@@ -187,9 +187,9 @@ cdef inline index_t tiles_in(index_t rows) noexcept nogil:
 
 cdef inline key_t edge_at(const TrackEdge* edge, const key_t* times, index_t at,
                           int side) noexcept nogil:
-    """Return times[at] as the edge reads it.
+    """Return times[at], with the edge's shift and margin applied if it is AT_ROUNDED_TIMES.
 
-    For rounded float times, `side` is -1 or 1 for the low or high end of the margin, or else 0.
+    `side` selects the low end of the margin (-1), its high end (1), or the time itself (0).
     """
     if key_t is double:
         if edge.kind == AT_ROUNDED_TIMES:
@@ -199,7 +199,7 @@ cdef inline key_t edge_at(const TrackEdge* edge, const key_t* times, index_t at,
 
 cdef inline const key_t* edge_times(const TrackEdge* edge, const AxisArrays* axis, index_t first,
                                     index_t count, int side, key_t* room) noexcept nogil:
-    """Return `edge_at` for some rows: in the axis' own array if it will do, or else in `room`."""
+    """Return an edge's times for `count` rows. Times that need adjusting are written to `room`."""
     cdef const key_t* times = <const key_t*>axis.arrays[edge.array] + first
     cdef MarginTerms margin = edge.margin
     cdef const double* shifts = <const double*>axis.arrays[edge.shifts] + first
@@ -218,9 +218,9 @@ cdef inline const key_t* edge_times(const TrackEdge* edge, const AxisArrays* axi
 
 cdef void settle_on_samples(const TrackEdge* edge, const AxisArrays* axis, const Track* track,
                             const Tile* tile, double* ends) noexcept nogil:
-    """Narrow the ends of the rows' margins down to the closest sample within them.
+    """Set each of `ends`, an end of a row's margin, to the closest sample if that is no farther.
 
-    The margin of a float32 clock can hold several samples, and only one of those is on the time.
+    The margin of a float32 clock can hold several samples, but only the closest counts as equal.
     """
     cdef const double* rows = <const double*>axis.arrays[edge.array] + tile.first
     cdef const double* samples = <const double*>track.times
@@ -296,7 +296,7 @@ cdef struct Walk:
     index_t start, stop
     int faults
 
-# The bits of `Walk.faults`. Code without the GIL cannot raise, so Python does afterwards.
+# The bits of `Walk.faults`. Code without the GIL cannot raise, so Python raises for them later.
 cpdef enum:
     UNSORTED = 1
     AGE_OVERFLOW = 2

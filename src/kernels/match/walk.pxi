@@ -5,7 +5,7 @@
 #                                +- walk_paired       `unique`
 #                                +- walk_known        aggregates with `known_at`
 #
-# `walk_stretches` is the usual one. For each tile it first tries two ways that skip the stages:
+# `walk_stretches` is the usual one. For each tile it first tries two paths that skip the stages:
 # copying samples that keep step with the rows, and repeating the values of a slow series.
 #
 # Needs: all the stages in this folder.
@@ -13,13 +13,13 @@
 
 cdef enum:
     TRACKS_AT_ONCE = 32
-    FEW_SAMPLES = 512  # So few samples are not worth fetching ahead.
-    WIDE_OUTPUTS = 6  # A track with so many outputs is wide.
-    TILES_BETWEEN_GUESSES = 4  # After a wrong guess of steady runs, the next one waits so long.
+    FEW_SAMPLES = 512  # A track with at most this many samples is not worth prefetching.
+    WIDE_OUTPUTS = 6  # A track needs at least this many outputs for `is_wide` to hold.
+    TILES_BETWEEN_GUESSES = 4  # After a failed guess of steady runs, retry this many tiles later.
 
 
 cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcept nogil:
-    """Write every output from the one sample, or the two, that each row has."""
+    """Write every output for the tile, from each row's match or by interpolating its neighbours."""
     cdef Tile* tile = walk.tile
     cdef const index_t* table_rows = table_rows_of(walk, found)
     cdef const Output* output
@@ -36,9 +36,9 @@ cdef void fill_tile(const key_t* keys, Walk* walk, const index_t* found) noexcep
 
 
 cdef bint is_wide(const Walk* walk) noexcept nogil:
-    """Return whether the track has so many outputs that it is faster to write them later.
+    """Return whether to match several tiles before writing any, which is faster for many outputs.
 
-    A long stretch of one column is then written before the next column is touched.
+    The writes then cover a long stretch of one or two columns before moving on to the next ones.
     """
     cdef index_t i
     if walk.track.outputs < WIDE_OUTPUTS or walk.track.search == AROUND or walk.axis.order:
@@ -50,7 +50,7 @@ cdef bint is_wide(const Walk* walk) noexcept nogil:
 
 
 cdef void write_waiting(const key_t* keys, Walk* walk) noexcept nogil:
-    """Write all waiting tiles, two outputs at a time."""
+    """Write the tiles that `fill_later` has saved, two outputs at a time."""
     cdef Tile* tile = walk.tile
     cdef const index_t* table_rows
     cdef index_t first, i, number, count
@@ -71,7 +71,7 @@ cdef void write_waiting(const key_t* keys, Walk* walk) noexcept nogil:
 
 
 cdef void fill_later(const key_t* keys, Walk* walk, const index_t* found) noexcept nogil:
-    """Keep a wide track's matches for later. `write_waiting` must follow the last tile."""
+    """Save the tile's matches to write in a batch. Call `write_waiting` after the last tile."""
     cdef Tile* tile = walk.tile
     memcpy(tile.waiting_rows + tile.waiting * TILE, table_rows_of(walk, found),
            tile.rows * sizeof(index_t))
@@ -90,7 +90,7 @@ cdef inline void fill_matches(const key_t* keys, Walk* walk, bint wide) noexcept
 
 cdef inline void enter_tile(const key_t* keys, Walk* walk, index_t first,
                             const Cover* cover) noexcept nogil:
-    """Open the tile of a cover that starts at the row `first`, unless it is open already."""
+    """Open the cover's tile whose first row is `first`, unless that tile is already open."""
     if walk.tile.first != first:
         open_tile(keys, walk.tile, walk.axis, walk.track, first,
                   min(first + TILE, cover.first + cover.rows))
@@ -138,9 +138,9 @@ cdef void fill_cover(const key_t* keys, Walk* walk, Cover* cover) noexcept nogil
 
 cdef bint fill_runs(side_t* side, const key_t* keys, Walk* walk, Hint* hint,
                     index_t bias) noexcept nogil:
-    """Fill the tile by repeating each sample's value over its run of rows, and say if so.
+    """Fill the tile by repeating each sample's value over its run of rows.
 
-    That is done only if the tile spans few samples and has no miss.
+    Return False, having written no cells, unless the tile spans few samples and has no miss.
     """
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
@@ -173,8 +173,7 @@ cdef inline void write_runs(const Walk* walk, Array source, int type, index_t ru
 
 
 cdef inline bint try_runs(const key_t* kind, Walk* walk) noexcept nogil:
-    """Call `fill_runs` if the track and the tile are plain enough, and say if it filled the tile.
-    """
+    """Call `fill_runs` if the track and the tile allow it. Return whether the tile was filled."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef bint forward = track.search == FORWARD
@@ -188,7 +187,7 @@ cdef inline bint try_runs(const key_t* kind, Walk* walk) noexcept nogil:
 
 cdef index_t copy_steady(side_t* side, const key_t* keys, Walk* walk, Hint* hint,
                          index_t bias) noexcept nogil:
-    """Fill the tile by copying runs of samples, if it keeps step with them.
+    """Fill the tile by copying runs of samples, if consecutive rows match consecutive samples.
 
     Return the first row's rank, or 0 if nothing was written.
     """
@@ -197,7 +196,8 @@ cdef index_t copy_steady(side_t* side, const key_t* keys, Walk* walk, Hint* hint
     cdef SteadyRun runs[MOST_RUNS]
     cdef index_t run, row = 0, low = tile.group_starts[0], high = tile.group_stops[0]
     cdef index_t rank = rank_near(side, keys[0], times, low, high, hint.rank)
-    # The latest row often has no later sample, which a backward match does not need.
+    # A steady run needs a sample after each row, but a backward match does not. The last row
+    # often has none, so it is then copied separately.
     cdef bint beyond = bias < 0 and low < high and passed(side, times[high - 1],
                                                           keys[tile.rows - 1])
     cdef index_t count = find_steady_runs(side, keys, tile.rows - beyond, times, rank, low, high,
@@ -213,7 +213,7 @@ cdef index_t copy_steady(side_t* side, const key_t* keys, Walk* walk, Hint* hint
 
 
 cdef inline index_t try_steady(const key_t* kind, Walk* walk) noexcept nogil:
-    """Return what `copy_steady` does, or 0 unless the track and the tile are plain enough."""
+    """Return the result of `copy_steady`, or 0 if the track or the tile rules that path out."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef bint forward = track.search == FORWARD
@@ -242,8 +242,7 @@ cdef inline index_t share_boundary(const key_t* keys, const Walk* walk, index_t 
 
 
 cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
-    """Ask for memory to be prefetched, guessing that each tile spans as many samples as the last.
-    """
+    """Schedule prefetches, assuming that each tile spans as many samples as the previous one."""
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef const Output* output = walk.outputs
@@ -264,9 +263,10 @@ cdef void plan_ahead(Walk* walk, Hint hint, index_t key_width) noexcept nogil:
 
 
 cdef inline index_t rows_before_first_sample(const key_t* keys, const Walk* walk) noexcept nogil:
-    """Return how many rows at the very start of the axis lie before every sample.
+    """Return how many rows of the axis' first tile lie before every sample.
 
     They get a tile of their own, so that the rest of the first tile has no miss and fills faster.
+    Return 0 unless the search is backward and has no groups.
     """
     cdef const Track* track = walk.track
     if walk.start or track.search != BACKWARD or walk.axis.pieces > 1 or track.starts:
@@ -303,12 +303,12 @@ cdef void walk_stretches(const key_t* keys, Walk* walk) noexcept nogil:
         pause = 0 if rank or leading else (pause + 1) % TILES_BETWEEN_GUESSES
         tile.ahead.out_of_step = track.only_values and not track.rows
         if rank:
-            # The steady runs checked their own samples, which leaves only those before them.
+            # The steady runs checked their own samples, so check only the earlier ones.
             if not ascends(times, checked, min(rank, check_stop)):
                 break
             checked, first = max(checked, hint.rank), stop
             continue
-        # Checking just ahead of the search brings its samples into cache in one sweep.
+        # Checking just ahead of the search also loads the samples into cache for the search.
         guess = hint[0]
         ahead = min(guess.rank + guess.samples + 64, check_stop)
         if ahead > checked + 1:
@@ -379,7 +379,7 @@ cdef void walk_paired(const key_t* keys, Walk* walk, index_t* found) noexcept no
 
 
 cdef void walk_known(const key_t* keys, Walk* walk, uint64_t* memory) noexcept nogil:
-    """Aggregate all rows as one cover, so that long look-backs are swept only once."""
+    """Aggregate all the walk's rows as one cover, so `sweep` need not rebuild its tree per tile."""
     cdef Cover cover = cover_in(memory, walk.start, walk.stop - walk.start)
     cover.cutoffs = <const int64_t*>walk.axis.arrays[walk.track.cutoffs] + walk.start
     walk.tile.first = -1
@@ -391,8 +391,8 @@ cdef void walk_track(const key_t* keys, Walk* walk, index_t first_rank) noexcept
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef index_t i, words, rows = walk.stop - walk.start
-    # The first hint is the average number of samples per tile if all must be read for the order
-    # check anyway. Otherwise it is small, so that a short call reads little of a long series.
+    # The first hint is the average number of samples per tile if the order check must read them
+    # all anyway. Otherwise the hint is small, so that a short call reads little of a long series.
     tile.before_hint = tile.after_hint = Hint(
         first_rank, TILE * track.size // max(walk.axis.rows, 1) if track.unchecked
         else min(TILE, walk.axis.rows))

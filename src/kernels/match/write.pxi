@@ -54,7 +54,7 @@ cdef void mark_null_neighbours(Array nulls, const Track* track, const Tile* tile
 
 cdef void write_ages(const key_t* keys, Walk* walk, const Output* output,
                      const index_t* found) noexcept nogil:
-    """Write each row's time less its sample's: exactly in ticks, or as a float.
+    """Write each row's time minus its sample's time: as exact ticks in int64, or else as a float.
 
     A sample within the margin of a float time is on that time, so its age is 0.
     """
@@ -96,7 +96,7 @@ cdef inline void write_misses(const Walk* walk, Slot slot, const index_t* found)
 
 cdef void write_computed(const Output* output, Matches matches, index_t rows, uint64_t miss,
                          Cells out) noexcept nogil:
-    """Write a kernel's own results, which are doubles or, for counts and whole sums, int64."""
+    """Write a kernel's own results, which are doubles or, for counts and integer sums, int64."""
     cdef const int64_t* whole = <const int64_t*>matches.computed
     cdef bint counts = output.kernel.gives == GIVES_COUNT
     cdef index_t row
@@ -154,9 +154,9 @@ cdef void write_output(const key_t* keys, Walk* walk, const Output* output, Matc
 
 cdef bint write_two(const Walk* walk, const Output* outputs,
                     const index_t* table_rows) noexcept nogil:
-    """Write two outputs at once if both just move values of 4 or of 8 bytes, and say if so.
+    """Write two outputs at once if both copy plain values of 4 bytes, or both of 8 bytes.
 
-    The tile must have no miss, and the outputs no ages.
+    Return whether they were written. The tile must have no miss, and the outputs no ages.
     """
     cdef Cells out[2]
     cdef const Output* output

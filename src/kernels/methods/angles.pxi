@@ -10,7 +10,7 @@ from libc.math cimport atan2, copysign, fmod, hypot, remainder
 
 
 cdef inline double on_range(double angle, const Output* output, bint as_float32) noexcept nogil:
-    """Return the same angle in [low, low + period). Rounding must not reach the high end either."""
+    """Wrap an angle into [low, low + period). If it would round to the high end, return `low`."""
     cdef double high = output.low + output.period
     if not output.low <= angle < high:
         angle -= output.low
@@ -23,7 +23,7 @@ cdef inline double short_way(double turn, double period) noexcept nogil:
     """Return the turn of at most half a period that ends at the same angle."""
     if not fabs(turn) <= period:
         return remainder(turn, period)
-    # This exact subtraction is much faster than `remainder`, and serves two angles of one range.
+    # Two angles in range differ by at most a period. Subtracting is then exact, and much faster.
     return turn - copysign(period, turn) * (2 * fabs(turn) > period)
 
 
@@ -43,7 +43,7 @@ cdef Matches average_angles(Walk* walk, const Output* output, Cover* cover) noex
             cover.chosen[row], cover.results[row] = -1, NAN
             continue
         cover.chosen[row] = matches.found[row]
-        # A direction within rounding of `low` is `low`, not the far end of the range.
+        # Snap a tiny sine to 0, or rounding could wrap `low` round to the far end of the range.
         sine = 0 if fabs(sine) <= 16 * LAST_PLACE else sine
         cover.results[row] = on_range(output.low + atan2(sine, cosine) * output.period / (2 * PI),
                                       output, as_float32)

@@ -6,8 +6,8 @@
 # match/ranges.pxi and match/known.pxi split a look-back wherever that lets rows share work.
 #
 # Those loops are compiled once for each member of `fold_t`. Cython has no overloading, so the
-# three functions below send each member to its own file's code, at no cost when they run.
-# A new fold takes five entries here: an include, a member of `fold_t`, and a branch in each.
+# three functions below dispatch on the member's type, which is resolved at compile time.
+# A new fold takes five entries here: an include, a member of `fold_t`, and a branch per function.
 #
 # Needs: kernel.pxi, and the two folds of match/visibility.pxi.
 # Offers: fold_t, partial_of_none, partial_of_one and join.
@@ -72,7 +72,7 @@ cdef inline fold_t partial_of_one(const fold_t* kind, const value_t* values, con
 
 cdef inline fold_t join(fold_t earlier, fold_t later, const value_t* values,
                         const Folding* folding) noexcept nogil:
-    """Return the partial result of two neighbouring stretches. Either may be of no samples."""
+    """Return the partial result of two neighbouring stretches. Either may be empty."""
     if fold_t is Total:
         return join_totals(earlier, later)
     elif fold_t is WholeTotal:

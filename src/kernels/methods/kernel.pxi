@@ -1,4 +1,4 @@
-# What a method is to the compiled code, and the register in which Python finds it by name.
+# The interface that each method implements, and the registry in which Python finds it by name.
 #
 # Each file of this folder fills in one `Kernel` for each of its methods when the module is loaded.
 # The stages call a method only through that record, so none of them knows any method by name.
@@ -13,7 +13,7 @@ cdef enum:
 cdef enum:
     GIVES_SAMPLE  # They hold the value of the sample that was found, whatever its type.
     GIVES_COUNT  # They hold an int64, which is 0 and not a miss where there is no sample.
-    GIVES_NUMBER  # They hold a double. Only with `takes_integers` do integers give an int64.
+    GIVES_NUMBER  # They hold a double. With `takes_integers`, integer values give an int64.
 
 # A double that is an angle. It has a type of its own so that `value_at` can tell it from others.
 cdef struct Angle:
@@ -31,10 +31,10 @@ cdef struct Folding:
     const Track* track
     const Output* output
     const Cover* cover  # These are the rows to fold for. NULL asks to build the summary instead.
-    void* running  # This is scratch room for 2 * TILE partial results.
+    void* running  # This is scratch space for 2 * TILE partial results.
     index_t step  # The values lie this many items apart.
     const void* summary  # This is the tree of partial results over blocks of samples, or NULL.
-    uint64_t reversal  # With all bits set, the least value is found in reverse order: the greatest.
+    uint64_t reversal  # "max" sets all bits here, which reverses the order in which values compare.
     bint has_signs  # This says whether integer values are signed.
     double low, radians, phase  # An angle is read as cos((value - low) * radians - phase).
 
@@ -43,13 +43,13 @@ cdef struct Kernel:
 
     # An interpolation has this. It writes a value for each of the tile's rows to `tile.computed`.
     void (*interpolate)(const Walk* walk, const Output* output) noexcept nogil
-    index_t columns_together  # If it is above 0, a track must have exactly so many outputs.
+    index_t columns_together  # If above 0, a track must have exactly this many outputs.
 
     # An aggregate that reads values has this. It writes each row's partial result, of
     # `partial_bytes`, to `cover.partials`. It returns False if there was no memory.
     bint (*fold)(Folding* folding) noexcept nogil
     index_t partial_bytes
-    bint takes_integers  # Without this, its values must be floats.
+    bint takes_integers  # If false, the kernel's values must be floats.
 
     # Every aggregate has this. It makes the rows' results from what the cover holds.
     Matches (*finish)(Walk* walk, const Folding* folding, Cover* cover) noexcept nogil
@@ -92,7 +92,7 @@ def kernel_names():
 
 
 def fold_of(str kernel):
-    """Return a number that two kernels share only if they fold their values in the same way."""
+    """Return an id of the kernel's fold function. Kernels with equal ids can share a summary."""
     return <size_t><void*>kernel_named(kernel).fold
 
 

@@ -7,7 +7,7 @@
 # Offers: the fold Least, and the kernels "min" and "max".
 
 cdef struct Least:
-    uint64_t order  # Values are compared as integers, since a choice between floats is a branch.
+    uint64_t order  # This integer sorts as the value does. Comparing floats would cost a branch.
     index_t position
 
 

@@ -35,14 +35,14 @@ cdef void weigh_arcs(const Output* parts, Tile* tile) noexcept nogil:
         share = 0 if before == after else tile.shares[row]
         early, late = 1 - share, share
         if cosine < 1 - 1e-12:
-            # The sine of the lesser part of the arc gives that of the greater, which saves a `sin`.
+            # Derive the sine of the arc's longer part from that of its shorter, to save a `sin`.
             lesser = sin(min(early, late) * acos(cosine))
             greater = sqrt((1 - cosine) * (1 + cosine) * (1 - lesser * lesser)) - cosine * lesser
             early, late = (lesser, greater) if early < late else (greater, lesser)
         size = sqrt(early * early + late * late + 2 * early * late * cosine)
         tile.earlier_shares[row] = early / (size * early_size)
         tile.shares[row] = late / (size * late_size)
-        if not isfinite(size):  # A part is absent, or one of the two quaternions has no length.
+        if not isfinite(size):  # A part is absent, or one of the two quaternions is zero.
             tile.before[row], tile.missed = -1, True
 
 

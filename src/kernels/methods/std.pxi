@@ -20,7 +20,7 @@ cdef inline Spread spread_of_none() noexcept nogil:
 
 
 cdef inline Spread spread_of_one(double value) noexcept nogil:
-    return Spread(1, value, 0, -0.0)  # The compiler can leave out an addition of -0.0.
+    return Spread(1, value, 0, -0.0)  # Unlike adding 0.0, adding -0.0 can be optimised away.
 
 
 cdef inline Spread join_spreads(Spread earlier, Spread later) noexcept nogil:

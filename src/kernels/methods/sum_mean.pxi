@@ -1,12 +1,12 @@
-# "sum" and "mean". Floats are added with their rounding errors kept, and integers in 128 bits,
-# so the result hardly depends, or does not depend, on where a look-back was split.
+# "sum" and "mean". Floats are added with compensation for rounding, so their sum hardly depends on
+# where a look-back was split. "sum" adds integers exactly, in 128 bits.
 #
 # Needs: kernel.pxi, and fold_values and fold_floats of match/aggregate.pxi.
 # Offers: the folds Total and WholeTotal, and the kernels "sum" and "mean".
 
 cdef struct Total:
     double sum
-    double error  # This is what rounding has taken from the sum so far.
+    double error  # This is the rounding error so far, which is added to the sum at the end.
 
 
 cdef inline Total total_of_none() noexcept nogil:
@@ -14,7 +14,7 @@ cdef inline Total total_of_none() noexcept nogil:
 
 
 cdef inline Total total_of_one(double value) noexcept nogil:
-    return Total(value, -0.0)  # The compiler can leave out an addition of -0.0.
+    return Total(value, -0.0)  # Unlike adding 0.0, adding -0.0 can be optimised away.
 
 
 cdef inline Total join_totals(Total earlier, Total later) noexcept nogil:
@@ -92,6 +92,6 @@ cdef Matches finish_sum(Walk* walk, const Folding* folding, Cover* cover) noexce
     return Matches(found=cover.newest, aged=cover.newest, computed=results, missed=cover.missed)
 
 
-# Both kinds of total have the same size.
+# WholeTotal has the same size as Total, so sizeof(Total) serves for both.
 add_aggregate("mean", GIVES_NUMBER, fold_total, sizeof(Total), finish_mean)
 add_aggregate("sum", GIVES_NUMBER, fold_total, sizeof(Total), finish_sum).takes_integers = True

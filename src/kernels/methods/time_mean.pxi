@@ -1,13 +1,13 @@
 # "time_mean": the mean over the look-back of the value that was in force at each moment.
 #
-# A value is in force from its sample until the next one, or until the tolerance ends its life.
+# A value is in force from its sample until the next one, or until the tolerance runs out.
 #
 #     samples    a          b     c
 #     look-back      (---------------------]
 #     weights         aaaaaabbbbbbccccccccc
 #
-# The fold weighs every sample of the look-back but the last, which here is b. The two ends, a and
-# c, depend on the row, so they are added when the row is finished.
+# The fold weighs every sample in the look-back except the last, so here only b. The weights of a
+# and c depend on the row, so `weigh_both_ends` adds them afterwards.
 #
 # Needs: kernel.pxi, fold_values and fold_floats of match/aggregate.pxi, and last_visible.
 # Offers: the fold TimeWeighted, and the kernel "time_mean".
@@ -39,7 +39,7 @@ cdef inline double lifetime(const Track* track, index_t sample) noexcept nogil:
 
 cdef inline TimeWeighted with_value(TimeWeighted partial, double value,
                                     double lasting) noexcept nogil:
-    """Add a value that lasted so long. While a value is absent, no time is counted."""
+    """Add a value weighted by its duration, `lasting`. A NaN adds neither value nor weight."""
     if lasting > 0 and not isnan(value):
         partial.sum += value * lasting
         partial.weight += lasting
@@ -57,7 +57,7 @@ cdef inline TimeWeighted time_weighted_of_one(index_t sample) noexcept nogil:
 cdef inline TimeWeighted join_time_weighted(
     TimeWeighted earlier, TimeWeighted later, const value_t* values, const Folding* folding,
 ) noexcept nogil:
-    """Join two stretches, which settles how long the last value of the earlier one lasted."""
+    """Join two stretches, and add the earlier one's last value, whose duration is now known."""
     if earlier.last < 0 or later.last < 0:
         return later if earlier.last < 0 else earlier
     cdef const Track* track = folding.track
@@ -76,7 +76,7 @@ cdef bint fold_time_mean(Folding* folding) noexcept nogil:
 
 cdef void weigh_both_ends(const key_t* closings, const value_t* values, const Folding* folding,
                           Cover* cover) noexcept nogil:
-    """Add the value in force when each look-back opens and its last value, and take the mean."""
+    """Add the values in force at the start and end of each look-back, and write its mean."""
     cdef const Track* track = folding.track
     cdef const key_t* times = <const key_t*>track.times
     cdef index_t row, opener  # The opener is the last sample before the look-back, or -1.
