@@ -83,7 +83,9 @@ cdef class LiveBase:
         ("push($self, name, time, values=None, group=None)\n--\n\n"
          "Add one sample, or arrays of them, to the series with that dict key or list position.\n\n"
          "`values` has a number for each value column. With `by`, `group` is the sample's group:\n"
-         "a tuple for several `by` columns. A push that is refused changes nothing.")
+         "a tuple for several `by` columns. A push that is refused changes nothing.\n\n"
+         "With `known_at`, a pushed sample is known from the moment that it is pushed: every\n"
+         "later call sees it, even a call for an earlier time.")
         cdef Stamp stamp = stamp_of(time)
         # This is NULL for an unknown name, and also for one that has no hash.
         cdef PyObject* buffers = PyDict_GetItem(self.by_name, name)
