@@ -144,3 +144,31 @@ def test_spans_from_a_calendar(library):
         tw.grid("1h", spans=library(calendar.assign(pause=0)))
     with pytest.raises(tw.AlignError, match="null 'close' in row 1"):
         tw.grid("1h", spans=library(calendar.assign(close=calendar.close.where(np.arange(2) < 1))))
+
+
+@pytest.mark.parametrize("size", [1, 7, 64])
+@pytest.mark.parametrize("offset", [0, 10, -25])
+@pytest.mark.parametrize(
+    "spans",
+    [
+        [(150, None)],
+        [(150, None), (20, 40)],
+        [(120, 140), (70, None)],
+        [(20, 40), (230, None), (90, None), (None, 30)],
+    ],
+    ids=str,
+)
+def test_a_stream_keeps_the_samples_for_an_open_span_that_has_no_rows_yet(spans, offset, size):
+    table = pd.DataFrame({"time": np.arange(200), "v": np.arange(200.0)})
+
+    def series(data):
+        bins = tw.Source(data(table), method="sum", offset=offset)
+        trailing = tw.Source(data(table[:170]), method="sum", lookback=60)
+        return {"bins": bins, "trailing": trailing}
+
+    def in_batches(whole):
+        return (whole[start : start + size] for start in range(0, len(whole), size))
+
+    grid = tw.grid(10, spans=spans)
+    streamed = pd.concat(tw.align_batches(series(in_batches), grid))
+    pd.testing.assert_frame_equal(streamed, tw.align(series(lambda whole: whole), grid))

@@ -71,9 +71,10 @@ cdef inline fold_t leaf_if_visible(const fold_t* kind, const value_t* values,
 
 cdef bint sweep(fold_t* partials, const value_t* values, const Folding* folding, const Cover* cover,
                 index_t first, index_t stop) noexcept nogil:
-    """Fold the rows first..stop, whose look-backs and cutoffs ascend, with a binary tree.
+    """Write the partial result of the visible samples for each row in [first, stop).
 
-    Node n of the tree joins the nodes 2n and 2n + 1, and the leaves size..2 * size are the samples.
+    The rows' look-backs and cutoffs must ascend. The `size` samples that they span are the leaves
+    of a binary tree: leaf i is node size + i, and node n joins the nodes 2n and 2n + 1.
     Return False if there was no memory.
     """
     cdef const Track* track = folding.track

@@ -14,6 +14,7 @@ cdef enum:
     NOWHERE = -1
     REPEATED = -2
 
+cdef object NOT_CACHED = object()  # None cannot mark an absent view, since a view can be None.
 cdef list NO_COLUMNS = []  # All series without groups share this as `by`, so it must stay empty.
 
 
@@ -203,8 +204,8 @@ cdef class SeriesBase:
             return self.samples
         if self.views is None:
             self.views = {}
-        view = self.views.get(need, UNNAMED)  # UNNAMED is the sentinel, since a view can be None.
-        if view is UNNAMED:
+        view = self.views.get(need, NOT_CACHED)
+        if view is NOT_CACHED:
             view = self.views.setdefault(need, need[0](self, *need[1:]))
         return view
 

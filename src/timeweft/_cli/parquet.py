@@ -67,7 +67,8 @@ class ParquetPart:
                 if len(labels) == self.rows:
                     self.implied[str(index["name"])] = labels
         # Spark's INT96 times may have any year, and distant ones would overflow as nanoseconds. So
-        # read them as milliseconds first, to choose between nanoseconds and microseconds.
+        # scan them as milliseconds, which cannot overflow. Then use nanoseconds if all fit, and
+        # microseconds otherwise.
         int96 = [column.path for column in file.schema if column.physical_type == "INT96"]
         if int96:
             columns = (cells for batch in self.batches(int96, _SCANNED_ROWS) for cells in batch)

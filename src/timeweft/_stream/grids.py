@@ -53,14 +53,16 @@ class GridTimes:
         arrange_alone(stand_ins, options)
         self._grid_rows = grid_rows_of(grid, stand_ins, None)
         counts, self._stops = self._grid_rows.counts, np.cumsum(self._grid_rows.counts)
+        growing = [span for span, (_, end) in enumerate(grid.spans) if end is None]
+        self.final = not growing or all(feed.stream.ended for feed in extents)
         # Spans may be in any order. Each floor is the earliest time of a span and all after it.
         self._floors = [math.inf] * (len(counts) + 1)
         for span in reversed(range(len(counts))):
-            first_row = int(self._stops[span] - counts[span])
-            start = self._moment(first_row) if counts[span] else math.inf
-            self._floors[span] = min(start, self._floors[span + 1])
-        growing = [span for span, (_, end) in enumerate(grid.spans) if end is None]
-        self.final = not growing or all(feed.stream.ended for feed in extents)
+            first = math.inf
+            # A span without an end may have no rows yet, and get them once later samples are read.
+            if counts[span] or (span in growing and not self.final):
+                first = moment_at(self._grid_rows.times(np.array([span]), np.array([0])), 0)
+            self._floors[span] = min(first, self._floors[span + 1])
         self.known = self._grid_rows.total if self.final else int(self._stops[growing[0]])
 
     def at(self, positions: Array) -> Times:
@@ -72,8 +74,10 @@ class GridTimes:
     def floor_from(self, position: int) -> Moment:
         """Return a moment that no time at or after this position is earlier than."""
         if position == self.known:
-            if self.final or not position:
+            if self.final:
                 return math.inf
+            if not position:
+                return self._floors[0]
             position -= 1  # The span of the last known time may still grow.
         span = int(self._stops.searchsorted(position, "right"))
         return min(self._moment(position), self._floors[span + 1])
@@ -103,6 +107,9 @@ class StreamedGrid(GeneratedRows):
             times = self._times.at(arange(self._listed, stop))
             batch = concatenate([self._rows.batch, self._with_columns(Samples(times))])
             self._rows, self._listed = pending_rows(batch, self._times.floor_from(stop)), stop
+            # If no row is pending, only reading on can make an open span grow.
+            unread = [feed for feed in self._extents if not feed.stream.ended]
+            self.awaited = min(unread, key=lambda feed: feed.horizon, default=None)
         return self._rows if len(self._rows) or not self._times.final else None
 
 
