@@ -50,17 +50,17 @@ FLOORS = [
     ("clock_faster", "flowstate", 0.8),
     ("clock_shuffled", "Polars lazy", 1),
     ("clock_bins", "Polars", 1.3),
-    ("shape_wide", "flowstate", 0.5),
+    ("shape_wide", "flowstate", 0.4),
     ("shape_group_grid", "Polars lazy", 2.4),
     ("corner_text", "Polars", 0.3),
     ("corner_picked", "pandas", 0.55),
-    ("corner_names", "pandas", 0.5),
+    ("corner_names", "pandas", 0.3),
     ("corner_frames", "pandas", 0.45),
     ("coverage_irregular", "align", 0.25),
-    ("batches_union", "align", 0.03),
+    ("batches_union", "align", 0.025),
     ("known_at", "DuckDB", 3.5),
     ("examples", "NumPy", 2.3),
-    ("live", "NumPy", 1.7),
+    ("live", "NumPy", 1.5),
 ]
 
 

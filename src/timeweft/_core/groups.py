@@ -130,9 +130,10 @@ def _encode_by_bytes(sources: list[Any], threads: int | None) -> tuple[list[Arra
 def _encode_one_type(
     columns: Sequence[Column], threads: int | None
 ) -> tuple[list[Array], int] | None:
-    """Return group codes for columns of one type, and the number of codes, in a single pass.
+    """Number the labels of several columns of one type together.
 
-    This suits Arrow text, and many short columns. None means that each must be numbered separately.
+    Return each column's codes, and the number of distinct codes. This suits Arrow text, and many
+    short columns. None means that the caller must number each column separately.
     """
     library, first = columns[0].library, columns[0]
     sample = library.encodable(first.native[:0]) if first.type.dtype is None else None

@@ -121,7 +121,8 @@ class Reach(ReachBounds):
         ):
             look *= LOOK_GROWTH
         if look < size:
-            # Keep every sample that ties with the last one read, since it may be a correction.
+            # Search only the first `look` samples, and any others of the same time as the last of
+            # those, since a later sample of one time may correct an earlier one.
             samples = samples[: count_through(samples.times, moment_at(samples.times, look - 1))]
         return self._ends(samples, latest=False)
 
