@@ -189,7 +189,8 @@ def test_any_table_and_type(seed):
         cut = len(series.times) if series.known else case.draw.rng.randint(0, len(series.times))
         table = source.data
         firsts.append(tw.Source(table[:cut], **source.options))
-        rest = pa.table(table[cut:])
+        # `pa.table` would keep the string views of Polars, which need pyarrow 18.
+        rest = table[cut:].to_arrow() if isinstance(table, pl.DataFrame) else pa.table(table[cut:])
         values = {name: rest[name] for name in series.columns}
         pushes.append((number, rest["time"], values, None if series.shared else rest["g"]))
     try:

@@ -81,7 +81,9 @@ cdef class Tracks:
 cdef class Bound(Tracks):
     """A program with pointers into series that share one kind of key. It can be run many times."""
     cdef list held  # This keeps alive the memory that the tracks and outputs point to.
-    cdef list summaries  # This has each unbuilt summary, with its track and output numbers.
+    # This has (Summary, track number, output number) for each output whose tree of partial
+    # results is still to be built.
+    cdef list summaries
     cdef index_t unchecked_samples
 
     def __cinit__(self):

@@ -391,8 +391,8 @@ cdef void walk_track(const key_t* keys, Walk* walk, index_t first_rank) noexcept
     cdef const Track* track = walk.track
     cdef Tile* tile = walk.tile
     cdef index_t i, words, rows = walk.stop - walk.start
-    # The first hint is the average number of samples per tile if the order check must read them
-    # all anyway. Otherwise the hint is small, so that a short call reads little of a long series.
+    # Guess how many samples the first tile spans: the average, if the order check must read all of
+    # them anyway. Otherwise guess one per row, so that a short call reads little of a long series.
     tile.before_hint = tile.after_hint = Hint(
         first_rank, TILE * track.size // max(walk.axis.rows, 1) if track.unchecked
         else min(TILE, walk.axis.rows))

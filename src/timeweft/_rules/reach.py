@@ -295,9 +295,10 @@ def _either(flags: Array | np.bool_, more: Array | None) -> Array:
 
 
 def _awaited(samples: Samples, delay: Duration) -> Array:
-    """Return the position of the sample that each one waits for, which is usually itself.
+    """Return, for each sample, the position of the sample that holds it back.
 
-    Each waits for the sample with the latest delayed time in its group, up to and including itself.
+    Samples become known in order, but a calendar delay can move an earlier one past a later one. So
+    each waits for the latest time + delay among itself and the earlier samples of its group.
     """
     moved, tick = Moved(samples.times).by(delay), finest_tick(samples.times.type, delay)
     keys = moved.keys(tick)
