@@ -178,19 +178,23 @@ def test_any_rule_gives_what_an_aligner_over_the_samples_so_far_gives(seed):
     replay.run(replay.aligner, 0.08, 3)
 
 
+def in_arrow(table):
+    """`pa.table` would keep the string views of Polars, which need pyarrow 18."""
+    return table.to_arrow() if isinstance(table, pl.DataFrame) else pa.table(table)
+
+
 @pytest.mark.parametrize("seed", range(150))
 def test_any_table_and_type(seed):
     """The tables are of every library and type, with times at the ends of their range."""
     case = drawing.random_case(seed, axes=["table"], features=drawing.FEATURES - {"unique"})
-    at = pa.table(case.at)
+    at = in_arrow(case.at)
     groups = at["g"] if case.options["by"] else None
     firsts, pushes = [], []
     for number, (source, series) in enumerate(zip(case.arguments, case.series)):
         cut = len(series.times) if series.known else case.draw.rng.randint(0, len(series.times))
         table = source.data
         firsts.append(tw.Source(table[:cut], **source.options))
-        # `pa.table` would keep the string views of Polars, which need pyarrow 18.
-        rest = table[cut:].to_arrow() if isinstance(table, pl.DataFrame) else pa.table(table[cut:])
+        rest = in_arrow(table[cut:])
         values = {name: rest[name] for name in series.columns}
         pushes.append((number, rest["time"], values, None if series.shared else rest["g"]))
     try:
