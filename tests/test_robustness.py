@@ -158,7 +158,8 @@ for attempt in range(20):  # on a busy machine, one thread may finish while the 
     if (written := np.count_nonzero(out)) < out.size:
         break
 assert 0 < written < out.size
-assert aligner.array(times[:9000])[-1, -1] == 99 and np.count_nonzero(out) == written
+assert aligner.array(times[:9000])[-1, -1] == 99
+assert np.count_nonzero(out) == written, "a thread went on writing after the call"
 """)
 
 

@@ -47,14 +47,16 @@ class Result(_kernels.ResultBase):
         """
         run = self.run
         returned = None
-        run.start(threads_for(run.size, threads))
-        if meanwhile is not None:
-            try:
+        try:
+            run.start(threads_for(run.size, threads))
+            if meanwhile is not None:
                 returned = meanwhile()
-            except BaseException:
-                run.abandon()
-                raise
-        if faults := run.finish():
+            faults = run.finish()
+        except BaseException:
+            # Ctrl-C can come between any two lines, and no thread may go on writing after it.
+            run.abandon()
+            raise
+        if faults:
             self._raise(faults)
         return returned
 
