@@ -52,7 +52,7 @@ class GridTimes:
         stand_ins = [feed.model.with_samples(Samples(times)) for feed, times in extents.items()]
         arrange_alone(stand_ins, options)
         self._grid_rows = grid_rows_of(grid, stand_ins, None)
-        counts, self._stops = self._grid_rows.counts, np.cumsum(self._grid_rows.counts)
+        counts = self._grid_rows.counts
         growing = [span for span, (_, end) in enumerate(grid.spans) if end is None]
         self.final = not growing or all(feed.stream.ended for feed in extents)
         # Spans may be in any order. Each floor is the earliest time of a span and all after it.
@@ -60,10 +60,10 @@ class GridTimes:
         for span in reversed(range(len(counts))):
             first = math.inf
             # A span without an end may have no rows yet, and get them once later samples are read.
-            if counts[span] or (span in growing and not self.final):
+            if counts[span] or (grid.spans[span][1] is None and not self.final):
                 first = moment_at(self._grid_rows.times(np.array([span]), np.array([0])), 0)
             self._floors[span] = min(first, self._floors[span + 1])
-        self.known = self._grid_rows.total if self.final else int(self._stops[growing[0]])
+        self.known = self._grid_rows.total if self.final else int(self._grid_rows.stops[growing[0]])
 
     def at(self, positions: Array) -> Times:
         return self._grid_rows.at(positions)[0]
@@ -79,7 +79,7 @@ class GridTimes:
             if not position:
                 return self._floors[0]
             position -= 1  # The span of the last known time may still grow.
-        span = int(self._stops.searchsorted(position, "right"))
+        span = int(self._grid_rows.stops.searchsorted(position, "right"))
         return min(self._moment(position), self._floors[span + 1])
 
 
