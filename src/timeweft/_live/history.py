@@ -19,7 +19,6 @@ from .._time.anchor_offsets import Offsets
 from .._time.durations import Duration, as_float, meant, read_duration
 from .._time.float_margin import margin_of
 from .._time.moved_times import Moved
-from .._time.rescaling import as_numbers
 from .._time.row_edges import finest_tick
 from .._time.single_times import Moment, moment_at
 from .._time.time_types import WHOLE, TimeType
@@ -35,12 +34,8 @@ def _earliest_after(times: Times, duration: Duration) -> Moment:
     """Add a duration to each time, on the calendar if needed, and return the earliest result."""
     if not duration.varies(times.type):
         return moment_at(times, int(times.keys.argmin())) + _as_moment(duration.amount)
-    moved, tick = Moved(times).by(duration), finest_tick(times.type, duration)
-    keys = moved.keys(tick)
-    if keys is None:  # They overflow, so they need 128 bits.
-        keys = moved.keys(tick, True)
-    assert keys is not None
-    return int(as_numbers(keys).min()) * tick
+    tick = finest_tick(times.type, duration)
+    return int(Moved(times).by(duration).numbers(tick).min()) * tick
 
 
 def shift_range(offsets: Offsets | None, type: TimeType) -> tuple[Moment, Moment]:

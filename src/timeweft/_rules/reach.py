@@ -27,7 +27,7 @@ from .._time.calendar import DAY_SECONDS, seconds_later
 from .._time.durations import Duration, as_float
 from .._time.float_margin import margin_of
 from .._time.moved_times import Moved
-from .._time.rescaling import as_numbers, running_latest, whole_seconds
+from .._time.rescaling import running_latest, whole_seconds
 from .._time.row_edges import finest_tick
 from .._time.single_times import Moment, at_or_before, count_before, count_through, moment_at
 from .._time.time_types import TimeType
@@ -300,13 +300,10 @@ def _awaited(samples: Samples, delay: Duration) -> Array:
     Samples become known in order, but a calendar delay can move an earlier one past a later one. So
     each waits for the latest time + delay among itself and the earlier samples of its group.
     """
-    moved, tick = Moved(samples.times).by(delay), finest_tick(samples.times.type, delay)
-    keys = moved.keys(tick)
-    keys = moved.keys(tick, True) if keys is None else keys  # These 128-bit keys cannot overflow.
-    assert keys is not None
-    by_delayed_time = np.argsort(as_numbers(keys), kind="stable")
+    delayed = Moved(samples.times).by(delay).numbers(finest_tick(samples.times.type, delay))
+    by_delayed_time = np.argsort(delayed, kind="stable")
     ranks = np.empty_like(by_delayed_time)
-    ranks[by_delayed_time] = arange(len(keys))
+    ranks[by_delayed_time] = arange(len(delayed))
     if samples.codes is None:
         return by_delayed_time[running_latest(ranks)]
     order = np.argsort(samples.codes, kind="stable")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .calendar import seconds_later
 from .durations import Duration
-from .rescaling import FARTHEST, Scale, rescale, whole_seconds
+from .rescaling import FARTHEST, Scale, as_numbers, rescale, whole_seconds
 from .times import Times
 from .units import SECOND, Array
 
@@ -51,3 +51,11 @@ class Moved(NamedTuple):
         offset = min(max(self.nanoseconds // tick, -FARTHEST), FARTHEST)
         more = None if self.seconds is None else (self.seconds, SECOND // tick)
         return rescale(self.times.keys, Scale(self.times.type.tick // tick, offset), wide, more)
+
+    def numbers(self, tick: int) -> Array:
+        """Return the sums in units of `tick`: as int64, or as Python ints if any overflows that."""
+        keys = self.keys(tick)
+        if keys is None:
+            keys = self.keys(tick, wide=True)
+        assert keys is not None
+        return as_numbers(keys)

@@ -189,11 +189,7 @@ def whole_cutoffs(times: Times, move: Move, known: TimeType) -> Array:
     """Move integer times, and round them down to cutoffs in the unit of `known`."""
     amounts = [duration.amount for duration in move.durations]
     tick = min(times.type.tick, known.tick, coarsest_tick(SECOND, *amounts))
-    moved = _moved(times, move)
-    exact = moved.keys(tick)
-    exact = moved.keys(tick, True) if exact is None else exact
-    assert exact is not None
-    keys = as_numbers(exact)
+    keys = _moved(times, move).numbers(tick)
     keys = keys // (known.tick // tick) if known.tick > tick else keys
     # INT64_MAX is the replacement time of a sample that is never replaced, so cutoffs stay below.
     return np.asarray(keys.clip(INT64_MIN, INT64_MAX - 1), np.int64)
